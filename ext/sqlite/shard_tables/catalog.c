@@ -1,0 +1,3 @@
+#include "sqlite/catalog.h"
+
+const ScanTable *const shard_tables[] = {NULL};

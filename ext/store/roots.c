@@ -1,0 +1,94 @@
+#include "store/roots.h"
+
+#include "store/store.h"
+#include "store/uri.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define VARIABLE "LANCE_SQLITE_ROOTS"
+
+_Static_assert(PATH_MAX <= LIMIT_PATH_BYTES, "realpath fills up to PATH_MAX bytes");
+
+bool path_resolve(const char *path, char resolved[LIMIT_PATH_BYTES], Error *error) {
+    char existing[LIMIT_PATH_BYTES];
+    size_t length = strlen(path);
+    if (length >= sizeof existing)
+        return fail(error, "over the path limit of %zu bytes", LIMIT_PATH_BYTES);
+    memcpy(existing, path, length + 1);
+    while (!realpath(length ? existing : ".", resolved)) {
+        int cause = errno;
+        struct stat link;
+        if (cause == ENOMEM)
+            return fail_no_memory(error);
+        if ((cause != ENOENT && cause != ENOTDIR) || length == 0)
+            return fail(error, "%s", strerror(cause));
+        if (lstat(existing, &link) == 0)
+            return fail(error, "a symbolic link on the way leads nowhere");
+        const char *slash = strrchr(existing, '/');
+        length = !slash ? 0 : slash == existing ? 1 : (size_t)(slash - existing);
+        existing[length] = 0;
+    }
+    const char *missing = path + length + strspn(path + length, "/");
+    if (!store_key_is_safe(missing))
+        return fail(error, "no such directory");
+    size_t used = strlen(resolved), room = LIMIT_PATH_BYTES - used;
+    const char *separator = *missing && used > 1 ? "/" : "";
+    return (size_t)snprintf(resolved + used, room, "%s%s", separator, missing) < room ||
+           fail(error, "over the path limit of %zu bytes", LIMIT_PATH_BYTES);
+}
+
+static bool add_root(Roots *roots, const char *text, Error *error) {
+    Uri uri;
+    char resolved[LIMIT_PATH_BYTES];
+    if (!uri_parse(text, &uri, error) ||
+        (uri.scheme != URI_S3 && !path_resolve(uri.path, resolved, error)))
+        return fail_within(error, "an entry of " VARIABLE);
+    const char *location = uri.scheme == URI_S3 ? arena_printf(&roots->memory, "s3://%s", uri.path)
+                                                : arena_printf(&roots->memory, "%s", resolved);
+    if (!location)
+        return fail_no_memory(error);
+    buffer_append(&roots->locations, &location, sizeof location);
+    return buffer_check(&roots->locations, error);
+}
+
+bool roots_load(Roots *roots, Error *error) {
+    const char *list = getenv(VARIABLE);
+    *roots = (Roots){.confined = list != NULL};
+    while (list && *(list += strspn(list, ", "))) {
+        size_t length = strcspn(list, ",");
+        Bytes entry = {(const uint8_t *)list, length};
+        while (entry.data[entry.size - 1] == ' ')
+            entry.size--;
+        const char *text = arena_copy(&roots->memory, entry);
+        if (!text)
+            return fail_no_memory(error);
+        if (!add_root(roots, text, error))
+            return false;
+        list += length;
+    }
+    return true;
+}
+
+void roots_free(Roots *roots) {
+    buffer_free(&roots->locations);
+    arena_free(&roots->memory);
+}
+
+static bool contains(const char *root, const char *location) {
+    if (strcmp(root, "/") == 0)
+        return location[0] == '/';
+    size_t length = strlen(root);
+    return text_starts_with(location, root) && (location[length] == '/' || !location[length]);
+}
+
+bool roots_check(const Roots *roots, const char *location, Error *error) {
+    for (size_t i = 0; i < BUFFER_COUNT(&roots->locations, const char *); i++)
+        if (contains(BUFFER_ITEMS(&roots->locations, const char *)[i], location))
+            return true;
+    return !roots->confined || fail(error, "outside " VARIABLE);
+}

@@ -1,0 +1,22 @@
+// LANCE_SQLITE_ROOTS: the directories and s3:// prefixes that the host confines us to.
+#pragma once
+
+#include "util/arena.h"
+#include "util/buffer.h"
+#include "util/limits.h"
+
+typedef struct {
+    bool confined;    // the variable is set; when it is empty, nothing is allowed
+    Buffer locations; // const char *, in the form of Store.location
+    Arena memory;
+} Roots;
+
+// Reads the environment. The caller frees `roots` whatever the outcome.
+MUST_USE bool roots_load(Roots *roots, Error *error);
+void roots_free(Roots *roots);
+
+// `location` is a resolved path or s3://bucket/prefix.
+MUST_USE bool roots_check(const Roots *roots, const char *location, Error *error);
+
+// Makes a path absolute and free of links, "." and "..". Its end need not exist.
+MUST_USE bool path_resolve(const char *path, char resolved[LIMIT_PATH_BYTES], Error *error);

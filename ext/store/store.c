@@ -1,0 +1,111 @@
+#include "store/store.h"
+
+#include "util/limits.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+void store_close(Store *store) {
+    if (!store)
+        return;
+    free(store->uri);
+    free(store->location);
+    store->close(store);
+}
+
+bool store_key_is_safe(const char *key) {
+    if (strlen(key) >= LIMIT_PATH_BYTES)
+        return false;
+    for (const char *part = key; *part;) {
+        size_t length = strcspn(part, "/");
+        if (length == 0 || (length <= 2 && strspn(part, ".") == length))
+            return false;
+        part += length + (part[length] == '/');
+    }
+    return true;
+}
+
+static void clear_outcome(StoreRequest *request) {
+    request->error.kind = ERROR_NONE;
+    request->maybe_done = false;
+    request->info = (StoreInfo){0};
+    buffer_truncate(&request->data, 0);
+    store_listing_free(&request->listing);
+}
+
+void store_run(Store *store, StoreRequest *requests, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        StoreRequest *request = &requests[i];
+        clear_outcome(request);
+        if (!store_key_is_safe(request->key))
+            fail(&request->error, "%s: the name '%s' does not stay inside the table", store->uri,
+                 request->key);
+    }
+    if (count)
+        store->run(store, requests, count);
+}
+
+bool store_run_all(Store *store, StoreRequest *requests, size_t count, Error *error) {
+    store_run(store, requests, count);
+    for (size_t i = 0; i < count; i++) {
+        if (requests[i].error.kind != ERROR_NONE) {
+            *error = requests[i].error;
+            return false;
+        }
+    }
+    return true;
+}
+
+void store_request_free(StoreRequest *request) {
+    buffer_free(&request->data);
+    store_listing_free(&request->listing);
+}
+
+bool store_read(Store *store, const char *key, uint64_t limit, Buffer *data, Error *error) {
+    StoreRequest request = {.operation = STORE_READ, .key = key, .limit = limit, .data = *data};
+    bool ok = store_run_all(store, &request, 1, error);
+    *data = request.data;
+    return ok;
+}
+
+bool store_stat(Store *store, const char *key, StoreInfo *info, Error *error) {
+    StoreRequest request = {.operation = STORE_STAT, .key = key};
+    bool ok = store_run_all(store, &request, 1, error);
+    *info = request.info;
+    store_request_free(&request);
+    return ok;
+}
+
+bool store_list(Store *store, const char *key, StoreListing *listing, Error *error) {
+    StoreRequest request = {.operation = STORE_LIST, .key = key, .listing = *listing};
+    bool ok = store_run_all(store, &request, 1, error);
+    *listing = request.listing;
+    buffer_free(&request.data);
+    return ok;
+}
+
+void store_listing_free(StoreListing *listing) {
+    buffer_free(&listing->entry_memory);
+    arena_free(&listing->name_memory);
+    *listing = (StoreListing){0};
+}
+
+bool store_listing_add(StoreListing *listing, Bytes name, bool is_directory, StoreInfo info,
+                       Error *error) {
+    if (listing->count >= LIMIT_LISTING_ENTRIES)
+        return fail(error, "over the listing limit of %zu entries", LIMIT_LISTING_ENTRIES);
+    const char *copy = arena_copy(&listing->name_memory, name);
+    StoreEntry *entry = copy ? BUFFER_PUSH(&listing->entry_memory, StoreEntry) : NULL;
+    if (!entry)
+        return fail_no_memory(error);
+    *entry = (StoreEntry){copy, is_directory, info};
+    listing->entries = BUFFER_ITEMS(&listing->entry_memory, StoreEntry);
+    listing->count++;
+    return true;
+}
+
+bool store_check_size(const StoreRequest *request, uint64_t size, Error *error) {
+    return request->length || size <= request->limit ||
+           fail(error, "its %" PRIu64 " bytes are over the limit of %" PRIu64 " for such a file",
+                size, request->limit);
+}

@@ -1,0 +1,113 @@
+// All contact with storage. A Store is rooted at one uri, and a key is a '/'-separated name below
+// it ("" is the root). A Store is used by one thread at a time.
+#pragma once
+
+#include "util/arena.h"
+#include "util/calendar.h"
+#include "util/interrupt.h"
+#include "util/rope.h"
+
+typedef enum {
+    STORE_READ,    // bytes of one object; ERROR_ABSENT if there is none
+    STORE_STAT,    // its size and time alone; ERROR_ABSENT likewise
+    STORE_LIST,    // the names in a directory; a missing directory is an empty listing
+    STORE_CREATE,  // put-if-absent: atomic and durable; ERROR_TAKEN if the name exists
+    STORE_WRITE,   // durable but not atomic, for a fresh name that nothing refers to yet
+    STORE_REPLACE, // atomic but not durable, for hints
+    STORE_SYNC,    // makes an object durable that another program wrote
+} StoreOperation;
+
+typedef struct {
+    uint64_t size;
+    Instant modified;
+} StoreInfo;
+
+typedef struct {
+    const char *name;  // relative to the listed directory
+    bool is_directory; // a recursive listing has directories only where it did not enter them
+    StoreInfo info;    // of files, when the request asked for details
+} StoreEntry;
+
+typedef struct {
+    StoreEntry *entries; // in no particular order
+    size_t count;
+    bool exists;    // the directory is there; on an object store, something lies under it
+    bool truncated; // only with first_page_only: these are the first names in byte order
+    Buffer entry_memory;
+    Arena name_memory;
+} StoreListing;
+
+// Set the operation, the key and that operation's inputs, and leave the rest zero. A request may
+// be run again with new inputs, and then reuses its memory.
+typedef struct {
+    StoreOperation operation;
+    const char *key;
+
+    // READ takes `length` bytes from `offset`, or fewer where the object ends first; with
+    // `from_end`, its last `length` bytes. With a `length` of 0 it takes the whole object, and
+    // refuses one over `limit` bytes before reading it.
+    uint64_t offset;
+    uint64_t length;
+    bool from_end;
+    uint64_t limit;
+
+    // LIST
+    bool recursive;       // does not enter links to directories
+    bool details;         // fill each entry's info
+    bool first_page_only; // a store with sorted, paged listings may stop after one request
+
+    const Rope *content; // CREATE, WRITE, REPLACE
+
+    Error error;     // kind ERROR_NONE on success; the message names the object
+    bool maybe_done; // a failed CREATE may have published the object all the same
+    StoreInfo info;  // READ, STAT: of the whole object
+    Buffer data;     // READ
+    StoreListing listing;
+} StoreRequest;
+
+typedef struct Store Store;
+
+// A backend embeds this as its first member.
+struct Store {
+    // Carries out every request, in any order or at once, and sets each one's outcome. Requests
+    // that already hold an error were refused by store_run and are skipped.
+    void (*run)(Store *store, StoreRequest *requests, size_t count);
+    void (*close)(Store *store);
+    char *uri;      // for messages: as the user gave it, without a trailing slash
+    char *location; // the same for every spelling of one place: a real path, or s3://bucket/prefix
+    bool remote;    // requests cost a round trip, so batch them and read large ranges
+    Interrupt interrupt;
+};
+
+// Accepts a path, file:// or s3://, inside LANCE_SQLITE_ROOTS if that is set. It neither uses the
+// network nor requires the place to exist.
+MUST_USE bool store_open(const char *uri, Interrupt interrupt, Store **store, Error *error);
+void store_close(Store *store);
+
+// True where store_open would give a remote store.
+bool store_uri_is_remote(const char *uri);
+
+// False for a key that could lead outside the root. store_run refuses those.
+bool store_key_is_safe(const char *key);
+
+// Runs independent requests together. Each has its own outcome in its `error`.
+void store_run(Store *store, StoreRequest *requests, size_t count);
+// The same, but fails with the first request's error if any has one.
+MUST_USE bool store_run_all(Store *store, StoreRequest *requests, size_t count, Error *error);
+void store_request_free(StoreRequest *request);
+
+// Single requests. `data` and `listing` start zeroed or hold an earlier result, and the caller
+// frees them whatever the outcome.
+MUST_USE bool store_read(Store *store, const char *key, uint64_t limit, Buffer *data, Error *error);
+MUST_USE bool store_stat(Store *store, const char *key, StoreInfo *info, Error *error);
+MUST_USE bool store_list(Store *store, const char *key, StoreListing *listing, Error *error);
+void store_listing_free(StoreListing *listing);
+
+// Puts the object's full name before the error's message, and is false.
+#define fail_in_object(error, store, key)                                                          \
+    fail_within(error, "%s%s%s", (store)->uri, (key)[0] ? "/" : "", key)
+
+// For backends.
+MUST_USE bool store_listing_add(StoreListing *listing, Bytes name, bool is_directory,
+                                StoreInfo info, Error *error);
+MUST_USE bool store_check_size(const StoreRequest *request, uint64_t size, Error *error);

@@ -1,0 +1,43 @@
+// A function that can fail returns false and fills the caller's Error, its last parameter.
+#pragma once
+
+#include <stdbool.h>
+
+#define MUST_USE __attribute__((warn_unused_result))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+// A kind exists only where some caller branches on it.
+typedef enum {
+    ERROR_NONE,
+    ERROR_FAILED,
+    ERROR_ABSENT, // the object does not exist; never used for "denied"
+    ERROR_TAKEN,  // put-if-absent lost
+    ERROR_FENCED, // another writer owns the shard
+    ERROR_NO_MEMORY,
+    ERROR_INTERRUPTED,
+} ErrorKind;
+
+typedef struct {
+    ErrorKind kind;
+    char message[1024]; // an overlong message loses its middle, so the cause at the end survives
+} Error;
+
+void error_write(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
+void error_write_prefix(Error *error, const char *format, ...) PRINTF_LIKE(2);
+
+static inline bool error_returned(void) {
+    return false;
+}
+
+// Each of these is false, so that `return fail(error, ...)` ends a function. They are macros
+// because static analysis does not look inside variadic functions.
+#define fail_as(error, kind, ...) (error_write(error, kind, __VA_ARGS__), error_returned())
+#define fail(error, ...) fail_as(error, ERROR_FAILED, __VA_ARGS__)
+#define fail_no_memory(error) fail_as(error, ERROR_NO_MEMORY, "out of memory")
+// Puts "context: " before the message that is already there, and keeps its kind.
+#define fail_within(error, ...) (error_write_prefix(error, __VA_ARGS__), error_returned())
+
+// True for errors that say nothing about the data, which must never be skipped or shown as a row.
+static inline bool error_ends_query(const Error *error) {
+    return error->kind == ERROR_NO_MEMORY || error->kind == ERROR_INTERRUPTED;
+}

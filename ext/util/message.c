@@ -1,0 +1,56 @@
+#include "util/message.h"
+
+#include "util/limits.h"
+
+typedef struct {
+    Arena *arena;
+    size_t remaining;
+    bool over_limit;
+    bool out_of_memory;
+} Budget;
+
+static void *allocate_within_budget(void *context, size_t size) {
+    Budget *budget = context;
+    if (size > budget->remaining) {
+        budget->over_limit = true;
+        return NULL;
+    }
+    budget->remaining -= size;
+    void *at = arena_allocate(budget->arena, size);
+    budget->out_of_memory |= !at;
+    return at;
+}
+
+static void leave_to_arena(void *context, void *pointer) {
+    (void)context;
+    (void)pointer;
+}
+
+void *message_decode(const ProtobufCMessageDescriptor *descriptor, Bytes bytes, Arena *arena,
+                     Error *error) {
+    const char *name = descriptor->short_name;
+    if (bytes.size > LIMIT_MESSAGE_BYTES) {
+        fail(error, "a %s message of %zu bytes is over the message size limit of %zu MiB", name,
+             bytes.size, LIMIT_MESSAGE_BYTES / MIB);
+        return NULL;
+    }
+    Budget budget = {.arena = arena, .remaining = LIMIT_DECODED_MESSAGE_BYTES};
+    ProtobufCAllocator allocator = {allocate_within_budget, leave_to_arena, &budget};
+    void *message = protobuf_c_message_unpack(descriptor, &allocator, bytes.size, bytes.data);
+    if (budget.out_of_memory)
+        fail_no_memory(error);
+    else if (budget.over_limit)
+        fail(error, "a %s message is over the decoded size limit of %zu MiB", name,
+             LIMIT_DECODED_MESSAGE_BYTES / MIB);
+    else if (!message)
+        fail(error, "damaged: not a valid %s message", name);
+    else
+        return message;
+    return NULL;
+}
+
+void message_encode(const ProtobufCMessage *message, Buffer *out) {
+    uint8_t *at = buffer_extend(out, protobuf_c_message_get_packed_size(message));
+    if (at)
+        protobuf_c_message_pack(message, at);
+}

@@ -1,0 +1,87 @@
+#include "util/rope.h"
+
+#include <stdlib.h>
+
+// Below this size a copy is cheaper than one more part to write.
+enum {
+    SMALLEST_OWN_PART = 16 * 1024
+};
+
+void rope_free(Rope *rope) {
+    for (size_t i = 0; i < BUFFER_COUNT(&rope->owned, void *); i++)
+        free(BUFFER_ITEMS(&rope->owned, void *)[i]);
+    buffer_free(&rope->owned);
+    buffer_free(&rope->parts);
+    buffer_free(&rope->tail);
+    *rope = (Rope){0};
+}
+
+static void take_as_part(Rope *rope, Buffer *buffer) {
+    Bytes part = buffer_bytes(buffer);
+    if (!buffer->failed && buffer_reserve(&rope->owned, sizeof(void *))) {
+        buffer_append(&rope->owned, &buffer->data, sizeof(void *));
+        buffer_append(&rope->parts, &part, sizeof part);
+        buffer->data = NULL;
+    } else {
+        rope->failed = true;
+    }
+    buffer_free(buffer);
+}
+
+static void close_tail(Rope *rope) {
+    if (rope->tail.size)
+        take_as_part(rope, &rope->tail);
+}
+
+void rope_copy(Rope *rope, const void *data, size_t size) {
+    buffer_append(&rope->tail, data, size);
+    rope->size += size;
+}
+
+void rope_borrow(Rope *rope, Bytes bytes) {
+    if (bytes.size < SMALLEST_OWN_PART) {
+        rope_copy(rope, bytes.data, bytes.size);
+        return;
+    }
+    close_tail(rope);
+    buffer_append(&rope->parts, &bytes, sizeof bytes);
+    rope->size += bytes.size;
+}
+
+void rope_adopt(Rope *rope, Buffer *buffer) {
+    if (buffer->size < SMALLEST_OWN_PART && !buffer->failed) {
+        rope_copy(rope, buffer->data, buffer->size);
+        buffer_free(buffer);
+        return;
+    }
+    close_tail(rope);
+    rope->size += buffer->size;
+    take_as_part(rope, buffer);
+}
+
+void rope_pad(Rope *rope, size_t multiple) {
+    size_t padding = (multiple - rope->size % multiple) % multiple;
+    buffer_append_zeros(&rope->tail, padding);
+    rope->size += padding;
+}
+
+bool rope_check(const Rope *rope, Error *error) {
+    return !(rope->failed || rope->parts.failed || rope->tail.failed) || fail_no_memory(error);
+}
+
+size_t rope_part_count(const Rope *rope) {
+    return BUFFER_COUNT(&rope->parts, Bytes) + (rope->tail.size > 0);
+}
+
+Bytes rope_part(const Rope *rope, size_t index) {
+    return index < BUFFER_COUNT(&rope->parts, Bytes) ? BUFFER_ITEMS(&rope->parts, Bytes)[index]
+                                                     : buffer_bytes(&rope->tail);
+}
+
+void rope_flatten(const Rope *rope, Buffer *out) {
+    buffer_reserve(out, rope->size);
+    for (size_t i = 0; i < rope_part_count(rope); i++) {
+        Bytes part = rope_part(rope, i);
+        buffer_append(out, part.data, part.size);
+    }
+}

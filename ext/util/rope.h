@@ -1,0 +1,28 @@
+// The content of a file as a list of parts, so that column buffers reach storage without a copy.
+// A zeroed Rope is empty. Failure is sticky, as in Buffer.
+#pragma once
+
+#include "util/buffer.h"
+
+typedef struct {
+    Buffer parts; // Bytes, without the tail
+    Buffer owned; // pointers to free
+    Buffer tail;  // small pieces gather here, to keep the parts few
+    size_t size;
+    bool failed;
+} Rope;
+
+void rope_free(Rope *rope);
+
+void rope_copy(Rope *rope, const void *data, size_t size);
+// The bytes must outlive the rope.
+void rope_borrow(Rope *rope, Bytes bytes);
+// Takes the buffer's memory, or its failure, and leaves it empty.
+void rope_adopt(Rope *rope, Buffer *buffer);
+void rope_pad(Rope *rope, size_t multiple);
+
+MUST_USE bool rope_check(const Rope *rope, Error *error);
+
+size_t rope_part_count(const Rope *rope);
+Bytes rope_part(const Rope *rope, size_t index);
+void rope_flatten(const Rope *rope, Buffer *out);

@@ -1,0 +1,27 @@
+import shutil
+
+import pytest
+from support.extension import REFERENCE_TABLES, connect
+
+
+@pytest.fixture
+def db():
+    connection = connect()
+    yield connection
+    connection.close()
+
+
+@pytest.fixture
+def reference_copy(tmp_path):
+    """Gives a writable copy of a reference table, where those exist."""
+    if not REFERENCE_TABLES.is_dir():
+        pytest.skip("the reference tables are not beside this checkout")
+
+    def copy(name):
+        target = tmp_path / f"{name}.lance"
+        shutil.copytree(REFERENCE_TABLES / target.name, target, copy_function=shutil.copyfile)
+        for directory in [target, *(path for path in target.rglob("*") if path.is_dir())]:
+            directory.chmod(0o755)
+        return target
+
+    return copy

@@ -1,0 +1,7 @@
+// Each fuzz_NAME.c here is a libFuzzer target for one parser.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,0 +1,50 @@
+"""The library built with tests/probe, which lets a test watch and break storage."""
+
+import ctypes
+from collections import namedtuple
+from contextlib import contextmanager
+
+from support.extension import BUILD, connect
+
+PROBED_LIBRARY = BUILD / "probe" / "lance"
+OPERATIONS = ["read", "stat", "list", "create", "write", "replace", "sync"]
+RUN, FAIL, LOSE_REPLY = range(3)
+
+Request = namedtuple("Request", "operation key starts_batch")
+_Observer = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)
+
+
+def probe():
+    [path] = PROBED_LIBRARY.parent.glob("lance.*")
+    return ctypes.CDLL(str(path))
+
+
+def connect_probed(database=":memory:", **options):
+    return connect(database, PROBED_LIBRARY, **options)
+
+
+@contextmanager
+def store_requests(decide=lambda request: RUN):
+    """Yields a list that gathers the requests of probed connections.
+
+    `decide` sees each one before it runs. It returns RUN (or None), FAIL or LOSE_REPLY.
+    """
+    seen, raised = [], []
+
+    def observe(operation, key, index):
+        seen.append(Request(OPERATIONS[operation], key.decode(errors="replace"), index == 0))
+        try:
+            return decide(seen[-1]) or RUN
+        except BaseException as error:  # ctypes would swallow it
+            raised.append(error)
+            return FAIL
+
+    observer = _Observer(observe)
+    library = probe()
+    library.probe_observe_store(observer)
+    try:
+        yield seen
+    finally:
+        library.probe_observe_store(None)
+        if raised:
+            raise raised[0]

@@ -1,0 +1,38 @@
+# `make test`: the C unit tests, then SQL tests with Lance as the oracle.
+
+VENV := build/venv
+PYTHON := $(VENV)/bin/python
+PROBED_LIBRARY := $(BUILD)/probe/lance.$(SUFFIX)
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o, \
+	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+PYTEST_FLAGS ?= -q -n 2
+PYTEST = LANCE_SQLITE_BUILD=$(abspath $(BUILD)) $(PYTEST_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+.PHONY: test test-unit test-sql
+test: test-unit $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed
+	$(PYTEST)
+
+test-sql: $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed
+	$(PYTEST) $(TESTS)
+
+test-unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do $$test; done
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(CORE_OBJECTS)
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(LIBS) -lcmocka
+
+# The library again, with the files of tests/probe between it and what it calls. Each function
+# named __wrap_NAME there takes the calls to NAME.
+PROBE_SOURCES := $(wildcard tests/probe/*.c)
+PROBE_WRAPS = $(shell grep -oh '__wrap_[a-z0-9_]\{1,\}' $(PROBE_SOURCES) | sort -u | \
+	sed 's/__wrap_/-Wl,--wrap=/')
+$(PROBED_LIBRARY): $(OBJECTS) $(PROBE_SOURCES:%.c=$(BUILD)/obj/%.o)
+	@mkdir -p $(@D)
+	@$(LINK) $(SHARED) $(PROBE_WRAPS) -o $@ $^ $(LIBS)
+
+$(VENV)/installed: tests/requirements.txt | $(AFTER_DEPS)
+	test -x $(PYTHON) || "$$(tests/find-python)" -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
