@@ -1,0 +1,60 @@
+// Finds a table's shards and reads their manifests. The latest manifest is found by listing: the
+// hint may be stale or wrong, and old versions may have been deleted.
+#pragma once
+
+#include "mem_wal.pb-c.h"
+#include "memwal/layout.h"
+#include "store/store.h"
+
+enum {
+    SHARD_ACTIVE = 0,
+    SHARD_SEALED = 1
+};
+
+// Versions start at 1, which leaves 0 to ask for the latest.
+#define SHARD_MANIFEST_LATEST ((uint64_t)0)
+
+// Replaces the content of `shards` with a ShardId for each directory that is named like a shard,
+// in rising order. One that turns out to have no manifest is not a shard yet.
+MUST_USE bool shard_list(Store *store, Buffer *shards, Error *error);
+
+// A manifest or a WAL entry.
+typedef struct {
+    uint64_t number; // its version or position
+    StoreInfo info;  // only from a listing with details
+} NumberedFile;
+
+// Each replaces the content of `files` with NumberedFiles in rising order.
+MUST_USE bool shard_list_manifests(Store *store, ShardId shard, Buffer *files, Error *error);
+MUST_USE bool shard_list_wal(Store *store, ShardId shard, Buffer *files, Error *error);
+// The same from a listing of the directory, for callers that batch requests or want details.
+MUST_USE bool shard_manifests_in(const StoreListing *listing, Buffer *files, Error *error);
+MUST_USE bool wal_entries_in(const StoreListing *listing, Buffer *files, Error *error);
+
+typedef struct {
+    ShardId shard;              // from the directory's name, which is what Lance goes by
+    uint64_t version;           // 0 when the latest was asked for and the shard has none
+    Pb__ShardManifest *message; // NULL when there is no such manifest; keeps unknown fields
+    StoreInfo info;
+} ShardManifest;
+
+// Decodes and validates the content of the manifest file of that version, or returns NULL.
+MUST_USE Pb__ShardManifest *shard_manifest_decode(Bytes bytes, uint64_t version, Arena *arena,
+                                                  Error *error);
+
+// Reads one version, or SHARD_MANIFEST_LATEST. A manifest that does not exist is no error: its
+// `message` is NULL. A damaged latest manifest is one, and `version` then says which it is.
+MUST_USE bool shard_manifest_read(Store *store, ShardId shard, uint64_t version, Arena *arena,
+                                  ShardManifest *manifest, Error *error);
+
+typedef struct {
+    ShardManifest manifest; // the caller sets `shard` and `version`
+    Error error;            // kind ERROR_NONE on success
+} ShardManifestRead;
+
+// The same for many at once, each with its own outcome, in two rounds of store requests for every
+// shard_batch_size() of them.
+void shard_manifests_read(Store *store, ShardManifestRead *reads, size_t count, Arena *arena);
+
+// How many independent requests are worth making together on this store.
+size_t shard_batch_size(const Store *store);
