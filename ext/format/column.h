@@ -4,6 +4,9 @@
 #include "format/schema.h"
 #include "util/buffer.h"
 
+// The zeros that one call of column_append_nulls may add to one buffer.
+#define LIMIT_NULL_FILL_BYTES (4 * GIB)
+
 typedef struct Column Column;
 
 // What we append is canonical: nothing lies under a null, and the children of a null STRUCT or

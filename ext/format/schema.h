@@ -16,6 +16,7 @@ struct Field {
     Field *children; // the members of a STRUCT, or the one item of a LIST or FIXED_LIST
     size_t child_count;
     const Pb__Field *message; // NULL for the item of a FIXED_LIST
+    const char *refusal;      // why the type is TYPE_UNSUPPORTED, if logical_type does not show it
 };
 
 typedef struct {
@@ -27,6 +28,7 @@ typedef struct {
     size_t metadata_count;
     const Field **key; // the primary key in its order; members may be nested
     size_t key_count;
+    const Field **by_id; // message_count fields, ascending
 } Schema;
 
 // Checks ids, parents and the limits on depth and width. A type we cannot hold is no error here.

@@ -2,6 +2,11 @@
 #pragma once
 
 #include "util/bytes.h"
+#include "util/limits.h"
+
+// The fixed-width values of one row, which even a row of NULLs takes up. A field that would pass
+// this is TYPE_UNSUPPORTED.
+#define LIMIT_FIXED_ROW_BYTES (16 * MIB)
 
 typedef enum {
     TYPE_UNSUPPORTED, // dictionary, map, JSON, blob and whatever else we cannot hold
@@ -45,6 +50,13 @@ static inline bool type_has_offsets(const Type *type) {
     return type->kind == TYPE_STRING || type->kind == TYPE_BINARY || type->kind == TYPE_LIST;
 }
 
+static inline bool type_is_number(const Type *type) {
+    return type->kind == TYPE_INT || type->kind == TYPE_UINT || type->kind == TYPE_FLOAT;
+}
+
 // Anything not understood is TYPE_UNSUPPORTED. `item` is set for a FIXED_LIST, and `zone` points
 // into `logical_type`.
 void type_parse(const char *logical_type, Type *type, Type *item);
+
+// Lance's string for the item of a FIXED_LIST. It is never freed.
+const char *type_item_name(const char *logical_type);
