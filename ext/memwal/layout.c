@@ -12,9 +12,17 @@ enum {
 };
 
 static const char HEX_DIGITS[] = "0123456789abcdef";
+static const char DIR_ID_CHARACTERS[] =
+    "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-";
+static const char DIRECTORY_SUFFIX[] = "_mem_wal";
 static const char MANIFEST_SUFFIX[] = ".binpb";
 static const char WAL_SUFFIX[] = ".arrow";
 static const char GENERATION_MARK[] = "_gen_";
+
+_Static_assert(sizeof(ShardKey) >= sizeof(MemWalDirectory) + ID_TEXT_LENGTH +
+                                       sizeof "/" SHARD_MANIFEST_DIRECTORY "/" + NUMBER_DIGITS +
+                                       sizeof MANIFEST_SUFFIX,
+               "the longest key fits");
 
 static bool hyphen_precedes(size_t byte) {
     return byte == 4 || byte == 6 || byte == 8 || byte == 10;
@@ -62,9 +70,23 @@ bool shard_id_from_message(const Pb__Uuid *message, ShardId *id) {
     return true;
 }
 
-static ShardKey key_in_shard(ShardId shard, const char *rest) {
+bool mem_wal_directory(const Pb__MemWalDetails *details, MemWalDirectory *directory, Error *error) {
+    const char *id = details->dir_id;
+    size_t length = strspn(id, DIR_ID_CHARACTERS);
+    if (id[length] || length > LIMIT_MEM_WAL_DIR_ID_BYTES)
+        return fail(
+            error,
+            "the MemWAL directory id '%s' is not a name of at most %zu letters, digits and hyphens",
+            id, LIMIT_MEM_WAL_DIR_ID_BYTES);
+    snprintf(directory->name, sizeof directory->name, "%s%s%s", length ? "_" : "", id,
+             DIRECTORY_SUFFIX);
+    return true;
+}
+
+static ShardKey key_in_shard(Shard shard, const char *rest) {
     ShardKey key;
-    stpcpy(stpcpy(stpcpy(key.text, MEM_WAL_DIRECTORY "/"), shard_id_format(shard).text), rest);
+    char *at = stpcpy(stpcpy(key.text, shard.directory.name), "/");
+    stpcpy(stpcpy(at, shard_id_format(shard.id).text), rest);
     return key;
 }
 
@@ -88,27 +110,27 @@ static bool numbered_name_parse(const char *name, const char *suffix, uint64_t *
     return strcmp(name + NUMBER_DIGITS, suffix) == 0;
 }
 
-ShardKey shard_key(ShardId shard) {
+ShardKey shard_key(Shard shard) {
     return key_in_shard(shard, "");
 }
 
-ShardKey shard_manifest_directory_key(ShardId shard) {
+ShardKey shard_manifest_directory_key(Shard shard) {
     return key_in_shard(shard, "/" SHARD_MANIFEST_DIRECTORY);
 }
 
-ShardKey shard_manifest_key(ShardId shard, uint64_t version) {
+ShardKey shard_manifest_key(Shard shard, uint64_t version) {
     return numbered_key(shard_manifest_directory_key(shard), version, MANIFEST_SUFFIX);
 }
 
-ShardKey shard_hint_key(ShardId shard) {
+ShardKey shard_hint_key(Shard shard) {
     return key_in_shard(shard, "/" SHARD_MANIFEST_DIRECTORY "/" SHARD_HINT_NAME);
 }
 
-ShardKey wal_directory_key(ShardId shard) {
+ShardKey wal_directory_key(Shard shard) {
     return key_in_shard(shard, "/" SHARD_WAL_DIRECTORY);
 }
 
-ShardKey wal_entry_key(ShardId shard, uint64_t position) {
+ShardKey wal_entry_key(Shard shard, uint64_t position) {
     return numbered_key(wal_directory_key(shard), position, WAL_SUFFIX);
 }
 
@@ -119,16 +141,27 @@ ShardKey sstable_directory_name(uint32_t random, uint64_t generation) {
     return name;
 }
 
-const char *sstable_directory_key(ShardId shard, const char *path, Arena *arena, Error *error) {
+const char *sstable_directory_key(Shard shard, const char *path, Arena *arena, Error *error) {
     if (!path[0] || strchr(path, '/') || strcmp(path, ".") == 0 || strcmp(path, "..") == 0) {
         fail(error, "the SSTable path '%s' does not stay inside the directory of shard %s", path,
-             shard_id_format(shard).text);
+             shard_id_format(shard.id).text);
         return NULL;
     }
     const char *key = arena_printf(arena, "%s/%s", shard_key(shard).text, path);
     if (!key)
         fail_no_memory(error);
     return key;
+}
+
+bool mem_wal_directory_name_parse(const char *name, MemWalDirectory *directory) {
+    if (strcmp(name, DIRECTORY_SUFFIX) != 0) {
+        size_t length = name[0] == '_' ? strspn(name + 1, DIR_ID_CHARACTERS) : 0;
+        if (length == 0 || length > LIMIT_MEM_WAL_DIR_ID_BYTES ||
+            strcmp(name + 1 + length, DIRECTORY_SUFFIX) != 0)
+            return false;
+    }
+    stpcpy(directory->name, name);
+    return true;
 }
 
 bool shard_directory_name_parse(const char *name, ShardId *shard) {

@@ -1,25 +1,38 @@
-// Shard ids, and the names of everything under _mem_wal. Keys are relative to the table's root.
+// Shard ids, and the names of everything in a MemWAL directory. Keys are relative to the table's
+// root.
 #pragma once
 
-#include "schema.pb-c.h"
+#include "mem_wal.pb-c.h"
 #include "util/arena.h"
 
-#define MEM_WAL_DIRECTORY "_mem_wal"
 #define SHARD_MANIFEST_DIRECTORY "manifest"
 #define SHARD_WAL_DIRECTORY "wal"
 #define SHARD_HINT_NAME "version_hint.json"
+
+#define LIMIT_MEM_WAL_DIR_ID_BYTES ((size_t)64)
+
+// Where a table keeps its shards: `_mem_wal`, or `_{dir_id}_mem_wal` when its MemWAL index has a
+// directory id, as those that Lance 15 creates do.
+typedef struct {
+    char name[LIMIT_MEM_WAL_DIR_ID_BYTES + sizeof "__mem_wal"];
+} MemWalDirectory;
 
 typedef struct {
     uint8_t bytes[16];
 } ShardId;
 
-// Names are returned by value. `shard_key(id).text` lasts to the end of its statement.
+typedef struct {
+    MemWalDirectory directory;
+    ShardId id;
+} Shard;
+
+// Names are returned by value. `shard_key(shard).text` lasts to the end of its statement.
 typedef struct {
     char text[37];
 } ShardIdText;
 
 typedef struct {
-    char text[128];
+    char text[192];
 } ShardKey;
 
 // The order of the ids' text.
@@ -37,21 +50,25 @@ MUST_USE bool shard_id_parse(Bytes text, ShardId *id);
 // False for NULL, and for any length but 16 bytes.
 MUST_USE bool shard_id_from_message(const Pb__Uuid *message, ShardId *id);
 
-ShardKey shard_key(ShardId shard);
-ShardKey shard_manifest_directory_key(ShardId shard);
-ShardKey shard_manifest_key(ShardId shard, uint64_t version);
-ShardKey shard_hint_key(ShardId shard);
-ShardKey wal_directory_key(ShardId shard);
-ShardKey wal_entry_key(ShardId shard, uint64_t position);
+MUST_USE bool mem_wal_directory(const Pb__MemWalDetails *details, MemWalDirectory *directory,
+                                Error *error);
+
+ShardKey shard_key(Shard shard);
+ShardKey shard_manifest_directory_key(Shard shard);
+ShardKey shard_manifest_key(Shard shard, uint64_t version);
+ShardKey shard_hint_key(Shard shard);
+ShardKey wal_directory_key(Shard shard);
+ShardKey wal_entry_key(Shard shard, uint64_t position);
 
 // A name for a new SSTable's directory: the `path` of its entry.
 ShardKey sstable_directory_name(uint32_t random, uint64_t generation);
 // The key of the directory that an entry's `path` names, or NULL with the error set. A path that
 // is not one plain name inside the shard's directory is refused.
-MUST_USE const char *sstable_directory_key(ShardId shard, const char *path, Arena *arena,
+MUST_USE const char *sstable_directory_key(Shard shard, const char *path, Arena *arena,
                                            Error *error);
 
 // Each accepts only a whole name as Lance spells it, so temporary and stray files never match.
+MUST_USE bool mem_wal_directory_name_parse(const char *name, MemWalDirectory *directory);
 MUST_USE bool shard_directory_name_parse(const char *name, ShardId *shard);
 MUST_USE bool shard_manifest_name_parse(const char *name, uint64_t *version);
 MUST_USE bool wal_entry_name_parse(const char *name, uint64_t *position);

@@ -16,7 +16,7 @@ size_t shard_batch_size(const Store *store) {
 }
 
 static int compare_shards(const void *a, const void *b) {
-    return shard_id_compare(*(const ShardId *)a, *(const ShardId *)b);
+    return shard_id_compare(((const Shard *)a)->id, ((const Shard *)b)->id);
 }
 
 static int compare_files(const void *a, const void *b) {
@@ -31,18 +31,18 @@ static bool sort_items(Buffer *items, size_t item_size, int (*compare)(const voi
     return buffer_check(items, error);
 }
 
-bool shard_list(Store *store, Buffer *shards, Error *error) {
+bool shard_list(Store *store, MemWalDirectory directory, Buffer *shards, Error *error) {
     StoreListing listing = {0};
-    bool ok = store_list(store, MEM_WAL_DIRECTORY, &listing, error);
+    bool ok = store_list(store, directory.name, &listing, error);
     buffer_truncate(shards, 0);
     for (size_t i = 0; ok && i < listing.count; i++) {
-        ShardId shard;
+        Shard shard = {.directory = directory};
         const StoreEntry *entry = &listing.entries[i];
-        if (entry->is_directory && shard_directory_name_parse(entry->name, &shard))
+        if (entry->is_directory && shard_directory_name_parse(entry->name, &shard.id))
             buffer_append(shards, &shard, sizeof shard);
     }
     store_listing_free(&listing);
-    return ok && sort_items(shards, sizeof(ShardId), compare_shards, error);
+    return ok && sort_items(shards, sizeof(Shard), compare_shards, error);
 }
 
 typedef bool NameParser(const char *name, uint64_t *number);
@@ -75,12 +75,12 @@ bool wal_entries_in(const StoreListing *listing, Buffer *files, Error *error) {
     return files_in(listing, wal_entry_name_parse, files, error);
 }
 
-bool shard_list_manifests(Store *store, ShardId shard, Buffer *files, Error *error) {
+bool shard_list_manifests(Store *store, Shard shard, Buffer *files, Error *error) {
     return list_files(store, shard_manifest_directory_key(shard), shard_manifest_name_parse, files,
                       error);
 }
 
-bool shard_list_wal(Store *store, ShardId shard, Buffer *files, Error *error) {
+bool shard_list_wal(Store *store, Shard shard, Buffer *files, Error *error) {
     return list_files(store, wal_directory_key(shard), wal_entry_name_parse, files, error);
 }
 
@@ -230,7 +230,7 @@ void shard_manifests_read(Store *store, ShardManifestRead *reads, size_t count, 
     free(batch.requests);
 }
 
-bool shard_manifest_read(Store *store, ShardId shard, uint64_t version, Arena *arena,
+bool shard_manifest_read(Store *store, Shard shard, uint64_t version, Arena *arena,
                          ShardManifest *manifest, Error *error) {
     ShardManifestRead read = {.manifest = {.shard = shard, .version = version}};
     shard_manifests_read(store, &read, 1, arena);

@@ -14,9 +14,9 @@ enum {
 // Versions start at 1, which leaves 0 to ask for the latest.
 #define SHARD_MANIFEST_LATEST ((uint64_t)0)
 
-// Replaces the content of `shards` with a ShardId for each directory that is named like a shard,
+// Replaces the content of `shards` with a Shard for each directory that is named like a shard,
 // in rising order. One that turns out to have no manifest is not a shard yet.
-MUST_USE bool shard_list(Store *store, Buffer *shards, Error *error);
+MUST_USE bool shard_list(Store *store, MemWalDirectory directory, Buffer *shards, Error *error);
 
 // A manifest or a WAL entry.
 typedef struct {
@@ -25,14 +25,14 @@ typedef struct {
 } NumberedFile;
 
 // Each replaces the content of `files` with NumberedFiles in rising order.
-MUST_USE bool shard_list_manifests(Store *store, ShardId shard, Buffer *files, Error *error);
-MUST_USE bool shard_list_wal(Store *store, ShardId shard, Buffer *files, Error *error);
+MUST_USE bool shard_list_manifests(Store *store, Shard shard, Buffer *files, Error *error);
+MUST_USE bool shard_list_wal(Store *store, Shard shard, Buffer *files, Error *error);
 // The same from a listing of the directory, for callers that batch requests or want details.
 MUST_USE bool shard_manifests_in(const StoreListing *listing, Buffer *files, Error *error);
 MUST_USE bool wal_entries_in(const StoreListing *listing, Buffer *files, Error *error);
 
 typedef struct {
-    ShardId shard;              // from the directory's name, which is what Lance goes by
+    Shard shard;                // its id is from the directory's name, which is what Lance goes by
     uint64_t version;           // 0 when the latest was asked for and the shard has none
     Pb__ShardManifest *message; // NULL when there is no such manifest; keeps unknown fields
     StoreInfo info;
@@ -44,7 +44,7 @@ MUST_USE Pb__ShardManifest *shard_manifest_decode(Bytes bytes, uint64_t version,
 
 // Reads one version, or SHARD_MANIFEST_LATEST. A manifest that does not exist is no error: its
 // `message` is NULL. A damaged latest manifest is one, and `version` then says which it is.
-MUST_USE bool shard_manifest_read(Store *store, ShardId shard, uint64_t version, Arena *arena,
+MUST_USE bool shard_manifest_read(Store *store, Shard shard, uint64_t version, Arena *arena,
                                   ShardManifest *manifest, Error *error);
 
 typedef struct {
