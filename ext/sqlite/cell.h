@@ -1,0 +1,58 @@
+// One value of a read-only table. Every setter is true, so that `return cell_text(...)` ends a
+// `column` callback; the cursor notices when one ran out of memory.
+#pragma once
+
+#include "util/buffer.h"
+#include "util/calendar.h"
+
+#include <jansson.h>
+
+typedef enum {
+    CELL_NULL,
+    CELL_INTEGER,
+    CELL_REAL,
+    CELL_TEXT, // reaches SQL as a BLOB if it is not UTF-8
+} CellKind;
+
+typedef struct {
+    CellKind kind;
+    int64_t integer;
+    double real;
+    Buffer text;
+} Cell;
+
+static inline bool cell_null(Cell *cell) {
+    cell->kind = CELL_NULL;
+    return true;
+}
+
+// Also for booleans and bit patterns.
+static inline bool cell_integer(Cell *cell, int64_t value) {
+    cell->kind = CELL_INTEGER;
+    cell->integer = value;
+    return true;
+}
+
+bool cell_real(Cell *cell, double value);
+// Decimal text above 2^63-1.
+bool cell_unsigned(Cell *cell, uint64_t value);
+// The same, or NULL when storage does not record the value.
+bool cell_optional(Cell *cell, bool present, uint64_t value);
+
+// These copy. A NULL pointer gives NULL.
+bool cell_text(Cell *cell, const char *text);
+bool cell_bytes(Cell *cell, Bytes text);
+bool cell_printf(Cell *cell, const char *format, ...) PRINTF_LIKE(2);
+
+// NULL outside the years 0 to 9999.
+bool cell_instant(Cell *cell, Instant instant);
+
+// Takes the reference. NULL stands for an allocation that failed.
+bool cell_json(Cell *cell, json_t *json);
+
+// These build JSON with one check at the end: each takes both references, and returns the
+// container, or NULL if either was NULL or memory ran out.
+json_t *json_with_item(json_t *array, json_t *item);
+json_t *json_with_member(json_t *object, const char *name, json_t *value);
+// A JSON string. Bytes that are not UTF-8 become U+FFFD.
+json_t *json_of_bytes(Bytes text);
