@@ -17,11 +17,20 @@ MAKEFLAGS += --no-builtin-rules
 ifeq ($(shell uname -s),Darwin)
 SUFFIX := dylib
 SHARED := -dynamiclib -Wl,-dead_strip
-PLATFORM_FLAGS := -D_DARWIN_C_SOURCE
+BREW := $(shell brew --prefix 2>/dev/null)
+PLATFORM_FLAGS := -D_DARWIN_C_SOURCE \
+	$(patsubst %,-isystem $(BREW)/%include,opt/sqlite/ opt/util-linux/ ./)
+# The uuid routines of macOS lack name-based ids.
+PLATFORM_LIBS := -L$(BREW)/opt/util-linux/lib -luuid
+LDFLAGS += -L$(BREW)/lib -Wl,-headerpad_max_install_names
+# Apple's own shell cannot load extensions.
+export PATH := $(BREW)/opt/sqlite/bin:$(PATH)
 else
 SUFFIX := so
-SHARED := -shared -Wl,--gc-sections,--as-needed,--exclude-libs,ALL,-z,relro,-z,now
+# nodelete: connections to S3 are shared by the process, and outlive the database that loaded us.
+SHARED := -shared -Wl,--gc-sections,--as-needed,--exclude-libs,ALL,-z,relro,-z,now,-z,nodelete
 PLATFORM_FLAGS := -D_GNU_SOURCE
+PLATFORM_LIBS := -luuid -ldl
 endif
 
 LIBRARY := $(BUILD)/lance.$(SUFFIX)
@@ -38,7 +47,7 @@ PREPROCESS := -std=c11 $(PLATFORM_FLAGS) -Iext -isystem build/proto \
 COMPILE = $(CC) $(PREPROCESS) -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
 	$(SANITIZER_FLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
-LIBS ?= -lprotobuf-c -lzstd -llz4 -lroaring -ljansson -luuid -lm -pthread
+LIBS ?= -lprotobuf-c -lzstd -llz4 -ljansson $(PLATFORM_LIBS) -lm -pthread
 
 PROTOS := $(wildcard proto/*.proto)
 PROTO_HEADERS := $(PROTOS:proto/%.proto=build/proto/%.pb-c.h)
@@ -54,7 +63,8 @@ CORE_OBJECTS := $(filter-out $(BUILD)/obj/ext/sqlite/% $(BUILD)/obj/ext/lance.o,
 all: $(LIBRARY)
 
 $(LIBRARY): $(OBJECTS)
-	$(LINK) $(SHARED) -o $@ $^ $(LIBS)
+	@echo "LINK $@"
+	@$(LINK) $(SHARED) -o $@ $^ $(LIBS)
 
 build/proto/%.pb-c.c build/proto/%.pb-c.h: proto/%.proto | $(AFTER_DEPS)
 	@mkdir -p $(@D)
