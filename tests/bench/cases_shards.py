@@ -1,0 +1,78 @@
+"""Reading shard manifests. Lance has no call for it, so the rival is a Python protobuf script."""
+
+import ctypes
+import os
+import subprocess
+
+from bench.harness import DATA, case
+from support.extension import ROOT, connect, rows
+from support.oracle import create_table
+from support.shard_files import ShardManifest, invent_shard, measured_entry, number_of
+from support.shard_ids import bucket_shard_id
+
+SHARDS, ENTRIES = 1024, 100
+TOTALS = """
+    SELECT count(*), sum(in_memory_bytes), sum(physical_rows), sum(primary_key_bytes)
+    FROM lance_sstables(?)
+"""
+SIZES = ["in_memory_bytes", "physical_rows", "primary_key_bytes"]
+
+
+def make_shards(table, scale):
+    create_table(table, bucket_column="id", num_buckets=SHARDS)
+    for bucket in range(SHARDS * scale):
+        invent_shard(table, bucket_shard_id(bucket), ENTRIES)
+
+
+def totals_in_python(table):
+    count = memory = physical_rows = key_bytes = 0
+    for shard in os.scandir(table / "_mem_wal"):
+        directory = f"{shard.path}/manifest"
+        latest = max((n for n in os.listdir(directory) if n.endswith(".binpb")), key=number_of)
+        with open(f"{directory}/{latest}", "rb") as file:
+            manifest = ShardManifest.FromString(file.read())
+        for entry in manifest.sstables:
+            count += 1
+            memory += entry.in_memory_bytes
+            physical_rows += entry.physical_rows
+            key_bytes += entry.primary_key_bytes
+    return count, memory, physical_rows, key_bytes
+
+
+def compiled_floor():
+    library = DATA / "read_shards.so"
+    source = ROOT / "tests" / "bench" / "read_shards.c"
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", library, source], check=True)
+    read_shards = ctypes.CDLL(str(library)).read_shards
+    read_shards.restype = ctypes.c_int64
+    return read_shards
+
+
+@case(
+    "sstables", "`lance_sstables` over 1,024 shards of 100 entries", faster=10, floor=2, rounds=21
+)
+def sstables(work):
+    table, shards = work.data("shards", make_shards), SHARDS * work.scale
+    entries = [measured_entry(generation) for generation in range(1, ENTRIES + 1)]
+    expected = (shards * ENTRIES, *(shards * sum(e[size] for e in entries) for size in SIZES))
+    stored_bytes = sum(path.stat().st_size for path in table.glob("_mem_wal/*/manifest/*.binpb"))
+    read_shards = compiled_floor()
+
+    def ours(timer):
+        db = connect()
+        with timer:
+            [found] = rows(db, TOTALS, table)
+        db.close()
+        assert found == expected
+
+    def script(timer):
+        with timer:
+            found = totals_in_python(table)
+        assert found == expected
+
+    def floor(timer):
+        with timer:
+            found = read_shards(bytes(table / "_mem_wal"))
+        assert found == stored_bytes
+
+    return {"ours": ours, "Python protobuf": script, "floor": floor}

@@ -1,0 +1,128 @@
+"""What the cases_*.py files here are written with.
+
+    @case("count", "Count 1,000 things", faster=2, floor=1.25)
+    def count(work):
+        table = work.data("things", make_things)
+
+        def ours(timer):
+            db = connect()
+            with timer:
+                found = scalar(db, "SELECT count(*) FROM things(?)", table)
+            assert found == 1000 * work.scale
+
+        return {"ours": ours, "pylance": ..., "lancedb": ..., "floor": ...}
+
+A case returns its contenders, or yields them if it has to clean up afterwards. Each is called once
+a round, times its work with `with timer:` and checks its result. Every name but "ours" and "floor"
+is a rival, and the fastest rival is the one compared with.
+"""
+
+import gc
+import inspect
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from support.extension import ROOT
+
+DATA = ROOT / "build" / "bench"
+
+
+@dataclass
+class Case:
+    name: str
+    title: str
+    prepare: Callable
+    faster: float | None = None  # target: the rival's time over ours, at least
+    floor: float | None = None  # target: our time over the floor's, at most
+    scale: int | None = 10  # the larger size of `make bench-scale`; None if it has none
+    rounds: int = 7
+
+    def contenders(self, work):
+        if inspect.isgeneratorfunction(self.prepare):
+            return contextmanager(self.prepare)(work)
+        return nullcontext(self.prepare(work))
+
+
+CASES: list[Case] = []
+
+
+def case(name, title, **options):
+    """Registers a case. The options are the fields of Case."""
+
+    def register(prepare):
+        CASES.append(Case(name, title, prepare, **options))
+        return prepare
+
+    return register
+
+
+class Unavailable(Exception):
+    """Raised by a case that needs something this machine lacks. The report says what."""
+
+
+@dataclass
+class Work:
+    scale: int
+    scratch_directory: Path
+    notes: dict[str, bool | None] = field(default_factory=dict)
+
+    def data(self, name, make):
+        """A path that `make(path, scale)` has filled, in this run or an earlier one."""
+        home = DATA / f"{name}-{self.scale}x"
+        path, done = home / f"{name}.lance", home / "done"
+        if not done.exists():
+            shutil.rmtree(home, ignore_errors=True)
+            home.mkdir(parents=True)
+            make(path, self.scale)
+            done.touch()
+        return path
+
+    def scratch(self, copy_of=None):
+        """A path that is free, or holds a copy of a table, until this contender returns."""
+        self.scratch_directory.mkdir(parents=True, exist_ok=True)
+        path = self.scratch_directory / f"{time.monotonic_ns()}.lance"
+        if copy_of:
+            shutil.copytree(copy_of, path)
+        return path
+
+    def clear_scratch(self):
+        shutil.rmtree(self.scratch_directory, ignore_errors=True)
+
+    def note(self, text, met=None):
+        """Adds a line under the report. With `met`, it states one more target of the case."""
+        self.notes[text] = met
+
+
+def _memory(name):
+    for line in Path("/proc/self/status").read_text().splitlines():
+        if line.startswith(name):
+            return int(line.split()[1]) * 1024
+
+
+class Timer:
+    """Sums the time inside its `with` blocks.
+
+    With `memory`, on Linux, `peak` is the most that the resident set grew inside one of them.
+    """
+
+    def __init__(self, clock=time.perf_counter, memory=False):
+        self.clock, self.seconds, self.blocks = clock, 0.0, 0
+        self.peak = 0 if memory and Path("/proc/self/clear_refs").exists() else None
+
+    def __enter__(self):
+        gc.disable()
+        if self.peak is not None:
+            Path("/proc/self/clear_refs").write_text("5")  # resets VmHWM
+            self.resident = _memory("VmRSS")
+        self.start = self.clock()
+
+    def __exit__(self, *_):
+        self.seconds += self.clock() - self.start
+        self.blocks += 1
+        if self.peak is not None:
+            self.peak = max(self.peak, _memory("VmHWM") - self.resident)
+        gc.enable()
