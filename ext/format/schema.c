@@ -37,6 +37,15 @@ static int compare_ids(const void *left, const void *right) {
     return ORDER(a->id, b->id);
 }
 
+static int compare_names(const void *left, const void *right) {
+    return strcmp((*(const Field *const *)left)->name, (*(const Field *const *)right)->name);
+}
+
+static int compare_name_with_member(const void *name, const void *member) {
+    return bytes_compare(*(const Bytes *)name,
+                         bytes_of_text((*(const Field *const *)member)->name));
+}
+
 static int compare_key_members(const void *left, const void *right) {
     const Field *a = *(const Field *const *)left, *b = *(const Field *const *)right;
     // Position 0, "not given", wraps around to come last.
@@ -109,6 +118,19 @@ static bool add_item(Builder *builder, Field *field, const Type *item, Error *er
     return true;
 }
 
+static bool index_members(Builder *builder, Field *field, Error *error) {
+    field->by_name = ARENA_ARRAY(builder->arena, const Field *, field->child_count);
+    if (!field->by_name)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < field->child_count; i++)
+        field->by_name[i] = &field->children[i];
+    qsort((void *)field->by_name, field->child_count, sizeof(Field *), compare_names);
+    for (size_t i = 1; i < field->child_count; i++)
+        if (strcmp(field->by_name[i - 1]->name, field->by_name[i]->name) == 0)
+            field->refusal = "two of its members have the same name";
+    return true;
+}
+
 static bool settle_type(Builder *builder, Field *field, Error *error) {
     Type item;
     type_parse(field->logical_type, &field->type, &item);
@@ -120,6 +142,8 @@ static bool settle_type(Builder *builder, Field *field, Error *error) {
         field->refusal = "its child fields do not fit its type";
     if (!field->refusal && fixed_bytes > LIMIT_FIXED_ROW_BYTES - builder->fixed_bytes)
         field->refusal = "the fixed-width values of a row pass the limit of 16 MiB";
+    if (!field->refusal && field->type.kind == TYPE_STRUCT && !index_members(builder, field, error))
+        return false;
     if (field->refusal) {
         field->type = (Type){TYPE_UNSUPPORTED};
         return true;
@@ -215,6 +239,13 @@ const Field *field_find_unsupported(const Field *field) {
     for (size_t i = 0; !found && i < field->child_count; i++)
         found = field_find_unsupported(&field->children[i]);
     return found;
+}
+
+const Field *field_find_member(const Field *field, Bytes name) {
+    const Field *const *found =
+        (const Field *const *)bsearch(&name, (const void *)field->by_name, field->child_count,
+                                      sizeof(Field *), compare_name_with_member);
+    return found ? *found : NULL;
 }
 
 const Field *schema_find_by_id(const Schema *schema, int32_t id) {

@@ -17,6 +17,7 @@ struct Field {
     size_t child_count;
     const Pb__Field *message; // NULL for the item of a FIXED_LIST
     const char *refusal;      // why the type is TYPE_UNSUPPORTED, if logical_type does not show it
+    const Field **by_name;    // the members of a STRUCT, in the order of their names
 };
 
 typedef struct {
@@ -37,6 +38,9 @@ MUST_USE bool schema_build(Pb__Field **messages, size_t message_count, Pb__Entry
 
 // The first field at or under `field` whose type is TYPE_UNSUPPORTED, or NULL.
 const Field *field_find_unsupported(const Field *field);
+
+// The member of a STRUCT with exactly this name, or NULL.
+const Field *field_find_member(const Field *field, Bytes name);
 
 // At any depth; NULL if there is none.
 const Field *schema_find_by_id(const Schema *schema, int32_t id);
