@@ -2,7 +2,13 @@
 #pragma once
 
 #include "format/column.h"
+#include "util/limits.h"
 #include "util/rope.h"
+
+// Both count over a whole stream or file. A slot is unbacked when its batch has no bit of buffer
+// for it, as in an array of the null type. Filled bytes are the nulls of fields that it lacks.
+#define LIMIT_ARROW_UNBACKED_SLOTS ((size_t)64 * 1024)
+#define LIMIT_ARROW_FILLED_BYTES (2 * GIB)
 
 typedef struct {
     const char *key;
@@ -12,7 +18,7 @@ typedef struct {
 // A stream of one record batch, or of none when `batch` is NULL. `extra` is added to the schema's
 // metadata, replacing equal keys. Each field carries its own metadata and `lance:field_id`, except
 // that a top-level `_tombstone` and the item of a FIXED_LIST have no id. `out` borrows the batch's
-// buffers.
+// buffers. A batch without rows is left out, since Lance cannot replay one.
 MUST_USE bool arrow_write_stream(const Schema *schema, const ArrowMetadata *extra,
                                  size_t extra_count, const Batch *batch, Rope *out, Error *error);
 
@@ -21,7 +27,7 @@ typedef struct ArrowReader ArrowReader;
 // Both read the schema, and borrow `bytes` until the reader is closed.
 MUST_USE bool arrow_open_stream(Bytes bytes, ArrowReader **reader, Error *error);
 MUST_USE bool arrow_open_file(Bytes bytes, ArrowReader **reader, Error *error);
-void arrow_close(ArrowReader *reader);
+void arrow_close(ArrowReader *reader); // takes NULL too
 
 // Looks a key up in the schema's metadata.
 bool arrow_metadata(const ArrowReader *reader, const char *key, Bytes *value);
@@ -35,4 +41,5 @@ MUST_USE bool arrow_next_batch(ArrowReader *reader, bool *found, size_t *row_cou
 // name when the stream has no ids; a top-level `_tombstone` always by name. A field that the
 // stream lacks becomes null (`_tombstone` false), and one that the schema lacks is passed over. A
 // different type is an error, as is a missing or null value in a field that is not nullable.
+// Where only some fields have ids, the others go by name. After a failure, only free the batch.
 MUST_USE bool arrow_decode_batch(ArrowReader *reader, Batch *batch, Error *error);
