@@ -1,0 +1,136 @@
+#include "table/fragments.h"
+
+#include "util/message.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+// The fields of table.proto that a summary needs.
+enum {
+    MANIFEST_FRAGMENT = WIRE_TAG(2, WIRE_BYTES),
+    FRAGMENT_ID = WIRE_TAG(1, WIRE_VARINT),
+    FRAGMENT_FILE = WIRE_TAG(2, WIRE_BYTES),
+    FRAGMENT_DELETION_FILE = WIRE_TAG(3, WIRE_BYTES),
+    FRAGMENT_PHYSICAL_ROWS = WIRE_TAG(4, WIRE_VARINT),
+    FRAGMENT_OVERLAY = WIRE_TAG(11, WIRE_BYTES),
+    OVERLAY_FILE = WIRE_TAG(1, WIRE_BYTES),
+    FILE_SIZE_BYTES = WIRE_TAG(6, WIRE_VARINT),
+    DELETION_FILE_ROWS = WIRE_TAG(4, WIRE_VARINT),
+};
+
+// Zero means that the number was not recorded.
+static inline bool read_count(Bytes message, uint64_t tag, Count *count) {
+    uint64_t value = 0;
+    while (message.size) {
+        WireField field;
+        Bytes content;
+        if (!wire_take(&message, &field, &content))
+            return false;
+        if (field.tag == tag)
+            value = field.value;
+    }
+    *count = (Count){value, value == 0};
+    return true;
+}
+
+static inline bool add_file(Bytes file, Fragment *fragment) {
+    Count size;
+    if (!read_count(file, FILE_SIZE_BYTES, &size))
+        return false;
+    fragment->data_files++;
+    count_add(&fragment->data_bytes, size);
+    return true;
+}
+
+static bool add_overlay(Bytes overlay, Fragment *fragment) {
+    while (overlay.size) {
+        WireField field;
+        Bytes content;
+        if (!wire_take(&overlay, &field, &content) ||
+            (field.tag == OVERLAY_FILE && !add_file(content, fragment)))
+            return false;
+    }
+    return true;
+}
+
+static bool summarize(Bytes encoded, Fragment *fragment) {
+    *fragment = (Fragment){.physical_rows.unknown = true, .encoded = encoded};
+    for (bool ok = true; encoded.size;) {
+        WireField field;
+        Bytes content;
+        if (!wire_take(&encoded, &field, &content))
+            return false;
+        if (field.tag == FRAGMENT_ID) {
+            fragment->id = field.value;
+        } else if (field.tag == FRAGMENT_FILE) {
+            ok = add_file(content, fragment);
+        } else if (field.tag == FRAGMENT_PHYSICAL_ROWS) {
+            fragment->physical_rows = (Count){field.value, field.value == 0};
+        } else if (field.tag == FRAGMENT_DELETION_FILE) {
+            fragment->deletion_file = content;
+            ok = read_count(content, DELETION_FILE_ROWS, &fragment->deleted_rows);
+        } else if (field.tag == FRAGMENT_OVERLAY) {
+            ok = add_overlay(content, fragment);
+        }
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+bool fragments_next(Manifest *manifest, FragmentPosition *position, Fragment *fragment, bool *found,
+                    Error *error) {
+    Window *file = &manifest->file;
+    uint64_t offset = size_max(position->offset, manifest->fragments_start);
+    WireField field = {0};
+    *found = false;
+    while (field.tag != MANIFEST_FRAGMENT) {
+        if (offset >= manifest->fragments_end)
+            return true;
+        if (!window_step(file, &offset, manifest->fragments_end, &field, error))
+            return false;
+    }
+    position->offset = offset;
+    Bytes view;
+    if (!window_view(file, offset - field.length, field.length, &view, error))
+        return false;
+    *found = summarize((Bytes){view.data, field.length}, fragment);
+    return *found || window_damaged(file, "not a valid Fragment message", error);
+}
+
+Pb__Fragment *fragment_decode(const Manifest *manifest, const Fragment *fragment, Arena *arena,
+                              Error *error) {
+    Pb__Fragment *message =
+        message_decode(&pb__fragment__descriptor, fragment->encoded, arena, error);
+    if (!message)
+        fail_in_manifest(error, manifest);
+    return message;
+}
+
+Count fragment_live_rows(const Fragment *fragment) {
+    Count physical = fragment->physical_rows, deleted = fragment->deleted_rows;
+    bool unknown = physical.unknown || deleted.unknown || deleted.value > physical.value;
+    return (Count){unknown ? 0 : physical.value - deleted.value, unknown};
+}
+
+bool fragments_total(Manifest *manifest, FragmentTotals *totals, Error *error) {
+    *totals = (FragmentTotals){0};
+    FragmentPosition position = {0};
+    Fragment fragment;
+    bool found;
+    while (fragments_next(manifest, &position, &fragment, &found, error)) {
+        if (!found)
+            return true;
+        count_add(&totals->live_rows, fragment_live_rows(&fragment));
+        count_add(&totals->deleted_rows, fragment.deleted_rows);
+        count_add(&totals->data_bytes, fragment.data_bytes);
+    }
+    return false;
+}
+
+DeletionFileName deletion_file_name(uint64_t fragment_id, const Pb__DeletionFile *file) {
+    DeletionFileName name;
+    snprintf(name.text, sizeof name.text, "%" PRIu64 "-%" PRIu64 "-%" PRIu64 ".%s", fragment_id,
+             file->read_version, file->id, file->file_type == 0 ? "arrow" : "bin");
+    return name;
+}

@@ -1,0 +1,55 @@
+// A manifest's fragments, one at a time and without allocation.
+#pragma once
+
+#include "table/manifest.h"
+
+// A number that old manifests may not record.
+typedef struct {
+    uint64_t value;
+    bool unknown;
+} Count;
+
+typedef struct {
+    uint64_t id;
+    Count physical_rows;
+    Count deleted_rows;
+    uint64_t data_files; // overlays included
+    Count data_bytes;
+    Bytes deletion_file; // its message, with NULL data if there is none
+    Bytes encoded;
+} Fragment;
+
+// Zeroed, it is before the first fragment.
+typedef struct {
+    uint64_t offset;
+} FragmentPosition;
+
+// The fragment's Bytes last until the manifest is next read in any way.
+MUST_USE bool fragments_next(Manifest *manifest, FragmentPosition *position, Fragment *fragment,
+                             bool *found, Error *error);
+
+// The whole message, with its file names, or NULL.
+MUST_USE Pb__Fragment *fragment_decode(const Manifest *manifest, const Fragment *fragment,
+                                       Arena *arena, Error *error);
+
+Count fragment_live_rows(const Fragment *fragment);
+
+// A sum is unknown if a part is, or if it overflows.
+static inline void count_add(Count *sum, Count part) {
+    sum->unknown |= !checked_add(sum->value, part.value, &sum->value) || part.unknown;
+}
+
+typedef struct {
+    Count live_rows;
+    Count deleted_rows;
+    Count data_bytes;
+} FragmentTotals;
+
+MUST_USE bool fragments_total(Manifest *manifest, FragmentTotals *totals, Error *error);
+
+typedef struct {
+    char text[80];
+} DeletionFileName;
+
+// Its name inside `_deletions`.
+DeletionFileName deletion_file_name(uint64_t fragment_id, const Pb__DeletionFile *file);

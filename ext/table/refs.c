@@ -1,0 +1,244 @@
+#include "table/refs.h"
+
+#include "util/limits.h"
+#include "util/text.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+#define SUFFIX ".json"
+
+enum {
+    BATCH_SIZE = 32
+};
+
+static const struct {
+    const char *directory;
+    const char *version_member;
+    const char *branch_member;
+} kinds[] = {
+    [REF_TAG] = {"_refs/tags", "version", "branch"},
+    [REF_BRANCH] = {"_refs/branches", "parentVersion", "parentBranch"},
+};
+
+bool ref_name_is_valid(RefKind kind, const char *name) {
+    size_t length = strlen(name);
+    return length > 0 && length <= LIMIT_REF_NAME_BYTES && name[length - 1] != '/' &&
+           store_key_is_safe(name) && !strpbrk(name, kind == REF_TAG ? "/\\" : "\\");
+}
+
+// Takes `count` digits and then the character `after`, unless that is 0.
+static bool take_number(const char **text, size_t count, char after, int *number) {
+    uint64_t value;
+    if (strnlen(*text, count) < count ||
+        !text_to_u64((Bytes){(const uint8_t *)*text, count}, &value) ||
+        (after && (*text)[count] != after))
+        return false;
+    *number = (int)value;
+    *text += count + (after != 0);
+    return true;
+}
+
+// RFC 3339 in UTC, as Lance writes it.
+static bool parse_time(const char *text, Instant *instant) {
+    int year, month, day, hour, minute, second;
+    if (!text || !take_number(&text, 4, '-', &year) || !take_number(&text, 2, '-', &month) ||
+        !take_number(&text, 2, 'T', &day) || !take_number(&text, 2, ':', &hour) ||
+        !take_number(&text, 2, ':', &minute) || !take_number(&text, 2, 0, &second) || month < 1 ||
+        month > 12 || day < 1 || day > 31 || hour > 23 || minute > 59 || second > 60)
+        return false;
+    int of_day = (hour * 60 + minute) * 60 + second;
+    *instant = (Instant){date_to_days((Date){year, month, day}) * SECONDS_PER_DAY + of_day, 0};
+    if (*text == '.')
+        for (int32_t unit = NANOS_PER_SECOND / 10; *++text >= '0' && *text <= '9'; unit /= 10)
+            instant->nanos += (*text - '0') * unit;
+    return strcmp(text, "Z") == 0 || strcmp(text, "+00:00") == 0;
+}
+
+static void read_times(RefKind kind, const json_t *json, Ref *ref) {
+    if (kind == REF_TAG) {
+        ref->has_created =
+            parse_time(json_string_value(json_object_get(json, "createdAt")), &ref->created);
+        ref->has_updated =
+            parse_time(json_string_value(json_object_get(json, "updatedAt")), &ref->updated);
+    } else {
+        const json_t *seconds = json_object_get(json, "createAt");
+        ref->has_created = json_is_integer(seconds);
+        ref->created = (Instant){json_integer_value(seconds), 0};
+    }
+}
+
+static bool read_members(RefKind kind, const json_t *json, Arena *arena, Ref *ref, Error *error) {
+    const json_t *version = json_object_get(json, kinds[kind].version_member);
+    const json_t *branch = json_object_get(json, kinds[kind].branch_member);
+    const char *name = json_string_value(branch);
+    if (!json_is_integer(version) || json_integer_value(version) < 0)
+        return fail(error, "damaged: \"%s\" is missing or no version number",
+                    kinds[kind].version_member);
+    if (name ? !ref_name_is_valid(REF_BRANCH, name) : branch && !json_is_null(branch))
+        return fail(error, "damaged: \"%s\" is no valid branch name", kinds[kind].branch_member);
+    if (name && strcmp(name, "main") != 0) {
+        ref->branch = arena_copy(arena, bytes_of_text(name));
+        if (!ref->branch)
+            return fail_no_memory(error);
+    }
+    ref->version = (uint64_t)json_integer_value(version);
+    read_times(kind, json, ref);
+    return true;
+}
+
+static bool is_too_deep(Bytes json) {
+    size_t depth = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < json.size && depth <= LIMIT_JSON_DEPTH; i++) {
+        uint8_t character = json.data[i];
+        if (character == '"')
+            in_string = !in_string;
+        else if (in_string)
+            i += character == '\\';
+        else if (character == '[' || character == '{')
+            depth++;
+        else if (depth && (character == ']' || character == '}'))
+            depth--;
+    }
+    return depth > LIMIT_JSON_DEPTH;
+}
+
+bool ref_parse(RefKind kind, Bytes content, Arena *arena, Ref *ref, Error *error) {
+    if (content.size == 0)
+        return fail(error, "damaged: the file is empty");
+    if (is_too_deep(content))
+        return fail(error, "over the JSON depth limit of %zu", LIMIT_JSON_DEPTH);
+    json_error_t cause;
+    json_t *json = json_loadb((const char *)content.data, content.size, 0, &cause);
+    // Jansson leaves the message empty when most of its allocations fail.
+    if (!json && (!cause.text[0] || json_error_code(&cause) == json_error_out_of_memory))
+        return fail_no_memory(error);
+    if (!json)
+        return fail(error, "damaged: not valid JSON at byte %d", cause.position);
+    bool ok = read_members(kind, json, arena, ref, error);
+    json_decref(json);
+    return ok;
+}
+
+static bool name_ref(RefKind kind, const char *file, Arena *arena, Ref *ref, Error *error) {
+    Buffer name = {0};
+    text_percent_decode((Bytes){(const uint8_t *)file, strlen(file) - strlen(SUFFIX)}, &name);
+    *ref = (Ref){.name = name.failed ? NULL : arena_copy(arena, buffer_bytes(&name)),
+                 .key = arena_printf(arena, "%s/%s", kinds[kind].directory, file)};
+    buffer_free(&name);
+    return (ref->name && ref->key) || fail_no_memory(error);
+}
+
+static int compare_refs(const void *left, const void *right) {
+    return strcmp(((const Ref *)left)->name, ((const Ref *)right)->name);
+}
+
+static bool name_refs(RefKind kind, const StoreListing *listing, RefList *list, Error *error) {
+    list->items = ARENA_ARRAY(&list->memory, Ref, listing->count + 1);
+    if (!list->items)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *file = listing->entries[i].name;
+        // macOS keeps a file's attributes beside it under "._" and its name.
+        if (listing->entries[i].is_directory || !text_ends_with(file, SUFFIX) ||
+            text_starts_with(file, "._"))
+            continue;
+        if (!name_ref(kind, file, &list->memory, &list->items[list->count++], error))
+            return false;
+    }
+    qsort(list->items, list->count, sizeof *list->items, compare_refs);
+    return true;
+}
+
+static bool parse_reply(Store *store, RefKind kind, const StoreRequest *request, Arena *arena,
+                        Ref *ref, Error *error) {
+    if (request->error.kind != ERROR_NONE) {
+        *error = request->error;
+        return false;
+    }
+    if (!ref_name_is_valid(kind, ref->name))
+        fail(error, "damaged: not a valid name");
+    else if (ref_parse(kind, buffer_bytes(&request->data), arena, ref, error))
+        return true;
+    return fail_in_object(error, store, ref->key);
+}
+
+// Moves the refs to the front of the list, without those that were deleted since the listing.
+static bool read_batch(Store *store, RefKind kind, StoreRequest *requests, const Ref *named,
+                       size_t count, RefList *list, Error *error) {
+    for (size_t i = 0; i < count; i++) {
+        requests[i].key = named[i].key;
+        requests[i].limit = LIMIT_SMALL_FILE_BYTES;
+    }
+    store_run(store, requests, count);
+    for (size_t i = 0; i < count; i++) {
+        Ref ref = named[i];
+        if (!parse_reply(store, kind, &requests[i], &list->memory, &ref, error)) {
+            if (error->kind == ERROR_ABSENT)
+                continue;
+            if (error_ends_query(error))
+                return false;
+            ref.error = arena_copy(&list->memory, bytes_of_text(error->message));
+            if (!ref.error)
+                return fail_no_memory(error);
+        }
+        list->items[list->count++] = ref;
+    }
+    return true;
+}
+
+static bool read_refs(Store *store, RefKind kind, RefList *list, Error *error) {
+    size_t total = list->count, batch = size_min(total, BATCH_SIZE);
+    if (total == 0)
+        return true;
+    StoreRequest *requests = calloc(batch, sizeof *requests);
+    if (!requests)
+        return fail_no_memory(error);
+    bool ok = true;
+    list->count = 0;
+    for (size_t done = 0; ok && done < total; done += batch)
+        ok = read_batch(store, kind, requests, list->items + done, size_min(batch, total - done),
+                        list, error);
+    for (size_t i = 0; i < batch; i++)
+        store_request_free(&requests[i]);
+    free(requests);
+    return ok;
+}
+
+bool refs_list(Store *store, RefKind kind, RefList *list, Error *error) {
+    StoreListing listing = {0};
+    bool ok = store_list(store, kinds[kind].directory, &listing, error) &&
+              name_refs(kind, &listing, list, error);
+    store_listing_free(&listing);
+    return ok && read_refs(store, kind, list, error);
+}
+
+void refs_free(RefList *list) {
+    arena_free(&list->memory);
+    *list = (RefList){0};
+}
+
+// Lance percent-encodes whatever is not ASCII in a file's name.
+static const char *tag_key(const char *name, Arena *arena) {
+    Buffer key = {0};
+    buffer_printf(&key, "%s/", kinds[REF_TAG].directory);
+    for (const uint8_t *at = (const uint8_t *)name; *at; at++)
+        buffer_printf(&key, *at < 0x80 ? "%c" : "%%%02X", *at);
+    buffer_append_text(&key, SUFFIX);
+    const char *copy = key.failed ? NULL : arena_copy(arena, buffer_bytes(&key));
+    buffer_free(&key);
+    return copy;
+}
+
+bool refs_read_tag(Store *store, const char *name, Arena *arena, Ref *tag, Error *error) {
+    *tag = (Ref){.name = name, .key = tag_key(name, arena)};
+    if (!tag->key)
+        return fail_no_memory(error);
+    StoreRequest request = {
+        .operation = STORE_READ, .key = tag->key, .limit = LIMIT_SMALL_FILE_BYTES};
+    store_run(store, &request, 1);
+    bool ok = parse_reply(store, REF_TAG, &request, arena, tag, error);
+    store_request_free(&request);
+    return ok;
+}

@@ -1,0 +1,32 @@
+// Opening a table at the version that an `at` argument names: a number, 'latest', 'tag:NAME',
+// 'branch:NAME' or 'branch:NAME:VERSION'. NULL means the latest version of main.
+#pragma once
+
+#include "table/flags.h"
+#include "table/versions.h"
+
+typedef enum {
+    TABLE_EXPLAIN, // whatever its flags are
+    TABLE_READ,    // refuses what flags_check_reader does
+    TABLE_WRITE,   // refuses what flags_check_writer does
+} TableAccess;
+
+// As manifest_open. A missing table, branch, tag or version is ERROR_ABSENT.
+MUST_USE bool table_open(Store *store, const char *at, TableAccess access, Manifest *manifest,
+                         Error *error);
+
+// Checks the syntax alone.
+MUST_USE bool table_check_at(const char *at, Error *error);
+
+typedef struct {
+    char branch_name[LIMIT_REF_NAME_BYTES + 1]; // empty for main
+    VersionList versions;                       // never empty
+} History;
+
+static inline const char *history_branch(const History *history) {
+    return history->branch_name[0] ? history->branch_name : NULL;
+}
+
+// The versions of the branch that `at` is on, up to the one it names. `history` starts zeroed,
+// and the caller frees its `versions` whatever the outcome.
+MUST_USE bool table_history(Store *store, const char *at, History *history, Error *error);

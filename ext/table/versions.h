@@ -1,0 +1,44 @@
+// The history of one branch, as the names in its `_versions` directory. A NULL branch is main.
+#pragma once
+
+#include "store/store.h"
+
+#define LIMIT_REF_NAME_BYTES ((size_t)1024) // of a tag or a branch
+
+typedef struct {
+    uint64_t number; // at most INT64_MAX; higher numbers are detached
+    bool old_naming; // V1
+} Version;
+
+typedef struct {
+    Version *items; // ascending
+    size_t count;
+    bool mixed_naming; // V1 and V2 names together, which Lance refuses
+    Buffer memory;
+} VersionList;
+
+typedef struct {
+    char text[LIMIT_REF_NAME_BYTES + 64];
+} VersionKey;
+
+// False for detached manifests, temporary files and anything else.
+MUST_USE bool version_name_parse(const char *name, Version *version);
+
+VersionKey version_key(const char *branch, Version version);
+// How much of a manifest's key comes before `_versions/`: nothing, or a root and its slash.
+size_t version_key_root_length(const char *key);
+
+// `list` is zeroed or holds an earlier result, and the caller frees it whatever the outcome. No
+// versions and mixed names are no errors here.
+MUST_USE bool versions_list(Store *store, const char *branch, VersionList *list, Error *error);
+// The same, from a listing of the directory.
+MUST_USE bool versions_from_listing(const StoreListing *listing, VersionList *list, Error *error);
+void versions_free(VersionList *list);
+
+// Lists, and refuses mixed names. Without versions it fails with ERROR_ABSENT and says what the
+// place is instead. With `newest_only`, the list may lack older versions.
+MUST_USE bool versions_require(Store *store, const char *branch, bool newest_only,
+                               VersionList *list, Error *error);
+
+// How many of the versions are at or below `number`.
+size_t versions_up_to(const VersionList *list, uint64_t number);
