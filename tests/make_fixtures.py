@@ -2,7 +2,7 @@
 
     build/venv/bin/python tests/make_fixtures.py
 
-Each step runs in a process of its own, under the release that it names. Older releases are
+Each step runs in a process of its own, under the release that it names. Other releases are
 installed under build/. Names and times differ from run to run; rows and sizes do not.
 """
 
@@ -137,6 +137,7 @@ def events_continue(table):
 STEPS = [
     ("wal_lance8.lance", "8.0.0", small_table),
     ("wal_lance10.lance", "10.0.0", small_table),
+    ("wal_lance15.lance", "15.0.0", small_table),
     ("events.lance", "10.0.0", events_start),
     ("events.lance", PINNED, events_continue),
 ]

@@ -1,9 +1,13 @@
 """Shard manifests read and written with Google's protobuf, for states that Lance cannot make."""
 
 import json
+import shutil
 import uuid
+from pathlib import Path
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+from support.extension import FIXTURES
 
 _Field = descriptor_pb2.FieldDescriptorProto
 # Numbers and names are Lance's, given apart from proto/ so that a mistake there shows.
@@ -117,3 +121,7 @@ def invent_shard(table, shard, entries):
         sstables=[measured_entry(generation) for generation in range(1, entries + 1)],
     )
     write_manifest(table, shard, manifest)
+
+
+def copy_fixture(name, directory):
+    return Path(shutil.copytree(FIXTURES / name, directory / name))

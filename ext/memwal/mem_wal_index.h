@@ -1,0 +1,25 @@
+// What a version of the base table says about its shards.
+#pragma once
+
+#include "memwal/layout.h"
+#include "table/manifest.h"
+
+typedef struct {
+    ShardId shard;
+    uint64_t generation;
+} CompactionMark;
+
+typedef struct {
+    const Pb__MemWalDetails *details; // NULL when MemWAL is off
+    MemWalDirectory directory;
+    CompactionMark *marks; // by shard
+    size_t mark_count;
+} MemWalIndex;
+
+// The index lives as long as the manifest.
+MUST_USE bool mem_wal_index_read(Manifest *manifest, MemWalIndex *index, Error *error);
+MUST_USE bool mem_wal_index_from_details(const Pb__MemWalDetails *details, Arena *arena,
+                                         MemWalIndex *index, Error *error);
+
+// The last generation that was merged into the base table, or NULL if none was.
+const uint64_t *mem_wal_compacted_generation(const MemWalIndex *index, ShardId shard);
