@@ -8,6 +8,7 @@
 
 enum {
     TAG_UNION = 14,
+    TAG_RUN_END_ENCODED = 22,
     DATE_IN_DAYS = 0,
     DATE_IN_MILLISECONDS = 1,
     FLOAT_OF_64_BITS = 2, // after 16 and 32
@@ -43,7 +44,7 @@ static const struct {
     [19] = {"large_binary", 3, TYPE_BINARY, .large = true},
     [20] = {"large_string", 3, TYPE_STRING, .large = true},
     [21] = {"large_list", 2, TYPE_LIST, .large = true},
-    [22] = {"run_end_encoded", 0},
+    [TAG_RUN_END_ENCODED] = {"run_end_encoded", 0},
     [23] = {"binary_view", 2, .variadic = true},
     [24] = {"string_view", 2, .variadic = true},
     [25] = {"list_view", 3},
@@ -126,7 +127,7 @@ ArrowType arrow_type_read(FlatTable field, int64_t version) {
     read_parameters(table, &stored);
     if (tag == TAG_UNION && flat_integer(table, 0, 2, 0) == UNION_DENSE)
         stored.buffer_count++; // offsets
-    if (tag == TAG_UNION && version < ARROW_VERSION_5)
+    if ((tag == TAG_UNION || tag == TAG_RUN_END_ENCODED) && version < ARROW_VERSION_5)
         stored.buffer_count++; // validity
     return stored;
 }

@@ -1,0 +1,80 @@
+// Lets the tests send Arrow data through our reader and back out through our writer.
+#include "format/arrow.h"
+#include "probe.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct {
+    char *name;
+    char *logical_type;
+    int32_t id;
+    int32_t parent_id;
+    bool nullable;
+} ProbeField;
+
+typedef void (*StreamSink)(const uint8_t *stream, size_t size);
+
+// Hands each batch to `sink` as a stream of its own. `message` has the size of an Error's.
+PROBE bool probe_arrow_recode(const ProbeField *fields, size_t field_count, const uint8_t *data,
+                              size_t size, bool is_file, StreamSink sink, char *message);
+
+static bool build_schema(const ProbeField *fields, size_t count, Arena *arena, Schema *schema,
+                         Error *error) {
+    Pb__Field *messages = ARENA_ARRAY(arena, Pb__Field, count);
+    Pb__Field **list = ARENA_ARRAY(arena, Pb__Field *, count);
+    if (!messages || !list)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        list[i] = &messages[i];
+        pb__field__init(list[i]);
+        list[i]->name = fields[i].name;
+        list[i]->logical_type = fields[i].logical_type;
+        list[i]->id = fields[i].id;
+        list[i]->parent_id = fields[i].parent_id;
+        list[i]->nullable = fields[i].nullable;
+    }
+    return schema_build(list, count, NULL, 0, arena, schema, error);
+}
+
+static bool recode_batch(ArrowReader *reader, const Schema *schema, StreamSink sink, Error *error) {
+    Batch batch = {0};
+    Rope rope = {0};
+    Buffer stream = {0};
+    bool ok = batch_init(&batch, schema, error) && arrow_decode_batch(reader, &batch, error) &&
+              arrow_write_stream(schema, NULL, 0, &batch, &rope, error);
+    if (ok) {
+        rope_flatten(&rope, &stream);
+        sink(stream.data, stream.size);
+    }
+    buffer_free(&stream);
+    rope_free(&rope);
+    batch_free(&batch);
+    return ok;
+}
+
+static bool recode(Bytes bytes, bool is_file, const Schema *schema, StreamSink sink, Error *error) {
+    ArrowReader *reader;
+    bool ok = (is_file ? arrow_open_file : arrow_open_stream)(bytes, &reader, error);
+    size_t row_count;
+    for (bool found = true; ok && found;)
+        ok = arrow_next_batch(reader, &found, &row_count, error) &&
+             (!found || recode_batch(reader, schema, sink, error));
+    arrow_close(reader);
+    return ok;
+}
+
+bool probe_arrow_recode(const ProbeField *fields, size_t field_count, const uint8_t *data,
+                        size_t size, bool is_file, StreamSink sink, char *message) {
+    Arena arena = {0};
+    Schema schema;
+    Error error = {0};
+    // A block of the exact size, so that a sanitizer sees any read past the end.
+    uint8_t *copy = malloc(size_max(size, 1));
+    bool ok = copy && build_schema(fields, field_count, &arena, &schema, &error) &&
+              recode((Bytes){memcpy(copy, data, size), size}, is_file, &schema, sink, &error);
+    snprintf(message, sizeof error.message, "%s", error.message);
+    free(copy);
+    arena_free(&arena);
+    return ok;
+}
