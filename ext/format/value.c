@@ -87,7 +87,7 @@ static bool append(Column *column, const Value *value, bool nullable, Error *err
     if (!is_nested(type))
         return scalar_append(column, value, error);
     if (value->kind == VALUE_TEXT)
-        return value_json_append(column, value->bytes, error);
+        return value_json_append(column, value->bytes, nullable, error);
     if (type->kind != TYPE_FIXED_LIST)
         return fail(error, "expected JSON text");
     if (value->kind != VALUE_BLOB)

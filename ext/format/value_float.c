@@ -108,7 +108,8 @@ static uint64_t round_carefully(const Numeral *numeral, uint32_t width) {
         return bits;
     uint64_t below = float_from_double(nextafter(nearest, 0), width);
     uint64_t above = float_from_double(nextafter(nearest, INFINITY), width);
-    if (below == above)
+    // A tie has few bits, so an odd double is only beside one.
+    if (below == above || load_u64(&nearest) % 2)
         return bits;
     int order = compare_with_tie(numeral, nearest);
     if (order == 0)

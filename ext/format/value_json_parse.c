@@ -2,6 +2,7 @@
 // and turns every other number into a double, which loses decimals and rounds narrow floats twice.
 // It would also allocate for each item of an embedding.
 #include "format/value_parts.h"
+#include "util/text.h"
 
 #include <stdio.h>
 
@@ -15,6 +16,7 @@ typedef struct {
 
 typedef struct {
     Bytes text;
+    bool nullable; // at the top level
     size_t at;
     Buffer decoded; // of a string with escapes, or of hex digits
     size_t null_bytes;
@@ -267,9 +269,9 @@ static bool take_null(Parser *parser) {
 }
 
 static bool parse_value(Parser *parser, Column *column, Error *error) {
-    // The top level's nullability is not the field's, so only SQL's NULL may ask for it.
-    if (parser->depth && take_null(parser))
-        return append_null(parser, column, error);
+    if (take_null(parser))
+        return parser->depth ? append_null(parser, column, error)
+                             : scalar_append_null(column, parser->nullable, error);
     TypeKind kind = column->field->type.kind;
     if (kind == TYPE_STRUCT)
         return take(parser, '{') ? parse_members(parser, column, error)
@@ -294,13 +296,16 @@ static void name_place(const Parser *parser, Error *error) {
         else
             snprintf(path + used, sizeof path - used, "[%zu]", parser->path[i].index);
     }
+    // A long path may have been cut inside a character.
+    for (size_t size = strlen(path); size && !text_is_utf8(bytes_of_text(path));)
+        path[--size] = 0;
     error_write_prefix(error, "at %s (%s)", path,
                        parser->path[parser->depth - 1].field->logical_type);
 }
 
-bool value_json_append(Column *column, Bytes text, Error *error) {
+bool value_json_append(Column *column, Bytes text, bool nullable, Error *error) {
     Step path[LIMIT_JSON_DEPTH];
-    Parser parser = {text, .path = path};
+    Parser parser = {text, nullable, .path = path};
     bool parsed = parse_value(&parser, column, error) &&
                   (peek(&parser) < 0 || refuse_syntax(&parser, "nothing more", error));
     if (!parsed && parser.depth && !error_ends_query(error))

@@ -41,6 +41,6 @@ MUST_USE bool time_parse(const Type *type, Bytes text, int64_t *count, Error *er
 const char *time_flaw(const Type *type, int64_t count);
 void time_format(const Type *type, int64_t count, Buffer *out);
 
-MUST_USE bool value_json_append(Column *column, Bytes text, Error *error);
+MUST_USE bool value_json_append(Column *column, Bytes text, bool nullable, Error *error);
 // Gives up soon after `out` passes LIMIT_JSON_TEXT_BYTES.
 void value_json_format(const Column *column, size_t slot, Buffer *out);
