@@ -18,7 +18,7 @@ enum {
 // Indexed by Arrow's tag. TYPE_UINT shares the tag of TYPE_INT.
 static const struct {
     const char *name;
-    uint8_t buffer_count;
+    uint32_t buffer_count;
     TypeKind kind;
     bool large;
     bool variadic;

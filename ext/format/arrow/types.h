@@ -9,7 +9,7 @@ typedef struct {
     Type type;        // TYPE_UNSUPPORTED for one that we can only pass over; its `zone` stays NULL
     Bytes zone;       // TIMESTAMP
     const char *name; // NULL for a type newer than this code, whose buffers we cannot count
-    uint8_t buffer_count;
+    uint32_t buffer_count;
     bool variadic;   // each batch says how many more buffers there are
     bool dictionary; // a batch holds only indices, and nothing for the field's children
 } ArrowType;
