@@ -1,7 +1,7 @@
 #include "memwal/shard_manifest.h"
 
+#include "memwal/shard_entries.h"
 #include "util/limits.h"
-#include "util/message.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -101,8 +101,7 @@ Pb__ShardManifest *shard_manifest_decode(Bytes bytes, uint64_t version, Arena *a
         fail(error, "damaged: the shard manifest is empty");
         return NULL;
     }
-    Pb__ShardManifest *message =
-        message_decode(&pb__shard_manifest__descriptor, bytes, arena, error);
+    Pb__ShardManifest *message = shard_entries_decode(bytes, arena, error);
     return message && validate(message, version, error) ? message : NULL;
 }
 

@@ -14,6 +14,7 @@ bool shard_walk_start(ShardWalk *walk, Store *store, MemWalDirectory directory,
     shard_walk_free(walk);
     walk->store = store;
     walk->selection = selection;
+    walk->selection.only = NULL; // the caller's, and needed no longer
     if (!selection.only)
         return shard_list(store, directory, &walk->shards, error);
     buffer_append(&walk->shards, &(Shard){directory, *selection.only}, sizeof(Shard));
@@ -51,11 +52,10 @@ static bool plan_read(ShardWalk *walk, size_t shard, uint64_t version, Error *er
 }
 
 static bool plan_batch(ShardWalk *walk, Error *error) {
-    const NumberedFile *versions;
     bool ok = true;
     buffer_truncate(&walk->reads, 0);
     while (ok && BUFFER_COUNT(&walk->reads, ShardManifestRead) < shard_batch_size(walk->store)) {
-        versions = BUFFER_ITEMS(&walk->versions, NumberedFile);
+        const NumberedFile *versions = BUFFER_ITEMS(&walk->versions, NumberedFile);
         if (walk->next_version < BUFFER_COUNT(&walk->versions, NumberedFile))
             ok =
                 plan_read(walk, walk->next_shard - 1, versions[walk->next_version++].number, error);

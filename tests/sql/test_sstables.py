@@ -28,6 +28,7 @@ from support.shard_files import (
     manifest_versions,
     measured_entry,
     read_manifest,
+    write_manifest,
 )
 from support.shard_ids import bucket_shard_id
 
@@ -108,6 +109,17 @@ def test_each_size_is_absent_or_zero_by_itself(db, table):
         (0, 0, 0),
         (str(2**64 - 1), 2**63 - 1, 8040),
     ]
+
+
+def test_entries_that_a_later_release_might_write(db, table):
+    manifest = read_manifest(table, UNSHARDED)
+    manifest.sstables.add(**measured_entry(2)).MergeFromString(b"\x30\x01")  # an unknown field
+    manifest.sstables.add(generation=3, path="long" * 50)
+    manifest.sstables.add(**measured_entry(4))
+    for _ in range(2):
+        write_manifest(table, UNSHARDED, manifest)
+        assert rows(db, f"{ENTRIES}(?)", table) == stored_entries(table, UNSHARDED)
+        del manifest.sstables[1]
 
 
 def test_lazy_columns_agree_with_lance(db):
