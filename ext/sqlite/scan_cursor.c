@@ -17,6 +17,7 @@ typedef struct {
     bool at_row;
     uint64_t inputs_hash;
     uint64_t group; // see identify_row
+    Buffer group_key;
     uint64_t place;
     Cell cell;
     alignas(max_align_t) uint8_t state[];
@@ -50,6 +51,7 @@ int scan_close(sqlite3_vtab_cursor *base) {
     for (ScanInput input = 0; input < INPUT_COUNT; input++)
         sqlite3_value_free(cursor->given[input]);
     arena_free(&cursor->input_memory);
+    buffer_free(&cursor->group_key);
     buffer_free(&cursor->cell.text);
     free(cursor);
     return SQLITE_OK;
@@ -85,17 +87,21 @@ static bool read_cell(Cursor *cursor, int column, Error *error) {
 // a hash of the inputs and of a text key, plus the row's place among those that share both.
 static bool identify_row(Cursor *cursor, Error *error) {
     const ScanInstance *instance = instance_of(cursor);
-    uint64_t group = cursor->inputs_hash;
-    if (instance->table->key && !read_cell(cursor, instance->columns[INPUT_KEY], error))
+    cursor->place++;
+    if (!instance->table->key)
+        return true;
+    if (!read_cell(cursor, instance->columns[INPUT_KEY], error))
         return false;
-    if (instance->key_is_text)
-        group = hash_bytes(group, buffer_bytes(&cursor->cell.text));
-    if (instance->table->key && !instance->key_is_text)
+    Bytes key = buffer_bytes(&cursor->cell.text);
+    if (!instance->key_is_text) {
         cursor->place = (uint64_t)cursor->cell.integer;
-    else
-        cursor->place = group == cursor->group ? cursor->place + 1 : 1;
-    cursor->group = group;
-    return true;
+    } else if (cursor->place == 1 || !bytes_equal(key, buffer_bytes(&cursor->group_key))) {
+        cursor->group = hash_bytes(cursor->inputs_hash, key);
+        cursor->place = 1;
+        buffer_truncate(&cursor->group_key, 0);
+        buffer_append(&cursor->group_key, key.data, key.size);
+    }
+    return buffer_check(&cursor->group_key, error);
 }
 
 int scan_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
@@ -263,6 +269,7 @@ static void describe_scan(Cursor *cursor, int plan, const char *used_columns) {
         if (cursor->given[input] && cursor->inputs[input])
             cursor->inputs_hash =
                 hash_bytes(cursor->inputs_hash + input, bytes_of_text(cursor->inputs[input]));
+    cursor->group = cursor->inputs_hash;
 }
 
 static bool start(Cursor *cursor, Error *error) {

@@ -9,8 +9,9 @@
 #define FLAG_FRAG_REUSE_WITH_STABLE_ROW_IDS FLAG_BIT(9)
 #define FLAG_FRAGMENT_TREE FLAG_BIT(12)
 
-// Bits 0 to 5, 7, 8 and 10.
-#define FLAGS_SUPPORTED ((uint64_t)0x5bf)
+// Bits 0 to 5, 7, 8 and 10, as in Lance 13, and bit 18, which Lance 15 sets on an indexed table
+// with stable row ids. That one binds writers that move base rows or change indices; we do neither.
+#define FLAGS_SUPPORTED ((uint64_t)0x405bf)
 // The supported bits that must be in both words or in neither.
 #define FLAGS_PAIRED (FLAG_BIT(8) | FLAG_BIT(10))
 
