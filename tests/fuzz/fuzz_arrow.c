@@ -86,8 +86,8 @@ static void check_stable(Bytes stream, size_t row_count) {
     Error error;
     bool found;
     size_t rows;
-    require(arrow_open_stream(stream, &reader, &error) &&
-            arrow_next_batch(reader, &found, &rows, &error) && rows == row_count);
+    require(arrow_open_stream(stream, &reader, &error));
+    require(arrow_next_batch(reader, &found, &rows, &error) && rows == row_count);
     require(!found || (recode_batch(reader, &again) && bytes_equal(stream, buffer_bytes(&again))));
     buffer_free(&again);
     arrow_close(reader);

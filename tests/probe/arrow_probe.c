@@ -15,7 +15,7 @@ typedef struct {
 
 typedef void (*StreamSink)(const uint8_t *stream, size_t size);
 
-// Hands each batch to `sink` as a stream of its own. `message` has the size of an Error's.
+// Hands each batch to `sink` as a WAL entry of its own. `message` has the size of an Error's.
 PROBE bool probe_arrow_recode(const ProbeField *fields, size_t field_count, const uint8_t *data,
                               size_t size, bool is_file, StreamSink sink, char *message);
 
@@ -38,11 +38,12 @@ static bool build_schema(const ProbeField *fields, size_t count, Arena *arena, S
 }
 
 static bool recode_batch(ArrowReader *reader, const Schema *schema, StreamSink sink, Error *error) {
+    const ArrowMetadata epoch = {"writer_epoch", "1"};
     Batch batch = {0};
     Rope rope = {0};
     Buffer stream = {0};
     bool ok = batch_init(&batch, schema, error) && arrow_decode_batch(reader, &batch, error) &&
-              arrow_write_stream(schema, NULL, 0, &batch, &rope, error);
+              arrow_write_stream(schema, &epoch, 1, &batch, &rope, error);
     if (ok) {
         rope_flatten(&rope, &stream);
         sink(stream.data, stream.size);

@@ -55,7 +55,9 @@ def test_every_type_survives(encoding):
     batches += [batches[4].slice(3, 40), batches[4].slice(8, 9), batches[4].slice(66)]
     result = recode(EVERY_TYPE, *batches, **encoding)
     assert result == batches
-    assert result[0].schema.equals(EVERY_TYPE, check_metadata=True)
+    assert result[0].schema.equals(
+        EVERY_TYPE.with_metadata({"writer_epoch": "1"}), check_metadata=True
+    )
 
 
 def test_every_type_survives_inside_lists_and_structs():

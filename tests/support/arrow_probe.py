@@ -41,10 +41,11 @@ def _flatten(fields, parent=-1):
         yield from _flatten(lance_children(field.type), id)
 
 
-def recoder(schema):
+def recoder(schema, raw=False):
     """A function that decodes bytes under this schema, which has ids, and encodes them again.
 
-    It returns the batches as pyarrow reads them from our writer's output.
+    It returns the batches as pyarrow reads them from our writer's output, or with `raw` that
+    output: a WAL entry for each batch.
     """
     fields = list(_flatten(schema))
     fields = (_Field * len(fields))(*fields)
@@ -57,6 +58,10 @@ def recoder(schema):
         count, size = ctypes.c_size_t(len(fields)), ctypes.c_size_t(len(data))
         if not function(fields, count, data, size, ctypes.c_bool(file), sink, message):
             raise Refused(message.value.decode())
-        return [batch for stream in streams for batch in pa.ipc.open_stream(stream)]
+        return (
+            streams
+            if raw
+            else [batch for stream in streams for batch in pa.ipc.open_stream(stream)]
+        )
 
     return recode
