@@ -188,7 +188,7 @@ static Scaled shortest(double size, uint32_t width) {
     Scaled full = approximate(size, width);
     for (int cut = DIGITS_OF_DOUBLE - fewest_digits_to_try(size, width); cut > 0; cut--) {
         uint64_t step = (uint64_t)exact_powers[cut], down = full.digits / step;
-        bool up_is_nearer = full.digits % step >= step / 2;
+        bool up_is_nearer = full.digits % step + down % 2 > step / 2; // ties to even
         Scaled nearer = without_zeros((Scaled){down + up_is_nearer, full.exponent + cut});
         if (reads_as(nearer, width, bits))
             return nearer;
