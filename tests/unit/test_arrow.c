@@ -84,6 +84,20 @@ static void a_type_we_cannot_hold_is_not_written(void **state) {
     rope_free(&rope);
 }
 
+static void no_more_nulls_are_written_than_can_be_read(void **state) {
+    (void)state;
+    Field field = {"nothing", "null", .nullable = true, .type = {TYPE_NULL}};
+    Schema schema = {&field, 1};
+    for (size_t excess = 0; excess <= 1; excess++) {
+        Column column = {&field, LIMIT_ARROW_UNBACKED_SLOTS + excess};
+        Batch batch = {&schema, &column, column.length};
+        Rope rope = {0};
+        Error error;
+        assert_int_equal(arrow_write_stream(&schema, NULL, 0, &batch, &rope, &error), !excess);
+        rope_free(&rope);
+    }
+}
+
 typedef struct {
     size_t width; // every field of a level is one and the same table
     size_t depth;
@@ -156,6 +170,7 @@ int main(void) {
         cmocka_unit_test(a_fence_has_metadata_and_no_batch),
         cmocka_unit_test(large_buffers_are_borrowed_up_to_what_offsets_can_address),
         cmocka_unit_test(a_type_we_cannot_hold_is_not_written),
+        cmocka_unit_test(no_more_nulls_are_written_than_can_be_read),
         cmocka_unit_test(forged_schemas_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

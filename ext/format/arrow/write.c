@@ -26,6 +26,8 @@ typedef struct {
     Buffer spans;  // ArrowSpan
     Buffer pieces; // a Piece for each span
     size_t size;
+    size_t unpadded_size;
+    size_t longest; // of its arrays
 } Body;
 
 static Bytes entry_value(const Pb__Entry *entry) {
@@ -153,6 +155,7 @@ static void plan_piece(Body *body, Bytes bytes, bool narrow) {
     Piece piece = {bytes, narrow};
     buffer_append(&body->spans, &span, sizeof span);
     buffer_append(&body->pieces, &piece, sizeof piece);
+    body->unpadded_size += span.size;
     body->size += span.size + padding_after(span.size);
 }
 
@@ -176,6 +179,7 @@ static bool plan_columns(Body *body, const Column *columns, size_t count, Error 
         TypeKind kind = column->field->type.kind;
         ArrowNode node = {column->length, kind == TYPE_NULL ? column->length : column->null_count};
         buffer_append(&body->nodes, &node, sizeof node);
+        body->longest = size_max(body->longest, column->length);
         if (kind == TYPE_NULL)
             continue;
         size_t validity_size = column->null_count ? bitmap_size(column->length) : 0;
@@ -188,6 +192,13 @@ static bool plan_columns(Body *body, const Column *columns, size_t count, Error 
             return false;
     }
     return true;
+}
+
+// We must not write what our reader would refuse.
+static bool check_backed(const Body *body, Error *error) {
+    return body->longest <= 8 * body->unpadded_size + LIMIT_ARROW_UNBACKED_SLOTS ||
+           fail(error, "one batch holds more than the limit of %zu values of the type null",
+                LIMIT_ARROW_UNBACKED_SLOTS);
 }
 
 static void write_narrowed(Bytes offsets, Rope *out) {
@@ -230,8 +241,8 @@ static bool write_planned(const Body *body, size_t row_count, Buffer *flat, Rope
 static bool write_batch(const Batch *batch, Buffer *flat, Rope *out, Error *error) {
     Body body = {0};
     bool ok = plan_columns(&body, batch->columns, batch->schema->field_count, error) &&
-              buffer_check(&body.nodes, error) && buffer_check(&body.spans, error) &&
-              buffer_check(&body.pieces, error) &&
+              check_backed(&body, error) && buffer_check(&body.nodes, error) &&
+              buffer_check(&body.spans, error) && buffer_check(&body.pieces, error) &&
               write_planned(&body, batch->row_count, flat, out, error);
     buffer_free(&body.nodes);
     buffer_free(&body.spans);
