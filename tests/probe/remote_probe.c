@@ -1,0 +1,22 @@
+// Lets a local store pass for a remote one, so that batching can be tested without a server.
+#include "probe.h"
+#include "store/local.h"
+
+static bool pretend_remote;
+
+PROBE void probe_pretend_remote(bool on);
+void probe_pretend_remote(bool on) {
+    pretend_remote = on;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
+bool __real_local_store_open(const char *path, Store **opened, Error *error);
+bool __wrap_local_store_open(const char *path, Store **opened, Error *error);
+// NOLINTEND(bugprone-reserved-identifier)
+
+bool __wrap_local_store_open(const char *path, Store **opened, Error *error) {
+    if (!__real_local_store_open(path, opened, error))
+        return false;
+    (*opened)->remote = pretend_remote;
+    return true;
+}
