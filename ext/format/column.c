@@ -156,6 +156,8 @@ bool column_append_fixed(Column *column, const void *values, size_t count, Error
     // A constant size turns the copy into one move.
     if (size == sizeof(uint64_t))
         buffer_append(&column->values, values, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        buffer_append(&column->values, values, sizeof(uint32_t));
     else
         buffer_append(&column->values, values, size);
     return buffer_check(&column->values, error) && add_valid_slots(column, count, error);

@@ -104,12 +104,29 @@ __attribute__((cold, noinline)) static bool refuse(const Field *field, const Val
                        value_show(value, room));
 }
 
-bool value_append(Column *column, const Value *value, bool nullable, Error *error) {
+__attribute__((noinline)) static bool convert(Column *column, const Value *value, bool nullable,
+                                              Error *error) {
     size_t length = column->length;
     if (append(column, value, nullable, error))
         return true;
     column_truncate(column, length);
     return refuse(column->field, value, error);
+}
+
+// The commonest values are stored as they come, and mostly there is room for them.
+bool value_append(Column *column, const Value *value, bool nullable, Error *error) {
+    const Type *type = &column->field->type;
+    bool same = value->kind == VALUE_INTEGER
+                    ? type->kind == TYPE_INT || type->kind == TYPE_TIMESTAMP
+                    : value->kind == VALUE_REAL && type->kind == TYPE_FLOAT;
+    Buffer *values = &column->values;
+    if (!same || type->width != sizeof value->integer || column->null_count ||
+        values->capacity - values->size < sizeof value->integer)
+        return convert(column, value, nullable, error);
+    memcpy(values->data + values->size, &value->integer, sizeof value->integer);
+    values->size += sizeof value->integer;
+    column->length++;
+    return true;
 }
 
 bool value_read(const Column *column, size_t slot, Buffer *scratch, Value *value, Error *error) {

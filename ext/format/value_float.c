@@ -117,17 +117,27 @@ static uint64_t round_carefully(const Numeral *numeral, uint32_t width) {
     return order < 0 ? below : above;
 }
 
+static uint64_t add_digits(uint64_t number, Bytes digits) {
+    size_t i = 0;
+    for (; digits.size - i >= 8; i += 8) {
+        // Neighbours merge into groups of two digits, then four, then eight.
+        uint64_t groups = load_u64(digits.data + i) ^ EIGHT_TIMES('0');
+        groups = (groups * 10 + (groups >> 8)) & 0x00ff00ff00ff00ffU;
+        groups = (groups * 100 + (groups >> 16)) & 0x0000ffff0000ffffU;
+        number = number * 100000000 + (uint32_t)(groups * 10000 + (groups >> 32));
+    }
+    for (; i < digits.size; i++)
+        number = number * 10 + (digits.data[i] - (unsigned)'0');
+    return number;
+}
+
 // Most numbers need one multiplication or division.
 static bool round_quickly(const Numeral *numeral, uint32_t width, uint64_t *bits) {
     size_t length = numeral_length(numeral);
     size_t power = (size_t)llabs(numeral->exponent);
     if (length > DIGITS_IN_U64 || power >= COUNT_OF(exact_powers))
         return false;
-    uint64_t digits = 0;
-    for (size_t i = 0; i < numeral->whole.size; i++)
-        digits = digits * 10 + (numeral->whole.data[i] - (unsigned)'0');
-    for (size_t i = 0; i < numeral->fraction.size; i++)
-        digits = digits * 10 + (numeral->fraction.data[i] - (unsigned)'0');
+    uint64_t digits = add_digits(add_digits(0, numeral->whole), numeral->fraction);
     double estimate = numeral->exponent < 0 ? (double)digits / exact_powers[power]
                                             : (double)digits * exact_powers[power];
     *bits = float_from_double(estimate, width);

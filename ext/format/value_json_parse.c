@@ -137,7 +137,7 @@ static inline bool is_in_word(uint8_t character) {
 static Bytes take_word(Parser *parser) {
     size_t start = parser->at, end = start;
     while (end < parser->text.size && is_in_word(parser->text.data[end]))
-        end++;
+        end += parser->text.size - end >= 8 && are_eight_digits(parser->text.data + end) ? 8 : 1;
     parser->at = end;
     return (Bytes){parser->text.data + start, end - start};
 }

@@ -5,6 +5,8 @@
 
 static Bytes take_digits(Bytes text, size_t *at) {
     size_t start = *at, end = start;
+    while (text.size - end >= 8 && are_eight_digits(text.data + end))
+        end += 8;
     while (end < text.size && is_digit(text.data[end]))
         end++;
     *at = end;

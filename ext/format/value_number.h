@@ -47,6 +47,14 @@ static inline bool is_digit(uint8_t character) {
     return character >= '0' && character <= '9';
 }
 
+// Long numbers, as in embeddings, are read eight characters at a time.
+#define EIGHT_TIMES(byte) (0x0101010101010101U * (byte))
+
+static inline bool are_eight_digits(const uint8_t *at) {
+    uint64_t values = load_u64(at) ^ EIGHT_TIMES('0');
+    return !((values | (values + EIGHT_TIMES(0x76))) & EIGHT_TIMES(0x80));
+}
+
 static inline bool is_space(uint8_t character) {
     return character == ' ' || (character >= '\t' && character <= '\r');
 }

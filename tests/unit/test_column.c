@@ -3,6 +3,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdlib.h>
 
 // cmocka's fail() is not ours.
 #undef fail
@@ -36,8 +37,9 @@ static Batch batch_of(const char *text, Arena *arena) {
     Schema *schema = ARENA_ARRAY(arena, Schema, 1);
     Batch batch = {0};
     Error error;
-    assert_true(schema && schema_from_outline(bytes_of_text(text), arena, schema, &error) &&
-                batch_init(&batch, schema, &error));
+    if (!schema || !schema_from_outline(bytes_of_text(text), arena, schema, &error) ||
+        !batch_init(&batch, schema, &error) || !batch.columns)
+        abort();
     return batch;
 }
 
