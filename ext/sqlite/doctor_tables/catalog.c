@@ -1,3 +1,3 @@
-#include "sqlite/catalog.h"
+#include "sqlite/doctor_tables/tables.h"
 
-const ScanTable *const doctor_tables[] = {NULL};
+const ScanTable *const doctor_tables[] = {&files_table, &check_table, NULL};

@@ -1,0 +1,129 @@
+// The version hints of branches and shards. A hint is replaced after each commit.
+#include "doctor/look.h"
+
+#include "util/limits.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+enum {
+    COMMIT_SECONDS = 600, // for so long after a manifest, its hint may still be on its way
+    LANCE_PROBE_WIDTH = 2,
+};
+
+typedef struct {
+    Code code;
+    NumberedNode latest;
+    const SurveyedShard *shard; // NULL for a branch
+} Expectation;
+
+typedef struct {
+    Look *look;
+    Buffer files;
+    Buffer expectations;
+} Hints;
+
+typedef struct {
+    const char *path;
+    bool exists;
+    bool is_valid;
+    uint64_t version;
+    Instant modified;
+} Hint;
+
+static bool parse_hint(Bytes content, Hint *hint, Error *error) {
+    json_error_t cause;
+    json_t *json =
+        json_loadb(content.size ? (const char *)content.data : "", content.size, 0, &cause);
+    if (!json)
+        return json_error_code(&cause) != json_error_out_of_memory || fail_no_memory(error);
+    const json_t *version = json_object_get(json, "version");
+    hint->is_valid = json_is_integer(version) && json_integer_value(version) >= 0;
+    hint->version = hint->is_valid ? (uint64_t)json_integer_value(version) : 0;
+    json_decref(json);
+    return true;
+}
+
+// Where Lance 13 ends up: it starts at the hinted version or else at the bottom, and probes upward.
+static uint64_t version_found_by_probing(const SurveyedShard *shard, const Hint *hint) {
+    const NumberedNode *manifests = BUFFER_ITEMS(&shard->manifests, NumberedNode);
+    uint64_t found = 0;
+    for (size_t i = 0; i < BUFFER_COUNT(&shard->manifests, NumberedNode); i++)
+        if (manifests[i].number == hint->version ||
+            manifests[i].number - found <= LANCE_PROBE_WIDTH)
+            found = manifests[i].number;
+    return found;
+}
+
+static bool may_be_on_its_way(const Look *look, const Hint *hint, StoreInfo manifest) {
+    Instant written = hint->modified, committed = manifest.modified;
+    bool is_newer = written.seconds != committed.seconds ? written.seconds > committed.seconds
+                                                         : written.nanos > committed.nanos;
+    return !is_newer && !is_older_than(look, manifest, COMMIT_SECONDS);
+}
+
+static bool judge(Look *look, const Expectation *expected, const Hint *hint, Error *error) {
+    uint64_t latest = expected->latest.number;
+    uint64_t found = expected->shard ? version_found_by_probing(expected->shard, hint) : latest;
+    // A running writer changes one of the two versions from one look to the next.
+    Finding finding = {expected->code, hint->path, latest << 32 ^ hint->version};
+    char message[200];
+    if (found != latest) {
+        finding.code = CODE_SHARD_MANIFEST_UNREACHABLE;
+        snprintf(message, sizeof message,
+                 "the latest manifest is version %" PRIu64 ", but probing ends at version %" PRIu64,
+                 latest, found);
+    } else if (hint->exists && !hint->is_valid) {
+        snprintf(message, sizeof message, "the hint is unreadable; the latest version is %" PRIu64,
+                 latest);
+    } else if (hint->exists && (hint->version > latest ||
+                                (hint->version < latest &&
+                                 !may_be_on_its_way(look, hint, expected->latest.node->info)))) {
+        snprintf(message, sizeof message,
+                 "the hint names version %" PRIu64 ", but the latest is %" PRIu64, hint->version,
+                 latest);
+    } else {
+        return true;
+    }
+    return findings_add(look->findings, finding, message, error);
+}
+
+static bool check_hint(void *context, size_t index, StoreRequest *request, Error *error) {
+    Hints *hints = context;
+    Hint hint = {.path = node_at(&hints->files, index)->path,
+                 .exists = request->error.kind != ERROR_ABSENT,
+                 .modified = request->info.modified};
+    return (request->error.kind != ERROR_NONE ||
+            parse_hint(buffer_bytes(&request->data), &hint, error)) &&
+           judge(hints->look, &BUFFER_ITEMS(&hints->expectations, Expectation)[index], &hint,
+                 error);
+}
+
+static bool expect(Hints *hints, const char *name, Expectation expected, Error *error) {
+    if (!expected.latest.node || !expected.latest.node->present)
+        return true;
+    Node *file = look_node(hints->look, expected.latest.node->parent->path, name, "", error);
+    buffer_append(&hints->expectations, &expected, sizeof expected);
+    return file && node_push(&hints->files, file, error) &&
+           buffer_check(&hints->expectations, error);
+}
+
+bool check_hints(Look *look, Error *error) {
+    Hints hints = {look};
+    bool ok = true;
+    for (size_t i = 0; ok && i < BUFFER_COUNT(&look->datasets, Dataset); i++) {
+        const Dataset *dataset = &BUFFER_ITEMS(&look->datasets, Dataset)[i];
+        Expectation expected = {CODE_VERSION_HINT_WRONG, {dataset->latest_number, dataset->latest}};
+        ok = !dataset->is_named || expect(&hints, TABLE_HINT_NAME, expected, error);
+    }
+    for (size_t i = 0; ok && i < BUFFER_COUNT(&look->shards, SurveyedShard); i++) {
+        const SurveyedShard *shard = &BUFFER_ITEMS(&look->shards, SurveyedShard)[i];
+        Expectation expected = {CODE_SHARD_HINT_WRONG, latest_shard_manifest(shard), shard};
+        ok = expect(&hints, SHARD_HINT_NAME, expected, error);
+    }
+    StoreRequest shape = {.operation = STORE_READ, .limit = LIMIT_SMALL_FILE_BYTES};
+    ok = ok && fetch_each(&hints.files, &shape, check_hint, &hints, error);
+    buffer_free(&hints.files);
+    buffer_free(&hints.expectations);
+    return ok;
+}

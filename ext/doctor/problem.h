@@ -1,0 +1,84 @@
+// What lance_check reports. The codes are a promise to users, and docs/doctor.md lists them.
+#pragma once
+
+#include "doctor/name_map.h"
+#include "util/arena.h"
+#include "util/buffer.h"
+
+typedef enum {
+    CODE_TABLE_MISSING,
+    CODE_TABLE_UNREADABLE,
+    CODE_MANIFEST_UNREADABLE,
+    CODE_MANIFEST_NAMES_MIXED,
+    CODE_VERSION_HINT_WRONG,
+    CODE_TRANSACTION_MISSING,
+    CODE_READER_FLAG_UNSUPPORTED,
+    CODE_WRITER_FLAG_UNSUPPORTED,
+    CODE_FLAG_HALF_SET,
+    CODE_STABLE_ROW_IDS_WITH_FRAGMENT_REUSE,
+    CODE_REF_UNREADABLE,
+    CODE_REF_DANGLING,
+    CODE_REFERENCE_INVALID,
+    CODE_BASE_PATH_UNREACHABLE,
+    CODE_DATA_FILE_MISSING,
+    CODE_DELETION_FILE_MISSING,
+    CODE_INDEX_FILE_MISSING,
+    CODE_OLD_VERSION_INCOMPLETE,
+    CODE_FILE_UNREADABLE,
+    CODE_FILE_SIZE_WRONG,
+    CODE_DELETION_FILE_UNREADABLE,
+    CODE_DELETION_COUNT_WRONG,
+    CODE_MEM_WAL_INDEX_UNREADABLE,
+    CODE_MEM_WAL_ABANDONED,
+    CODE_SHARD_MANIFEST_MISSING,
+    CODE_SHARD_MANIFEST_UNREADABLE,
+    CODE_SHARD_MANIFEST_UNREACHABLE,
+    CODE_SHARD_HINT_WRONG,
+    CODE_WAL_GAP,
+    CODE_WAL_ENTRY_UNREADABLE,
+    CODE_GENERATION_GAP,
+    CODE_GENERATION_DISORDER,
+    CODE_COMPACTION_MARK_AHEAD,
+    CODE_SSTABLE_MISSING,
+    CODE_SSTABLE_UNREADABLE,
+    CODE_SSTABLE_FILE_MISSING,
+    CODE_PK_INDEX_MISSING,
+    CODE_SSTABLE_ROWS_WRONG,
+    CODE_SSTABLE_ORPHAN,
+} Code;
+
+const char *code_name(Code code);
+const char *code_severity(Code code);
+
+typedef struct {
+    Code code;
+    const char *path; // NULL for the table as a whole
+    const char *message;
+} Problem;
+
+// Storage is not read in one instant, so a writer or a cleanup can make a healthy table look as if
+// it lacked a file. A finding of such a code counts only if the look before this one had it too.
+// A zeroed Findings is empty.
+typedef struct {
+    Buffer problems;  // of this look
+    bool unconfirmed; // this look found something that the one before did not
+    unsigned look;
+    NameMap last_seen; // from a finding's identity to the look that last had it
+    Arena memory;
+} Findings;
+
+void findings_free(Findings *findings);
+void findings_start_look(Findings *findings);
+// Errors first, then by code and path.
+void findings_sort(Findings *findings);
+
+typedef struct {
+    Code code;
+    const char *path;
+    uint64_t evidence; // what else must be equal for two findings to be the same
+} Finding;
+
+// Records a problem, once in a look. Fails only for lack of memory.
+MUST_USE bool findings_add(Findings *findings, Finding finding, const char *message, Error *error);
+// True if the finding was added to this look and counts.
+bool findings_count(const Findings *findings, Finding finding);
