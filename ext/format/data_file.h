@@ -13,3 +13,6 @@ typedef enum {
 // One file with the rows of all the batches, in order. `out` may borrow the batches' buffers.
 MUST_USE bool data_file_write(const Schema *schema, const Batch *batches, size_t batch_count,
                               DataFileVersion version, Rope *out, Error *error);
+
+// Appends the int32 id of the field behind each column of such a file.
+void data_file_column_ids(const Schema *schema, Buffer *ids);

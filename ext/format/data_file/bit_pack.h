@@ -1,0 +1,22 @@
+// Bit-packing in the FastLanes layout, whose blocks of 1024 values unpack with vector instructions.
+#pragma once
+
+#include "util/buffer.h"
+
+enum {
+    PACK_BLOCK_VALUES = 1024
+};
+
+static inline unsigned bit_length(uint64_t value) {
+    return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
+}
+
+static inline size_t packed_block_size(unsigned bits) {
+    return (size_t)bits * PACK_BLOCK_VALUES / 8;
+}
+
+// The bits that the largest value needs, and at least 1. `width` is 1, 2, 4 or 8 bytes.
+unsigned bit_pack_width(const uint8_t *values, size_t count, size_t width);
+
+// Appends one whole block, made of up to PACK_BLOCK_VALUES values and then zeros.
+void bit_pack_block(const uint8_t *values, size_t count, size_t width, unsigned bits, Buffer *out);

@@ -1,0 +1,127 @@
+#include "memwal/key_sort.h"
+
+#include <stdlib.h>
+
+enum {
+    FEWEST_FOR_RADIX = 48,
+    RANKED_BYTES = 7 // of a key at a time; the eighth byte of the rank tells how many there were
+};
+
+// Entries whose keys agree in their first `depth` bytes.
+typedef struct {
+    KeyEntry *entries;
+    size_t count;
+    size_t depth;
+} Group;
+
+typedef struct {
+    KeyOrder *order;
+    KeyEntry *spare;
+    Buffer pending; // Groups
+} Sorter;
+
+static void insertion_sort(KeyEntry *entries, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        KeyEntry entry = entries[i];
+        size_t at = i;
+        for (; at > 0 && entries[at - 1].rank > entry.rank; at--)
+            entries[at] = entries[at - 1];
+        entries[at] = entry;
+    }
+}
+
+static void distribute(const KeyEntry *from, KeyEntry *to, size_t count, unsigned shift) {
+    uint32_t next[UINT8_MAX + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        next[(uint8_t)(from[i].rank >> shift)]++;
+    uint32_t start = 0;
+    for (size_t digit = 0; digit < COUNT_OF(next); digit++) {
+        uint32_t size = next[digit];
+        next[digit] = start;
+        start += size;
+    }
+    for (size_t i = 0; i < count; i++)
+        to[next[(uint8_t)(from[i].rank >> shift)]++] = from[i];
+}
+
+static bool sort_by_rank(Sorter *sorter, KeyEntry *entries, size_t count, Error *error) {
+    if (count < FEWEST_FOR_RADIX) {
+        insertion_sort(entries, count);
+        return true;
+    }
+    uint64_t varying = 0;
+    bool sorted = true;
+    for (size_t i = 1; i < count; i++) {
+        varying |= entries[i].rank ^ entries[0].rank;
+        sorted &= entries[i - 1].rank <= entries[i].rank;
+    }
+    if (sorted)
+        return true;
+    if (!sorter->spare)
+        sorter->spare = malloc(sorter->order->count * sizeof *sorter->spare);
+    if (!sorter->spare)
+        return fail_no_memory(error);
+    KeyEntry *from = entries, *to = sorter->spare;
+    for (unsigned shift = 0; shift < 64; shift += 8) {
+        if (!(uint8_t)(varying >> shift))
+            continue;
+        distribute(from, to, count, shift);
+        KeyEntry *filled = to;
+        to = from;
+        from = filled;
+    }
+    if (from != entries)
+        memcpy(entries, from, count * sizeof *entries);
+    return true;
+}
+
+static uint64_t rank_bytes(Bytes key, size_t depth) {
+    size_t remaining = key.size - depth;
+    if (remaining > RANKED_BYTES)
+        return __builtin_bswap64(load_u64(key.data + depth)) | UINT8_MAX;
+    uint64_t rank = remaining;
+    for (size_t i = 0; i < remaining; i++)
+        rank |= (uint64_t)key.data[depth + i] << (56 - 8 * i);
+    return rank;
+}
+
+// Entries of equal rank either have equal keys or are told apart by later bytes.
+static void settle_ties(Sorter *sorter, Group ties) {
+    if (sorter->order->keys && (uint8_t)ties.entries->rank > RANKED_BYTES) {
+        ties.depth += RANKED_BYTES;
+        buffer_append(&sorter->pending, &ties, sizeof ties);
+        return;
+    }
+    for (size_t i = 0; i + 1 < ties.count; i++)
+        ties.entries[i].superseded = true;
+    sorter->order->superseded_count += ties.count - 1;
+}
+
+static bool sort_group(Sorter *sorter, Group group, Error *error) {
+    const Bytes *keys = sorter->order->keys;
+    KeyEntry *entries = group.entries;
+    for (size_t i = 0; keys && i < group.count; i++)
+        entries[i].rank = rank_bytes(keys[entries[i].row], group.depth);
+    if (!sort_by_rank(sorter, entries, group.count, error))
+        return false;
+    for (size_t start = 0, end = 0; start < group.count; start = end) {
+        while (end < group.count && entries[end].rank == entries[start].rank)
+            end++;
+        if (end - start > 1)
+            settle_ties(sorter, (Group){entries + start, end - start, group.depth});
+    }
+    return buffer_check(&sorter->pending, error);
+}
+
+bool key_sort(KeyOrder *order, Error *error) {
+    Sorter sorter = {.order = order};
+    bool ok = sort_group(&sorter, (Group){order->entries, order->count, 0}, error);
+    while (ok && sorter.pending.size) {
+        sorter.pending.size -= sizeof(Group);
+        Group group = BUFFER_ITEMS(&sorter.pending, Group)[BUFFER_COUNT(&sorter.pending, Group)];
+        ok = sort_group(&sorter, group, error);
+    }
+    free(sorter.spare);
+    buffer_free(&sorter.pending);
+    return ok;
+}
