@@ -14,6 +14,9 @@ enum {
     TAG_PRIMARY_KEY_BYTES = WIRE_TAG(5, WIRE_VARINT),
 };
 
+_Static_assert(offsetof(Pb__Sstable, primary_key_bytes) + sizeof(uint64_t) == sizeof(Pb__Sstable),
+               "decode_entry sets every member");
+
 // Lance writes the entries one after another, each under 128 bytes.
 static inline bool take_entry(Bytes *rest, Bytes *entry) {
     if (rest->size < 2 || rest->data[0] != TAG_ENTRY || rest->data[1] >= 0x80 ||
@@ -35,6 +38,7 @@ static Bytes from_first_entry(Bytes bytes) {
 // These take a field if it is next, and return the position after it, or NULL if it is damaged.
 static inline const uint8_t *take_number(const uint8_t *at, const uint8_t *end, uint8_t tag,
                                          protobuf_c_boolean *present, uint64_t *value) {
+    *value = 0;
     *present = at && at < end && *at == tag;
     return *present ? wire_varint(at + 1, end, value) : at;
 }
@@ -50,7 +54,8 @@ static inline const uint8_t *take_path(const uint8_t *at, const uint8_t *end, By
 static bool decode_entry(Bytes bytes, Pb__Sstable *entry, char **text) {
     const uint8_t *at = bytes.data, *end = at + bytes.size;
     Bytes path = {0};
-    *entry = (Pb__Sstable)PB__SSTABLE__INIT;
+    // Every other member is set below, and clearing the whole entry costs as much as decoding it.
+    entry->base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pb__sstable__descriptor);
     at = take_number(at, end, TAG_GENERATION, &entry->has_generation, &entry->generation);
     at = take_path(at, end, &path);
     at = take_number(at, end, TAG_IN_MEMORY_BYTES, &entry->has_in_memory_bytes,

@@ -24,13 +24,21 @@ def make_shards(table, scale):
         invent_shard(table, bucket_shard_id(bucket), ENTRIES)
 
 
-def totals_in_python(table):
-    count = memory = physical_rows = key_bytes = 0
+def manifests_in_python(table):
     for shard in os.scandir(table / "_mem_wal"):
         directory = f"{shard.path}/manifest"
         latest = max((n for n in os.listdir(directory) if n.endswith(".binpb")), key=number_of)
         with open(f"{directory}/{latest}", "rb") as file:
-            manifest = ShardManifest.FromString(file.read())
+            yield ShardManifest.FromString(file.read())
+
+
+def count_in_python(table):
+    return (sum(len(manifest.sstables) for manifest in manifests_in_python(table)),)
+
+
+def totals_in_python(table):
+    count = memory = physical_rows = key_bytes = 0
+    for manifest in manifests_in_python(table):
         for entry in manifest.sstables:
             count += 1
             memory += entry.in_memory_bytes
@@ -48,26 +56,21 @@ def compiled_floor():
     return read_shards
 
 
-@case(
-    "sstables", "`lance_sstables` over 1,024 shards of 100 entries", faster=10, floor=2, rounds=21
-)
-def sstables(work):
-    table, shards = work.data("shards", make_shards), SHARDS * work.scale
-    entries = [measured_entry(generation) for generation in range(1, ENTRIES + 1)]
-    expected = (shards * ENTRIES, *(shards * sum(e[size] for e in entries) for size in SIZES))
+def contenders(work, query, script, expected):
+    table = work.data("shards", make_shards)
     stored_bytes = sum(path.stat().st_size for path in table.glob("_mem_wal/*/manifest/*.binpb"))
     read_shards = compiled_floor()
 
     def ours(timer):
         db = connect()
         with timer:
-            [found] = rows(db, TOTALS, table)
+            [found] = rows(db, query, table)
         db.close()
         assert found == expected
 
-    def script(timer):
+    def python(timer):
         with timer:
-            found = totals_in_python(table)
+            found = script(table)
         assert found == expected
 
     def floor(timer):
@@ -75,4 +78,22 @@ def sstables(work):
             found = read_shards(bytes(table / "_mem_wal"))
         assert found == stored_bytes
 
-    return {"ours": ours, "Python protobuf": script, "floor": floor}
+    return {"ours": ours, "Python protobuf": python, "floor": floor}
+
+
+TITLE = "`lance_sstables` over 1,024 shards of 100 entries"
+TARGETS = {"faster": 10, "floor": 2, "rounds": 21}
+
+
+@case("sstables-count", f"{TITLE}: count them", **TARGETS)
+def count_entries(work):
+    query = "SELECT count(*) FROM lance_sstables(?)"
+    return contenders(work, query, count_in_python, (SHARDS * work.scale * ENTRIES,))
+
+
+@case("sstables-sums", f"{TITLE}: sum the three sizes", **TARGETS)
+def sum_sizes(work):
+    shards = SHARDS * work.scale
+    entries = [measured_entry(generation) for generation in range(1, ENTRIES + 1)]
+    expected = (shards * ENTRIES, *(shards * sum(e[size] for e in entries) for size in SIZES))
+    return contenders(work, TOTALS, totals_in_python, expected)
