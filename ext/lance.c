@@ -1,5 +1,6 @@
 // The entry point: checks the host and registers every table and function.
 #include "sqlite/scan_module.h"
+#include "sqlite/writer.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -67,7 +68,7 @@ static bool is_registered(sqlite3 *db) {
 
 static int register_all(sqlite3 *db) {
     const ScanTable *const *const groups[] = {base_tables, shard_tables, doctor_tables};
-    int code = SQLITE_OK;
+    int code = writer_register(db);
     for (size_t i = 0; i < COUNT_OF(groups) && code == SQLITE_OK; i++)
         code = scan_register(db, groups[i]);
     // Last, because it marks the connection as complete.

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 from support.extension import REFERENCE_TABLES, connect
+from support.oracle import create_table
 
 
 @pytest.fixture
@@ -25,3 +26,9 @@ def reference_copy(tmp_path):
         return target
 
     return copy
+
+
+@pytest.fixture
+def table(tmp_path):
+    """An empty, unsharded table of (id, name, score) with MemWAL on."""
+    return create_table(tmp_path / "table.lance")

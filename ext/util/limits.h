@@ -20,6 +20,9 @@
 #define LIMIT_SCHEMA_FIELDS ((size_t)100 * 1000)
 
 #define LIMIT_WAL_ENTRY_BYTES (4 * GIB)
+#define LIMIT_UNFLUSHED_BYTES (4 * GIB)    // replayed from the WAL of one shard
+#define LIMIT_MEMTABLE_BYTES GIB           // the most that max_memtable_size may be
+#define LIMIT_TRANSACTION_BYTES (2 * GIB)  // the most that max_transaction_size may be
 #define LIMIT_DECOMPRESSED_BYTES (2 * GIB) // all the compressed buffers of one Arrow file
 
 #define LIMIT_JSON_DEPTH ((size_t)64)

@@ -65,3 +65,7 @@ def lance_rows(uri):
     """What Lance scans, as tuples in the order of the first column."""
     found = [tuple(row.values()) for row in lance_scanner(uri).to_table().to_pylist()]
     return sorted(found, key=lambda row: row[0])
+
+
+def lance_ids(uri):
+    return [row[0] for row in lance_rows(uri)]

@@ -11,7 +11,8 @@ OPERATIONS = ["read", "stat", "list", "create", "write", "replace", "sync"]
 RUN, FAIL, LOSE_REPLY = range(3)
 
 Request = namedtuple("Request", "operation key starts_batch")
-_Observer = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)
+_DiskObserver = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_int)
+_StoreObserver = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)
 
 
 def probe():
@@ -24,27 +25,44 @@ def connect_probed(database=":memory:", **options):
 
 
 @contextmanager
+def _observing(install, signature, observe):
+    raised = []
+
+    def guarded(*arguments):
+        try:
+            return observe(*arguments) or 0
+        except BaseException as error:  # ctypes would swallow it
+            raised.append(error)
+            return FAIL
+
+    observer = signature(guarded)
+    install(observer)
+    try:
+        yield
+    finally:
+        install(None)
+        if raised:
+            raise raised[0]
+
+
+@contextmanager
 def store_requests(decide=lambda request: RUN):
     """Yields a list that gathers the requests of probed connections.
 
     `decide` sees each one before it runs. It returns RUN (or None), FAIL or LOSE_REPLY.
     """
-    seen, raised = [], []
+    seen = []
 
     def observe(operation, key, index):
         seen.append(Request(OPERATIONS[operation], key.decode(errors="replace"), index == 0))
-        try:
-            return decide(seen[-1]) or RUN
-        except BaseException as error:  # ctypes would swallow it
-            raised.append(error)
-            return FAIL
+        return decide(seen[-1])
 
-    observer = _Observer(observe)
-    library = probe()
-    library.probe_observe_store(observer)
-    try:
+    with _observing(probe().probe_observe_store, _StoreObserver, observe):
         yield seen
-    finally:
-        library.probe_observe_store(None)
-        if raised:
-            raise raised[0]
+
+
+def disk_calls(decide):
+    """`decide(name, descriptor)` sees each write, fsync, link and mkdir, and may return an errno."""
+    return _observing(
+        probe().probe_observe_disk, _DiskObserver, lambda name, file: decide(name.decode(), file)
+    )

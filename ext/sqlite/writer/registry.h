@@ -1,0 +1,26 @@
+// A connection's writers, one for each Lance table. SQLite tears virtual tables down and connects
+// them again at will, even in a transaction, so claims and pending rows live here instead.
+#pragma once
+
+#include "memwal/writer.h"
+#include "sqlite/api.h"
+
+typedef struct MemtableTable MemtableTable;
+
+typedef struct {
+    sqlite3 *db;
+    size_t references;
+    Buffer writers; // Writer *
+    MemtableTable
+        *planned; // the table that SQLite planned last, which is how lance_flush finds one
+    MemtableTable *inserting; // the table whose schema and options its writer last took up
+} Registry;
+
+// Has one reference, or is NULL.
+Registry *registry_create(sqlite3 *db);
+Registry *registry_retain(Registry *registry);
+void registry_release(void *registry);
+
+// Uses no network.
+MUST_USE Writer *registry_writer(Registry *registry, const char *uri, Error *error);
+bool registry_has_pending_rows(const Registry *registry);

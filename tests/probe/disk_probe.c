@@ -1,0 +1,46 @@
+// Shows the test each system call that changes the disk, and lets it fail the call with an errno.
+#include "probe.h"
+
+#include <errno.h>
+#include <stddef.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef int (*Observer)(const char *call, int file);
+
+static Observer observer;
+
+PROBE void probe_observe_disk(Observer next);
+void probe_observe_disk(Observer next) {
+    observer = next;
+}
+
+static int is_refused(const char *call, int file) {
+    int cause = observer ? observer(call, file) : 0;
+    if (cause)
+        errno = cause;
+    return cause;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
+ssize_t __real_write(int, const void *, size_t), __wrap_write(int, const void *, size_t);
+int __real_fsync(int), __wrap_fsync(int);
+int __real_link(const char *, const char *), __wrap_link(const char *, const char *);
+int __real_mkdir(const char *, mode_t), __wrap_mkdir(const char *, mode_t);
+// NOLINTEND(bugprone-reserved-identifier)
+
+ssize_t __wrap_write(int file, const void *data, size_t size) {
+    return is_refused("write", file) ? -1 : __real_write(file, data, size);
+}
+
+int __wrap_fsync(int file) {
+    return is_refused("fsync", file) ? -1 : __real_fsync(file);
+}
+
+int __wrap_link(const char *from, const char *to) {
+    return is_refused("link", -1) ? -1 : __real_link(from, to);
+}
+
+int __wrap_mkdir(const char *path, mode_t mode) {
+    return is_refused("mkdir", -1) ? -1 : __real_mkdir(path, mode);
+}

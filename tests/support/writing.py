@@ -1,0 +1,55 @@
+"""Short ways to write through lance_memtable and to see what that left in storage."""
+
+import json
+import sqlite3
+from contextlib import contextmanager
+
+import pytest
+
+from support.extension import connect, quote, rows, scalar
+
+
+def open_memtable(uri, db=None, name="t", **options):
+    """A connection, new unless given, in which `name` is the table's MemTable."""
+    db = db or connect()
+    arguments = [quote(uri), *(f"{key}={quote(value)}" for key, value in options.items())]
+    db.execute(f"CREATE VIRTUAL TABLE {name} USING lance_memtable({', '.join(arguments)})")
+    return db
+
+
+def insert(db, *tuples, name="t"):
+    """One statement, so one batch in autocommit mode."""
+    row = "(" + ",".join("?" * len(tuples[0])) + ")"
+    values = [value for each in tuples for value in each]
+    db.execute(f"INSERT INTO {name} VALUES {','.join([row] * len(tuples))}", values)
+
+
+def insert_ids(db, *ids, name="t"):
+    insert(db, *map(simple_row, ids), name=name)
+
+
+def simple_row(id):
+    return (id, f"n{id}", id / 2)
+
+
+def flush(db, *takeover, name="t"):
+    sql = "SELECT lance_flush(?, ?)" if takeover else "SELECT lance_flush(?)"
+    return json.loads(scalar(db, sql, name, *takeover))
+
+
+def unflushed_ids(db, name="t"):
+    return sorted(id for (id,) in rows(db, f"SELECT id FROM {name}"))
+
+
+def snapshot(directory):
+    """Every name below it, and the bytes of the files."""
+    return {path: path.is_file() and path.read_bytes() for path in directory.rglob("*")}
+
+
+@contextmanager
+def refused(pattern, untouched=None):
+    """Expects an SQL error, and that nothing below `untouched` changes."""
+    before = untouched and snapshot(untouched)
+    with pytest.raises(sqlite3.DatabaseError, match=pattern):
+        yield
+    assert (untouched and snapshot(untouched)) == before
