@@ -291,13 +291,20 @@ static bool start(Cursor *cursor, Error *error) {
     return table->start(cursor->state, scan, error);
 }
 
+static bool check_plan(const ScanTable *table, int plan, Error *error) {
+    return !(plan & PLAN_ARGUMENT_COMPARED) ||
+           fail(error, "%s: %s is an argument, so give it with = or IN", table->name,
+                table->argument);
+}
+
 int scan_filter(sqlite3_vtab_cursor *base, int plan, const char *used_columns, int count,
                 sqlite3_value **values) {
     (void)count;
     Cursor *cursor = (Cursor *)base;
     Error error;
     cursor->at_row = false;
-    if (!keep_values(cursor, plan, values, &error) || !take_inputs(cursor, &error))
+    if (!check_plan(instance_of(cursor)->table, plan, &error) ||
+        !keep_values(cursor, plan, values, &error) || !take_inputs(cursor, &error))
         return report(cursor, &error);
     describe_scan(cursor, plan, used_columns);
     if (!cursor->scan.uri)

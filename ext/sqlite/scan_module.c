@@ -8,6 +8,9 @@
 // scans for its sake: it does not always hand the other arguments to those.
 #define COST_FULL 1000.0
 #define COST_NARROWED 600.0
+// An argument that the query mentions and the plan does not pass may be inside an OR, and then only
+// a scan for each alternative gives the right rows.
+#define COST_WITHOUT_MENTIONED_ARGUMENT 1e12
 #define COST_WITHOUT_URI 1e30
 
 enum {
@@ -128,6 +131,38 @@ static void plan_order(const ScanInstance *instance, sqlite3_index_info *query) 
         query->idxNum |= PLAN_DESCENDING;
 }
 
+static bool is_unbound(const ScanInstance *instance, const sqlite3_index_info *query,
+                       ScanInput input) {
+    return instance->columns[input] >= 0 && !instance->declared[input] &&
+           !(query->idxNum & (1 << input));
+}
+
+static bool is_compared(const ScanInstance *instance, const sqlite3_index_info *query,
+                        ScanInput input) {
+    for (int i = 0; i < query->nConstraint; i++) {
+        int op = query->aConstraint[i].op;
+        if (query->aConstraint[i].iColumn == instance->columns[input] &&
+            (op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE ||
+             op == SQLITE_INDEX_CONSTRAINT_LT || op == SQLITE_INDEX_CONSTRAINT_LE ||
+             op == SQLITE_INDEX_CONSTRAINT_NE || op == SQLITE_INDEX_CONSTRAINT_LIKE ||
+             op == SQLITE_INDEX_CONSTRAINT_GLOB))
+            return true;
+    }
+    return false;
+}
+
+static void estimate(const ScanInstance *instance, sqlite3_index_info *query) {
+    bool narrowed = query->idxNum & (1 << INPUT_KEY);
+    query->estimatedCost = narrowed ? COST_NARROWED : COST_FULL;
+    query->estimatedRows = narrowed ? ROWS_NARROWED : ROWS_FULL;
+    for (ScanInput input = INPUT_ARGUMENT; input < HIDDEN_INPUT_COUNT; input++)
+        if (is_unbound(instance, query, input) && (query->colUsed >> instance->columns[input]) & 1)
+            query->estimatedCost += COST_WITHOUT_MENTIONED_ARGUMENT;
+    // xFilter reports a missing uri. SQLite also asks about parts of valid queries that lack it.
+    if (is_unbound(instance, query, INPUT_URI))
+        query->estimatedCost = COST_WITHOUT_URI;
+}
+
 static int plan(sqlite3_vtab *base, sqlite3_index_info *query) {
     const ScanInstance *instance = (const ScanInstance *)base;
     int passed = 0;
@@ -144,12 +179,9 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *query) {
         }
     }
     plan_order(instance, query);
-    bool narrowed = query->idxNum & (1 << INPUT_KEY);
-    query->estimatedCost = narrowed ? COST_NARROWED : COST_FULL;
-    query->estimatedRows = narrowed ? ROWS_NARROWED : ROWS_FULL;
-    // xFilter reports a missing uri. SQLite also asks about parts of valid queries that lack it.
-    if (!(query->idxNum & (1 << INPUT_URI)) && !instance->declared[INPUT_URI])
-        query->estimatedCost = COST_WITHOUT_URI;
+    if (is_unbound(instance, query, INPUT_ARGUMENT) && is_compared(instance, query, INPUT_ARGUMENT))
+        query->idxNum |= PLAN_ARGUMENT_COMPARED;
+    estimate(instance, query);
     query->idxStr = sqlite3_mprintf("%llx", query->colUsed);
     query->needToFreeIdxStr = true;
     return query->idxStr ? SQLITE_OK : SQLITE_NOMEM;

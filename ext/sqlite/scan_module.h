@@ -15,7 +15,8 @@ typedef enum {
 } ScanInput;
 
 enum {
-    PLAN_DESCENDING = 1 << INPUT_COUNT
+    PLAN_DESCENDING = 1 << INPUT_COUNT,
+    PLAN_ARGUMENT_COMPARED = 2 << INPUT_COUNT // as in `at > 3`, which would silently match nothing
 };
 
 typedef struct {

@@ -40,7 +40,7 @@ static inline const uint8_t *wire_varint(const uint8_t *at, const uint8_t *end, 
 static inline const uint8_t *wire_header(const uint8_t *at, const uint8_t *end, WireField *field) {
     *field = (WireField){0};
     at = wire_varint(at, end, &field->tag);
-    if (!at || field->tag < WIRE_TAG(1, 0))
+    if (!at || field->tag < WIRE_TAG(1, 0) || field->tag > UINT32_MAX)
         return NULL;
     unsigned type = field->tag & 7;
     if (type == WIRE_BYTES)

@@ -63,6 +63,10 @@ def replaced(message, number, *values):
     return sorted(kept + [(number, value) for value in values], key=lambda entry: entry[0])
 
 
+def footer(offset=0):
+    return struct.pack("<qHH4s", offset, 0, 2, b"LANC")
+
+
 @dataclass
 class Manifest:
     message: list
@@ -86,7 +90,7 @@ class Manifest:
         if self.transaction is not None:
             message = replaced(message, TRANSACTION_SECTION, len(head))
             head += section(self.transaction)
-        return head + section(encode(message)) + struct.pack("<qHH4s", len(head), 0, 2, b"LANC")
+        return head + section(encode(message)) + footer(len(head))
 
 
 def read_manifest(path):

@@ -221,16 +221,19 @@ static int compare_tags(const void *left, const void *right) {
     return a->version == b->version ? strcmp(a->name, b->name) : a->version < b->version ? -1 : 1;
 }
 
-// Keeps the readable tags of this branch.
+// Keeps the tags of this branch.
 static bool load_tags(State *state, Error *error) {
     RefList *tags = &state->tags;
     refs_free(tags);
     if (!refs_list(state->scan->store, REF_TAG, tags, error))
         return false;
     size_t kept = 0;
-    for (const Ref *tag = tags->items; tag < tags->items + tags->count; tag++)
+    for (const Ref *tag = tags->items; tag < tags->items + tags->count; tag++) {
+        if (tag->error && !state->scan->skip_errors)
+            return fail(error, "%s", tag->error);
         if (!tag->error && strcmp(tag->branch ? tag->branch : "", state->history.branch_name) == 0)
             tags->items[kept++] = *tag;
+    }
     tags->count = kept;
     qsort(tags->items, kept, sizeof *tags->items, compare_tags);
     state->has_tags = true;
