@@ -50,8 +50,10 @@ static bool locate(Look *look, const char *path, Base *base, Error *error) {
             return false;
         base->refusal = arena_copy(&look->tree->memory, bytes_of_text(error->message));
     }
+    // No path inside the table starts with "./", so none can be mistaken for one in this base.
     base->location =
-        arena_printf(&look->tree->memory, "%s%s", path, text_ends_with(path, "/") ? "" : "/");
+        arena_printf(&look->tree->memory, "%s%s%s", is_relative && !base->store ? "./" : "", path,
+                     text_ends_with(path, "/") ? "" : "/");
     return (base->location && (base->store || base->refusal)) || fail_no_memory(error);
 }
 

@@ -58,6 +58,10 @@ static bool use_entry(Look *look, const SurveyedShard *shard, const char *key,
         node_claim(directory, KIND_SSTABLE, STATE_HISTORY);
         return true;
     }
+    if (directory->need == NEED_RETAINED)
+        return report(error, look, CODE_SSTABLE_UNREADABLE, key,
+                      "generation %" PRIu64 " has the path of another, '%s'", entry->generation,
+                      entry->path);
     return use_file(look, &pending_use, directory, KIND_SSTABLE, NEED_RETAINED, error) &&
            (!directory->present ||
             require_files(look, shard, (PendingEntry){directory, entry->physical_rows}, error));
