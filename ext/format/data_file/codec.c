@@ -42,6 +42,15 @@ Pb__Codec *codec_packed(Codecs *codecs, size_t unpacked_bits, size_t packed_bits
     return &node->codec;
 }
 
+Pb__Codec *codec_runs(Codecs *codecs, size_t value_bits) {
+    CodecNode *node = add_node(codecs);
+    pb__run_codec__init(&node->runs);
+    node->runs.values = codec_flat(codecs, value_bits);
+    node->runs.lengths = codec_flat(codecs, 8);
+    node->codec.runs = &node->runs;
+    return &node->codec;
+}
+
 Pb__Codec *codec_zstd(Codecs *codecs, Pb__Codec *values) {
     CodecNode *node = add_node(codecs);
     pb__compression__init(&node->compression);

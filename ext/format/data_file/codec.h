@@ -14,6 +14,7 @@ typedef struct {
             Pb__FlatCodec flat;
             Pb__VariableCodec variable;
             Pb__PackedCodec packed;
+            Pb__RunCodec runs;
             Pb__VectorCodec vector;
             Pb__CompressedCodec compressed;
         };
@@ -25,6 +26,7 @@ typedef struct {
 Pb__Codec *codec_flat(Codecs *codecs, size_t bits);
 Pb__Codec *codec_packed(Codecs *codecs, size_t unpacked_bits, size_t packed_bits);
 Pb__Codec *codec_self_packed(Codecs *codecs, size_t unpacked_bits);
+Pb__Codec *codec_runs(Codecs *codecs, size_t value_bits);
 Pb__Codec *codec_zstd(Codecs *codecs, Pb__Codec *values);
 // The page's values as they are, with a byte for each BOOL.
 Pb__Codec *codec_plain(Codecs *codecs, const Page *page);

@@ -7,7 +7,8 @@
 enum {
     FEWEST_SLOTS = 128,
     SLOTS_FOR_EACH_VALUE = 4,
-    MOST_VALUES = 32 * 1024,
+    MOST_STRINGS = 32 * 1024,
+    MOST_NUMBERS = 2048,
     MOST_VALUE_BYTES = MIB, // a reader loads the dictionary to get at any one row
     MOST_PROBES = 64        // values that collide this often go without a dictionary
 };
@@ -61,7 +62,7 @@ static bool find_or_add(Distinct *distinct, Bytes value, uint32_t *index) {
     return false;
 }
 
-static void write_block(const Distinct *distinct, size_t offset_width, Buffer *block) {
+static void write_offsets(const Distinct *distinct, size_t offset_width, Buffer *block) {
     uint64_t offset_bits = 8 * offset_width, bytes_start = (distinct->count + 3) * offset_width;
     uint64_t offset = 0;
     buffer_append(block, &offset_bits, offset_width);
@@ -71,6 +72,11 @@ static void write_block(const Distinct *distinct, size_t offset_width, Buffer *b
         offset += distinct->values[i].size;
         buffer_append(block, &offset, offset_width);
     }
+}
+
+static void write_block(const Page *page, const Distinct *distinct, Buffer *block) {
+    if (!page->width)
+        write_offsets(distinct, page_offset_width(page), block);
     for (size_t i = 0; i < distinct->count; i++)
         buffer_append(block, distinct->values[i].data, distinct->values[i].size);
 }
@@ -86,8 +92,8 @@ bool dictionary_build(const Page *page, Dictionary *dictionary, Error *error) {
     *dictionary = (Dictionary){0};
     if (page->slot_count < FEWEST_SLOTS)
         return true;
-    Distinct distinct = {.capacity =
-                             size_min(page->slot_count / SLOTS_FOR_EACH_VALUE, MOST_VALUES)};
+    Distinct distinct = {.capacity = size_min(page->slot_count / SLOTS_FOR_EACH_VALUE,
+                                              page->width ? MOST_NUMBERS : MOST_STRINGS)};
     distinct.bucket_bits = bit_length(distinct.capacity) + 1;
     distinct.buckets = calloc((size_t)1 << distinct.bucket_bits, sizeof *distinct.buckets);
     distinct.values = malloc(distinct.capacity * sizeof *distinct.values);
@@ -95,7 +101,7 @@ bool dictionary_build(const Page *page, Dictionary *dictionary, Error *error) {
     bool allocated = distinct.buckets && distinct.values && indices;
     if (allocated && index_values(page, &distinct, indices)) {
         dictionary->count = distinct.count;
-        write_block(&distinct, page_offset_width(page), &dictionary->block);
+        write_block(page, &distinct, &dictionary->block);
     }
     free(distinct.buckets);
     free(distinct.values);

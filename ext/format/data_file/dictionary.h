@@ -1,4 +1,4 @@
-// Strings that repeat, stored once for a page.
+// Values that repeat, stored once for a page.
 #pragma once
 
 #include "format/data_file/page.h"
@@ -9,6 +9,6 @@ typedef struct {
     Buffer indices; // a uint32 for each slot
 } Dictionary;
 
-// For a page of STRING or BINARY. The caller frees the dictionary whatever the outcome.
+// The caller frees the dictionary whatever the outcome.
 MUST_USE bool dictionary_build(const Page *page, Dictionary *dictionary, Error *error);
 void dictionary_free(Dictionary *dictionary);

@@ -1,10 +1,9 @@
 #include "format/data_file/bit_pack.h"
-#include "format/data_file/chunk_values.h"
+#include "format/data_file/chunk_choice.h"
 #include "format/data_file/layout.h"
 #include "util/message.h"
 
 enum {
-    CHUNK_ALIGNMENT = 8,
     // One row is read by decoding its whole chunk, while zstd gains from larger ones.
     TARGET_CHUNK_BYTES = 12 * 1024,
     // Version 2.1 allows 32 KiB. The rest is for the header, padding, and zstd or packing that
@@ -145,19 +144,17 @@ static void append_chunk(MiniBlock *block, Chunk chunk) {
     for (size_t i = 0; i < COUNT_OF(levels); i++)
         if (highest[i])
             buffer_append_u16(out, (uint16_t)levels_size(block, chunk.entry_count, highest[i]));
-    size_t value_size_at = out->size;
-    buffer_append_zeros(out, block->size_width);
+    size_t sizes_at = out->size, buffer_count = chunk_values_buffer_count(&block->values);
+    buffer_append_zeros(out, buffer_count * block->size_width);
     buffer_pad(out, CHUNK_ALIGNMENT);
     for (size_t i = 0; i < COUNT_OF(levels); i++)
         if (highest[i])
             append_levels(block, levels[i] + chunk.first_entry, chunk.entry_count, highest[i]);
 
-    size_t values_start = out->size;
-    chunk_values_append(&block->values, chunk.first_slot, chunk.slot_count, out);
-    size_t value_size = out->size - values_start;
-    if (!out->failed)
-        memcpy(out->data + value_size_at, &value_size, block->size_width);
-    buffer_pad(out, CHUNK_ALIGNMENT);
+    size_t sizes[MOST_VALUE_BUFFERS];
+    chunk_values_append(&block->values, chunk.first_slot, chunk.slot_count, out, sizes);
+    for (size_t i = 0; !out->failed && i < buffer_count; i++)
+        memcpy(out->data + sizes_at + i * block->size_width, &sizes[i], block->size_width);
 
     size_t log_slots = is_last(block, chunk) ? 0 : bit_length(chunk.slot_count) - 1;
     size_t table_entry = ((out->size - start) / CHUNK_ALIGNMENT - 1) << 4 | log_slots;
@@ -190,7 +187,7 @@ static void describe(PageWriter *writer, const MiniBlock *block) {
     mini_block.layers = page->layers;
     mini_block.n_layers = page->layer_count;
     mini_block.has_value_buffers = mini_block.has_slots = true;
-    mini_block.value_buffers = 1;
+    mini_block.value_buffers = chunk_values_buffer_count(&block->values);
     mini_block.slots = page->slot_count;
     mini_block.has_repetition_index_depth = page->max_repetition > 0;
     mini_block.repetition_index_depth = 1;
@@ -220,6 +217,8 @@ bool mini_block_write(PageWriter *writer, Page *page, bool *written, Error *erro
                            writer->version == DATA_FILE_2_2 ? sizeof(uint32_t) : sizeof(uint16_t),
                        .packed_levels = page->entry_count > FEWEST_PACKED_LEVELS};
     bool ok = chunk_values_choose(&block.values, page, &writer->compressor, error);
+    if (ok)
+        buffer_reserve(&block.chunks, block.values.estimated_size / 8 * 9);
     *written = ok && append_chunks(&block);
     if (*written)
         hand_over(writer, &block);
