@@ -1,5 +1,6 @@
 // From a uri to the backend that serves it.
 #include "store/local.h"
+#include "store/s3/s3.h"
 #include "store/uri.h"
 
 #include <stdlib.h>
@@ -9,9 +10,13 @@ bool store_uri_is_remote(const char *uri) {
 }
 
 static bool open_backend(const Uri *uri, Store **store, Error *error) {
-    if (uri->scheme == URI_S3)
-        return fail(error, "this build has no S3 support");
-    return local_store_open(uri->path, store, error);
+    if (uri->scheme != URI_S3)
+        return local_store_open(uri->path, store, error);
+#if LANCE_SQLITE_S3
+    return s3_store_open(uri, store, error);
+#else
+    return fail(error, "this build has no S3 support (it was made with S3=0)");
+#endif
 }
 
 bool store_open(const char *text, Interrupt interrupt, Store **store, Error *error) {

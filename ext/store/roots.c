@@ -48,7 +48,7 @@ static bool add_root(Roots *roots, const char *text, Error *error) {
     if (!uri_parse(text, &uri, error) ||
         (uri.scheme != URI_S3 && !path_resolve(uri.path, resolved, error)))
         return fail_within(error, "an entry of " VARIABLE);
-    const char *location = uri.scheme == URI_S3 ? arena_printf(&roots->memory, "s3://%s", uri.path)
+    const char *location = uri.scheme == URI_S3 ? uri_s3_location(&uri, &roots->memory)
                                                 : arena_printf(&roots->memory, "%s", resolved);
     if (!location)
         return fail_no_memory(error);

@@ -1,0 +1,25 @@
+// The two XML documents that S3 sends us: a page of a listing, and an error.
+#pragma once
+
+#include "store/store.h"
+
+#define LIMIT_S3_PAGE_BYTES (16 * MIB)
+
+typedef struct {
+    Buffer next_token; // empty on the last page
+    bool sorted;       // the keys came in byte order
+} ListingPage;
+
+// Adds the page's names to `listing`, each without `prefix`, which is empty or ends in a slash.
+MUST_USE bool s3_parse_listing(Bytes xml, const char *prefix, bool recursive, StoreListing *listing,
+                               ListingPage *page, Error *error);
+
+// Printable ASCII, cut to fit, and empty where the reply does not say.
+typedef struct {
+    char code[64];
+    char message[256];
+    char region[64];
+} Complaint;
+
+// Anything that is not an S3 error leaves `complaint` empty. Fails only without memory.
+MUST_USE bool s3_parse_complaint(Bytes xml, Complaint *complaint, Error *error);
