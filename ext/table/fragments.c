@@ -19,7 +19,7 @@ enum {
 };
 
 // Zero means that the number was not recorded.
-static inline bool read_count(Bytes message, uint64_t tag, Count *count) {
+WIRE_INLINE bool read_count(Bytes message, uint64_t tag, Count *count) {
     uint64_t value = 0;
     while (message.size) {
         WireField field;
@@ -33,7 +33,7 @@ static inline bool read_count(Bytes message, uint64_t tag, Count *count) {
     return true;
 }
 
-static inline bool add_file(Bytes file, Fragment *fragment) {
+WIRE_INLINE bool add_file(Bytes file, Fragment *fragment) {
     Count size;
     if (!read_count(file, FILE_SIZE_BYTES, &size))
         return false;
@@ -42,7 +42,7 @@ static inline bool add_file(Bytes file, Fragment *fragment) {
     return true;
 }
 
-static bool add_overlay(Bytes overlay, Fragment *fragment) {
+WIRE_INLINE bool add_overlay(Bytes overlay, Fragment *fragment) {
     while (overlay.size) {
         WireField field;
         Bytes content;
@@ -53,7 +53,7 @@ static bool add_overlay(Bytes overlay, Fragment *fragment) {
     return true;
 }
 
-static bool summarize(Bytes encoded, Fragment *fragment) {
+WIRE_INLINE bool summarize(Bytes encoded, bool with_files, Fragment *fragment) {
     *fragment = (Fragment){.physical_rows.unknown = true, .encoded = encoded};
     for (bool ok = true; encoded.size;) {
         WireField field;
@@ -62,14 +62,14 @@ static bool summarize(Bytes encoded, Fragment *fragment) {
             return false;
         if (field.tag == FRAGMENT_ID) {
             fragment->id = field.value;
-        } else if (field.tag == FRAGMENT_FILE) {
+        } else if (field.tag == FRAGMENT_FILE && with_files) {
             ok = add_file(content, fragment);
         } else if (field.tag == FRAGMENT_PHYSICAL_ROWS) {
             fragment->physical_rows = (Count){field.value, field.value == 0};
         } else if (field.tag == FRAGMENT_DELETION_FILE) {
             fragment->deletion_file = content;
             ok = read_count(content, DELETION_FILE_ROWS, &fragment->deleted_rows);
-        } else if (field.tag == FRAGMENT_OVERLAY) {
+        } else if (field.tag == FRAGMENT_OVERLAY && with_files) {
             ok = add_overlay(content, fragment);
         }
         if (!ok)
@@ -78,24 +78,30 @@ static bool summarize(Bytes encoded, Fragment *fragment) {
     return true;
 }
 
-bool fragments_next(Manifest *manifest, FragmentPosition *position, Fragment *fragment, bool *found,
-                    Error *error) {
+WIRE_INLINE bool read_next(Manifest *manifest, uint64_t *offset, bool with_files,
+                           Fragment *fragment, bool *found, Error *error) {
     Window *file = &manifest->file;
-    uint64_t offset = size_max(position->offset, manifest->fragments_start);
     WireField field = {0};
     *found = false;
     while (field.tag != MANIFEST_FRAGMENT) {
-        if (offset >= manifest->fragments_end)
+        if (*offset >= manifest->fragments_end)
             return true;
-        if (!window_step(file, &offset, manifest->fragments_end, &field, error))
+        if (!window_step(file, offset, manifest->fragments_end, &field, error))
             return false;
     }
-    position->offset = offset;
     Bytes view;
-    if (!window_view(file, offset - field.length, field.length, &view, error))
+    if (!window_view(file, *offset - field.length, field.length, &view, error))
         return false;
-    *found = summarize((Bytes){view.data, field.length}, fragment);
-    return *found || window_damaged(file, "not a valid Fragment message", error);
+    *found = summarize((Bytes){view.data, field.length}, with_files, fragment);
+    if (!*found)
+        window_damaged(file, "not a valid Fragment message", error);
+    return *found;
+}
+
+bool fragments_next(Manifest *manifest, FragmentPosition *position, Fragment *fragment, bool *found,
+                    Error *error) {
+    position->offset = size_max(position->offset, manifest->fragments_start);
+    return read_next(manifest, &position->offset, true, fragment, found, error);
 }
 
 Pb__Fragment *fragment_decode(const Manifest *manifest, const Fragment *fragment, Arena *arena,
@@ -113,19 +119,26 @@ Count fragment_live_rows(const Fragment *fragment) {
     return (Count){unknown ? 0 : physical.value - deleted.value, unknown};
 }
 
-bool fragments_total(Manifest *manifest, FragmentTotals *totals, Error *error) {
-    *totals = (FragmentTotals){0};
-    FragmentPosition position = {0};
+WIRE_INLINE bool add_up(Manifest *manifest, bool with_files, FragmentTotals *totals, Error *error) {
+    FragmentTotals sums = {.data_bytes.unknown = !with_files};
+    uint64_t offset = manifest->fragments_start;
     Fragment fragment;
-    bool found;
-    while (fragments_next(manifest, &position, &fragment, &found, error)) {
-        if (!found)
-            return true;
-        count_add(&totals->live_rows, fragment_live_rows(&fragment));
-        count_add(&totals->deleted_rows, fragment.deleted_rows);
-        count_add(&totals->data_bytes, fragment.data_bytes);
+    bool ok, found;
+    while ((ok = read_next(manifest, &offset, with_files, &fragment, &found, error)) && found) {
+        count_add(&sums.live_rows, fragment_live_rows(&fragment));
+        count_add(&sums.deleted_rows, fragment.deleted_rows);
+        count_add(&sums.data_bytes, fragment.data_bytes);
     }
-    return false;
+    *totals = sums;
+    return ok;
+}
+
+bool fragments_total(Manifest *manifest, FragmentTotals *totals, Error *error) {
+    return add_up(manifest, true, totals, error);
+}
+
+bool fragments_total_rows(Manifest *manifest, FragmentTotals *totals, Error *error) {
+    return add_up(manifest, false, totals, error);
 }
 
 DeletionFileName deletion_file_name(uint64_t fragment_id, const Pb__DeletionFile *file) {

@@ -46,6 +46,8 @@ typedef struct {
 } FragmentTotals;
 
 MUST_USE bool fragments_total(Manifest *manifest, FragmentTotals *totals, Error *error);
+// Faster, because it steps over the data files and leaves `data_bytes` unknown.
+MUST_USE bool fragments_total_rows(Manifest *manifest, FragmentTotals *totals, Error *error);
 
 typedef struct {
     char text[80];

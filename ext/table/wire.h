@@ -11,6 +11,9 @@ enum {
     WIRE_HEADER_MAX = 20 // two varints
 };
 
+// These run several times for each fragment, and keep their results in registers only if inlined.
+#define WIRE_INLINE static inline __attribute__((always_inline))
+
 #define WIRE_TAG(number, type) ((number) << 3 | (type))
 
 typedef struct {
@@ -20,10 +23,14 @@ typedef struct {
 } WireField;
 
 // Returns the position after the varint, or NULL if it is cut short or too long.
-static inline const uint8_t *wire_varint(const uint8_t *at, const uint8_t *end, uint64_t *value) {
+WIRE_INLINE const uint8_t *wire_varint(const uint8_t *at, const uint8_t *end, uint64_t *value) {
     if (at < end && *at < 0x80) {
         *value = *at;
         return at + 1;
+    }
+    if (end - at >= 2 && at[1] < 0x80) {
+        *value = (at[0] & 0x7fU) | (uint64_t)at[1] << 7;
+        return at + 2;
     }
     uint64_t sum = 0;
     for (unsigned shift = 0; shift < 64 && at < end; shift += 7) {
@@ -37,7 +44,7 @@ static inline const uint8_t *wire_varint(const uint8_t *at, const uint8_t *end, 
 }
 
 // Returns the position after a field's tag and its varint or length, or NULL if they are not valid.
-static inline const uint8_t *wire_header(const uint8_t *at, const uint8_t *end, WireField *field) {
+WIRE_INLINE const uint8_t *wire_header(const uint8_t *at, const uint8_t *end, WireField *field) {
     *field = (WireField){0};
     at = wire_varint(at, end, &field->tag);
     if (!at || field->tag < WIRE_TAG(1, 0) || field->tag > UINT32_MAX)
@@ -52,7 +59,7 @@ static inline const uint8_t *wire_header(const uint8_t *at, const uint8_t *end, 
 }
 
 // Takes the first field off `message`, which is not empty. False if it is damaged.
-static inline bool wire_take(Bytes *message, WireField *field, Bytes *content) {
+WIRE_INLINE bool wire_take(Bytes *message, WireField *field, Bytes *content) {
     const uint8_t *end = message->data + message->size;
     const uint8_t *at = wire_header(message->data, end, field);
     if (!at || field->length > (size_t)(end - at))

@@ -152,14 +152,14 @@ def test_no_failed_request_passes_for_absence(function):
 
 
 def capped_shell(sql):
-    """Runs with 32 MB for the whole heap, except under a sanitizer, which needs far more."""
-    memory = "" if "LD_PRELOAD" in os.environ else "ulimit -d 32768;"
-    command = ["sh", "-c", f"ulimit -t 30; {memory} exec sqlite3 -batch -list"]
+    """Runs with 32 MB for the whole heap."""
+    command = ["sh", "-c", "ulimit -t 30; ulimit -d 32768; exec sqlite3 -batch -list"]
     script = f".load {quote(LIBRARY)}\n{sql}"
     result = subprocess.run(command, input=script, capture_output=True, text=True)
     return result.stdout + result.stderr
 
 
+@pytest.mark.heavy
 def test_a_million_fragments_in_little_memory(table):
     path = manifest_path(table)
     fragments = encode(plain_manifest(1000).message[1:-1]) * 1000
@@ -172,6 +172,7 @@ def test_a_million_fragments_in_little_memory(table):
     assert output.split() == ["FLAG_DELETION_FILES", "1000000|499500000", "10000000"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("number", "size", "function", "limit"),
     [

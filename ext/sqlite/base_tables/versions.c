@@ -151,9 +151,12 @@ static bool is_open(State *state) {
 }
 
 static bool has_totals(State *state) {
-    if (state->totalling == NOT_TRIED)
-        state->totalling =
-            fragments_total(&state->manifest, &state->totals, &state->problem) ? SUCCEEDED : FAILED;
+    if (state->totalling == NOT_TRIED) {
+        bool with_files = scan_uses(state->scan, DATA_BYTES) || scan_uses(state->scan, ERROR_TEXT);
+        bool ok = (with_files ? fragments_total : fragments_total_rows)(
+            &state->manifest, &state->totals, &state->problem);
+        state->totalling = ok ? SUCCEEDED : FAILED;
+    }
     return state->totalling == SUCCEEDED;
 }
 
