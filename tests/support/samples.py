@@ -185,7 +185,7 @@ def assert_selects(db, schema, sample_rows):
             json.loads(value) if parse and value else value
             for parse, value in zip(nested, row, strict=True)
         ]
-        for row in db.execute(f"SELECT * FROM t")
+        for row in db.execute("SELECT * FROM t")
     ]
     expected = [
         [value.json if parse else value.sql for parse, value in zip(nested, row, strict=True)]
