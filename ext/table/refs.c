@@ -1,9 +1,9 @@
 #include "table/refs.h"
 
+#include "util/json_members.h"
 #include "util/limits.h"
 #include "util/text.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 
 #define SUFFIX ".json"
@@ -12,13 +12,20 @@ enum {
     BATCH_SIZE = 32
 };
 
+enum {
+    VERSION,
+    BRANCH,
+    CREATED,
+    UPDATED,
+    MEMBER_COUNT
+};
+
 static const struct {
     const char *directory;
-    const char *version_member;
-    const char *branch_member;
+    const char *members[MEMBER_COUNT];
 } kinds[] = {
-    [REF_TAG] = {"_refs/tags", "version", "branch"},
-    [REF_BRANCH] = {"_refs/branches", "parentVersion", "parentBranch"},
+    [REF_TAG] = {"_refs/tags", {"version", "branch", "createdAt", "updatedAt"}},
+    [REF_BRANCH] = {"_refs/branches", {"parentVersion", "parentBranch", "createAt", "updatedAt"}},
 };
 
 bool ref_name_is_valid(RefKind kind, const char *name) {
@@ -55,70 +62,33 @@ static bool parse_time(const char *text, Instant *instant) {
     return strcmp(text, "Z") == 0 || strcmp(text, "+00:00") == 0;
 }
 
-static void read_times(RefKind kind, const json_t *json, Ref *ref) {
-    if (kind == REF_TAG) {
-        ref->has_created =
-            parse_time(json_string_value(json_object_get(json, "createdAt")), &ref->created);
-        ref->has_updated =
-            parse_time(json_string_value(json_object_get(json, "updatedAt")), &ref->updated);
-    } else {
-        const json_t *seconds = json_object_get(json, "createAt");
-        ref->has_created = json_is_integer(seconds);
-        ref->created = (Instant){json_integer_value(seconds), 0};
-    }
-}
-
-static bool read_members(RefKind kind, const json_t *json, Arena *arena, Ref *ref, Error *error) {
-    const json_t *version = json_object_get(json, kinds[kind].version_member);
-    const json_t *branch = json_object_get(json, kinds[kind].branch_member);
-    const char *name = json_string_value(branch);
-    if (!json_is_integer(version) || json_integer_value(version) < 0)
-        return fail(error, "damaged: \"%s\" is missing or no version number",
-                    kinds[kind].version_member);
-    if (name ? !ref_name_is_valid(REF_BRANCH, name) : branch && !json_is_null(branch))
-        return fail(error, "damaged: \"%s\" is no valid branch name", kinds[kind].branch_member);
-    if (name && strcmp(name, "main") != 0) {
-        ref->branch = arena_copy(arena, bytes_of_text(name));
-        if (!ref->branch)
-            return fail_no_memory(error);
-    }
-    ref->version = (uint64_t)json_integer_value(version);
-    read_times(kind, json, ref);
-    return true;
-}
-
-static bool is_too_deep(Bytes json) {
-    size_t depth = 0;
-    bool in_string = false;
-    for (size_t i = 0; i < json.size && depth <= LIMIT_JSON_DEPTH; i++) {
-        uint8_t character = json.data[i];
-        if (character == '"')
-            in_string = !in_string;
-        else if (in_string)
-            i += character == '\\';
-        else if (character == '[' || character == '{')
-            depth++;
-        else if (depth && (character == ']' || character == '}'))
-            depth--;
-    }
-    return depth > LIMIT_JSON_DEPTH;
+static void read_times(const JsonMember *members, Ref *ref) {
+    const JsonMember *created = &members[CREATED];
+    ref->has_updated = parse_time(members[UPDATED].text, &ref->updated);
+    ref->has_created = created->kind == MEMBER_INTEGER && created->integer <= INT64_MAX;
+    if (ref->has_created)
+        ref->created = (Instant){(int64_t)created->integer, 0};
+    else
+        ref->has_created = parse_time(created->text, &ref->created);
 }
 
 bool ref_parse(RefKind kind, Bytes content, Arena *arena, Ref *ref, Error *error) {
+    JsonMember members[MEMBER_COUNT];
+    for (size_t i = 0; i < MEMBER_COUNT; i++)
+        members[i] = (JsonMember){.name = kinds[kind].members[i]};
     if (content.size == 0)
         return fail(error, "damaged: the file is empty");
-    if (is_too_deep(content))
-        return fail(error, "over the JSON depth limit of %zu", LIMIT_JSON_DEPTH);
-    json_error_t cause;
-    json_t *json = json_loadb((const char *)content.data, content.size, 0, &cause);
-    // Jansson leaves the message empty when most of its allocations fail.
-    if (!json && (!cause.text[0] || json_error_code(&cause) == json_error_out_of_memory))
-        return fail_no_memory(error);
-    if (!json)
-        return fail(error, "damaged: not valid JSON at byte %d", cause.position);
-    bool ok = read_members(kind, json, arena, ref, error);
-    json_decref(json);
-    return ok;
+    if (!json_members_read(content, members, MEMBER_COUNT, arena, error))
+        return !error_ends_query(error) && fail_within(error, "damaged");
+    const JsonMember *version = &members[VERSION], *branch = &members[BRANCH];
+    if (version->kind != MEMBER_INTEGER || version->integer > INT64_MAX)
+        return fail(error, "damaged: \"%s\" is missing or no version number", version->name);
+    if (branch->text ? !ref_name_is_valid(REF_BRANCH, branch->text) : branch->kind != MEMBER_ABSENT)
+        return fail(error, "damaged: \"%s\" is no valid branch name", branch->name);
+    ref->branch = branch->text && strcmp(branch->text, "main") != 0 ? branch->text : NULL;
+    ref->version = version->integer;
+    read_times(members, ref);
+    return true;
 }
 
 static bool name_ref(RefKind kind, const char *file, Arena *arena, Ref *ref, Error *error) {

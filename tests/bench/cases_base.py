@@ -41,10 +41,12 @@ def make_wide(table, scale):
     manifest.set(manifests.WRITER_FLAGS, 1)
     before = encode([entry for entry in manifest.message if entry[0] < FRAGMENTS])
     after = encode([entry for entry in manifest.message if entry[0] > FRAGMENTS])
+    after_id = encode(fragment_entry(0, ROWS)[1:])
     with manifest_path(table).open("wb") as file:
         file.write(bytes(4) + before)
         for id in range(FRAGMENT_COUNT * scale):
-            file.write(encode([(FRAGMENTS, fragment_entry(id, ROWS))]))
+            fragment = b"\x08" + manifests.varint(id) + after_id
+            file.write(b"\x12%c%s" % (len(fragment), fragment))
         file.write(after)
         length = file.tell() - 4
         file.write(manifests.footer())

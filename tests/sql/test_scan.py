@@ -8,7 +8,7 @@ import pytest
 from support.base_tables import OVER_ONE_TABLE, invent_table, lance_table, numbers, plain_manifest
 from support.extension import FIXTURES, LIBRARY, connect, quote, rows, scalar, shell
 from support.manifests import manifest_path, write_version
-from support.probe import connect_probed, store_requests
+from support.probe import connect_probed, probe, store_requests
 
 
 @pytest.fixture
@@ -213,6 +213,22 @@ def test_a_known_version_and_a_table_name_need_no_listing(long_history, table):
         rows(connect_probed(), "SELECT * FROM lance_fragments(?, 5)", long_history)
         rows(connect_probed(), "SELECT name, table_uri FROM lance_tables(?)", table.parent)
     assert [request.operation for request in requests] == ["read", "list"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "reads", "round_trips"),
+    [("", 40, 18), ("ORDER BY version DESC", 40, 18), ("ORDER BY version DESC LIMIT 10", 10, 10)],
+)
+def test_a_long_history_is_read_in_batches_from_afar(db, long_history, rest, reads, round_trips):
+    query = f"SELECT version, row_count, error FROM lance_versions(?) {rest}"
+    probe().probe_pretend_remote(True)
+    try:
+        with store_requests() as requests:
+            assert rows(connect_probed(), query, long_history) == rows(db, query, long_history)
+    finally:
+        probe().probe_pretend_remote(False)
+    starts = [request.starts_batch for request in requests if request.operation == "read"]
+    assert (len(starts), sum(starts)) == (reads, round_trips)
 
 
 @pytest.mark.parametrize("mode", ["fail", "skip"])

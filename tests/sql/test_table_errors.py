@@ -108,7 +108,7 @@ def test_damage_fails_only_what_needs_that_part(db, table):
         ('{"version": 1', "not valid JSON"),
         ('{"version": "1"}', "no version number"),
         (json.dumps({"version": 1, "branch": "../../other"}), "no valid branch name"),
-        ("[" * 100_000, "JSON depth limit"),
+        ('{"a":' + "[" * 100_000, "JSON depth limit"),
         (" " * (MIB + 1), "over the limit"),
     ],
     ids=lambda value: value[:20],

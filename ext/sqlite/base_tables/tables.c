@@ -33,7 +33,8 @@ typedef struct {
 typedef struct {
     Discovery discovery;
     const char *key;
-    Buffer uri;
+    const char *uri;
+    Arena row_memory;
     Findings findings;
     Error problem;
 } State;
@@ -44,19 +45,6 @@ static bool start(void *context, const Scan *scan, Error *error) {
     return true;
 }
 
-static void append_table_uri(const char *root, const char *key, Buffer *out) {
-    bool encoded = uri_scheme(root) == URI_FILE;
-    buffer_append_text(out, root);
-    if (*key && !text_ends_with(root, "/"))
-        buffer_append_u8(out, '/');
-    for (; *key; key++) {
-        if (encoded && strchr("% ?#", *key))
-            buffer_printf(out, "%%%02X", (unsigned)*key);
-        else
-            buffer_append_u8(out, (uint8_t)*key);
-    }
-}
-
 static bool next(void *context, bool *found, Error *error) {
     State *state = context;
     state->findings = (Findings){0};
@@ -65,9 +53,9 @@ static bool next(void *context, bool *found, Error *error) {
     *found = state->key != NULL;
     if (!*found)
         return true;
-    buffer_truncate(&state->uri, 0);
-    append_table_uri(state->discovery.store->uri, state->key, &state->uri);
-    return buffer_text(&state->uri) || fail_no_memory(error);
+    arena_reset(&state->row_memory);
+    state->uri = uri_join(state->discovery.store->uri, state->key, &state->row_memory);
+    return state->uri || fail_no_memory(error);
 }
 
 static bool examine_manifest(Manifest *manifest, Findings *findings, Error *error) {
@@ -86,10 +74,10 @@ static bool examine(State *state, Error *error) {
     Error *problem = &state->problem;
     Store *store;
     Manifest manifest = {0};
-    findings->readable = store_open((const char *)state->uri.data,
-                                    state->discovery.store->interrupt, &store, problem) &&
-                         table_open(store, NULL, TABLE_EXPLAIN, &manifest, problem) &&
-                         examine_manifest(&manifest, findings, problem);
+    findings->readable =
+        store_open(state->uri, state->discovery.store->interrupt, &store, problem) &&
+        table_open(store, NULL, TABLE_EXPLAIN, &manifest, problem) &&
+        examine_manifest(&manifest, findings, problem);
     manifest_close(&manifest);
     store_close(store);
     findings->examined = findings->readable || !error_ends_query(problem);
@@ -115,7 +103,7 @@ static bool column(void *context, int index, Cell *cell, Error *error) {
     if (index == NAME)
         return name(state, cell);
     if (index == TABLE_URI)
-        return cell_bytes(cell, buffer_bytes(&state->uri));
+        return cell_text(cell, state->uri);
     if (!findings->examined && !examine(state, error))
         return false;
     switch (index) {
@@ -133,7 +121,7 @@ static bool column(void *context, int index, Cell *cell, Error *error) {
 static void stop(void *context) {
     State *state = context;
     discovery_free(&state->discovery);
-    buffer_free(&state->uri);
+    arena_free(&state->row_memory);
 }
 
 const ScanTable lance_tables = {

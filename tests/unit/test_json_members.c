@@ -1,0 +1,60 @@
+#include "util/json_members.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+static void test_members_of_the_top_level(void **state) {
+    (void)state;
+    const char *json =
+        " {\"t\\u0065xt\": \"a\\n\\u00E9\\ud83d\\ude00\", \"big\":18446744073709551615,"
+        "\"real\": -1.5e+3, \"none\": null, \"nul\": \"\\u0000\","
+        "\"nested\": [true, {}, [], {\"text\": 1, \"inner\": false}]}\n";
+    JsonMember members[] = {{"text"}, {"big"}, {"real"}, {"none"}, {"nul"}, {"nested"}, {"inner"}};
+    const JsonMemberKind kinds[] = {MEMBER_TEXT,  MEMBER_INTEGER, MEMBER_OTHER, MEMBER_ABSENT,
+                                    MEMBER_OTHER, MEMBER_OTHER,   MEMBER_ABSENT};
+    Arena arena = {0};
+    Error error;
+    assert_true(json_members_read(bytes_of_text(json), members, COUNT_OF(members), &arena, &error));
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        assert_int_equal(members[i].kind, kinds[i]);
+    assert_string_equal(members[0].text, "a\n\xc3\xa9\xf0\x9f\x98\x80");
+    assert_true(members[1].integer == UINT64_MAX);
+    for (size_t size = 0; size < strlen(json) - 1; size++)
+        assert_false(json_members_read((Bytes){(const uint8_t *)json, size}, members,
+                                       COUNT_OF(members), &arena, &error));
+    arena_free(&arena);
+}
+
+static void test_what_is_not_a_json_object(void **state) {
+    (void)state;
+    const char *const texts[] = {"[]",
+                                 "{} x",
+                                 "{\"a\":1,}",
+                                 "{\"a\" 1}",
+                                 "{a:1}",
+                                 "{\"a\":01}",
+                                 "{\"a\":1.}",
+                                 "{\"a\":1e}",
+                                 "{\"a\":-}",
+                                 "{\"a\":[1}}",
+                                 "{\"a\":\"\n\"}",
+                                 "{\"a\":\"\\x\"}",
+                                 "{\"a\":\"\\ud83d\"}",
+                                 "{\"a\":\"\xff\"}",
+                                 "{\"a\":nul}"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        Error error;
+        assert_false(json_members_read(bytes_of_text(texts[i]), NULL, 0, NULL, &error));
+        assert_non_null(strstr(error.message, "not valid JSON"));
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_members_of_the_top_level),
+        cmocka_unit_test(test_what_is_not_a_json_object),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
