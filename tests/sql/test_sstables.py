@@ -343,7 +343,7 @@ def test_one_shard_id_reads_one_shard(db, function):
         "SELECT s.status, t.path FROM {shards} s JOIN {sstables} t USING (shard_id)",
         "SELECT s.shard_id, w.size_bytes, w.row_count FROM {shards} s LEFT JOIN {wal} w"
         " ON w.shard_id = s.shard_id AND NOT w.flushed",
-        "SELECT a.path, b.live_rows FROM {sstables} a, {sstables} b WHERE a.generation < b.generation",
+        "SELECT a.path, b.live_rows FROM {sstables} a, {sstables} b WHERE a.path < b.path",
         "SELECT t.path, s.unflushed_rows FROM {sstables} t CROSS JOIN {shards} s USING (shard_id)",
         f"SELECT path FROM {{sstables}} WHERE shard_id IN ('{BUCKETS[0]}', 'x', '{BUCKETS[3]}')",
         f"SELECT path FROM {{sstables}} WHERE shard_id = '{BUCKETS[0]}' OR generation = 1",

@@ -1,0 +1,59 @@
+"""docs/sql-reference.md names exactly what the library has."""
+
+import re
+import sqlite3
+
+import pytest
+from support.extension import ROOT, rows
+from support.pages import page_text, sections, sql_blocks
+
+PAGE = page_text("sql-reference.md")
+TABLES = {
+    heading.partition("(")[0]: (re.findall(r"\w+", heading)[1:], body)
+    for heading, body in sections(PAGE, 3).items()
+    if heading.startswith("lance_")
+}
+
+
+def first_cells(text, header):
+    table = re.search(rf"^\| {header} \|.*\n.*\n((?:\|.*\n)+)", text, re.MULTILINE)[1]
+    return [line.split("|")[1].strip(" `") for line in table.splitlines()]
+
+
+def added_by_the_library(db, query):
+    plain = sqlite3.connect(":memory:")
+    added = set(rows(db, query)) - set(rows(plain, query))
+    plain.close()
+    return added
+
+
+def test_modules(db):
+    documented = {*TABLES, *re.findall(r"USING (lance_\w+)", PAGE)}
+    found = added_by_the_library(db, "SELECT name FROM pragma_module_list")
+    assert {name for (name,) in found} == documented
+
+
+def test_functions(db):
+    calls = [re.findall(r"\w+", call) for call in first_cells(PAGE, "Function")]
+    documented = {(name, len(arguments)) for name, *arguments in calls}
+    assert added_by_the_library(db, "SELECT name, narg FROM pragma_function_list") == documented
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_columns_and_arguments_in_order(db, name):
+    arguments, body = TABLES[name]
+    visible = [(column, 0) for column in first_cells(body, "Column")]
+    hidden = [(argument, 1) for argument in [*arguments, "on_error"]]
+    assert rows(db, "SELECT name, hidden FROM pragma_table_xinfo(?)", name) == visible + hidden
+
+
+def test_arguments():
+    used = {argument for arguments, _ in TABLES.values() for argument in arguments}
+    assert set(first_cells(PAGE, "Argument")) == used | {"on_error"}
+
+
+@pytest.mark.parametrize("block", sql_blocks(PAGE))
+def test_examples(db, block, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    results = [rows(db, statement) for statement in block.split(";") if statement.strip()]
+    assert results[-1] and results[-1][0][0]
