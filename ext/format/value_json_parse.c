@@ -2,6 +2,7 @@
 // and turns every other number into a double, which loses decimals and rounds narrow floats twice.
 // It would also allocate for each item of an embedding.
 #include "format/value_parts.h"
+#include "util/json_members.h"
 #include "util/text.h"
 
 #include <stdio.h>
@@ -51,59 +52,6 @@ static bool refuse_item(const Value *value, Error *error) {
     return !error_ends_query(error) && fail_within(error, "%s", value_show(value, room));
 }
 
-static bool parse_hex(Bytes text, size_t at, size_t count, uint32_t *number) {
-    Bytes digits;
-    if (!bytes_slice(text, at, count, &digits))
-        return false;
-    *number = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint8_t digit = digits.data[i], letter = digit | 0x20;
-        if (!is_digit(digit) && (letter < 'a' || letter > 'f'))
-            return false;
-        *number = *number * 16 + (uint32_t)(is_digit(digit) ? digit - '0' : letter - 'a' + 10);
-    }
-    return true;
-}
-
-static void append_utf8(Buffer *out, uint32_t code) {
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int tails = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    buffer_append_u8(out, (uint8_t)(leads[tails] | code >> (6 * tails)));
-    while (tails-- > 0)
-        buffer_append_u8(out, (uint8_t)(0x80 | (code >> (6 * tails) & 0x3f)));
-}
-
-// \uXXXX
-static bool take_code_unit(Parser *parser, uint32_t *unit) {
-    if (!parse_hex(parser->text, parser->at + 2, 4, unit) ||
-        memcmp(parser->text.data + parser->at, "\\u", 2) != 0)
-        return false;
-    parser->at += 6;
-    return true;
-}
-
-static bool take_escape(Parser *parser) {
-    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-    if (parser->at + 1 == parser->text.size)
-        return false;
-    const char *letter = memchr(letters, parser->text.data[parser->at + 1], sizeof letters - 1);
-    if (letter) {
-        buffer_append_u8(&parser->decoded, (uint8_t)meanings[letter - letters]);
-        parser->at += 2;
-        return true;
-    }
-    uint32_t code, low;
-    if (!take_code_unit(parser, &code))
-        return false;
-    if (code >= 0xd800 && code <= 0xdfff) {
-        if (code > 0xdbff || !take_code_unit(parser, &low) || low < 0xdc00 || low > 0xdfff)
-            return false;
-        code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
-    }
-    append_utf8(&parser->decoded, code);
-    return true;
-}
-
 // After the opening quote. The result lasts until the next string.
 static bool take_string(Parser *parser, Bytes *string, Error *error) {
     const uint8_t *text = parser->text.data;
@@ -122,7 +70,7 @@ static bool take_string(Parser *parser, Bytes *string, Error *error) {
             *string = escaped ? buffer_bytes(&parser->decoded) : (Bytes){text + start, end - start};
             return buffer_check(&parser->decoded, error);
         }
-        if (!take_escape(parser))
+        if (!json_take_escape(parser->text, &parser->at, &parser->decoded))
             return refuse_syntax(parser, "a valid escape", error);
     }
 }
@@ -156,6 +104,13 @@ static bool is_binary(const Type *type) {
     return type->kind == TYPE_BINARY || type->kind == TYPE_FIXED_BINARY;
 }
 
+static int hex_value(uint8_t digit) {
+    uint8_t letter = digit | 0x20;
+    if (letter >= 'a' && letter <= 'f')
+        return letter - 'a' + 10;
+    return is_digit(digit) ? digit - '0' : -1;
+}
+
 static bool append_hex(Parser *parser, Column *column, Bytes digits, Error *error) {
     static const char expected[] = "expected a string with two hex digits for each byte";
     if (digits.size % 2)
@@ -169,10 +124,10 @@ static bool append_hex(Parser *parser, Column *column, Bytes digits, Error *erro
     if (inside)
         digits.data = parser->decoded.data;
     for (size_t i = 0; i < size; i++) {
-        uint32_t byte;
-        if (!parse_hex(digits, 2 * i, 2, &byte))
+        int high = hex_value(digits.data[2 * i]), low = hex_value(digits.data[2 * i + 1]);
+        if (high < 0 || low < 0)
             return fail(error, expected);
-        bytes[i] = (uint8_t)byte;
+        bytes[i] = (uint8_t)(high * 16 + low);
     }
     return scalar_append(column, &(Value){VALUE_BLOB, .bytes = {bytes, size}}, error);
 }
