@@ -1,0 +1,150 @@
+"""The scripts in sql/, and the examples of docs/dashboards.md."""
+
+import json
+import re
+import shutil
+import sqlite3
+
+import pytest
+from support.clients import copy_sample, run
+from support.dashboard import VIEWS, create_views, examples, script, take_snapshot
+from support.extension import BUILD, FIXTURES, ROOT, quote, records, rows, scalar, shell
+from support.oracle import create_table, lance_flush, lance_rows
+
+EVENTS = FIXTURES / "events.lance"
+HISTORY_TABLES = ["snapshots", *(f"{view}_history" for view in VIEWS)]
+
+
+@pytest.fixture
+def history(tmp_path):
+    return tmp_path / "history.db"
+
+
+def counts(path):
+    plain = sqlite3.connect(path)
+    return {table: scalar(plain, f"SELECT count(*) FROM {table}") for table in HISTORY_TABLES}
+
+
+def test_demo_shows_old_and_new_entries_and_lance_reads_its_rows(tmp_path):
+    table = copy_sample(tmp_path)
+    result = shell(script("demo.sql"), "-bail", cwd=tmp_path)
+    assert (result.returncode, result.stderr) == (0, "")
+    [entry] = json.loads(re.search(r"^\[.*\]$", result.stdout, re.M)[0])
+    cells = [re.findall(r"[\w.]+", line) for line in result.stdout.splitlines()]
+    assert ["NULL"] * 3 in [row[2:5] for row in cells]
+    assert ["9", "FLAG_FRAG_REUSE_WITH_STABLE_ROW_IDS", "0", "0", "0"] in cells
+    shown = "{shard_id:.8} {generation} {in_memory_bytes} 2 {primary_key_bytes} 0".format(**entry)
+    assert cells[-2] == shown.split()
+    assert [row[:2] for row in lance_rows(table)[-2:]] == [(900002, "click"), (900003, "purchase")]
+
+
+@pytest.mark.parametrize(
+    ("view", "function"),
+    [("backlog", "lance_shards"), ("sstables", "lance_sstables"), ("flags", "lance_feature_flags")],
+)
+def test_a_view_has_the_rows_of_every_watched_table(db, view, function):
+    tables = sorted(FIXTURES.glob("*.lance"))
+    create_views(db, *tables)
+    create_views(db)
+    for table in tables:
+        direct = records(db, f"SELECT uri, * FROM {function}(?)", table)
+        assert records(db, f"SELECT * FROM {view} WHERE uri = ?", table) == direct != []
+
+
+def test_storage_adds_up_to_what_is_on_disk(db):
+    create_views(db, EVENTS)
+    sizes = [path.stat().st_size for path in EVENTS.rglob("*") if path.is_file()]
+    totals = rows(db, "SELECT sum(files), sum(size_bytes), sum(unsized_files) FROM storage")
+    assert totals == [(len(sizes), sum(sizes), 0)]
+
+
+def test_unreadable_tables_appear_in_problems_and_break_no_view(db, tmp_path):
+    damaged = copy_sample(tmp_path)
+    for manifest in damaged.glob("_versions/*.manifest"):
+        manifest.write_bytes(b"not a manifest")
+    unreadable = {str(damaged), str(tmp_path / "missing.lance"), str(tmp_path), "ftp://x/y", ""}
+    create_views(db, EVENTS)
+    healthy = {view: rows(db, f"SELECT * FROM {view}") for view in VIEWS}
+    create_views(db, *unreadable)
+    errors = rows(db, "SELECT uri FROM problems WHERE severity = 'error'")
+    assert {uri for (uri,) in errors} == unreadable
+    for view in VIEWS[:-1]:
+        assert rows(db, f"SELECT * FROM {view}") == healthy[view]
+
+
+def test_a_snapshot_copies_every_column_and_needs_no_extension(db, history, tmp_path):
+    create_views(db, *FIXTURES.glob("*.lance"), tmp_path / "missing.lance")
+    take_snapshot(db, history)
+    plain = sqlite3.connect(history)
+    [(captured_at, watched)] = rows(plain, "SELECT * FROM snapshots")
+    assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", captured_at)
+    assert watched == scalar(db, "SELECT count(*) FROM watched")
+    for view in VIEWS:
+        expected = records(db, f"SELECT ? AS captured_at, * FROM {view}", captured_at)
+        assert records(plain, f"SELECT * FROM {view}_history") == expected != []
+    assert rows(plain, "SELECT DISTINCT type FROM sqlite_schema") == [("table",), ("index",)]
+    assert rows(plain, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_snapshots_chart_a_growing_backlog(db, history, tmp_path):
+    table = create_table(tmp_path / "t.lance")
+    create_views(db, table)
+    for key in (1, 2):
+        lance_flush(table, [(key, "a", 1.0)])
+        take_snapshot(db, history)
+    plain = sqlite3.connect(history)
+    panels = examples("dashboards.md", "Backlog over time", "sql")
+    by_table, by_shard, errors = (records(plain, panel) for panel in panels)
+    assert [point["pending_sstables"] for point in by_table] == [1, 2]
+    assert by_table[1]["pending_bytes"] == scalar(db, "SELECT sum(in_memory_bytes) FROM sstables")
+    assert [point["pending_sstables"] for point in by_shard] == [1, 2]
+    assert [point["errors"] for point in errors] == [0, 0]
+
+
+def test_a_failed_snapshot_adds_nothing_though_the_shell_goes_on(history):
+    setup = f"""{script("dashboard.sql")}
+        INSERT INTO watched VALUES ({quote(EVENTS)});
+        DROP VIEW problems;
+        CREATE VIEW problems(uri, severity, code, path, message) AS SELECT '', json('{{'), 0, 0, 0;
+        PRAGMA trusted_schema = ON;
+        ATTACH {quote(history)} AS history;\n"""
+    assert "malformed JSON" in shell(setup + script("snapshot.sql")).stderr
+    assert set(counts(history).values()) == {0}
+
+
+def test_pruning_removes_only_old_snapshots(db, history, tmp_path):
+    create_views(db, EVENTS, tmp_path / "missing.lance")
+    take_snapshot(db, history)
+    one_snapshot = counts(history)
+    for table in HISTORY_TABLES:
+        db.execute(f"UPDATE {table} SET captured_at = strftime('%Y-%m-%dT%H:%M:%fZ', 2451545)")
+    take_snapshot(db, history)
+    assert counts(history) == {table: 2 * count for table, count in one_snapshot.items()}
+    sqlite3.connect(history).executescript(examples("dashboards.md", "Pruning", "sql")[0])
+    assert counts(history) == one_snapshot
+
+
+def test_stored_views_need_a_trusted_schema(tmp_path):
+    database = tmp_path / "ops.db"
+    setup = f"{script('dashboard.sql')} INSERT INTO watched VALUES ({quote(EVENTS)});"
+    assert shell(setup, database).returncode == 0
+    query = "SELECT count(*) FROM backlog;"
+    assert "unsafe use" in shell(f"PRAGMA trusted_schema = OFF; {query}", database).stderr
+    assert shell(f"PRAGMA trusted_schema = ON; {query}", database).stdout == "4\n"
+    trusted_by_default = shell("PRAGMA trusted_schema;").stdout == "1\n"
+    assert (shell(query, database).returncode == 0) == trusted_by_default
+
+
+def test_the_documented_commands(tmp_path, history):
+    (tmp_path / "build").symlink_to(BUILD)
+    (tmp_path / "sql").symlink_to(ROOT / "sql")
+    shutil.copytree(EVENTS, tmp_path / EVENTS.relative_to(ROOT))
+    for heading in ("Views", "With trusted_schema off"):
+        [commands], [output] = (examples("dashboards.md", heading, k) for k in ("sh", "text"))
+        assert run("sh", "-ec", commands, cwd=tmp_path) == output
+
+    [snapshot], [cron] = (examples("dashboards.md", "Snapshots", k) for k in ("sh", "crontab"))
+    (tmp_path / "snapshot.sh").write_text(snapshot)
+    job = cron.split(maxsplit=5)[5].replace("/srv/sqlite-lance", str(tmp_path))
+    assert [run("sh", "-c", job) for _ in range(2)] == ["", ""]
+    assert counts(history)["backlog_history"] == 8

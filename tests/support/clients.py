@@ -1,0 +1,63 @@
+"""What every driver and package must do with the sample table, and how that is judged.
+
+A client prints its SSTables and its flags, inserts event 900001, and prints what the flush
+returns. Cells are joined with "|".
+"""
+
+import json
+import shutil
+import subprocess
+from contextlib import closing
+
+from support.extension import FIXTURES, connect, quote, rows
+from support.oracle import lance_rows
+
+SSTABLES = "SELECT shard_id, generation, in_memory_bytes FROM lance_sstables({table})"
+FLAGS = "SELECT bit, name, supported FROM lance_feature_flags({table})"
+CLIENT_SQL = [
+    SSTABLES,
+    FLAGS,
+    "CREATE VIRTUAL TABLE events USING lance_memtable({table})",
+    "INSERT INTO events(event_id, kind) VALUES (900001, 'click')",
+    "SELECT lance_flush('events')",
+]
+
+
+def copy_sample(directory):
+    return shutil.copytree(FIXTURES / "events.lance", directory / "events.lance")
+
+
+def client_sql(table):
+    return [statement.format(table=quote(table)) for statement in CLIENT_SQL]
+
+
+def run(*command, **options):
+    """Returns the output of a command that must succeed."""
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, f"{command}\n{result.stdout}{result.stderr}"
+    return result.stdout
+
+
+def printed(db, sql):
+    return ["|".join("NULL" if v is None else str(v) for v in row) for row in rows(db, sql)]
+
+
+def sample_report():
+    """The lines that a client prints about the untouched sample."""
+    table = quote(FIXTURES / "events.lance")
+    with closing(connect()) as db:
+        sstables, flags = (printed(db, sql.format(table=table)) for sql in (SSTABLES, FLAGS))
+    assert {line.endswith("|NULL") for line in sstables} == {True, False}
+    assert "9|FLAG_FRAG_REUSE_WITH_STABLE_ROW_IDS|0" in flags
+    return sstables + flags
+
+
+def assert_queried_and_flushed(output, table):
+    *report, flushed = output.splitlines()
+    assert report == sample_report()
+    [entry] = json.loads(flushed)
+    assert entry["physical_rows"] == 1
+    with closing(connect()) as db:
+        listed = printed(db, SSTABLES.format(table=quote(table)))
+    assert "{shard_id}|{generation}|{in_memory_bytes}".format(**entry) in listed
+    assert lance_rows(table)[-1] == (900001, "click", None, None, None)
