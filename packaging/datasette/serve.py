@@ -14,7 +14,16 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 
 
-def canned_queries(cookbook: str) -> dict[str, dict[str, str]]:
+def with_defaults(sql: str, defaults: dict[str, str]) -> str:
+    """Datasette binds an empty field as '', and has no defaults of its own."""
+    for name, value in defaults.items():
+        quoted = value.replace("'", "''")
+        fallback = f"coalesce(nullif(:{name}, ''), '{quoted}')"
+        sql = fallback.join(re.split(rf":{name}\b", sql))
+    return sql
+
+
+def canned_queries(cookbook: str, defaults: dict[str, str]) -> dict[str, dict[str, str]]:
     """The first paragraph and first SQL block of each section, where that is a single query."""
     queries = {}
     for section in re.split(r"^## ", cookbook, flags=re.M)[1:]:
@@ -25,15 +34,16 @@ def canned_queries(cookbook: str) -> dict[str, dict[str, str]]:
             queries["-".join(re.findall(r"\w+", title.lower()))] = {
                 "title": title.replace("`", ""),
                 "description": " ".join(paragraph.replace("`", "").split()),
-                "sql": block[1],
+                "sql": with_defaults(block[1], defaults),
             }
     return queries
 
 
-def write_metadata(path: Path) -> None:
+def write_metadata(path: Path, table: str) -> None:
     metadata = json.loads((HERE / "metadata.json").read_text())
     cookbook = (ROOT / "docs" / "cookbook.md").read_text()
-    metadata["databases"] = {"lance": {"queries": canned_queries(cookbook)}}
+    defaults = {"directory": ".", "budget_bytes": str(256 << 20), "uri": table}
+    metadata["databases"] = {"lance": {"queries": canned_queries(cookbook, defaults)}}
     path.write_text(json.dumps(metadata, indent=2))
 
 
@@ -70,11 +80,12 @@ def main() -> None:
     database.unlink(missing_ok=True)
     for sample in (ROOT / "tests" / "fixtures").glob("*.lance"):
         shutil.copytree(sample, samples / sample.name)
-    # The cookbook names the samples by relative paths.
+    # Visitors see and type the samples by their bare names.
     os.chdir(samples)
     os.environ["LANCE_SQLITE_ROOTS"] = ",".join([str(samples), *tables])
-    write_database(database, library, tables or sorted(os.listdir(samples)))
-    write_metadata(metadata)
+    watched = tables or sorted(os.listdir(samples))
+    write_database(database, library, watched)
+    write_metadata(metadata, watched[0])
 
     print(f"The charts are at http://127.0.0.1:{arguments.port}/-/dashboards/lance", flush=True)
     command = [sys.executable, "-m", "datasette", "serve", str(database)]

@@ -110,12 +110,14 @@ class TestSamples:
         links = page.locator("#queries + ul a")
         titles = links.all_inner_texts()
         cookbook = (ROOT / "docs" / "cookbook.md").read_text().replace("`", "")
-        assert len(titles) >= 8
-        assert set(titles) <= set(re.findall(r"^## (.+)", cookbook, flags=re.M))
+        assert titles == re.findall(r"^## (.+)", cookbook, flags=re.M) != []
         for path in [link.get_attribute("href") for link in links.all()]:
             assert page.request.get(f"{path}.json").json()["ok"], path
-        links.first.click()
-        expect(page.locator("table.rows-and-columns tbody tr")).not_to_have_count(0)
+        page.click("text=Compaction backlog")
+        expect(page.locator("table.rows-and-columns tbody tr")).to_have_count(3)
+        page.fill("input[name=uri]", "wal_lance8.lance")
+        page.click("input[value='Run SQL']")
+        expect(page.locator("table.rows-and-columns tbody tr")).to_have_count(1)
 
     @pytest.mark.parametrize("name", ["backlog", "sstables", "storage", "unflushed_events"])
     def test_views_can_be_browsed(self, page, name):

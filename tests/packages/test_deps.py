@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from support.extension import ROOT
 
-TOOLS = ["make", "sh", "cat", "cut", "env", "find", "grep", "sort", "tail", "tr", "uname", "xargs"]
+TOOLS = "make sh cat cut echo env find grep sort tail tr uname xargs"
 # Each knows the packages in $INSTALLED, and is asked about its last argument.
 IS_INSTALLED = 'for name; do :; done; case " $INSTALLED " in *" $name "*) ;; *) exit 1 ;; esac'
 RECORD = 'echo "${0##*/} $*" >>"$LOG"'
@@ -27,7 +27,7 @@ def deps(tmp_path):
         path = tmp_path / "bin"
         shutil.rmtree(path, ignore_errors=True)
         path.mkdir()
-        for tool in TOOLS:
+        for tool in TOOLS.split():
             (path / tool).symlink_to(shutil.which(tool))
         fakes = {"id": f"echo {user}", **MANAGERS[manager], **dict.fromkeys(commands, RECORD)}
         for name, body in fakes.items():
@@ -67,7 +67,7 @@ def test_groups_follow_the_goals_and_settings(deps):
 def test_sudo_is_used_only_where_needed(deps):
     assert [line.split()[0] for line in deps(commands=["sudo"])] == ["apt-get"] * 2
     assert [line.split()[0] for line in deps(user=1000, commands=["sudo"])] == ["sudo"] * 2
-    assert re.search("run this as root: .*apt-get install .* gcc", deps(user=1000))
+    assert re.search("no sudo; as root, install .* gcc", deps(user=1000))
     assert [line.split()[0] for line in deps(manager="brew", user=501)] == ["brew"]
 
 

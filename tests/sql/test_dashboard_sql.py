@@ -81,6 +81,9 @@ def test_a_snapshot_copies_every_column_and_needs_no_extension(db, history, tmp_
     assert watched == scalar(db, "SELECT count(*) FROM watched")
     for view in VIEWS:
         expected = records(db, f"SELECT ? AS captured_at, * FROM {view}", captured_at)
+        for row in expected:
+            if row.get("shard_value") is not None:
+                row["shard_value"] = str(row["shard_value"])
         assert records(plain, f"SELECT * FROM {view}_history") == expected != []
     assert rows(plain, "SELECT DISTINCT type FROM sqlite_schema") == [("table",), ("index",)]
     assert rows(plain, "PRAGMA integrity_check") == [("ok",)]
