@@ -16,7 +16,7 @@ from support.extension import BUILD, FIXTURES, LIBRARY, ROOT, connect, quote, ro
 
 SAMPLES = BUILD / "dashboard" / "samples"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 def is_listening(port):
@@ -65,7 +65,9 @@ def visit(browser, site):
 
 def run_sql(page, sql):
     page.goto("/lance")
-    page.fill("textarea[name=sql]", sql)
+    page.click(".CodeMirror")
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.insert_text(sql)
     with page.expect_navigation():
         page.click("input[value='Run SQL']")
 
@@ -82,12 +84,13 @@ def files_under(directory):
     return {path: path.read_bytes() for path in directory.rglob("*") if path.is_file()}
 
 
-class TestSamples:
-    @pytest.fixture(scope="class")
-    def site(self):
-        with serving() as url:
-            yield url
+@pytest.fixture(scope="class")
+def site():
+    with serving() as url:
+        yield url
 
+
+class TestSamples:
     @pytest.fixture
     def page(self, browser, site):
         with visit(browser, site) as page:
@@ -136,7 +139,7 @@ class TestSamples:
     def test_a_visitor_cannot_write(self, page, sql, refusal):
         before = files_under(SAMPLES)
         run_sql(page, sql)
-        expect(page.locator(".message-error")).to_contain_text(refusal)
+        expect(page.locator("section.content")).to_contain_text(refusal)
         assert files_under(SAMPLES) == before != {}
 
     def test_a_visitor_cannot_read_outside_the_roots(self, page, tmp_path):

@@ -68,8 +68,9 @@ def test_unreadable_tables_appear_in_problems_and_break_no_view(db, tmp_path):
     create_views(db, *unreadable)
     errors = rows(db, "SELECT uri FROM problems WHERE severity = 'error'")
     assert {uri for (uri,) in errors} == unreadable
-    for view in VIEWS[:-1]:
+    for view in ("backlog", "sstables", "flags"):
         assert rows(db, f"SELECT * FROM {view}") == healthy[view]
+    assert rows(db, "SELECT * FROM storage WHERE uri = ?", EVENTS) == healthy["storage"]
 
 
 def test_a_snapshot_copies_every_column_and_needs_no_extension(db, history, tmp_path):
