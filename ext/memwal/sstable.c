@@ -98,7 +98,7 @@ static bool add_key_files(SsTable *table, Error *error) {
 static bool add_bloom_filter(SsTable *table, Error *error) {
     Buffer content = {0};
     BloomFilter *filter = BUFFER_PUSH(&content, BloomFilter);
-    for (size_t i = 0; filter && table->schema->key_count && i < table->batch_count; i++)
+    for (size_t i = 0; filter && i < table->batch_count; i++)
         for (size_t row = 0; row < table->batches[i].row_count; row++)
             bloom_insert(filter, bloom_hash_key(table->schema, &table->batches[i], row));
     rope_adopt(&table->filter, &content);
