@@ -153,6 +153,17 @@ def test_long_runs_of_null_and_empty_lists(round_trip, run):
     )
 
 
+def test_members_that_are_null_only_with_their_struct(round_trip):
+    inner = pa.struct([pa.field("x", pa.int8(), nullable=False)])
+    round_trip(
+        {
+            "struct": pa.array([{"s": {"x": 1}}, None, {"s": {"x": 2}}], pa.struct([("s", inner)])),
+            "list": [{"l": [1, 2]}, None, {"l": [3]}],
+            "listed": [[{"l": [{"x": 1}, {"x": 2}]}, None], [None], [{"l": [{"x": 3}]}]],
+        }
+    )
+
+
 def test_rows_that_span_chunks(round_trip):
     lengths = [1024, 0, 5000, 1, 2047, 2048, 0, 9000]
     round_trip(

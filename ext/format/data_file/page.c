@@ -223,6 +223,14 @@ static Layer layer_of(bool is_list, bool nulls, bool empties) {
     return empties ? LAYER_EMPTYABLE_LIST : LAYER_VALID_LIST;
 }
 
+// Lance marks the members of a null struct null too, and fails to read some pages that do not.
+static void declare_nulls_of_members(Gatherer *gatherer) {
+    for (size_t step = 1; step < gatherer->path->depth; step++)
+        if (gatherer->path->fields[step - 1]->type.kind == TYPE_STRUCT)
+            gatherer->used[gatherer->null_code[step]] |=
+                gatherer->used[gatherer->null_code[step - 1]];
+}
+
 static void settle_layers(const Gatherer *gatherer) {
     Page *page = gatherer->page;
     uint8_t final_code[CODE_CAPACITY] = {0};
@@ -280,6 +288,7 @@ bool page_gather(Page *page, const LeafPath *path, RowCursor *cursor, Error *err
     if (!buffer_check(&page->repetition, error) || !buffer_check(&page->definition, error) ||
         !buffer_check(&page->values, error) || !buffer_check(&page->item_validity, error))
         return false;
+    declare_nulls_of_members(&gatherer);
     settle_layers(&gatherer);
     return true;
 }
