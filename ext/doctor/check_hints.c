@@ -1,9 +1,9 @@
 // The version hints of branches and shards. A hint is replaced after each commit.
 #include "doctor/look.h"
 
+#include "util/json_members.h"
 #include "util/limits.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 enum {
@@ -31,16 +31,13 @@ typedef struct {
     Instant modified;
 } Hint;
 
-static bool parse_hint(Bytes content, Hint *hint, Error *error) {
-    json_error_t cause;
-    json_t *json =
-        json_loadb(content.size ? (const char *)content.data : "", content.size, 0, &cause);
-    if (!json)
-        return json_error_code(&cause) != json_error_out_of_memory || fail_no_memory(error);
-    const json_t *version = json_object_get(json, "version");
-    hint->is_valid = json_is_integer(version) && json_integer_value(version) >= 0;
-    hint->version = hint->is_valid ? (uint64_t)json_integer_value(version) : 0;
-    json_decref(json);
+static bool parse_hint(Bytes content, Arena *scratch, Hint *hint, Error *error) {
+    JsonMember version = {.name = "version"};
+    arena_reset(scratch);
+    if (!json_members_read(content, &version, 1, scratch, error))
+        return !error_ends_query(error);
+    hint->is_valid = version.kind == MEMBER_INTEGER;
+    hint->version = hint->is_valid ? version.integer : 0;
     return true;
 }
 
@@ -94,7 +91,7 @@ static bool check_hint(void *context, size_t index, StoreRequest *request, Error
                  .exists = request->error.kind != ERROR_ABSENT,
                  .modified = request->info.modified};
     return (request->error.kind != ERROR_NONE ||
-            parse_hint(buffer_bytes(&request->data), &hint, error)) &&
+            parse_hint(buffer_bytes(&request->data), &hints->look->scratch, &hint, error)) &&
            judge(hints->look, &BUFFER_ITEMS(&hints->expectations, Expectation)[index], &hint,
                  error);
 }
