@@ -106,7 +106,8 @@ static bool identify_row(Cursor *cursor, Error *error) {
 
 int scan_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
     const Cursor *cursor = (const Cursor *)base;
-    *rowid = (sqlite3_int64)((cursor->group >> 1) + cursor->place);
+    uint64_t identity = (cursor->group >> 1) + cursor->place;
+    *rowid = (sqlite3_int64)identity;
     return SQLITE_OK;
 }
 

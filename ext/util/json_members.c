@@ -57,7 +57,7 @@ bool json_take_escape(Bytes json, size_t *at, Buffer *out) {
 static size_t skip(Reader *reader, const char *set, size_t most) {
     size_t count = 0;
     for (; count < most && reader->at < reader->json.size; count++, reader->at++)
-        if (!memchr(set, reader->json.data[reader->at], strlen(set)))
+        if (!reader->json.data[reader->at] || !strchr(set, reader->json.data[reader->at]))
             break;
     return count;
 }
