@@ -162,3 +162,31 @@ def test_a_type_that_we_cannot_write_is_refused(db, tmp_path, field, storage):
     with refused("odd", untouched=tmp_path):
         open_memtable(tmp_path, db)
         db.execute("INSERT INTO t(id) VALUES (1)")
+
+
+def required(name, type):
+    return pa.field(name, type, nullable=False)
+
+
+@pytest.mark.parametrize("storage", ["2.1", "2.2"])
+def test_every_mix_of_null_and_empty_in_small_sstables(db, tmp_path, storage):
+    """A page declares only the kinds of null that it holds, so few rows reach the rare forms."""
+    types = [pa.int8()]
+    for _ in range(3):
+        types = [
+            wrap(field)
+            for type in types
+            for field in (pa.field("a", type), required("a", type))
+            for wrap in (pa.list_, lambda field: pa.struct([field]))
+        ]
+    uri, schema = table_of(tmp_path, *types, storage=storage)
+    open_memtable(uri, db)
+    chance, written = random.Random(storage), []
+    for size in [1, 2, 3] * 6:
+        for id in range(len(written), len(written) + size):
+            values = [samples.sample(chance, field, 0.4) for field in list(schema)[1:]]
+            written.append([Sample(id, id, id), *values])
+        insert_into(db, schema.names, [[value.sql for value in row] for row in written[-size:]])
+        flush(db)
+    expected = samples.arrow_table(schema, written)
+    assert samples.comparable(lance_scanner(uri).to_table()) == samples.comparable(expected)
