@@ -1,4 +1,7 @@
+import os
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from support.extension import REFERENCE_TABLES, connect
@@ -32,3 +35,11 @@ def reference_copy(tmp_path):
 def table(tmp_path):
     """An empty, unsharded table of (id, name, score) with MemWAL on."""
     return create_table(tmp_path / "table.lance")
+
+
+@pytest.fixture
+def scratch():
+    """A directory in memory where there is one, for tests that sync thousands of times."""
+    parent = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(dir=parent) as directory:
+        yield Path(directory)

@@ -26,11 +26,11 @@ def main(uri, first, count):
                 db.execute("INSERT INTO t(id) VALUES (?)", [id])
                 break
             except sqlite3.OperationalError as error:
-                if "fenced" not in str(error) or attempt == 200:
+                if "fenced" not in str(error) or attempt == 30:
                     raise
                 print("fenced", flush=True)
                 db.close()
-                time.sleep(random.uniform(0, 0.01 * attempt))
+                time.sleep(random.uniform(0, min(0.02 * 2**attempt, 5)))
                 db = open_table(uri)
         print(id, flush=True)
 

@@ -1,0 +1,83 @@
+#include "allocator.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the allocators underneath have these names
+#ifdef __SANITIZE_ADDRESS__
+#define REAL(name) __interceptor_##name
+size_t __sanitizer_get_current_allocated_bytes(void);
+#else
+#define REAL(name) __libc_##name
+#endif
+void *REAL(malloc)(size_t), *REAL(calloc)(size_t, size_t), *REAL(realloc)(void *, size_t);
+// NOLINTEND(bugprone-reserved-identifier)
+
+// The sanitizer allocates before it is ready to check anything.
+#define EARLY __attribute__((no_sanitize("address", "undefined")))
+#define REPLACES __attribute__((visibility("default"))) EARLY
+
+static size_t countdown;
+static bool failed;
+
+void allocator_fail_at(size_t number) {
+    countdown = number;
+    failed = false;
+}
+
+bool allocator_has_failed(void) {
+    return failed;
+}
+
+EARLY static bool fails(void) {
+    if (countdown == 0 || --countdown > 0)
+        return false;
+    errno = ENOMEM;
+    return failed = true;
+}
+
+#ifdef __SANITIZE_ADDRESS__
+size_t allocator_in_use(void) {
+    return __sanitizer_get_current_allocated_bytes();
+}
+
+#define COUNTED(pointer) (pointer)
+#define UNCOUNT(pointer)
+#else
+static size_t in_use;
+
+void __libc_free(void *); // NOLINT(bugprone-reserved-identifier)
+
+size_t allocator_in_use(void) {
+    return in_use;
+}
+
+static void *counted(void *pointer) {
+    in_use += malloc_usable_size(pointer);
+    return pointer;
+}
+
+#define COUNTED(pointer) counted(pointer)
+#define UNCOUNT(pointer) (in_use -= malloc_usable_size(pointer))
+
+REPLACES void free(void *pointer) {
+    UNCOUNT(pointer);
+    __libc_free(pointer);
+}
+#endif
+
+REPLACES void *malloc(size_t size) {
+    return fails() ? NULL : COUNTED(REAL(malloc)(size));
+}
+
+REPLACES void *calloc(size_t count, size_t size) {
+    return fails() ? NULL : COUNTED(REAL(calloc)(count, size));
+}
+
+REPLACES void *realloc(void *pointer, size_t size) {
+    if (fails())
+        return NULL;
+    UNCOUNT(pointer);
+    return COUNTED(REAL(realloc)(pointer, size));
+}

@@ -1,0 +1,61 @@
+// threads LIBRARY URI QUERIES
+//
+// Eight threads open and close connections, run QUERIES, and write to the table, which is sharded
+// by its `name`. Four have a shard each and four contend for one. Prints each acknowledged id.
+#include "host.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    THREADS = 8,
+    CONNECTIONS = 3,
+    COMMITS = 6
+};
+
+static char **arguments;
+
+static bool unless_fenced(sqlite3 *db, char *sql) {
+    bool ok = host_try(db, sql, NULL) == SQLITE_OK;
+    if (!ok && !strstr(sqlite3_errmsg(db), "fenced"))
+        host_die(sql, sqlite3_errmsg(db));
+    sqlite3_free(sql);
+    return ok;
+}
+
+static void *work(void *number) {
+    int thread = *(int *)number, id = thread * 1000;
+    for (int connection = 0; connection < CONNECTIONS; connection++) {
+        sqlite3 *db = host_connect(arguments[1]);
+        unless_fenced(db, sqlite3_mprintf("CREATE VIRTUAL TABLE t USING "
+                                          "lance_memtable(%Q, max_memtable_rows=4)",
+                                          arguments[2]));
+        for (int commit = 0; commit < COMMITS; commit++, id++)
+            if (unless_fenced(db, sqlite3_mprintf("INSERT INTO t VALUES (%d, 'shard %d', '1.5')",
+                                                  id, thread < 4 ? thread : 4)))
+                printf("%d\n", id);
+        host_run(db, "SELECT * FROM t");
+        host_run(db, arguments[3]);
+        host_disconnect(db);
+    }
+    return NULL;
+}
+
+int main(int count, char **given) {
+    if (count != 4)
+        host_die("usage", "threads LIBRARY URI QUERIES");
+    arguments = given;
+    sqlite3_initialize();
+    pthread_t threads[THREADS];
+    int numbers[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        numbers[i] = i;
+        if (pthread_create(&threads[i], NULL, work, &numbers[i]) != 0)
+            host_die("threads", "cannot start one");
+    }
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    return 0;
+}

@@ -1,0 +1,144 @@
+"""The library inside a C program that runs out of memory, runs for long, or has many threads."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from support.extension import BUILD, FIXTURES, LIBRARY, connect, quote, rows
+from support.oracle import create_table, key_field, lance_flush, lance_ids
+from support.writing import flush, insert_ids, open_memtable
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the hosts replace glibc's malloc")
+
+HOST_BUILD = Path(os.environ.get("HOST_BUILD", BUILD))
+MODULES = "SELECT name FROM pragma_module_list WHERE name LIKE 'lance%' ORDER BY name"
+READ_TABLES = [name for (name,) in rows(connect(), MODULES) if name != "lance_memtable"]
+RICH = pa.schema(
+    [
+        key_field("id", pa.int64()),
+        key_field("part", pa.string()),
+        ("at", pa.timestamp("us")),
+        ("vector", pa.list_(pa.float32(), 2)),
+        ("items", pa.list_(pa.struct([("n", pa.int32()), ("text", pa.string())]))),
+    ]
+)
+CREATE = "CREATE VIRTUAL TABLE t USING lance_memtable('t.lance');"
+INSERT = """INSERT INTO t VALUES
+    (1, 'a', '2026-01-02', '[1, 2]', '[{"n": 1, "text": "x"}, null]'),
+    (2, printf('%.5000c', 'b'), NULL, NULL, NULL), (1, 'a', NULL, NULL, '[]');"""
+FLUSH_AND_COUNT = """SELECT 1 WHERE lance_flush('t', 'all') IS NULL;
+    SELECT sum(physical_rows) FROM lance_sstables('t.lance');
+    SELECT count(*) FROM lance_check('t.lance') WHERE severity = 'error'"""
+
+
+def run_host(name, directory, *arguments):
+    done = subprocess.run(
+        [HOST_BUILD / "host" / name, HOST_BUILD / "lance", *map(str, arguments)],
+        cwd=directory,
+        env={**os.environ, "ASAN_OPTIONS": "detect_leaks=1"},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return [line.split() for line in done.stdout.splitlines()]
+
+
+def walk(directory, setup, statement, afterwards="", *template):
+    """The expected result of `afterwards`, and its results after each run that failed."""
+    expected, *runs = run_host("allocation_walk", directory, setup, statement, afterwards, *template)
+    failed = [run for run in runs if run[0] != "0"]
+    assert expected[0] == "0" and len(failed) > 10
+    assert [run for run in runs if run[0] == "0" and run != expected] == []
+    return expected[2:], {tuple(run[2:]) for run in failed}
+
+
+@pytest.mark.parametrize("name", READ_TABLES)
+def test_every_allocation_failure_in_a_read(name):
+    uri = "." if name == "lance_tables" else "events.lance"
+    walk(FIXTURES, "", f"SELECT * FROM {name}('{uri}') WHERE on_error = 'skip'")
+
+
+@pytest.fixture
+def template(scratch):
+    """With one row that an earlier writer left in the WAL."""
+    table = create_table(scratch / "template.lance", RICH)
+    open_memtable(table).execute("INSERT INTO t(id, part, items) VALUES (0, 'z', '[{\"n\": 5}]')")
+    return table
+
+
+def test_every_allocation_failure_in_reading_the_memtable(scratch, template):
+    walk(scratch, "", f"{CREATE} BEGIN; {INSERT} SELECT * FROM t; ROLLBACK", "", template)
+
+
+def test_every_allocation_failure_in_a_commit(scratch, template):
+    expected, after_failure = walk(scratch, CREATE, INSERT, FLUSH_AND_COUNT, template)
+    assert expected == ["4", "0"]
+    assert after_failure == {("1", "0"), ("4", "0")}
+
+
+def test_every_allocation_failure_in_a_flush(scratch, template):
+    flush_sql = "SELECT lance_flush('t') ->> '$[0].in_memory_bytes'"
+    expected, after_failure = walk(scratch, CREATE + INSERT, flush_sql, FLUSH_AND_COUNT, template)
+    assert expected == ["4", "0"]
+    assert after_failure == {("4", "0")}
+
+
+def assert_flat(samples):
+    (early_bytes, early_files), (late_bytes, late_files) = samples
+    assert int(late_bytes) - int(early_bytes) < 512  # glibc's blocks vary a little in size
+    assert late_files == early_files
+
+
+@pytest.mark.heavy
+def test_100_000_queries_leave_memory_and_files_flat(scratch, table):
+    lance_flush(table, [(1, "a", 1.0)])
+    insert_ids(open_memtable(table), 2)
+    queries = [f"SELECT * FROM {name}({quote(table)})" for name in READ_TABLES] + ["SELECT * FROM t"]
+    setup = f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)})"
+    rounds = -(-100_000 // len(queries))
+    assert_flat(run_host("endurance", scratch, setup, ";".join(queries), rounds))
+
+
+def test_1000_flushes_leave_memory_and_files_flat(scratch):
+    table = create_table(scratch / "t.lance")
+    work = "INSERT INTO t(id) VALUES (random()); SELECT lance_flush('t')"
+    assert_flat(run_host("endurance", scratch, CREATE, work, 1000))
+    assert rows(connect(), "SELECT sstables FROM lance_shards(?)", table) == [(1000,)]
+
+
+def test_many_connections_on_many_threads(scratch):
+    table = create_table(scratch / "t.lance", identity_column="name")
+    shutil.copytree(FIXTURES / "events.lance", scratch / "events.lance")
+    queries = [
+        f"SELECT * FROM {name}('{uri}')"
+        for name in READ_TABLES
+        for uri in (["."] if name == "lance_tables" else ["t.lance", "events.lance"])
+    ]
+    acknowledged = {int(id) for (id,) in run_host("threads", scratch, table, ";".join(queries))}
+    assert len(acknowledged) > 4 * 18
+    flush(open_memtable(table), "all")
+    assert acknowledged <= set(lance_ids(table))
+
+
+def test_loading_twice_keeps_claims_and_pending_rows(table):
+    db = open_memtable(table)
+    insert_ids(db, 1)
+    db.execute("BEGIN")
+    insert_ids(db, 2)
+    db.load_extension(str(LIBRARY))
+    insert_ids(db, 3)
+    db.execute("COMMIT")
+    assert [entry["physical_rows"] for entry in flush(db)] == [3]
+
+
+def test_closing_with_unflushed_and_uncommitted_rows(scratch):
+    table = create_table(scratch / "t.lance")
+    setup = CREATE + "INSERT INTO t(id) VALUES (1); BEGIN"
+    run_host("endurance", scratch, setup, "INSERT INTO t(id) VALUES (2)", 1)
+    lance_flush(table)
+    assert lance_ids(table) == [1]
