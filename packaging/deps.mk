@@ -7,12 +7,14 @@ OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
 for_goals = $(if $(filter $1,$(OTHER_GOALS)),$2)
 
 DEPS_GROUPS := $(sort build $(DEPS) $(if $(filter 0,$(S3)),,s3) \
-	$(if $(filter-out all demo static install,$(or $(OTHER_GOALS),test)),test python bundle) \
+	$(if $(filter-out all demo static install deb,$(or $(OTHER_GOALS),test)),test python bundle) \
 	$(call for_goals,lint format,lint) \
 	$(call for_goals,fuzz fuzz-% fuzzers,fuzz) \
 	$(call for_goals,test-clients,clients) \
 	$(call for_goals,test-dashboard,dashboard) \
-	$(call for_goals,deb npm test-packages,packages))
+	$(call for_goals,deb,deb) \
+	$(call for_goals,npm,npm) \
+	$(call for_goals,test-packages,packages))
 
 .PHONY: deps
 deps:

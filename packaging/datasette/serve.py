@@ -43,7 +43,7 @@ def write_metadata(path: Path, table: str) -> None:
     metadata = json.loads((HERE / "metadata.json").read_text())
     cookbook = (ROOT / "docs" / "cookbook.md").read_text()
     defaults = {"directory": ".", "budget_bytes": str(256 << 20), "uri": table}
-    metadata["databases"] = {"lance": {"queries": canned_queries(cookbook, defaults)}}
+    metadata["databases"]["lance"]["queries"] = canned_queries(cookbook, defaults)
     path.write_text(json.dumps(metadata, indent=2))
 
 

@@ -26,7 +26,8 @@ class BundleHook(BuildHookInterface):  # type: ignore[misc]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if version == "editable":
             raise RuntimeError("sqlite-lance cannot be installed as editable; leave out -e")
-        if subprocess.run(["make", f"-j{os.cpu_count() or 1}", "bundle"], cwd=self.root).returncode:
+        make = ["make", f"-j{os.cpu_count() or 1}", "WERROR=", "bundle"]
+        if subprocess.run(make, cwd=self.root).returncode:
             raise RuntimeError("the library did not build; 'make deps' installs what it needs")
         build_data["force_include"][os.path.join(self.root, "build", "bundle")] = "sqlite_lance"
         build_data["pure_python"] = False

@@ -29,7 +29,8 @@ for sql in sys.argv[1:]:
         print("|".join("NULL" if value is None else str(value) for value in row))
 """
 NODE_CLIENT = """
-for (const statement of process.argv.slice(2).map((sql) => db.prepare(sql))) {
+for (const sql of process.argv.slice(2)) {
+  const statement = db.prepare(sql);
   for (const row of statement.reader ? statement.raw().all() : (statement.run(), [])) {
     console.log(row.map((value) => value ?? "NULL").join("|"));
   }
