@@ -9,12 +9,20 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o, \
 PYTEST_FLAGS ?= -q -n 2
 PYTEST = LANCE_SQLITE_BUILD=$(abspath $(BUILD)) $(PYTEST_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
-.PHONY: test test-unit test-sql
+.PHONY: test test-unit test-sql test-sanitized
 test: test-unit $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed
 	$(PYTEST)
 
 test-sql: $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed
 	$(PYTEST) $(TESTS)
+
+# Python is not built with the sanitizers, so their runtime is preloaded. Leaks are looked for in
+# the C programs alone.
+SANITIZER_PRELOAD = $(foreach name,libasan.so libstdc++.so,$(shell $(CC) -print-file-name=$(name)))
+test-sanitized: $(PROTO_HEADERS) $(VENV)/installed
+	+$(MAKE) --no-print-directory test BUILD=build/asan SANITIZE=address,undefined CFLAGS='-O1 -g1' \
+		PYTEST_ENV='LD_PRELOAD="$(SANITIZER_PRELOAD)" ASAN_OPTIONS=detect_leaks=0' \
+		PYTEST_FLAGS='$(PYTEST_FLAGS) -m "not heavy"'
 
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done

@@ -4,6 +4,9 @@
 
 FUZZ_SECONDS ?= 600
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+ifeq ($(S3),0)
+FUZZ_NAMES := $(filter-out s3%,$(FUZZ_NAMES))
+endif
 FUZZ_MAKE = $(MAKE) --no-print-directory BUILD=build/fuzz CC=clang CFLAGS='-O1 -g' \
 	SANITIZE=fuzzer-no-link,address,undefined
 
