@@ -11,7 +11,7 @@ bool store_uri_is_remote(const char *uri) {
 
 static bool open_backend(const Uri *uri, Store **store, Error *error) {
     if (uri->scheme != URI_S3)
-        return local_store_open(uri->path, store, error);
+        return roots_check_climbs(uri->path, error) && local_store_open(uri->path, store, error);
 #if LANCE_SQLITE_S3
     return s3_store_open(uri, store, error);
 #else

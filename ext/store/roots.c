@@ -92,3 +92,36 @@ bool roots_check(const Roots *roots, const char *location, Error *error) {
             return true;
     return !roots->confined || fail(error, "outside " VARIABLE);
 }
+
+// Finds the next ".." part at or after `from`.
+static const char *find_climb(const char *path, const char *from) {
+    for (; (from = strstr(from, "/..")); from++)
+        if (from > path && (from[3] == '/' || !from[3]))
+            break;
+    return from;
+}
+
+static bool check_climbs(const Roots *roots, const char *path, const char *climb, Error *error) {
+    for (; roots->confined && climb; climb = find_climb(path, climb + 1)) {
+        char start[LIMIT_PATH_BYTES], resolved[LIMIT_PATH_BYTES];
+        snprintf(start, sizeof start, "%.*s", (int)(climb - path), path);
+        if (!path_resolve(start, resolved, error))
+            return !error_ends_query(error) && roots_check(roots, "", error);
+        if (!roots_check(roots, resolved, error))
+            return false;
+    }
+    return true;
+}
+
+bool roots_check_climbs(const char *path, Error *error) {
+    const char *named = path;
+    while (text_starts_with(named, "../") || text_starts_with(named, "./"))
+        named = strchr(named, '/') + 1;
+    const char *climb = find_climb(path, named);
+    if (!climb)
+        return true;
+    Roots roots;
+    bool ok = roots_load(&roots, error) && check_climbs(&roots, path, climb, error);
+    roots_free(&roots);
+    return ok;
+}

@@ -18,5 +18,9 @@ void roots_free(Roots *roots);
 // `location` is a resolved path or s3://bucket/prefix.
 MUST_USE bool roots_check(const Roots *roots, const char *location, Error *error);
 
+// Refuses a ".." out of a named directory that is outside the roots, even if the path then comes
+// back: whether that works would tell a confined user whether the directory exists.
+MUST_USE bool roots_check_climbs(const char *path, Error *error);
+
 // Makes a path absolute and free of links, "." and "..". Its end need not exist.
 MUST_USE bool path_resolve(const char *path, char resolved[LIMIT_PATH_BYTES], Error *error);

@@ -1,12 +1,12 @@
 #include "store/s3/credential_process.h"
 
 #include "store/s3/clock.h"
+#include "util/json_members.h"
 #include "util/limits.h"
 #include "util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -111,39 +111,35 @@ bool credential_process_run(const char *command, Interrupt interrupt, Buffer *ou
     return ok;
 }
 
-static bool copy_member(const json_t *object, const char *name, const char **copy, Arena *arena,
-                        Error *error) {
-    const char *text = json_string_value(json_object_get(object, name));
-    *copy = NULL;
-    return !text || !*text || (*copy = arena_copy(arena, bytes_of_text(text))) ||
-           fail_no_memory(error);
+static const char *text_of(const JsonMember *member) {
+    return member->text && *member->text ? member->text : NULL;
 }
 
-static bool read_members(const json_t *object, Credentials *credentials, int64_t *expires,
-                         Arena *arena, Error *error) {
-    if (json_integer_value(json_object_get(object, "Version")) != 1)
-        return fail(error, "its output is not a JSON object with \"Version\": 1");
-    const char *expiration;
-    if (!copy_member(object, "AccessKeyId", &credentials->access_key, arena, error) ||
-        !copy_member(object, "SecretAccessKey", &credentials->secret_key, arena, error) ||
-        !copy_member(object, "SessionToken", &credentials->session_token, arena, error) ||
-        !copy_member(object, "Expiration", &expiration, arena, error))
-        return false;
+bool credential_process_parse(Bytes output, Credentials *credentials, int64_t *expires,
+                              Arena *arena, Error *error) {
+    enum {
+        VERSION,
+        ACCESS_KEY,
+        SECRET_KEY,
+        TOKEN,
+        EXPIRATION
+    };
+    JsonMember members[] = {
+        {"Version"}, {"AccessKeyId"}, {"SecretAccessKey"}, {"SessionToken"}, {"Expiration"}};
+    if (!json_members_read(output, members, COUNT_OF(members), arena, error))
+        return fail_within(error, "its output is not a JSON object");
+    if (members[VERSION].kind != MEMBER_INTEGER || members[VERSION].integer != 1)
+        return fail(error, "its output lacks \"Version\": 1");
+    *credentials = (Credentials){text_of(&members[ACCESS_KEY]), text_of(&members[SECRET_KEY]),
+                                 text_of(&members[TOKEN])};
     if (!credentials->access_key || !credentials->secret_key)
         return fail(error, "its output lacks AccessKeyId or SecretAccessKey");
+    const char *expiration = text_of(&members[EXPIRATION]);
     Instant end = {.seconds = INT64_MAX};
     if (expiration && !s3_parse_time(expiration, &end))
         return fail(error, "its Expiration is not an ISO 8601 time");
     *expires = end.seconds;
     return s3_credentials_check(credentials, error);
-}
-
-bool credential_process_parse(Bytes output, Credentials *credentials, int64_t *expires,
-                              Arena *arena, Error *error) {
-    json_t *object = json_loadb((const char *)output.data, output.size, 0, NULL);
-    bool ok = read_members(object, credentials, expires, arena, error);
-    json_decref(object);
-    return ok;
 }
 
 void credential_process_identity(const char *command, Buffer *identity) {

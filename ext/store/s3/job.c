@@ -75,12 +75,9 @@ bool job_ask(Job *job, const Bucket *bucket) {
     return true;
 }
 
-static bool take_number(const char **text, char end, uint64_t *number) {
-    const char *stop = strchr(*text, end);
-    if (!stop || !text_to_u64((Bytes){(const uint8_t *)*text, (size_t)(stop - *text)}, number))
-        return false;
-    *text = stop + 1;
-    return true;
+static bool number_before(const char *text, char end, uint64_t *number) {
+    const char *stop = strchr(text, end);
+    return stop && text_to_u64((Bytes){(const uint8_t *)text, (size_t)(stop - text)}, number);
 }
 
 // Finds the object's size and time, and where in it the body starts.
@@ -89,18 +86,18 @@ static bool read_info(const Exchange *exchange, StoreInfo *info, uint64_t *start
     time_t modified = text ? libcurl.getdate(text, NULL) : 0;
     info->modified.seconds = modified > 0 ? modified : 0;
     *start = 0;
-    uint64_t last;
     if (exchange->status == 206) {
         text = exchange_header(exchange, "Content-Range");
         text = text && text_starts_with(text, "bytes ") ? text + strlen("bytes ") : "";
-        return (take_number(&text, '-', start) && take_number(&text, '/', &last) &&
-                take_number(&text, 0, &info->size)) ||
+        // The end of the range is passed over: for an empty object MinIO gives it as -1.
+        const char *size = strchr(text, '/') ? strchr(text, '/') + 1 : "";
+        return (number_before(text, '-', start) && number_before(size, 0, &info->size)) ||
                fail(error, "the store sent no valid Content-Range");
     }
     text = exchange_header(exchange, "Content-Length");
     if (!text && exchange->body)
         info->size = exchange->received;
-    else if (!text || !take_number(&text, 0, &info->size))
+    else if (!text || !number_before(text, 0, &info->size))
         return fail(error, "the store sent no valid Content-Length");
     return true;
 }
