@@ -1,0 +1,56 @@
+// Takes its input as each thing that the S3 store parses: a page of a listing, an error, the two
+// profile files and the output of credential_process.
+#include "fuzz.h"
+#include "store/s3/credential_process.h"
+#include "store/s3/profile.h"
+#include "store/s3/xml.h"
+
+#include <stdlib.h>
+
+static void expect(bool holds) {
+    if (!holds)
+        abort();
+}
+
+static void as_listing(Bytes input, bool recursive) {
+    StoreListing listing = {0};
+    ListingPage page = {0};
+    Error error;
+    if (s3_parse_listing(input, recursive ? "" : "t/", recursive, &listing, &page, &error))
+        for (size_t i = 0; i < listing.count; i++)
+            expect(listing.exists && listing.entries[i].name[0] &&
+                   !(recursive && listing.entries[i].is_directory));
+    store_listing_free(&listing);
+    buffer_free(&page.next_token);
+}
+
+static void as_complaint(Bytes input) {
+    Complaint complaint;
+    Error error;
+    expect(s3_parse_complaint(input, &complaint, &error));
+    for (const char *at = complaint.message; *at; at++)
+        expect(*at >= ' ' && *at <= '~');
+}
+
+static void as_credentials(Bytes input) {
+    Arena arena = {0};
+    Error error;
+    Profile profile = {0};
+    expect(profile_parse(input, PROFILE_CONFIG_FILE, "work", &profile, &arena, &error) &&
+           profile_parse(input, PROFILE_CREDENTIALS_FILE, "default", &profile, &arena, &error));
+    expect(!profile.region || (profile.found && !strchr(profile.region, '\n')));
+    Credentials credentials;
+    int64_t expires;
+    if (credential_process_parse(input, &credentials, &expires, &arena, &error))
+        expect(!strpbrk(credentials.access_key, "\r\n") && credentials.secret_key[0] &&
+               !(credentials.session_token && strpbrk(credentials.session_token, "\r\n")));
+    arena_free(&arena);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    Bytes input = {data, size};
+    as_listing(input, size % 2);
+    as_complaint(input);
+    as_credentials(input);
+    return 0;
+}

@@ -1,0 +1,69 @@
+// Runs a batch of store requests for a test, below SQL; see s3/requests.py.
+#include "probe.h"
+#include "store/store.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+typedef struct {
+    StoreOperation operation;
+    const char *key;
+    uint64_t offset, length, limit;
+    bool from_end, recursive, first_page_only;
+    const uint8_t *content;
+    size_t content_size, repeats;
+} Question;
+
+// For a listing, `data` has a line "size seconds name" for each entry, with a NUL after each.
+typedef void (*Answer)(ErrorKind kind, const char *message, bool maybe_done, uint64_t size,
+                       int64_t modified, bool exists, bool truncated, const void *data,
+                       size_t data_size);
+
+static void tell(StoreRequest *request, Answer answer) {
+    const StoreListing *listing = &request->listing;
+    for (size_t i = 0; i < listing->count; i++) {
+        const StoreEntry *entry = &listing->entries[i];
+        buffer_printf(&request->data, "%" PRIu64 " %" PRId64 " %s%s%c", entry->info.size,
+                      entry->info.modified.seconds, entry->name, entry->is_directory ? "/" : "", 0);
+    }
+    answer(request->error.kind, request->error.kind ? request->error.message : "",
+           request->maybe_done, request->info.size, request->info.modified.seconds, listing->exists,
+           listing->truncated, request->data.data, request->data.size);
+}
+
+PROBE void probe_requests(const char *uri, const Question *questions, size_t count, Answer answer);
+void probe_requests(const char *uri, const Question *questions, size_t count, Answer answer) {
+    StoreRequest *requests = calloc(count, sizeof *requests);
+    Rope *contents = calloc(count, sizeof *contents);
+    if (!requests || !contents)
+        abort();
+    Store *store;
+    Error error = {0};
+    bool opened = store_open(uri, (Interrupt){0}, &store, &error);
+    for (size_t i = 0; i < count; i++) {
+        const Question *asked = &questions[i];
+        for (size_t part = 0; part < asked->repeats; part++)
+            rope_borrow(&contents[i], (Bytes){asked->content, asked->content_size});
+        requests[i] = (StoreRequest){asked->operation,
+                                     asked->key,
+                                     asked->offset,
+                                     asked->length,
+                                     asked->from_end,
+                                     asked->limit,
+                                     asked->recursive,
+                                     true,
+                                     asked->first_page_only,
+                                     &contents[i],
+                                     error};
+    }
+    if (opened)
+        store_run(store, requests, count);
+    for (size_t i = 0; i < count; i++) {
+        tell(&requests[i], answer);
+        store_request_free(&requests[i]);
+        rope_free(&contents[i]);
+    }
+    store_close(store);
+    free(requests);
+    free(contents);
+}

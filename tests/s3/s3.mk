@@ -1,0 +1,29 @@
+# `make test-s3`: the store and the tables against MinIO on loopback, then a build without S3.
+
+MINIO := build/minio/bin/minio
+NO_S3_LIBRARY := build/no-s3/lance.$(SUFFIX)
+
+.PHONY: test-s3 test-no-s3 minio-if-possible
+test-s3: $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed $(MINIO) $(if $(TESTS),,test-no-s3)
+	$(PYTEST) $(or $(TESTS),tests/s3)
+
+# Headers that only stop the compiler stand in front of those of libcurl and Expat.
+test-no-s3: $(PROTO_HEADERS) $(VENV)/installed
+	@mkdir -p build/no-s3/include/curl
+	@cd build/no-s3/include && test -f expat.h || echo '#error' | tee curl/curl.h >expat.h
+	+@$(MAKE) --no-print-directory --silent BUILD=build/no-s3 S3=0 CFLAGS=-O0 SANITIZE= \
+		CPPFLAGS=-Ibuild/no-s3/include >/dev/null
+	PYTHONPATH=tests $(PYTHON) tests/s3/without_s3.py $(NO_S3_LIBRARY)
+
+$(MINIO): | $(AFTER_DEPS)
+	packaging/conda-install build/minio minio-server=2025.01
+
+bench: minio-if-possible
+minio-if-possible:
+	+@$(MAKE) --no-print-directory --silent $(MINIO) >&2 || true
+
+ifeq ($(S3),0)
+FUZZ_NAMES := $(filter-out s3,$(FUZZ_NAMES))
+fuzz-s3:
+	@echo "s3: not in this build"
+endif

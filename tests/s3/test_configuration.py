@@ -1,0 +1,289 @@
+"""Credentials, profiles, regions, TLS and addressing, and errors that name their cause."""
+
+import json
+import re
+import ssl
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta, timezone
+
+import pytest
+from support.extension import FIXTURES, LIBRARY, rows
+from support.writing import refused
+
+from s3.minio import ACCESS_KEY, BUCKET, REGION, SECRET_KEY
+from s3.proxy import Proxy, Reply, complaint
+from s3.requests import done, failure, run, sizes
+
+KEYS = f"aws_access_key_id = {ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n"
+PRINTED = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY}
+
+
+def readable(place):
+    return done(place, "read", "object").data == b"0123456789"
+
+
+@pytest.fixture
+def aws_directory(env, tmp_path):
+    """An empty ~/.aws, and no keys in the environment."""
+    for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "CONFIG_FILE", "SHARED_CREDENTIALS_FILE"):
+        del env[f"AWS_{name}"]
+    env["HOME"] = str(tmp_path)
+    (tmp_path / ".aws").mkdir()
+    return tmp_path / ".aws"
+
+
+@pytest.fixture
+def process(aws_directory):
+    """Sets what credential_process prints, and returns a function that counts its runs."""
+    runs, output = aws_directory / "runs", aws_directory / "output"
+    runs.touch()
+    command = f"printf x >> '{runs}' ; cat '{output}'"
+    (aws_directory / "config").write_text(f"[default]\ncredential_process = {command}\n")
+
+    def prints(**members):
+        output.write_text(json.dumps(PRINTED | members))
+        return lambda: len(runs.read_text())
+
+    return prints
+
+
+@pytest.mark.parametrize("operation", ["read", "stat", "list", "create"])
+@pytest.mark.parametrize(
+    "name, value, cause",
+    [
+        ("AWS_ACCESS_KEY_ID", "stranger", "does not know the access key id"),
+        ("AWS_SECRET_ACCESS_KEY", "s3cr3t-but-wrong", "secret access key is wrong"),
+        ("AWS_SESSION_TOKEN", "s3cr3t-token", "session token is not valid"),
+        ("AWS_REGION", "us-west-2", f"in the region {REGION}, not us-west-2"),
+        ("AWS_SKIP_SIGNATURE", "true", "access denied to an unsigned request"),
+    ],
+)
+def test_the_store_refuses_and_that_is_never_absence(env, place, operation, name, value, cause):
+    env[name] = value
+    message = failure(place, operation, "missing")
+    assert cause in message and "s3cr3t" not in message
+
+
+@pytest.mark.parametrize(
+    "name, value, cause",
+    [
+        ("AWS_ALLOW_HTTP", "", "set AWS_ALLOW_HTTP=true"),
+        ("AWS_ENDPOINT_URL", "http://me:s3cr3t@127.0.0.1:{port}", "must look like"),
+        ("AWS_ENDPOINT_URL", "127.0.0.1:{port}", "must look like"),
+        ("AWS_SECRET_ACCESS_KEY", "", "must be given together"),
+        ("AWS_SESSION_TOKEN", "s3cr3t\r\nx-other: 1", "control character"),
+        ("AWS_REGION", "a:b", "not the name of a region"),
+        ("AWS_MAX_ATTEMPTS", "0", "AWS_MAX_ATTEMPTS must be a whole number"),
+    ],
+)
+def test_a_bad_setting_sends_nothing(proxy, env, place, name, value, cause):
+    env[name] = value.format(port=proxy.port)
+    message = failure(place)
+    assert cause in message and "s3cr3t" not in message and not proxy.requests
+
+
+@pytest.mark.parametrize("operation", ["read", "stat", "list", "create"])
+def test_a_missing_bucket(operation):
+    assert "the bucket does not exist" in failure("s3://no-such-bucket/t", operation)
+
+
+@pytest.mark.parametrize(
+    "reply, cause",
+    [
+        (Reply(404, b"<html>Not found</html>"), "does not answer as S3 does (HTTP 404)"),
+        (Reply(403, bytes(1 << 20)), "access denied (HTTP 403)"),
+        (complaint(400, "Odd", f"you sent {SECRET_KEY}"), "refused (HTTP 400 Odd)"),
+        (complaint(400, "ExpiredToken"), "credentials have expired"),
+        (complaint(301, "PermanentRedirect", x_amz_bucket_region="ap-south-1"), "ap-south-1"),
+    ],
+)
+def test_other_refusals(proxy, place, reply, cause):
+    proxy.inject(reply)
+    assert cause in failure(place)
+    assert len(proxy.requests) == 1
+
+
+def test_a_wrong_clock(proxy, stored):
+    proxy.rule = lambda request: request.headers.update({"x-amz-date": "20200101T000000Z"})
+    assert "clock is too far" in failure(stored)
+
+
+def test_without_a_region_the_bucket_is_asked_once(proxy, env, stored):
+    del env["AWS_REGION"]
+    assert readable(stored) and readable(stored)
+    assert len(proxy.requests) == 3
+    env["AWS_DEFAULT_REGION"] = "us-west-2"
+    assert "not us-west-2" in failure(stored)
+
+
+def test_a_session_token(minio, env, stored):
+    issued = minio.call("POST", "", b"Action=AssumeRole&Version=2011-06-15", service="sts").decode()
+    for name in ("AccessKeyId", "SecretAccessKey", "SessionToken"):
+        variable = "AWS" + re.sub("([A-Z])", r"_\1", name).upper()
+        env[variable] = re.search(f"<{name}>(.*?)<", issued)[1]
+    assert readable(stored)
+    done(stored, "create", "new")
+
+
+def test_anonymous_access(minio, aws_directory, stored):
+    assert "no credentials were found" in failure(stored)
+    statement = {"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject"}
+    policy = {
+        "Version": "2012-10-17",
+        "Statement": [statement | {"Resource": "arn:aws:s3:::open/*"}],
+    }
+    minio.call("PUT", "open")
+    minio.call("PUT", "open", json.dumps(policy).encode(), "policy=")
+    minio.put("s3://open/object", b"0123456789")
+    assert readable("s3://open")
+
+
+def test_profiles(minio, env, aws_directory, stored):
+    (aws_directory / "config").write_text(
+        "[default]\nregion = us-west-2\n[work]\nregion = us-west-2\n"
+        f"[profile work] # ours\r\nREGION = {REGION} ; Ireland\r\n"
+        "dynamodb =\n  region = us-west-2\naws_secret_access_key = overridden\n"
+        f"[profile role]\nrole_arn = arn:aws:iam::1:role/r\n{KEYS}"
+    )
+    (aws_directory / "credentials").write_text(f"; keys\n[default]\n{KEYS}\n[work]\n{KEYS}")
+    del env["AWS_REGION"]
+    assert "not us-west-2" in failure(stored)
+    env["AWS_PROFILE"] = "work"
+    assert readable(stored)
+    env["AWS_PROFILE"] = "role"
+    assert "uses role_arn" in failure(stored)
+    env["AWS_PROFILE"] = "other"
+    assert "no profile 'other'" in failure(stored)
+    env.update(AWS_PROFILE="work", AWS_ACCESS_KEY_ID="stranger", AWS_SECRET_ACCESS_KEY="wins")
+    assert "does not know the access key id" in failure(stored)
+
+
+def test_credential_process_runs_once_for_all_threads(env, process, stored):
+    runs = process()
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(readable, [stored] * 12))
+    assert runs() == 1
+    env["AWS_PROFILE"] = "default"
+    assert readable(stored) and runs() == 2
+
+
+def test_credentials_are_renewed_before_they_expire(process, stored):
+    now = datetime.now(timezone(timedelta(hours=-7)))
+    runs = process(Expiration=(now + timedelta(seconds=1)).isoformat())
+    assert readable(stored)
+    process(Expiration=(now + timedelta(hours=1)).isoformat())
+    time.sleep(1)
+    assert readable(stored) and readable(stored) and runs() == 2
+
+
+def test_credentials_are_renewed_when_the_store_calls_them_expired(proxy, process, stored):
+    runs = process()
+    proxy.inject(complaint(400, "ExpiredToken"))
+    assert readable(stored) and runs() == 2
+    proxy.rule = lambda request: complaint(400, "ExpiredToken")
+    assert "have expired" in failure(stored) and runs() == 3
+
+
+@pytest.mark.parametrize(
+    "command, cause",
+    [
+        ("echo s3cr3t; exit 3", "exit status 3"),
+        ("echo s3cr3t", "not a JSON object"),
+        ("""echo '{"Version": 1, "AccessKeyId": "s3cr3t"}'""", "lacks AccessKeyId or Secret"),
+        (f"echo '{json.dumps(PRINTED | {'Expiration': 'soon'})}'", "not an ISO 8601 time"),
+        ("exec yes s3cr3t", "over the limit"),
+    ],
+)
+def test_a_failing_credential_process(aws_directory, place, command, cause):
+    (aws_directory / "config").write_text(f"[default]\ncredential_process = {command}\n")
+    message = failure(place)
+    assert "credential_process" in message and cause in message and "s3cr3t" not in message
+
+
+def test_opening_runs_and_sends_nothing(proxy, process, place):
+    runs = process()
+    assert run(place, "sync", "object").kind == "ok"
+    assert runs() == 0 and not proxy.requests
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tls") / "localhost.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    names = f"subjectAltName=DNS:localhost,DNS:{BUCKET}.localhost"
+    files = ["-out", path, "-keyout", path.with_suffix(".key")]
+    subprocess.run([*command.split(), "-addext", names, *files], check=True, capture_output=True)
+    return path
+
+
+@pytest.fixture
+def tls_proxy(minio, env, certificate):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+    with Proxy(minio, tls=context) as server:
+        del env["AWS_ALLOW_HTTP"]
+        env.update(AWS_ENDPOINT_URL=f"https://localhost:{server.port}")
+        env.update(AWS_CA_BUNDLE=str(certificate))
+        yield server
+
+
+def test_tls_is_verified(tls_proxy, env, stored):
+    assert readable(stored)
+    with_bundle = env.pop("AWS_CA_BUNDLE")
+    assert "cannot verify the endpoint's certificate" in failure(stored)
+    env.update(AWS_CA_BUNDLE=with_bundle, AWS_ENDPOINT_URL=tls_proxy.endpoint)  # not its name
+    assert "cannot verify the endpoint's certificate" in failure(stored)
+    assert len(tls_proxy.requests) == 1
+
+
+# libcurl takes every name under .localhost for loopback without asking a resolver.
+@pytest.mark.parametrize("style", ["variable", "bucket in the endpoint", "profile"])
+def test_virtual_hosted_addressing(tls_proxy, env, stored, tmp_path, style):
+    host = f"{BUCKET}.localhost:{tls_proxy.port}"
+    if style == "profile":
+        (tmp_path / "config").write_text("[default]\ns3 =\n  addressing_style = virtual\n")
+        env["AWS_CONFIG_FILE"] = str(tmp_path / "config")
+    else:
+        env["AWS_VIRTUAL_HOSTED_STYLE_REQUEST"] = "true"
+    if style == "bucket in the endpoint":
+        env["AWS_ENDPOINT_URL"] = f"https://{host}/"
+    done(stored, "create", "a b", b"x")
+    assert sizes(done(stored, "list", "")) == {".if-none-match": 0, "a b": 1, "object": 10}
+    assert {request.headers["host"] for request in tls_proxy.requests} == {host}
+    assert not any(request.path.startswith(f"/{BUCKET}") for request in tls_proxy.requests)
+
+
+@pytest.mark.parametrize(
+    "uri, cause",
+    [
+        ("gs://b/t", "gs:// is not supported.*storage.googleapis.com"),
+        ("az://b/t", "az:// is not supported.*no S3-compatible endpoint"),
+        ("s3://", "bucket name"),
+        ("s3://key:s3cr3t@b/t", "^(?!.*s3cr3t).*credentials come from the environment"),
+        ("s3://b/t?secret=s3cr3t", "^(?!.*s3cr3t).*takes no options"),
+        ("s3://b/a//t", "empty part"),
+        ("s3://b/%ff", "UTF-8"),
+    ],
+)
+def test_bad_uris(db, proxy, uri, cause):
+    with refused(cause):
+        rows(db, "SELECT * FROM lance_versions(?)", uri)
+    assert not proxy.requests
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_libcurl_is_loaded_only_for_s3(place):
+    script = """if True:
+        import sqlite3, sys
+        db = sqlite3.connect(":memory:")
+        db.enable_load_extension(True)
+        db.load_extension(sys.argv[1])
+        for uri in sys.argv[2:]:
+            db.execute("SELECT * FROM lance_check(?)", [uri]).fetchall()
+            print("libcurl" in open("/proc/self/maps").read())
+    """
+    command = [sys.executable, "-c", script, LIBRARY, FIXTURES / "events.lance", place]
+    assert subprocess.check_output(command, text=True).split() == ["False", "True"]

@@ -1,0 +1,266 @@
+"""The store's operations, and what each kind of fault does to them."""
+
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from s3.minio import BUCKET, free_port
+from s3.proxy import DROP, Reply, complaint, lose_reply
+from s3.requests import done, failure, question, run, run_batch, sizes
+
+CONTENT = b"0123456789"
+BUSY = complaint(503, "SlowDown")
+
+
+def puts_object(request):
+    return request.method == "PUT" and request.path.endswith("/new")
+
+
+def page(*keys, token=None):
+    more = f"<IsTruncated>true</IsTruncated><NextContinuationToken>{token}</NextContinuationToken>"
+    entries = "".join(f"<Contents><Key>{key}</Key><Size>1</Size></Contents>" for key in keys)
+    body = f"<ListBucketResult>{entries}{more if token is not None else ''}</ListBucketResult>"
+    return Reply(200, body.encode())
+
+
+@pytest.mark.parametrize("content", [CONTENT, b""])
+def test_ranges_are_those_of_a_local_file(minio, place, tmp_path, content):
+    minio.put(f"{place}/object", content)
+    (tmp_path / "object").write_bytes(content)
+    questions = [question("read", "object"), question("stat", "object")]
+    for length in (1, 4, 10, 11, 2**64 - 1):
+        questions.append(question("read", "object", length=length, from_end=True))
+        questions += [question("read", "object", offset=at, length=length) for at in (0, 9, 10, 99)]
+    pairs = zip(run_batch(place, questions), run_batch(str(tmp_path), questions), strict=True)
+    for remote, local in pairs:
+        assert remote._replace(modified=0) == local._replace(modified=0)
+        assert remote.kind == "ok" and abs(remote.modified - local.modified) < 60
+
+
+def test_absence_and_limits(stored):
+    assert [run(stored, operation, "other").kind for operation in ("read", "stat")] == [
+        "absent"
+    ] * 2
+    assert not done(stored, "list", "other").exists
+    assert "10 bytes are over the limit of 9" in failure(stored, limit=9)
+    assert done(stored, "read", "object", limit=10).data == CONTENT
+    huge = failure(stored, "write", "huge", bytes(1 << 20), repeats=5 * 1024 + 1)
+    assert "over the limit of 5368709120 for one S3 upload" in huge
+
+
+@pytest.mark.parametrize(
+    "name", ["a b", "a=b&c", "a+b", "100%", "%41", "é日本", "?#~*'<\"", "a\tb"]
+)
+def test_special_characters_in_keys(minio, place, name):
+    done(place, "create", f"{name}/{name}", b"ours")
+    assert minio.get(f"{place}/{name}/{name}") == b"ours"
+    assert done(place, "read", f"{name}/{name}").data == b"ours"
+    assert sizes(done(place, "list", "")) == {f"{name}/": 0}
+    assert sizes(done(place, "list", name))[name] == 4
+
+
+def test_a_large_object_of_many_parts(minio, place):
+    part = os.urandom(300_001)
+    done(place, "create", "new", part, repeats=20)
+    assert minio.get(f"{place}/new") == done(place, "read", "new").data == part * 20
+    assert run(place, "create", "new", part, repeats=20).kind == "taken"
+
+
+def test_replace_and_sync(proxy, stored):
+    done(stored, "sync", "object")
+    assert not proxy.requests
+    done(stored, "replace", "object", b"hint")
+    assert done(stored, "read", "object").data == b"hint"
+
+
+def test_a_listing_of_several_pages(minio, place):
+    names = [f"{number:04} +" for number in range(1010)]
+    written = run_batch(place, [question("write", f"d/{name}", b"x") for name in names])
+    assert {outcome.kind for outcome in written} == {"ok"}
+    minio.put(f"{place}/d/folder/", b"")
+    minio.put(f"{place}/d/sub/file", b"xy")
+    minio.put(f"{place}/d-sibling", b"")
+    files = dict.fromkeys(names, 1)
+    assert sizes(done(place, "list", "d")) == files | {"folder/": 0, "sub/": 0}
+    assert sizes(done(place, "list", "d", recursive=True)) == files | {"sub/file": 2}
+    first = done(place, "list", "d", first_page_only=True)
+    assert first.truncated and sorted(sizes(first)) == names[:1000]
+
+
+def test_the_first_page_is_not_enough_where_the_store_does_not_sort(proxy):
+    proxy.inject(page("b", "a", token="1"), BUSY, page(token="2"), page("0"))
+    listing = done(f"s3://{BUCKET}", "list", "", first_page_only=True)
+    assert not listing.truncated and sorted(sizes(listing)) == ["0", "a", "b"]
+
+
+@pytest.mark.parametrize(
+    "reply, cause",
+    [
+        (page("p/a", token="same"), "repeats a page"),
+        (page("p/a", token=""), "no NextContinuationToken"),
+        (page("elsewhere"), "outside the prefix"),
+        (Reply(200, b"<html>Sign in</html>"), "holds no ListBucketResult"),
+        (Reply(200, b"<ListBucketResult><Contents>"), "no element found"),
+        (Reply(200, b'<!DOCTYPE a [<!ENTITY b "c">]><ListBucketResult/>'), "DOCTYPE"),
+        (Reply(200, b"<ListBucketResult>" + b"<a>" * 99), "nest over"),
+        (Reply(200, bytes(17 << 20)), "over the limit"),
+        (complaint(404, "NoSuchKey"), "404"),
+    ],
+)
+def test_a_bad_listing_is_an_error(proxy, reply, cause):
+    proxy.rule = lambda request: reply
+    assert cause in failure(f"s3://{BUCKET}/p", "list", "")
+
+
+def test_other_bytes_than_were_asked_for(proxy, stored):
+    proxy.inject(Reply(200, CONTENT), Reply(206, b"01", {"content-range": "bytes 0-1/10"}))
+    for _ in range(2):
+        assert "than were asked for" in failure(stored, offset=4, length=2)
+
+
+def test_a_batch_runs_at_once_and_its_connections_serve_the_next(proxy, stored):
+    together = threading.Barrier(64, timeout=60)
+    proxy.rule = lambda request: together.wait() and None
+    for _ in range(2):
+        outcomes = run_batch(stored, [question("read", "object")] * 128)
+        assert {outcome.data for outcome in outcomes} == {CONTENT}
+    assert len(proxy.clients) == 64
+
+
+def test_threads_share_the_connections(proxy, stored):
+    with ThreadPoolExecutor(4) as pool:
+        found = set(pool.map(lambda _: done(stored, "read", "object").data, range(100)))
+    assert found == {CONTENT} and len(proxy.clients) <= 16
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_leaves_the_connection_to_its_parent(proxy, stored):
+    done(stored, "read", "object")
+    if (child := os.fork()) == 0:
+        os._exit(run(stored, "read", "object").data != CONTENT)
+    assert os.waitpid(child, 0)[1] == 0
+    done(stored, "read", "object")
+    first, of_child, last = (request.link for request in proxy.requests)
+    assert first is last is not of_child
+
+
+def cut_short(request):
+    reply = request.forward()
+    reply.cut_at = 4
+    return reply
+
+
+@pytest.mark.parametrize(
+    "fault", [BUSY, Reply(500), Reply(429), complaint(400, "RequestTimeout"), DROP, cut_short]
+)
+def test_a_transient_fault_is_retried(proxy, stored, fault):
+    proxy.inject(fault, fault)
+    assert done(stored, "read", "object").data == CONTENT
+    assert len(proxy.requests) == 3
+
+
+def test_retries_are_bounded_and_back_off(proxy, env, stored):
+    env["AWS_MAX_ATTEMPTS"] = "4"
+    proxy.rule = lambda request: BUSY
+    assert "(HTTP 503 SlowDown: injected); tried 4 times" in failure(stored)
+    *_, third, fourth = proxy.requests
+    assert len(proxy.requests) == 4 and fourth.started - third.ended >= 0.19
+
+
+def test_a_silent_endpoint_times_out_once_for_a_whole_batch(proxy, env, stored):
+    env.update(LANCE_SQLITE_S3_TIMEOUT="1", AWS_MAX_ATTEMPTS="1")
+    proxy.rule = proxy.stall
+    outcomes = run_batch(stored, [question("read", "object")] * 500)
+    assert all("timed out" in outcome.message for outcome in outcomes)
+    assert len(proxy.requests) <= 64
+
+
+def test_an_endpoint_that_is_down(env, place):
+    env.update(AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}", AWS_MAX_ATTEMPTS="2")
+    outcome = run(place, "create", "new")
+    assert "cannot reach the endpoint" in outcome.message and not outcome.maybe_done
+
+
+def test_one_of_many_creators_wins(minio, place):
+    outcomes = run_batch(place, [question("create", "new", b"same bytes")] * 20)
+    assert sorted(outcome.kind for outcome in outcomes) == ["ok"] + ["taken"] * 19
+    assert not any(outcome.maybe_done for outcome in outcomes)
+
+
+def fail_after_storing(request):
+    request.forward()
+    return complaint(500, "InternalError")
+
+
+def send_twice(request):
+    request.forward()
+    return request.forward()
+
+
+CONFLICT = complaint(409, "ConditionalRequestConflict")
+CREATE_FAULTS = [lose_reply, fail_after_storing, send_twice, DROP, BUSY, CONFLICT]
+
+
+@pytest.mark.parametrize("fault", CREATE_FAULTS)
+@pytest.mark.parametrize("times", [1, 3])
+def test_a_create_knows_its_own_object(minio, proxy, place, fault, times):
+    waiting = proxy.inject(*[fault] * times, when=puts_object)
+    assert not done(place, "create", "new", b"ours").maybe_done
+    assert len(waiting) < times and minio.get(f"{place}/new") == b"ours"
+
+
+@pytest.mark.parametrize("fault", CREATE_FAULTS)
+def test_equal_bytes_of_another_writer_are_not_ours(proxy, place, fault):
+    done(place, "create", "new", b"same bytes")
+    proxy.inject(fault, when=puts_object)
+    outcome = run(place, "create", "new", b"same bytes")
+    assert (outcome.kind, outcome.maybe_done) == ("taken", False)
+
+
+def test_a_lost_upload_that_lands_late(proxy, env, place):
+    held = []
+
+    def rule(request):
+        if request.method == "GET" and held:
+            absent = request.forward()
+            request.link.forward(held.pop())
+            proxy.rule = lambda request: None
+            return absent
+        if puts_object(request):
+            held[:] = [request]
+            return DROP
+
+    proxy.rule = rule
+    done(place, "create", "new", b"ours")
+    assert [request.method for request in proxy.requests[-3:]] == ["GET", "PUT", "GET"]
+
+
+@pytest.mark.parametrize(
+    "fault, unknown", [(DROP, True), (BUSY, True), (complaint(403, "AccessDenied"), False)]
+)
+def test_an_outcome_that_stays_unknown_says_so(proxy, env, place, fault, unknown):
+    env["AWS_MAX_ATTEMPTS"] = "2"
+    proxy.rule = lambda request: fault if request.path.endswith("/new") else None
+    outcome = run(place, "create", "new", b"ours")
+    assert (outcome.kind, outcome.maybe_done) == ("failed", unknown)
+
+
+def test_the_condition_is_checked_once(proxy, place):
+    for number in range(3):
+        done(place, "create", f"top/deep/{number}")
+    names = [request.path.rpartition("/top/")[2] for request in proxy.requests]
+    assert names == [".if-none-match"] * 2 + ["deep/0", "deep/1", "deep/2"]
+
+
+def test_a_store_that_rejects_the_condition(proxy, place):
+    proxy.rule = lambda request: complaint(501, "NotImplemented")
+    assert "does not implement If-None-Match" in failure(place, "create", "new")
+
+
+def test_retry_after_is_honoured(proxy, stored):
+    proxy.inject(complaint(429, "TooManyRequests", retry_after="1"))
+    done(stored, "read", "object")
+    assert time.monotonic() - proxy.requests[0].ended >= 0.99

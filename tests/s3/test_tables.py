@@ -1,0 +1,189 @@
+"""The virtual tables and the writer on S3, with Lance in the same bucket."""
+
+import os
+import subprocess
+import sys
+import threading
+
+import lance
+import pytest
+from support.extension import FIXTURES, ROOT, connect, records, rows, scalar
+from support.oracle import create_table, lance_flush, lance_ids, lance_writer, to_table
+from support.writing import flush, insert_ids, open_memtable, refused, unflushed_ids
+
+from s3.minio import BUCKET, SECRET_KEY
+from s3.proxy import DROP, complaint, lose_reply
+from s3.requests import done, sizes
+
+FUNCTIONS = ["sstables", "shards", "wal", "feature_flags", "versions", "tags", "branches"]
+FUNCTIONS += ["schema", "fragments", "indexes", "config", "files", "check"]
+FILE_TIMES = {"flushed_at", "updated_at", "written_at", "modified_at"}
+
+
+def answers(db, function, uri):
+    found = records(db, f"SELECT * FROM lance_{function}(?)", uri)
+    return sorted(
+        str({name: bool(value) if name in FILE_TIMES else value for name, value in row.items()})
+        for row in found
+    )
+
+
+@pytest.mark.parametrize("local", sorted(FIXTURES.glob("*.lance")), ids=lambda path: path.stem)
+def test_every_table_answers_as_it_does_on_disk(db, minio, place, local):
+    uri = minio.upload(local, f"{place}/{local.name}")
+    assert answers(db, "sstables", uri)
+    for function in FUNCTIONS:
+        assert answers(db, function, uri) == answers(db, function, local), function
+    assert rows(db, "SELECT table_uri, readable FROM lance_tables(?)", place) == [(uri, 1)]
+
+
+def test_history_that_lance_wrote_to_the_bucket(db, unwritten):
+    dataset = lance.dataset(unwritten)
+    dataset.delete("id = 2")
+    dataset.tags.create("kept", 1)
+    dataset.create_branch("team/trial")
+    expected = [(version["version"],) for version in dataset.versions()]
+    assert rows(db, "SELECT version FROM lance_versions(?) ORDER BY 1", unwritten) == expected
+    assert rows(db, "SELECT tag, version FROM lance_tags(?)", unwritten) == [("kept", 1)]
+    deleted = "SELECT deleted_rows FROM lance_fragments(?, 'branch:team/trial')"
+    assert scalar(db, deleted, unwritten) == 1
+    assert rows(db, "SELECT * FROM lance_check(?) WHERE severity = 'error'", unwritten) == []
+
+
+@pytest.mark.parametrize("name", ["a b=c+d", "100%", "a%20b", "a%2520b%23", "é%C3%A9"])
+def test_a_uri_means_what_it_means_to_lance(db, place, name):
+    table = create_table(f"{place}/{name}.lance")
+    lance_flush(table, [(1, "a", 1.0)])
+    writer = open_memtable(table)
+    insert_ids(writer, 2)
+    flush(writer)
+    assert lance_ids(table) == [1, 2]
+    found = scalar(db, "SELECT table_uri FROM lance_tables(?)", place)
+    assert lance_ids(found) == [1, 2]
+
+
+def test_each_replays_and_fences_the_other(db, table):
+    ours = open_memtable(table)
+    insert_ids(ours, 1)
+    theirs = lance_writer(table)
+    theirs.put(to_table(lance.dataset(table).schema, [(2, "b", 2.0)]))
+    with refused("fenced"):
+        insert_ids(ours, 3)
+    ours = open_memtable(table)
+    insert_ids(ours, 4)
+    assert unflushed_ids(ours) == [1, 2, 4]
+    with pytest.raises(Exception, match="(?i)fenced"):
+        theirs.close()
+    flush(ours)
+    assert lance_ids(table) == [1, 2, 4]
+    assert rows(db, "SELECT * FROM lance_check(?) WHERE path LIKE '%if-none-match'", table) == []
+
+
+def test_writers_that_contend_lose_no_acknowledged_row(table):
+    command = [sys.executable, "-m", "support.busy_writer", table]
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    writers = [
+        subprocess.Popen([*command, str(first), "15"], env=environment, stdout=subprocess.PIPE)
+        for first in (0, 15, 30)
+    ]
+    assert [writer.communicate() and writer.returncode for writer in writers] == [0, 0, 0]
+    lance_flush(table)
+    assert lance_ids(table) == list(range(45))
+
+
+@pytest.mark.parametrize("fault", [lose_reply, DROP, complaint(409, "ConditionalRequestConflict")])
+def test_a_fault_in_each_upload_leaves_no_duplicate_gap_or_fence(db, table, proxy, fault):
+    seen = set()
+
+    def once_for_each_object(request):
+        if request.method == "PUT" and request.path not in seen:
+            seen.add(request.path)
+            return fault(request) if callable(fault) else fault
+
+    proxy.rule = once_for_each_object
+    writer = open_memtable(table)
+    for id in range(3):
+        insert_ids(writer, id)
+    assert [entry["physical_rows"] for entry in flush(writer)] == [3]
+    entries = rows(db, "SELECT position, row_count FROM lance_wal(?) ORDER BY 1", table)
+    assert entries == [(1, 1), (2, 1), (3, 1)]
+    assert rows(db, "SELECT manifest_version, writer_epoch FROM lance_shards(?)", table) == [(2, 1)]
+    assert lance_ids(table) == [0, 1, 2]
+
+
+def test_a_store_that_ignores_the_condition_is_refused_before_a_claim(db, table, proxy):
+    def answer_as_if_unconditional(request):
+        reply = request.forward()
+        reply.status = 200 if reply.status == 412 else reply.status
+        return reply
+
+    proxy.rule = answer_as_if_unconditional
+    with refused("ignores If-None-Match"):
+        insert_ids(open_memtable(table), 1)
+    assert sizes(done(table, "list", "_mem_wal", recursive=True)) == {".if-none-match": 0}
+    assert rows(db, "SELECT * FROM lance_shards(?)", table) == []
+
+
+def test_a_writer_does_not_follow_a_change_of_endpoint(minio, table, proxy, env):
+    writer = open_memtable(table)
+    insert_ids(writer, 1)
+    env["AWS_ENDPOINT_URL"] = minio.endpoint
+    with refused("endpoint has changed"):
+        insert_ids(writer, 2)
+
+
+@pytest.mark.parametrize("waiting_for", ["a reply", "a retry", "credential_process"])
+def test_an_interrupt_ends_the_wait(db, proxy, env, place, tmp_path, waiting_for):
+    env.update(LANCE_SQLITE_S3_TIMEOUT="3600", AWS_MAX_ATTEMPTS="100")
+    busy = complaint(503, "SlowDown", retry_after="5")
+    proxy.rule = proxy.stall if waiting_for == "a reply" else lambda request: busy
+    if waiting_for == "credential_process":
+        (tmp_path / "config").write_text("[default]\ncredential_process = exec sleep 1000\n")
+        env.update(AWS_CONFIG_FILE=str(tmp_path / "config"))
+        env.update(AWS_ACCESS_KEY_ID="", AWS_SECRET_ACCESS_KEY="")
+    threading.Timer(0.3, db.interrupt).start()
+    with refused("interrupted"):
+        rows(db, "SELECT * FROM lance_sstables(?) WHERE on_error = 'skip'", place)
+    assert len(proxy.requests) <= 3
+
+
+def test_a_database_file_holds_no_secret_and_opens_without_the_network(table, proxy, tmp_path):
+    path = tmp_path / "saved.db"
+    db = open_memtable(table, connect(path))
+    db.execute(f"CREATE VIRTUAL TABLE s USING lance_sstables('{table}')")
+    db.close()
+    assert SECRET_KEY.encode() not in path.read_bytes()
+    proxy.requests.clear()
+    db = connect(path)
+    for sql in ("SELECT * FROM sqlite_schema", "PRAGMA table_info(t)", "PRAGMA table_info(s)"):
+        assert rows(db, sql)
+    assert not proxy.requests
+
+
+def test_roots(db, table, place, proxy, env, tmp_path):
+    env["LANCE_SQLITE_ROOTS"] = f"{tmp_path}, {place}/table.lance/"
+    outside = [f"{table}2", place, f"s3://{BUCKET}", table.replace(BUCKET, f"{BUCKET}2")]
+    climbing = [f"{table}/../other", f"{table}/%2e%2e/other", f"{table}%2F..%2Fother"]
+    for uri in outside + climbing:
+        cause = "outside LANCE_SQLITE_ROOTS" if uri in outside else "cannot hold '.', '..'"
+        with refused(cause):
+            rows(db, "SELECT * FROM lance_versions(?)", uri)
+        with refused(cause):
+            open_memtable(uri)
+    assert not proxy.requests
+    for spelling in (table, f"S3{table[2:]}/", table.replace("table.", "%74able.")):
+        insert_ids(open_memtable(spelling), 1)
+    env["LANCE_SQLITE_ROOTS"] = "/"
+    with refused("outside LANCE_SQLITE_ROOTS"):
+        rows(db, "SELECT * FROM lance_versions(?)", table)
+
+
+def test_a_base_path_obeys_the_roots(db, unwritten, place, proxy, env):
+    clone = f"{place}/clone.lance"
+    lance.dataset(unwritten).shallow_clone(clone, 1)
+    problems = "SELECT message FROM lance_check(?)"
+    assert rows(db, problems, clone) == []
+    env["LANCE_SQLITE_ROOTS"] = clone
+    proxy.requests.clear()
+    assert "outside LANCE_SQLITE_ROOTS" in scalar(db, problems, clone)
+    assert not any("fresh.lance" in request.target for request in proxy.requests)
