@@ -62,7 +62,10 @@ static inline void hash_member(Hasher *hasher, const Column *column, size_t row)
     Bytes value = column_bytes(column, row);
     if (type->kind == TYPE_BINARY)
         hash_integer(hasher, value.size, 8);
-    hash_bytes(hasher, value);
+    if (type->width == sizeof(uint64_t))
+        hash_integer(hasher, load_u64(value.data), sizeof(uint64_t));
+    else
+        hash_bytes(hasher, value);
     if (type->kind == TYPE_STRING)
         hash_integer(hasher, UINT8_MAX, 1);
 }
@@ -74,8 +77,9 @@ uint64_t bloom_hash_key(const Schema *schema, const Batch *batch, size_t row) {
         hash_member(&hasher, key_column(schema, batch, member), row);
     absorb(&hasher, hasher.pending | hasher.length << 56);
     hasher.v2 ^= UINT8_MAX;
-    for (int round = 0; round < 3; round++)
-        sip_round(&hasher);
+    sip_round(&hasher);
+    sip_round(&hasher);
+    sip_round(&hasher);
     return hasher.v0 ^ hasher.v1 ^ hasher.v2 ^ hasher.v3;
 }
 
@@ -84,6 +88,7 @@ void bloom_insert(BloomFilter *filter, uint64_t hash) {
                                                       0xa2b7289d, 0x705495c7, 0x2df1424b,
                                                       0x9efc4947, 0x5c6bfb31};
     uint32_t *block = filter->blocks[(hash >> 32) * BLOOM_BLOCKS >> 32];
+#pragma GCC unroll 8
     for (size_t i = 0; i < BLOOM_BLOCK_WORDS; i++)
         block[i] |= UINT32_C(1) << ((uint32_t)hash * salts[i] >> 27);
 }

@@ -5,6 +5,10 @@
 #define TEXT_OF(number) #number
 #define EXPANDED_TEXT_OF(number) TEXT_OF(number)
 
+enum {
+    BLOCK_ROWS = 512
+};
+
 typedef struct {
     char *name;
     char *logical_type; // NULL: the key's, and nullable
@@ -70,13 +74,28 @@ static bool append_key(Column *column, const KeyOrder *order, size_t position, E
     return column_append_fixed(column, &value, 1, error);
 }
 
-static bool fill_data(Batch *data, const KeyOrder *order, Error *error) {
-    for (; data->row_count < order->count; data->row_count++) {
-        uint64_t row = order->entries[data->row_count].row;
-        if (!append_key(&data->columns[0], order, data->row_count, error) ||
-            !column_append_fixed(&data->columns[1], &row, 1, error))
+// Fixed-width values are appended a block at a time, which is several times faster than one by one.
+static bool append_block(Batch *data, const KeyOrder *order, size_t count, Error *error) {
+    Column *keys = &data->columns[0];
+    size_t width = keys->field->type.width;
+    uint64_t rows[BLOCK_ROWS], integers[BLOCK_ROWS];
+    for (size_t i = 0; i < count; i++) {
+        KeyEntry entry = order->entries[data->row_count + i];
+        uint64_t value = key_flip_sign(keys->field, entry.rank);
+        rows[i] = entry.row;
+        memcpy((uint8_t *)integers + i * width, &value, sizeof value); // the next cuts it to width
+        if (!width && !append_key(keys, order, data->row_count + i, error))
             return false;
     }
+    data->row_count += count;
+    return (!width || column_append_fixed(keys, integers, count, error)) &&
+           column_append_fixed(&data->columns[1], rows, count, error);
+}
+
+static bool fill_data(Batch *data, const KeyOrder *order, Error *error) {
+    while (data->row_count < order->count)
+        if (!append_block(data, order, size_min(order->count - data->row_count, BLOCK_ROWS), error))
+            return false;
     return true;
 }
 

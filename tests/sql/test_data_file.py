@@ -158,7 +158,8 @@ def test_members_that_are_null_only_with_their_struct(round_trip):
     round_trip(
         {
             "struct": pa.array([{"s": {"x": 1}}, None, {"s": {"x": 2}}], pa.struct([("s", inner)])),
-            "list": [{"l": [1, 2]}, None, {"l": [3]}],
+            "list": [None, {"l": [None]}, {"l": ["a", "b"]}],
+            "deeper": [None, None, [None, {"l": [[0], [1, 4]]}]],
             "listed": [[{"l": [{"x": 1}, {"x": 2}]}, None], [None], [{"l": [{"x": 3}]}]],
         }
     )

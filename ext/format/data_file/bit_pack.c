@@ -9,11 +9,15 @@ enum {
 };
 
 unsigned bit_pack_width(const uint8_t *values, size_t count, size_t width) {
-    size_t size = count * width, whole = size - size % sizeof(uint64_t);
-    uint64_t seen = 0;
-    memcpy(&seen, values + whole, size - whole);
-    for (size_t at = 0; at < whole; at += sizeof(uint64_t))
-        seen |= load_u64(values + at);
+    size_t size = count * width, whole = size - size % ROW_BYTES;
+    uint64_t columns[ROW_WORDS] = {0}, seen = 0;
+    memcpy(columns, values + whole, size - whole);
+    for (size_t at = 0; at < whole; at += ROW_BYTES)
+#pragma GCC unroll 16
+        for (size_t i = 0; i < ROW_WORDS; i++)
+            columns[i] |= load_u64(values + at + 8 * i);
+    for (size_t i = 0; i < ROW_WORDS; i++)
+        seen |= columns[i];
     for (size_t half = 32; half >= 8 * width; half /= 2)
         seen = (seen | seen >> half) & ((UINT64_C(1) << half) - 1);
     return bit_length(seen | 1);

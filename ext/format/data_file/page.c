@@ -223,12 +223,17 @@ static Layer layer_of(bool is_list, bool nulls, bool empties) {
     return empties ? LAYER_EMPTYABLE_LIST : LAYER_VALID_LIST;
 }
 
-// Lance marks the members of a null struct null too, and fails to read some pages that do not.
-static void declare_nulls_of_members(Gatherer *gatherer) {
-    for (size_t step = 1; step < gatherer->path->depth; step++)
-        if (gatherer->path->fields[step - 1]->type.kind == TYPE_STRUCT)
-            gatherer->used[gatherer->null_code[step]] |=
-                gatherer->used[gatherer->null_code[step - 1]];
+// Lance miscounts the slots of a layer that is declared all valid when it lies directly inside a
+// null struct, or is a list anywhere inside one. Declaring nulls that never occur is harmless.
+static void declare_nulls_inside_null_structs(Gatherer *gatherer) {
+    bool in_null_struct = false, parent_is_null_struct = false;
+    for (size_t step = 0; step < gatherer->path->depth; step++) {
+        TypeKind kind = gatherer->path->fields[step]->type.kind;
+        bool *nulls = &gatherer->used[gatherer->null_code[step]];
+        *nulls |= kind == TYPE_LIST ? in_null_struct : parent_is_null_struct;
+        parent_is_null_struct = kind == TYPE_STRUCT && *nulls;
+        in_null_struct |= parent_is_null_struct;
+    }
 }
 
 static void settle_layers(const Gatherer *gatherer) {
@@ -288,7 +293,7 @@ bool page_gather(Page *page, const LeafPath *path, RowCursor *cursor, Error *err
     if (!buffer_check(&page->repetition, error) || !buffer_check(&page->definition, error) ||
         !buffer_check(&page->values, error) || !buffer_check(&page->item_validity, error))
         return false;
-    declare_nulls_of_members(&gatherer);
+    declare_nulls_inside_null_structs(&gatherer);
     settle_layers(&gatherer);
     return true;
 }
