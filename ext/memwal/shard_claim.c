@@ -1,4 +1,5 @@
 #include "memwal/shard_writer.h"
+#include "util/limits.h"
 #include "util/message.h"
 
 #include <inttypes.h>
@@ -71,14 +72,29 @@ static bool descends_from_known(ShardWriter *writer, const ShardManifest *latest
     if (latest->version > writer->version &&
         !store_stat(writer->store, writer->watch.key, &info, error))
         return error->kind == ERROR_ABSENT; // old manifests may be deleted
-    *descends &= writer->watch.info.size == 0 || watch_saw(&writer->watch, info);
+    *descends &= writer->watch.info.size == 0 || store_info_equal(writer->watch.info, info);
     return true;
+}
+
+// Usually it is the one that we know, which saves listing them all.
+static bool read_latest(ShardWriter *writer, Arena *arena, ShardManifest *manifest, Error *error) {
+    StoreRequest requests[WATCH_REQUESTS];
+    StoreRequest *read = watch_ask(&writer->watch, requests);
+    read->operation = STORE_READ;
+    read->limit = LIMIT_MESSAGE_BYTES;
+    store_run(writer->store, requests, WATCH_REQUESTS);
+    *manifest = (ShardManifest){writer->shard, writer->version, NULL, read->info};
+    if (watch_holds(&writer->watch, requests))
+        manifest->message =
+            shard_manifest_decode(buffer_bytes(&read->data), writer->version, arena, error);
+    store_request_free(read);
+    return manifest->message || shard_manifest_read(writer->store, writer->shard,
+                                                    SHARD_MANIFEST_LATEST, arena, manifest, error);
 }
 
 bool shard_writer_confirm(ShardWriter *writer, Arena *arena, ShardManifest *manifest,
                           Error *error) {
-    if (!shard_manifest_read(writer->store, writer->shard, SHARD_MANIFEST_LATEST, arena, manifest,
-                             error))
+    if (!read_latest(writer, arena, manifest, error))
         return false;
     uint64_t epoch = manifest->message ? manifest->message->writer_epoch : 0;
     if (epoch > writer->epoch) {
@@ -118,44 +134,84 @@ bool shard_writer_blame_successor(ShardWriter *writer, Error *error) {
     return false;
 }
 
-// Lance starts its search at the hint. Neither request needs to succeed.
-static StoreInfo announce(ShardWriter *writer, uint64_t version, const char *key) {
+// Lance starts its search at the hint, but gets by without it.
+static void write_hint(ShardWriter *writer, uint64_t version) {
     Buffer text = {0};
     Rope hint = {0};
     Error ignored;
     buffer_printf(&text, "{\"version\":%" PRIu64 "}", version);
     rope_adopt(&hint, &text);
-    ShardKey hint_key = shard_hint_key(writer->shard);
-    StoreRequest requests[] = {
-        {.operation = STORE_STAT, .key = key},
-        {.operation = STORE_REPLACE, .key = hint_key.text, .content = &hint},
-    };
-    store_run(writer->store, requests, rope_check(&hint, &ignored) ? 2 : 1);
+    ShardKey key = shard_hint_key(writer->shard);
+    StoreRequest replace = {.operation = STORE_REPLACE, .key = key.text, .content = &hint};
+    if (rope_check(&hint, &ignored))
+        store_run(writer->store, &replace, 1);
     rope_free(&hint);
-    return requests[0].info;
 }
 
-bool shard_writer_publish(ShardWriter *writer, Pb__ShardManifest *next, Error *error) {
+static bool check_highest(const StoreListing *listing, uint64_t version, Error *error) {
+    for (size_t i = 0; i < listing->count; i++) {
+        uint64_t listed;
+        if (shard_manifest_name_parse(listing->entries[i].name, &listed) && listed > version)
+            return fail_as(error, ERROR_TAKEN, "the shard's manifest is past version %" PRIu64,
+                           version);
+    }
+    return true;
+}
+
+// A version's name is also free once it was deleted as old, if we stalled for that long. Its
+// predecessor would have gone first, so while that is there, the new version is a true successor.
+static bool check_succession(ShardWriter *writer, const ShardManifest *previous, StoreInfo *info,
+                             Error *error) {
+    ShardKey own = shard_manifest_key(writer->shard, previous->version + 1);
+    ShardKey older = shard_manifest_key(writer->shard, previous->version);
+    ShardKey directory = shard_manifest_directory_key(writer->shard);
+    const StoreRequest list = {.operation = STORE_LIST, .key = directory.text};
+    StoreRequest requests[] = {
+        {.operation = STORE_STAT, .key = own.text},
+        previous->message ? (StoreRequest){.operation = STORE_STAT, .key = older.text} : list,
+    };
+    store_run(writer->store, requests, COUNT_OF(requests));
+    *info = requests[0].info; // without it, the watch fails and the manifest is read again
+    StoreRequest *proof = &requests[1];
+    if (previous->message) {
+        if (proof->error.kind == ERROR_NONE && store_info_equal(proof->info, previous->info))
+            return true;
+        *proof = list;
+        store_run(writer->store, proof, 1);
+    }
+    *error = proof->error;
+    bool ok =
+        error->kind == ERROR_NONE && check_highest(&proof->listing, previous->version + 1, error);
+    store_request_free(proof);
+    return ok;
+}
+
+bool shard_writer_publish(ShardWriter *writer, const ShardManifest *previous,
+                          Pb__ShardManifest *next, Error *error) {
     next->has_version = true;
-    next->version++;
+    next->version = previous->version + 1;
     Buffer encoded = {0};
     Rope content = {0};
+    StoreInfo info;
     message_encode(&next->base, &encoded);
     rope_adopt(&content, &encoded);
     ShardKey key = shard_manifest_key(writer->shard, next->version);
     StoreRequest create = {.operation = STORE_CREATE, .key = key.text, .content = &content};
-    bool ok = rope_check(&content, error) && store_run_all(writer->store, &create, 1, error);
+    bool ok = rope_check(&content, error) && store_run_all(writer->store, &create, 1, error) &&
+              check_succession(writer, previous, &info, error);
     rope_free(&content);
-    if (ok)
-        follow(writer, next, announce(writer, next->version, key.text));
+    if (ok) {
+        write_hint(writer, next->version);
+        follow(writer, next, info);
+    }
     return ok;
 }
 
-static bool publish_claim(ShardWriter *writer, const Pb__ShardManifest *latest, Error *error) {
+static bool publish_claim(ShardWriter *writer, const ShardManifest *latest, Error *error) {
     Pb__Uuid id = PB__UUID__INIT;
     Pb__ShardManifest next = PB__SHARD_MANIFEST__INIT;
-    if (latest) {
-        next = *latest;
+    if (latest->message) {
+        next = *latest->message;
     } else {
         id.has_uuid = true;
         id.uuid = (ProtobufCBinaryData){sizeof writer->shard.id.bytes, writer->shard.id.bytes};
@@ -168,11 +224,11 @@ static bool publish_claim(ShardWriter *writer, const Pb__ShardManifest *latest, 
     next.has_writer_epoch = true;
     writer->epoch = ++next.writer_epoch;
     writer->last_position = writer->memtable.through;
-    return shard_writer_publish(writer, &next, error);
+    return shard_writer_publish(writer, latest, &next, error);
 }
 
 static bool raise_epoch(ShardWriter *writer, ShardManifest manifest, Arena *arena, Error *error) {
-    for (int attempt = 1; !publish_claim(writer, manifest.message, error); attempt++) {
+    for (int attempt = 1; !publish_claim(writer, &manifest, error); attempt++) {
         if (error->kind != ERROR_TAKEN || attempt == CLAIM_ATTEMPTS ||
             !shard_manifest_read(writer->store, writer->shard, SHARD_MANIFEST_LATEST, arena,
                                  &manifest, error) ||

@@ -31,8 +31,9 @@ static Pb__Sstable entry_of(Flushed *flushed) {
     return entry;
 }
 
-static bool publish_entry(ShardWriter *writer, const Pb__ShardManifest *latest, Flushed *flushed,
+static bool publish_entry(ShardWriter *writer, const ShardManifest *previous, Flushed *flushed,
                           Arena *arena, Error *error) {
+    const Pb__ShardManifest *latest = previous->message;
     Pb__Sstable entry = entry_of(flushed);
     Pb__ShardManifest next = *latest;
     next.sstables = ARENA_ARRAY(arena, Pb__Sstable *, latest->n_sstables + 1);
@@ -45,15 +46,14 @@ static bool publish_entry(ShardWriter *writer, const Pb__ShardManifest *latest, 
     next.current_generation = flushed->generation + 1;
     next.replay_after = writer->memtable.through;
     next.last_seen = size_max(next.last_seen, next.replay_after);
-    return shard_writer_publish(writer, &next, error);
+    return shard_writer_publish(writer, previous, &next, error);
 }
 
 // Only a compactor, or an earlier flush of ours that seemed to fail, can get in between unfenced.
 static bool append_entry(ShardWriter *writer, ShardManifest latest, Flushed *flushed, Arena *arena,
                          Error *error) {
     uint64_t flushed_through = latest.message->replay_after;
-    for (int attempt = 1; !publish_entry(writer, latest.message, flushed, arena, error);
-         attempt++) {
+    for (int attempt = 1; !publish_entry(writer, &latest, flushed, arena, error); attempt++) {
         if (error->kind != ERROR_TAKEN || attempt == PUBLISH_ATTEMPTS ||
             !shard_writer_confirm(writer, arena, &latest, error))
             return false;

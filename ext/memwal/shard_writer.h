@@ -54,8 +54,9 @@ MUST_USE bool shard_writer_still_ours(ShardWriter *writer, Error *error);
 // After a failure: if a WAL entry is missing because we were fenced, says that instead. False.
 bool shard_writer_blame_successor(ShardWriter *writer, Error *error);
 
-// Puts `next` after the manifest that it was copied from. ERROR_TAKEN if another got there first.
-MUST_USE bool shard_writer_publish(ShardWriter *writer, Pb__ShardManifest *next, Error *error);
+// Puts `next` after the manifest that it is based on. ERROR_TAKEN if another got there first.
+MUST_USE bool shard_writer_publish(ShardWriter *writer, const ShardManifest *previous,
+                                   Pb__ShardManifest *next, Error *error);
 
 // Replays what the MemTable lacks.
 MUST_USE bool shard_writer_catch_up(ShardWriter *writer, Error *error);

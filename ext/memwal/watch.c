@@ -8,17 +8,13 @@ void watch_start(Watch *watch, const char *key, const char *next_key, StoreInfo 
     watch->info = info;
 }
 
-void watch_ask(const Watch *watch, StoreRequest *requests) {
+StoreRequest *watch_ask(const Watch *watch, StoreRequest *requests) {
     requests[0] = (StoreRequest){.operation = STORE_STAT, .key = watch->next_key};
     requests[1] = (StoreRequest){.operation = STORE_STAT, .key = watch->key};
-}
-
-bool watch_saw(const Watch *watch, StoreInfo info) {
-    return info.size == watch->info.size && info.modified.seconds == watch->info.modified.seconds &&
-           info.modified.nanos == watch->info.modified.nanos;
+    return &requests[1];
 }
 
 bool watch_holds(const Watch *watch, const StoreRequest *requests) {
     return requests[0].error.kind == ERROR_ABSENT && requests[1].error.kind == ERROR_NONE &&
-           watch_saw(watch, requests[1].info);
+           store_info_equal(watch->info, requests[1].info);
 }

@@ -18,10 +18,7 @@ typedef struct {
 
 void watch_start(Watch *watch, const char *key, const char *next_key, StoreInfo info);
 
-// Whether `info` is of the very file that is watched.
-bool watch_saw(const Watch *watch, StoreInfo info);
-
-// Fills WATCH_REQUESTS requests, which need no freeing.
-void watch_ask(const Watch *watch, StoreRequest *requests);
+// Fills WATCH_REQUESTS requests, which need no freeing. Returns the one about the manifest itself.
+StoreRequest *watch_ask(const Watch *watch, StoreRequest *requests);
 // False also where the requests failed.
 bool watch_holds(const Watch *watch, const StoreRequest *requests);

@@ -7,7 +7,7 @@ enum {
     // follows each.
     TRUSTED_SECONDS = 1,
     // Cleanup can delete a version's successor and keep the version, which would fool a watch.
-    WATCHED_SECONDS = 60,
+    WATCHED_SECONDS = 10,
 };
 
 void writer_init(Writer *writer, Store *store) {
@@ -46,9 +46,6 @@ static void forget_rows(Writer *writer, bool and_claims) {
 }
 
 void writer_rest(Writer *writer) {
-    for (size_t i = 0; i < writer_shard_count(writer); i++)
-        if (writer_shard_at(writer, i)->claim == CLAIM_LOST)
-            shard_writer_release(writer_shard_at(writer, i));
     forget_rows(writer, false);
     writer->flush_owed = false;
 }
@@ -88,7 +85,7 @@ ShardWriter *writer_shard(Writer *writer, ShardId id, Error *error) {
 
 bool writer_refresh(Writer *writer, Error *error) {
     Target fresh, *known = &writer->target;
-    writer->verified_at = (Instant){0};
+    writer->loaded_at = writer->verified_at = (Instant){0};
     if (!target_load(writer->store, &fresh, error) ||
         !target_check_writable(writer->store, &fresh, error)) {
         target_free(&fresh);
@@ -106,23 +103,23 @@ bool writer_refresh(Writer *writer, Error *error) {
     }
     target_free(known);
     *known = fresh;
-    writer->verified_at = instant_now();
+    writer->loaded_at = writer->verified_at = instant_now();
     return !loses_rows ||
            fail(error, "%s: the table's schema or sharding changed during the transaction",
                 writer->store->uri);
 }
 
-static bool verified_within(const Writer *writer, int64_t seconds) {
-    int64_t age = instant_now().seconds - writer->verified_at.seconds;
-    return writer->target.schema && age >= 0 && age <= seconds;
+static bool is_recent(Instant then, int64_t seconds) {
+    int64_t age = instant_now().seconds - then.seconds;
+    return age >= 0 && age <= seconds;
 }
 
 bool writer_should_look_first(const Writer *writer) {
-    return !writer->store->remote || !verified_within(writer, TRUSTED_SECONDS);
+    return !writer->store->remote || !is_recent(writer->verified_at, TRUSTED_SECONDS);
 }
 
 bool writer_verify(Writer *writer, ShardWriter *const *shards, size_t count, Error *error) {
-    bool watched = verified_within(writer, WATCHED_SECONDS);
+    bool watched = is_recent(writer->loaded_at, WATCHED_SECONDS);
     StoreRequest *requests = malloc((count + 1) * WATCH_REQUESTS * sizeof *requests);
     if (!requests)
         return fail_no_memory(error);
@@ -151,7 +148,8 @@ bool writer_begin(Writer *writer, const WalSchema *expected, const WriterOptions
     if (starts && writer_should_look_first(writer) && !writer_verify(writer, NULL, 0, error))
         return false;
     // The table may have been opened later than our last look.
-    if (!wal_schema_matches(writer->target.schema, expected) && !writer_refresh(writer, error))
+    if (starts && !wal_schema_matches(writer->target.schema, expected) &&
+        !writer_refresh(writer, error))
         return false;
     return target_check_schema(writer->store, &writer->target, expected, error) &&
            (!starts || !writer->flush_owed || writer_flush_excess(writer, error) ||

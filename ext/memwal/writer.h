@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     Store *store;
     Target target;         // its schema is NULL until the first refresh
+    Instant loaded_at;     // of the target
     Instant verified_at;   // when the target and the claims were last found to hold
     Buffer shards;         // ShardWriter *, in the order of their ids
     WriterOptions options; // of the latest transaction
@@ -40,7 +41,7 @@ typedef struct {
 void writer_init(Writer *writer, Store *store);
 // Does not flush.
 void writer_free(Writer *writer);
-// Frees the MemTables and forgets that we were fenced. Claims that are held stay.
+// Frees the MemTables. Claims stay as they are, held or lost.
 void writer_rest(Writer *writer);
 
 // Call before a row, with the schema that the row was made for. While rows are pending it only
@@ -60,8 +61,8 @@ static inline uint64_t writer_mark(const Writer *writer) {
 void writer_rollback(Writer *writer, uint64_t mark);
 
 // Makes the pending rows durable, as one WAL entry for each shard. None is pending afterwards,
-// whatever the outcome, and an error says whether rows may have been written.
-MUST_USE bool writer_commit(Writer *writer, Error *error);
+// whatever the outcome. It sets `wrote` if any may have been written, and otherwise leaves it.
+MUST_USE bool writer_commit(Writer *writer, bool *wrote, Error *error);
 
 // Flushes the largest MemTables until all of them together are within the limits.
 MUST_USE bool writer_flush_excess(Writer *writer, Error *error);
@@ -95,7 +96,7 @@ MUST_USE ShardWriter *writer_shard(Writer *writer, ShardId id, Error *error);
 void writer_tidy(Writer *writer);
 
 // Loads the table's latest version. If that changes how rows are written while some are pending,
-// they are dropped and it fails.
+// they are dropped and it fails, so only a commit may call it then.
 MUST_USE bool writer_refresh(Writer *writer, Error *error);
 // Fails unless the table's version allows writing as before, and the shards are still ours.
 MUST_USE bool writer_verify(Writer *writer, ShardWriter *const *shards, size_t count, Error *error);

@@ -145,7 +145,7 @@ static bool append(Commit *commit, Error *error) {
     return ok;
 }
 
-bool writer_commit(Writer *writer, Error *error) {
+bool writer_commit(Writer *writer, bool *wrote, Error *error) {
     Commit commit = {.writer = writer};
     uint64_t mark = writer_mark(writer);
     // A free position proves nothing once flushed entries have been deleted, so the rows are
@@ -156,7 +156,6 @@ bool writer_commit(Writer *writer, Error *error) {
     arena_free(&commit.memory);
     writer_tidy(writer);
     writer->rows_done = mark;
-    return ok || fail_within(error, commit.maybe_written
-                                        ? "the commit failed, but its rows may have been written"
-                                        : "the commit failed and wrote no rows");
+    *wrote |= commit.maybe_written;
+    return ok;
 }

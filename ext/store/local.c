@@ -100,7 +100,8 @@ typedef struct {
 
 static bool list_directory(Walk *walk, size_t length, size_t depth);
 
-// A link that leaves the roots is listed, but nothing about its target is.
+// A link that leaves the roots is listed as what it is, so that opening it fails and it is not
+// silently passed over, but without its target's size and time.
 static bool may_follow(const Walk *walk) {
     Error ignored;
     char resolved[LIMIT_PATH_BYTES];
@@ -119,9 +120,10 @@ static bool list_entry(Walk *walk, DIR *directory, const struct dirent *entry, s
             return is_absent(errno) || local_fail(&request->error, "list");
         is_link = S_ISLNK(status.st_mode);
         struct stat target;
-        if (is_link && may_follow(walk) && stat(walk->path, &target) == 0)
+        bool has_target = is_link && stat(walk->path, &target) == 0;
+        is_directory = S_ISDIR(has_target ? target.st_mode : status.st_mode);
+        if (has_target && may_follow(walk))
             status = target;
-        is_directory = S_ISDIR(status.st_mode);
     }
     if (is_directory && request->recursive && !is_link)
         return list_directory(walk, length, depth + 1);

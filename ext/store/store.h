@@ -22,6 +22,12 @@ typedef struct {
     Instant modified;
 } StoreInfo;
 
+// For an object that never changes, whether it is still the same one.
+static inline bool store_info_equal(StoreInfo a, StoreInfo b) {
+    return a.size == b.size && a.modified.seconds == b.modified.seconds &&
+           a.modified.nanos == b.modified.nanos;
+}
+
 typedef struct {
     const char *name;  // relative to the listed directory
     bool is_directory; // a recursive listing has directories only where it did not enter them

@@ -162,7 +162,9 @@ def test_listings_tell_nothing_of_what_lies_behind_a_link(db, inside, outside):
     (inside.parent / "other").symlink_to(outside)
     files = dict(rows(db, "SELECT path, size_bytes FROM lance_files(?)", inside))
     assert files["data/file"] != 54321 and not any("private" in path for path in files)
-    assert rows(db, "SELECT name FROM lance_tables(?)", inside.parent) == [("t",)]
+    listed = rows(db, "SELECT name, version IS NULL, error FROM lance_tables(?)", inside.parent)
+    assert listed[0][:2] == ("other", True) and OUTSIDE in listed[0][2]
+    assert listed[1:] == [("t", False, None)]
 
 
 def test_a_base_path_obeys_the_roots(db, inside, outside):

@@ -68,6 +68,7 @@ def test_the_loser_is_told_how_to_go_on(table):
     for _ in range(2):
         with refused(FENCED, table):
             insert_ids(first, 3)
+    open_memtable(table, first, "sibling").execute("DROP TABLE sibling")
     with refused(FENCED, table):
         flush(first)
     assert unflushed_ids(first) == [1, 2]
@@ -167,6 +168,32 @@ def test_a_stalled_writer_is_not_acknowledged_in_a_deleted_position(table):
     ):
         insert_ids(stalled, 3)
     assert lance_ids(table) == [1, 2]
+
+
+@pytest.mark.parametrize("stalls_in", ["first claim", "claim", "flush"])
+def test_a_stalled_writer_is_not_fooled_by_a_deleted_manifest_version(table, stalls_in):
+    stalled = open_memtable(table, connect_probed())
+    if stalls_in != "first claim":
+        insert_ids(stalled if stalls_in == "flush" else open_memtable(table), 1)
+
+    def move_far_ahead_and_clean_up():
+        for id in (1, 2, 3):
+            lance_flush(table, [simple_row(id)])
+        delete_covered_entries(table)
+        for version in manifest_versions(table, UNSHARDED)[:-1]:
+            manifest_path(table, UNSHARDED, version).unlink()
+
+    with (
+        store_requests(once_before(creates("manifest"), move_far_ahead_and_clean_up)),
+        refused("fenced"),
+    ):
+        flush(stalled) if stalls_in == "flush" else insert_ids(stalled, 9)
+    latest = manifest_versions(table, UNSHARDED)[-1]
+    assert hint_path(table, UNSHARDED).read_text() == f'{{"version":{latest}}}'
+    flush(stalled, "all")
+    insert_ids(stalled, 4)
+    flush(stalled)
+    assert lance_ids(table) == [1, 2, 3, 4]
 
 
 def test_a_successor_takes_the_position_that_we_are_about_to_write(table):

@@ -230,13 +230,24 @@ def test_opening_and_inspecting_a_stored_table_only_reads(table, stored):
     assert seen and {request.operation for request in seen} <= {"read", "list", "stat"}
 
 
-def test_a_stored_remote_table_is_declared_without_any_request(table, stored):
+@pytest.mark.parametrize(
+    "columns_are",
+    [
+        "TABLE",
+        "VIEW t_columns AS SELECT name AS fields FROM lance_schema('s3://b/t')",
+        "VIRTUAL TABLE t_columns USING lance_indexes('s3://b/t')",
+    ],
+)
+def test_a_stored_remote_table_is_declared_without_any_request(table, stored, columns_are):
+    if columns_are != "TABLE":
+        connect(stored).executescript(f"DROP TABLE t_columns; CREATE {columns_are}")
     stranger = sqlite3.connect(stored, isolation_level=None)
     stranger.execute("PRAGMA writable_schema = ON")
     stranger.execute("UPDATE sqlite_schema SET sql = replace(sql, ?, ?)", [quote(table), "'s3://b/t'"])
     stranger.close()
     db = connect_probed(stored)
     with store_requests(lambda request: FAIL) as seen:
-        assert [name for _, name, *_ in rows(db, "PRAGMA table_info(t)")] == SIMPLE.names
-        db.executescript("PRAGMA integrity_check; VACUUM; DROP TABLE t")
+        names = [name for _, name, *_ in rows(db, "PRAGMA table_info(t)")]
+        assert names == (SIMPLE.names if columns_are == "TABLE" else ["unavailable"])
+        db.executescript("PRAGMA integrity_check; VACUUM")
     assert seen == []

@@ -128,6 +128,14 @@ def test_update_and_delete_always_fail(table, change):
     assert stored_ids(table) == [1]
 
 
+def test_update_and_delete_fail_in_the_transaction_that_created_the_table(table, db):
+    db.execute("BEGIN")
+    open_memtable(table, db)
+    for change in ("DELETE FROM t WHERE id = 5", "UPDATE t SET name = 'x'"):
+        with refused("UPDATE and DELETE"):
+            db.execute(change)
+
+
 def test_other_writes_may_read_the_memtable(table):
     db = open_memtable(table)
     db.execute("BEGIN")
@@ -228,6 +236,45 @@ def test_a_schema_change_is_refused_until_the_table_is_opened_again(
     insert(open_memtable(table, db), (3, *expected[1:]))
     flush(db)
     assert lance_rows(table)[1:] == [expected, (3, *expected[1:])]
+
+
+def test_a_table_reconnected_after_a_schema_change_does_not_drop_pending_rows(table):
+    db = open_memtable(table)
+    db.execute("CREATE TABLE other(x)")
+    db.execute("BEGIN")
+    insert_ids(db, 1, 2)
+    SCHEMA_CHANGES["add"][0](lance.dataset(table))
+    db.execute("ALTER TABLE other RENAME TO reconnects_everything")
+    for statement in ["INSERT INTO t(id) VALUES (3)", "INSERT INTO t(id) VALUES (4)", "COMMIT"]:
+        with refused("schema.*changed", table):
+            db.execute(statement)
+
+
+def test_a_failed_commit_owns_up_to_rows_in_another_table(tmp_path, table):
+    second = create_table(tmp_path / "second.lance")
+    db = open_memtable(second, open_memtable(table), "u")
+    insert_ids(db, 1, name="u")
+    insert_ids(open_memtable(second), 2)
+    db.execute("BEGIN")
+    insert_ids(db, 3)
+    insert_ids(db, 4, name="u")
+    with refused("may have been written.*fenced"):
+        db.execute("COMMIT")
+    assert stored_ids(table) == [3]
+
+
+def test_a_lock_while_connecting_does_not_break_the_table(tmp_path, table):
+    locker = open_memtable(table, connect(tmp_path / "db"))
+    db = connect(tmp_path / "db", timeout=0)
+    rows(db, "SELECT * FROM sqlite_schema")
+    hidden = table.rename(tmp_path / "hidden")  # so that the columns come from the database
+    locker.execute("BEGIN EXCLUSIVE")
+    with refused("locked"):
+        insert_ids(db, 1)
+    locker.execute("COMMIT")
+    hidden.rename(table)
+    insert_ids(db, 2)
+    assert stored_ids(table) == [2]
 
 
 def test_a_commit_to_the_base_table_disturbs_nothing(table):

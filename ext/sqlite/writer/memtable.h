@@ -20,7 +20,8 @@ struct MemtableTable {
     Writer *writer; // NULL until first used
 
     bool in_transaction;
-    bool wrote;
+    bool just_created; // in the open transaction, which SQLite joins it to without a word
+    bool synced_rows;
     Buffer marks; // uint64_t: the writer's mark at each savepoint
     Value *row;
 };

@@ -53,11 +53,11 @@ static bool fail_in_sqlite(sqlite3 *db, int code, const char *action, Error *err
                                 : fail(error, "cannot %s: %s", action, sqlite3_errmsg(db));
 }
 
-static int prepare_on_columns(const MemtableTable *table, const char *format,
+static int prepare_on_columns(const MemtableTable *table, const char *format, unsigned flags,
                               sqlite3_stmt **statement) {
     char *sql = sqlite3_mprintf(format, table->database, table->name);
-    int code =
-        sql ? sqlite3_prepare_v2(table->registry->db, sql, -1, statement, NULL) : SQLITE_NOMEM;
+    int code = sql ? sqlite3_prepare_v3(table->registry->db, sql, -1, flags, statement, NULL)
+                   : SQLITE_NOMEM;
     sqlite3_free(sql);
     return code;
 }
@@ -69,7 +69,7 @@ static int run_to_end(sqlite3_stmt *statement) {
 
 int memtable_exec_on_columns(const MemtableTable *table, const char *format) {
     sqlite3_stmt *statement = NULL;
-    int code = prepare_on_columns(table, format, &statement);
+    int code = prepare_on_columns(table, format, 0, &statement);
     return code == SQLITE_OK ? run_to_end(statement) : code;
 }
 
@@ -81,7 +81,7 @@ static bool store_columns(const MemtableTable *table, Error *error) {
                                                "\"(fields BLOB NOT NULL)");
     if (code == SQLITE_OK)
         code = prepare_on_columns(table, "INSERT INTO \"%w\".\"%w_" COLUMNS_SUFFIX "\" VALUES (?)",
-                                  &insert);
+                                  0, &insert);
     if (code == SQLITE_OK) {
         const Buffer *signature = &table->schema->signature;
         sqlite3_bind_blob64(insert, 1, signature->data, signature->size, SQLITE_STATIC);
@@ -91,13 +91,24 @@ static bool store_columns(const MemtableTable *table, Error *error) {
     return code == SQLITE_OK || fail_in_sqlite(db, code, "record the table's columns", error);
 }
 
-static bool recall_columns(MemtableTable *table, Error *error) {
+// In a stranger's file, the name may belong to a view or a virtual table, which must not be run.
+static int select_columns(MemtableTable *table, sqlite3_stmt **select) {
+    const char *name = arena_printf(&table->memory, "%s_" COLUMNS_SUFFIX, table->name);
+    int code = name ? sqlite3_table_column_metadata(table->registry->db, table->database, name,
+                                                    "fields", NULL, NULL, NULL, NULL, NULL)
+                    : SQLITE_NOMEM;
+    if (code == SQLITE_OK)
+        code = prepare_on_columns(table, "SELECT fields FROM \"%w\".\"%w_" COLUMNS_SUFFIX "\"",
+                                  SQLITE_PREPARE_NO_VTAB, select);
+    return code == SQLITE_OK ? sqlite3_step(*select) : code;
+}
+
+// Sets `passing` for a failure, such as a lock, that the next attempt may not meet.
+static bool recall_columns(MemtableTable *table, bool *passing, Error *error) {
     sqlite3 *db = table->registry->db;
     sqlite3_stmt *select = NULL;
-    int code =
-        prepare_on_columns(table, "SELECT fields FROM \"%w\".\"%w_" COLUMNS_SUFFIX "\"", &select);
-    if (code == SQLITE_OK)
-        code = sqlite3_step(select);
+    int code = select_columns(table, &select);
+    *passing = code != SQLITE_ROW && code != SQLITE_DONE && code != SQLITE_ERROR;
     bool ok = code == SQLITE_ROW || fail_in_sqlite(db, code, "read the table's columns", error);
     if (ok) {
         Bytes signature = {sqlite3_column_blob(select, 0), 0};
@@ -121,11 +132,20 @@ static bool check_shard_option(const MemtableTable *table, const Target *target,
                 table->uri);
 }
 
-static bool read_columns(MemtableTable *table, bool for_writing, Error *error) {
+// While rows are pending the writer must keep its schema, and their commit checks the table anyway.
+static bool start_writer(MemtableTable *table, Error *error) {
+    if (!open_writer(table, error))
+        return false;
+    Writer *writer = table->writer;
+    return (writer->pending_rows > 0 || writer_refresh(writer, error)) &&
+           check_shard_option(table, &writer->target, error) &&
+           wal_schema_from_signature(buffer_bytes(&writer->target.schema->signature),
+                                     &table->schema, error);
+}
+
+static bool read_columns(MemtableTable *table, Error *error) {
     Target target = {0};
-    bool ok = open_writer(table, error) && target_load(table->writer->store, &target, error) &&
-              (!for_writing || (target_check_writable(table->writer->store, &target, error) &&
-                                check_shard_option(table, &target, error)));
+    bool ok = open_writer(table, error) && target_load(table->writer->store, &target, error);
     if (ok) {
         table->schema = target.schema;
         target.schema = NULL;
@@ -135,10 +155,10 @@ static bool read_columns(MemtableTable *table, bool for_writing, Error *error) {
 }
 
 // Connecting happens as soon as a file's table is mentioned, so it must not use the network.
-static bool find_columns(MemtableTable *table, Error *error) {
-    if (!store_uri_is_remote(table->uri) && read_columns(table, false, error))
+static bool find_columns(MemtableTable *table, bool *passing, Error *error) {
+    if (!store_uri_is_remote(table->uri) && read_columns(table, error))
         return true;
-    return !error_ends_query(error) && recall_columns(table, error);
+    return !error_ends_query(error) && recall_columns(table, passing, error);
 }
 
 static bool declare(MemtableTable *table, Error *error) {
@@ -176,10 +196,13 @@ static bool set_up(MemtableTable *table, bool creating, int count, const char *c
     table->name = arena_copy(&table->memory, bytes_of_text(arguments[2]));
     if (!table->database || !table->name)
         return fail_no_memory(error);
+    bool passing = false;
+    table->just_created = creating;
     bool ok = parse_arguments(table, count, arguments, error) &&
-              (creating ? read_columns(table, true, error) : find_columns(table, error)) &&
+              (creating ? start_writer(table, error) : find_columns(table, &passing, error)) &&
               declare(table, error);
-    return creating ? ok && store_columns(table, error) : ok || declare_broken(table, error);
+    return creating ? ok && store_columns(table, error)
+                    : ok || (!passing && declare_broken(table, error));
 }
 
 static int make_table(Registry *registry, bool creating, int count, const char *const *arguments,

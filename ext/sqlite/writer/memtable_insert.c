@@ -133,18 +133,24 @@ int memtable_sync(sqlite3_vtab *vtab) {
     Error error;
     if (!table->writer)
         return SQLITE_OK;
-    table->wrote |= table->writer->pending_rows > 0;
-    return writer_commit(table->writer, &error) ? SQLITE_OK : fail_write(table, &error);
+    table->synced_rows |= table->writer->pending_rows > 0;
+    if (writer_commit(table->writer, &table->registry->wrote, &error))
+        return SQLITE_OK;
+    fail_within(&error, table->registry->wrote
+                            ? "the commit failed, but its rows may have been written"
+                            : "the commit failed and wrote no rows");
+    return fail_write(table, &error);
 }
 
 static void leave_transaction(MemtableTable *table) {
-    table->in_transaction = table->wrote = false;
+    table->in_transaction = table->just_created = table->synced_rows = false;
+    table->registry->wrote = false;
     buffer_truncate(&table->marks, 0);
 }
 
 int memtable_commit(sqlite3_vtab *vtab) {
     MemtableTable *table = (MemtableTable *)vtab;
-    if (table->wrote)
+    if (table->synced_rows)
         writer_flush_after_commit(table->writer);
     leave_transaction(table);
     return SQLITE_OK;

@@ -38,7 +38,8 @@ int memtable_close(sqlite3_vtab_cursor *base) {
 }
 
 static bool load(Cursor *cursor, MemtableTable *table, Error *error) {
-    if (table->in_transaction && running_writes(table->registry->db).changing)
+    if ((table->in_transaction || table->just_created) &&
+        running_writes(table->registry->db).changing)
         return memtable_fail_for_change(table, error);
     const Writer *writer = memtable_writer(table, error);
     unflushed_free(&cursor->rows);

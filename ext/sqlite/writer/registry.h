@@ -14,6 +14,7 @@ typedef struct {
     MemtableTable
         *planned; // the table that SQLite planned last, which is how lance_flush finds one
     MemtableTable *inserting; // the table whose schema and options its writer last took up
+    bool wrote;               // rows of the open transaction may be in some table's WAL
 } Registry;
 
 // Has one reference, or is NULL.
