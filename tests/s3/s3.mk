@@ -4,8 +4,14 @@ MINIO := build/minio/bin/minio
 NO_S3_LIBRARY := build/no-s3/lance.$(SUFFIX)
 
 .PHONY: test-s3 test-no-s3 minio-if-possible
-test-s3: $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed $(MINIO) $(if $(TESTS),,test-no-s3)
+test-s3: $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed $(MINIO) $(BUILD)/s3/test_urls \
+		$(if $(TESTS),,test-no-s3)
+	$(BUILD)/s3/test_urls
 	$(PYTEST) $(or $(TESTS),tests/s3)
+
+$(BUILD)/s3/test_urls: $(BUILD)/obj/tests/s3/test_urls.o $(CORE_OBJECTS)
+	@mkdir -p $(@D)
+	@$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
 # Headers that only stop the compiler stand in front of those of libcurl and Expat.
 test-no-s3: $(PROTO_HEADERS) $(VENV)/installed

@@ -106,6 +106,13 @@ def test_other_refusals(proxy, place, reply, cause):
     assert len(proxy.requests) == 1
 
 
+def test_a_large_upload_that_is_refused_early_names_the_cause(env, place):
+    env["AWS_SECRET_ACCESS_KEY"] = "wrong"
+    assert "secret access key is wrong" in failure(
+        place, "write", "new", bytes(1 << 20), repeats=64
+    )
+
+
 def test_a_wrong_clock(proxy, stored):
     proxy.rule = lambda request: request.headers.update({"x-amz-date": "20200101T000000Z"})
     assert "clock is too far" in failure(stored)

@@ -163,6 +163,8 @@ void exchange_finish(Exchange *exchange, CURLcode result) {
         result = CURLE_OUT_OF_MEMORY;
     else if (result == CURLE_WRITE_ERROR && !exchange->refused_size)
         result = CURLE_OK; // we cut off a body that we had no use for
+    else if (exchange->content && exchange->status >= 300)
+        result = CURLE_OK; // a store that refuses an upload may hang up on the rest of it
     exchange->result = result;
 }
 
