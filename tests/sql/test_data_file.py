@@ -1,5 +1,6 @@
 """Lance reads the data files of our SSTables, at every edge of a chunk or a page."""
 
+import itertools
 import random
 
 import lance
@@ -163,6 +164,19 @@ def test_members_that_are_null_only_with_their_struct(round_trip):
             "listed": [[{"l": [{"x": 1}, {"x": 2}]}, None], [None], [{"l": [{"x": 3}]}]],
         }
     )
+
+
+def test_every_nesting_with_every_pair_of_nulls_and_empties(round_trip):
+    def nest(path, value):
+        return value if not path else nest(path[:-1], [value] if path[-1] == "l" else {"a": value})
+
+    columns = {}
+    for path in itertools.product("ls", repeat=4):
+        gaps = [nest(path[:depth], None) for depth in range(5)]
+        gaps += [nest(path[:depth], []) for depth in range(4) if path[depth] == "l"]
+        for pair in itertools.combinations_with_replacement(gaps, 2):
+            columns[f"c{len(columns)}"] = [nest(path, 1), *pair]
+    round_trip(columns)
 
 
 def test_rows_that_span_chunks(round_trip):

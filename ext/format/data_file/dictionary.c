@@ -96,7 +96,7 @@ bool dictionary_build(const Page *page, Dictionary *dictionary, Error *error) {
                                               page->width ? MOST_NUMBERS : MOST_STRINGS)};
     distinct.bucket_bits = bit_length(distinct.capacity) + 1;
     distinct.buckets = calloc((size_t)1 << distinct.bucket_bits, sizeof *distinct.buckets);
-    distinct.values = malloc(distinct.capacity * sizeof *distinct.values);
+    distinct.values = calloc(distinct.capacity, sizeof *distinct.values);
     uint32_t *indices = buffer_extend(&dictionary->indices, page->slot_count * sizeof *indices);
     bool allocated = distinct.buckets && distinct.values && indices;
     if (allocated && index_values(page, &distinct, indices)) {
