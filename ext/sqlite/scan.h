@@ -41,9 +41,10 @@ struct ScanTable {
     // Optional. Refuses a malformed argument, which is the query's fault and so is never skipped.
     bool (*check_argument)(const char *argument, Error *error);
 
-    // Optional: the name of a cheap column, never NULL, whose `=` arrives in Scan. Rows that share
-    // a TEXT key must be adjacent. An INTEGER key must be unique.
+    // Optional: the name of a cheap column, never NULL, whose `=` arrives in Scan. An INTEGER key
+    // must be unique; with a TEXT key, `place` tells the current row from others that share it.
     const char *key;
+    uint64_t (*place)(const void *state);
     bool ordered; // rows come in key order, reversed for Scan.descending
 
     bool explains_open_error; // `start` runs even when the uri is refused

@@ -16,9 +16,7 @@ typedef struct {
     bool repeatable; // nothing has failed since `start`
     bool at_row;
     uint64_t inputs_hash;
-    uint64_t group; // see identify_row
-    Buffer group_key;
-    uint64_t place;
+    uint64_t rows_seen;
     Cell cell;
     alignas(max_align_t) uint8_t state[];
 } Cursor;
@@ -51,7 +49,6 @@ int scan_close(sqlite3_vtab_cursor *base) {
     for (ScanInput input = 0; input < INPUT_COUNT; input++)
         sqlite3_value_free(cursor->given[input]);
     arena_free(&cursor->input_memory);
-    buffer_free(&cursor->group_key);
     buffer_free(&cursor->cell.text);
     free(cursor);
     return SQLITE_OK;
@@ -85,28 +82,20 @@ static bool read_cell(Cursor *cursor, int column, Error *error) {
 
 // OR and RIGHT JOIN plans take rows with one rowid for the same row, across scans. So a rowid is
 // a hash of the inputs and of a text key, plus the row's place among those that share both.
-static bool identify_row(Cursor *cursor, Error *error) {
-    const ScanInstance *instance = instance_of(cursor);
-    cursor->place++;
-    if (!instance->table->key)
-        return true;
-    if (!read_cell(cursor, instance->columns[INPUT_KEY], error))
-        return false;
-    Bytes key = buffer_bytes(&cursor->cell.text);
-    if (!instance->key_is_text) {
-        cursor->place = (uint64_t)cursor->cell.integer;
-    } else if (cursor->place == 1 || !bytes_equal(key, buffer_bytes(&cursor->group_key))) {
-        cursor->group = hash_bytes(cursor->inputs_hash, key);
-        cursor->place = 1;
-        buffer_truncate(&cursor->group_key, 0);
-        buffer_append(&cursor->group_key, key.data, key.size);
-    }
-    return buffer_check(&cursor->group_key, error);
-}
-
 int scan_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
-    const Cursor *cursor = (const Cursor *)base;
-    uint64_t identity = (cursor->group >> 1) + cursor->place;
+    Cursor *cursor = (Cursor *)base;
+    const ScanInstance *instance = instance_of(cursor);
+    uint64_t hash = cursor->inputs_hash, place = cursor->rows_seen;
+    Error error;
+    if (instance->table->key && !read_cell(cursor, instance->columns[INPUT_KEY], &error))
+        return report(cursor, &error);
+    if (instance->key_is_text) {
+        hash = hash_bytes(hash, buffer_bytes(&cursor->cell.text));
+        place = instance->table->place(cursor->state);
+    } else if (instance->table->key) {
+        place = (uint64_t)cursor->cell.integer;
+    }
+    uint64_t identity = (hash >> 1) + place;
     *rowid = (sqlite3_int64)identity;
     return SQLITE_OK;
 }
@@ -115,9 +104,9 @@ int scan_next(sqlite3_vtab_cursor *base) {
     Cursor *cursor = (Cursor *)base;
     Error error;
     bool found = false;
-    bool ok = instance_of(cursor)->table->next(cursor->state, &found, &error) &&
-              (!found || identify_row(cursor, &error));
+    bool ok = instance_of(cursor)->table->next(cursor->state, &found, &error);
     cursor->at_row = ok && found;
+    cursor->rows_seen++;
     return ok ? SQLITE_OK : report_unless_skipped(cursor, &error);
 }
 
@@ -265,12 +254,11 @@ static void describe_scan(Cursor *cursor, int plan, const char *used_columns) {
     scan->used_columns = strtoull(used_columns, NULL, 16);
     scan->descending = plan & PLAN_DESCENDING;
     narrow(cursor);
-    cursor->inputs_hash = cursor->place = 0;
+    cursor->inputs_hash = cursor->rows_seen = 0;
     for (ScanInput input = 0; input < HIDDEN_INPUT_COUNT; input++)
         if (cursor->given[input] && cursor->inputs[input])
             cursor->inputs_hash =
                 hash_bytes(cursor->inputs_hash + input, bytes_of_text(cursor->inputs[input]));
-    cursor->group = cursor->inputs_hash;
 }
 
 static bool start(Cursor *cursor, Error *error) {

@@ -123,6 +123,11 @@ static bool cell_status(Cell *cell, int32_t status) {
     return cell_printf(cell, "unknown:%" PRId32, status);
 }
 
+static uint64_t place(const void *opaque) {
+    const State *state = opaque;
+    return state->shards.manifest->version;
+}
+
 static bool column(void *opaque, int index, Cell *cell, Error *error) {
     State *state = opaque;
     const ShardScan *shards = &state->shards;
@@ -181,6 +186,7 @@ const ScanTable shards_table = {
     .argument = "manifest",
     .check_argument = shard_scan_check_argument,
     .key = "shard_id",
+    .place = place,
     .state_size = sizeof(State),
     .start = shard_scan_start,
     .next = next,

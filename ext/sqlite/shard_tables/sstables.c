@@ -92,6 +92,11 @@ static bool directory_column(State *state, int index, Cell *cell, Error *error) 
     return !commit.has_time || cell_instant(cell, commit.flushed_at);
 }
 
+static uint64_t place(const void *opaque) {
+    const State *state = opaque;
+    return state->shards.manifest->version << 32 | state->entry;
+}
+
 static bool column(void *opaque, int index, Cell *cell, Error *error) {
     State *state = opaque;
     const Pb__ShardManifest *manifest = state->shards.manifest->message;
@@ -133,6 +138,7 @@ const ScanTable sstables_table = {
     .argument = "manifest",
     .check_argument = shard_scan_check_argument,
     .key = "shard_id",
+    .place = place,
     .state_size = sizeof(State),
     .start = shard_scan_start,
     .next = next,

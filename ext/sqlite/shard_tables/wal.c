@@ -62,6 +62,11 @@ static bool content_column(State *state, int index, Cell *cell, Error *error) {
     return cell_optional(cell, summary.exists, index == FENCE ? summary.fence : summary.row_count);
 }
 
+static uint64_t place(const void *opaque) {
+    const State *state = opaque;
+    return state->wal.entries[state->entry].number;
+}
+
 static bool column(void *opaque, int index, Cell *cell, Error *error) {
     State *state = opaque;
     const NumberedFile *entry = &state->wal.entries[state->entry];
@@ -92,6 +97,7 @@ const ScanTable wal_table = {
     .name = "lance_wal",
     SCAN_COLUMNS(columns),
     .key = "shard_id",
+    .place = place,
     .state_size = sizeof(State),
     .start = shard_scan_start,
     .next = next,
