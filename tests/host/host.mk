@@ -2,14 +2,14 @@
 # They replace glibc's allocator, so they are for Linux.
 
 ifeq ($(SUFFIX),so)
-HOSTS := $(addprefix $(BUILD)/host/,allocation_walk endurance threads)
+HOSTS := $(addprefix $(BUILD)/host/,allocation_walk endurance old_sqlite threads)
 test test-sql: $(HOSTS)
 endif
 
 $(BUILD)/host/allocation_walk $(BUILD)/host/endurance: $(BUILD)/obj/tests/host/allocator.o
 $(BUILD)/host/%: $(BUILD)/obj/tests/host/%.o $(BUILD)/obj/tests/host/host.o
 	@mkdir -p $(@D)
-	@$(LINK) -o $@ $^ -lsqlite3 -pthread
+	@$(LINK) -o $@ $^ -lsqlite3 -ldl -pthread
 
 .PHONY: test-threads
 test-threads: $(PROTO_HEADERS) $(VENV)/installed

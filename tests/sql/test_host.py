@@ -142,3 +142,19 @@ def test_closing_with_unflushed_and_uncommitted_rows(scratch):
     run_host("endurance", scratch, setup, "INSERT INTO t(id) VALUES (2)", 1)
     lance_flush(table)
     assert lance_ids(table) == [1]
+
+
+def test_an_older_sqlite_gets_a_clear_message(tmp_path):
+    [words] = run_host("old_sqlite", tmp_path)
+    assert " ".join(words) == "1 sqlite-lance needs SQLite 3.40 or later; this is 3.39.4"
+
+
+def test_the_library_exports_its_entry_point_alone_and_links_no_sqlite_or_curl():
+    def output(*command):
+        return subprocess.check_output([*command, f"{LIBRARY}.so"], text=True)
+
+    exported = output("nm", "--dynamic", "--defined-only", "--format=just-symbols")
+    assert exported.split() == ["sqlite3_lance_init"]
+    needed = [line for line in output("readelf", "--dynamic").splitlines() if "NEEDED" in line]
+    assert any("libprotobuf-c" in line for line in needed)
+    assert not [line for line in needed if "sqlite" in line or "curl" in line]
