@@ -1,5 +1,6 @@
 """Every type through INSERT, SELECT, the WAL and an SSTable, with Lance as the judge."""
 
+import json
 import random
 import re
 
@@ -190,3 +191,14 @@ def test_every_mix_of_null_and_empty_in_small_sstables(db, tmp_path, storage):
         flush(db)
     expected = samples.arrow_table(schema, written)
     assert samples.comparable(lance_scanner(uri).to_table()) == samples.comparable(expected)
+
+
+@pytest.mark.parametrize("other", [None, []])
+def test_full_inner_lists_beside_a_null_or_empty_outer_list(db, tmp_path, other):
+    member = required("a", pa.list_(pa.list_(pa.int8())))
+    uri, schema = table_of(tmp_path, pa.list_(pa.struct([member])))
+    written = list(enumerate([[{"a": [[1], [2]]}, None], other, other]))
+    open_memtable(uri, db)
+    insert_into(db, schema.names, [(id, json.dumps(value)) for id, value in written])
+    flush(db)
+    assert lance_rows(uri) == written
