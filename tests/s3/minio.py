@@ -147,6 +147,9 @@ class ObjectPath(str):
         depth = self.count("/") + 1 + pattern.count("/")
         return [p for p in found if p.count("/") == depth and fnmatch(p[len(self) + 1 :], pattern)]
 
+    def iterdir(self):
+        return self.glob("*")
+
     def is_file(self):
         return self in self._starting_with("")
 

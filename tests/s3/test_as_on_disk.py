@@ -33,6 +33,21 @@ TestFlush = on_s3(
     insert_replaces_the_whole_row
     """,
 )
+TestFencing = on_s3(
+    "fencing",
+    """
+    the_loser_is_told_how_to_go_on taking_over_is_never_implied we_fence_lance
+    two_claims_at_the_same_moment
+    our_sentinel_fences_lance_after_covered_entries_were_deleted
+    a_stalled_writer_is_not_acknowledged_in_a_deleted_position
+    a_stalled_writer_is_not_fooled_by_a_deleted_manifest_version
+    a_successor_takes_the_position_that_we_are_about_to_write
+    what_lance_appends_before_our_sentinel_lands_is_kept
+    a_flush_by_the_old_owner_during_our_claim_is_not_repeated
+    a_flush_that_is_fenced_halfway_publishes_nothing a_damaged_wal_is_an_error_that_evicts_nobody
+    a_compactor_causes_no_replay_and_no_reused_generation
+    """,
+)
 TestScan = on_s3("scan", "at_from_a_join")
 TestShards = on_s3(
     "shards_and_wal",
