@@ -10,10 +10,9 @@
 #include "memwal/mem_wal_index.h"
 #include "table/fragments.h"
 #include "table/refs.h"
+#include "util/limits.h"
 
 #include <inttypes.h>
-
-#define LIMIT_BASE_PATHS ((size_t)1000) // in all the versions of a table
 
 typedef enum {
     MEM_WAL_UNKNOWN,

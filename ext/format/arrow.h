@@ -5,11 +5,6 @@
 #include "util/limits.h"
 #include "util/rope.h"
 
-// Both count over a whole stream or file. A slot is unbacked when its batch has no bit of buffer
-// for it, as in an array of the null type. Filled bytes are the nulls of fields that it lacks.
-#define LIMIT_ARROW_UNBACKED_SLOTS ((size_t)64 * 1024)
-#define LIMIT_ARROW_FILLED_BYTES (2 * GIB)
-
 typedef struct {
     const char *key;
     const char *value;

@@ -3,9 +3,7 @@
 
 #include "format/schema.h"
 #include "util/buffer.h"
-
-// The zeros that one call of column_append_nulls may add to one buffer.
-#define LIMIT_NULL_FILL_BYTES (4 * GIB)
+#include "util/limits.h"
 
 typedef struct Column Column;
 

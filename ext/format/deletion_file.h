@@ -5,11 +5,6 @@
 #include "util/error.h"
 #include "util/limits.h"
 
-// A bitmap of all 2^32 offsets takes just over 512 MiB.
-#define LIMIT_DELETION_FILE_BYTES (513 * MIB)
-// Lance changes to a bitmap at a few thousand.
-#define LIMIT_ARROW_DELETED_ROWS ((size_t)10 * 1000 * 1000)
-
 // Numbered as in a manifest.
 typedef enum {
     DELETION_FILE_ARROW,

@@ -4,10 +4,6 @@
 #include "util/bytes.h"
 #include "util/limits.h"
 
-// The fixed-width values of one row, which even a row of NULLs takes up. A field that would pass
-// this is TYPE_UNSUPPORTED.
-#define LIMIT_FIXED_ROW_BYTES (16 * MIB)
-
 typedef enum {
     TYPE_UNSUPPORTED, // dictionary, map, JSON, blob and whatever else we cannot hold
     TYPE_NULL,

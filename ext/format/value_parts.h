@@ -4,11 +4,7 @@
 
 #include "format/value.h"
 #include "format/value_number.h"
-
-// The memory that the nulls inside one JSON value may take, since `null` can stand for megabytes.
-#define LIMIT_JSON_NULL_BYTES (256 * MIB)
-// One value read as JSON. By default SQLite takes no text this long anyway.
-#define LIMIT_JSON_TEXT_BYTES GIB
+#include "util/limits.h"
 
 enum {
     VALUE_SHOWN_SIZE = 400

@@ -4,12 +4,11 @@
 
 #include "mem_wal.pb-c.h"
 #include "util/arena.h"
+#include "util/limits.h"
 
 #define SHARD_MANIFEST_DIRECTORY "manifest"
 #define SHARD_WAL_DIRECTORY "wal"
 #define SHARD_HINT_NAME "version_hint.json"
-
-#define LIMIT_MEM_WAL_DIR_ID_BYTES ((size_t)64)
 
 // Where a table keeps its shards: `_mem_wal`, or `_{dir_id}_mem_wal` when its MemWAL index has a
 // directory id, as those that Lance 15 creates do.

@@ -33,8 +33,7 @@ bool local_path(const LocalStore *store, const char *key, char path[LIMIT_PATH_B
         path[root++] = '/';
     memcpy(path + root, key, length + 1);
     char resolved[LIMIT_PATH_BYTES];
-    return !store->roots.confined ||
-           (path_resolve(path, resolved, error) && roots_check(&store->roots, resolved, error));
+    return !store->roots.confined || roots_resolve(&store->roots, path, resolved, error);
 }
 
 static StoreInfo info_of(const struct stat *status) {
@@ -105,8 +104,8 @@ static bool list_directory(Walk *walk, size_t length, size_t depth);
 static bool may_follow(const Walk *walk) {
     Error ignored;
     char resolved[LIMIT_PATH_BYTES];
-    return !walk->store->roots.confined || (path_resolve(walk->path, resolved, &ignored) &&
-                                            roots_check(&walk->store->roots, resolved, &ignored));
+    return !walk->store->roots.confined ||
+           roots_resolve(&walk->store->roots, walk->path, resolved, &ignored);
 }
 
 static bool list_entry(Walk *walk, DIR *directory, const struct dirent *entry, size_t length,
@@ -203,13 +202,7 @@ static void close_store(Store *base) {
 
 static bool locate(LocalStore *store, const char *path, Error *error) {
     char resolved[LIMIT_PATH_BYTES];
-    if (!roots_load(&store->roots, error))
-        return false;
-    if (!path_resolve(path, resolved, error))
-        // The cause would tell a confined user what exists outside the roots.
-        return store->roots.confined && !error_ends_query(error) &&
-               roots_check(&store->roots, "", error);
-    if (!roots_check(&store->roots, resolved, error))
+    if (!roots_load(&store->roots, error) || !roots_resolve(&store->roots, path, resolved, error))
         return false;
     store->base.location = strdup(resolved);
     return store->base.location || fail_no_memory(error);

@@ -14,7 +14,8 @@
 
 _Static_assert(PATH_MAX <= LIMIT_PATH_BYTES, "realpath fills up to PATH_MAX bytes");
 
-bool path_resolve(const char *path, char resolved[LIMIT_PATH_BYTES], Error *error) {
+// Makes a path absolute and free of links, "." and "..". Its end need not exist.
+static bool path_resolve(const char *path, char resolved[LIMIT_PATH_BYTES], Error *error) {
     char existing[LIMIT_PATH_BYTES];
     size_t length = strlen(path);
     if (length >= sizeof existing)
@@ -93,6 +94,14 @@ bool roots_check(const Roots *roots, const char *location, Error *error) {
     return !roots->confined || fail(error, "outside " VARIABLE);
 }
 
+bool roots_resolve(const Roots *roots, const char *path, char resolved[LIMIT_PATH_BYTES],
+                   Error *error) {
+    if (path_resolve(path, resolved, error))
+        return roots_check(roots, resolved, error);
+    // The cause would tell a confined user what exists outside the roots.
+    return roots->confined && !error_ends_query(error) && roots_check(roots, "", error);
+}
+
 // Finds the next ".." part at or after `from`.
 static const char *find_climb(const char *path, const char *from) {
     for (; (from = strstr(from, "/..")); from++)
@@ -105,9 +114,7 @@ static bool check_climbs(const Roots *roots, const char *path, const char *climb
     for (; roots->confined && climb; climb = find_climb(path, climb + 1)) {
         char start[LIMIT_PATH_BYTES], resolved[LIMIT_PATH_BYTES];
         snprintf(start, sizeof start, "%.*s", (int)(climb - path), path);
-        if (!path_resolve(start, resolved, error))
-            return !error_ends_query(error) && roots_check(roots, "", error);
-        if (!roots_check(roots, resolved, error))
+        if (!roots_resolve(roots, start, resolved, error))
             return false;
     }
     return true;

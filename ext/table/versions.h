@@ -2,8 +2,7 @@
 #pragma once
 
 #include "store/store.h"
-
-#define LIMIT_REF_NAME_BYTES ((size_t)1024) // of a tag or a branch
+#include "util/limits.h"
 
 typedef struct {
     uint64_t number; // at most INT64_MAX; higher numbers are detached

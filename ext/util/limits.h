@@ -15,14 +15,34 @@
 #define LIMIT_MESSAGE_BYTES (64 * MIB)          // one protobuf message that is decoded whole
 #define LIMIT_DECODED_MESSAGE_BYTES (512 * MIB) // the memory that such a message may take
 #define LIMIT_SMALL_FILE_BYTES MIB              // tags, branches, hints, profile files
+#define LIMIT_REF_NAME_BYTES KIB                // of a tag or a branch
+#define LIMIT_BASE_PATHS ((size_t)1000)         // in all the versions of a table
+#define LIMIT_MEM_WAL_DIR_ID_BYTES ((size_t)64)
+
+#define LIMIT_DELETION_FILE_BYTES (513 * MIB) // a bitmap of all 2^32 offsets takes just over 512
+#define LIMIT_ARROW_DELETED_ROWS ((size_t)10 * 1000 * 1000) // Lance changes to a bitmap far sooner
 
 #define LIMIT_SCHEMA_DEPTH ((size_t)32)
 #define LIMIT_SCHEMA_FIELDS ((size_t)100 * 1000)
-
-#define LIMIT_WAL_ENTRY_BYTES (4 * GIB)
-#define LIMIT_UNFLUSHED_BYTES (4 * GIB)    // replayed from the WAL of one shard
-#define LIMIT_MEMTABLE_BYTES GIB           // the most that max_memtable_size may be
-#define LIMIT_TRANSACTION_BYTES (2 * GIB)  // the most that max_transaction_size may be
-#define LIMIT_DECOMPRESSED_BYTES (2 * GIB) // all the compressed buffers of one Arrow file
+#define LIMIT_FIXED_ROW_BYTES (16 * MIB) // fixed-width values, which even a row of NULLs takes up
+#define LIMIT_NULL_FILL_BYTES (4 * GIB)  // that one column_append_nulls may add to one buffer
 
 #define LIMIT_JSON_DEPTH ((size_t)64)
+#define LIMIT_JSON_TEXT_BYTES GIB // one value read as JSON; by default SQLite takes none so long
+#define LIMIT_JSON_NULL_BYTES (256 * MIB) // in one value, where `null` can stand for megabytes
+
+#define LIMIT_TRANSACTION_BYTES (2 * GIB) // the most that max_transaction_size may be
+#define LIMIT_MEMTABLE_BYTES GIB          // the most that max_memtable_size may be
+#define LIMIT_WAL_ENTRY_BYTES (4 * GIB)
+#define LIMIT_UNFLUSHED_BYTES (4 * GIB) // replayed from the WAL at once
+
+// These count over a whole Arrow stream or file. A slot is unbacked when its batch has no bit of
+// buffer for it, as in an array of the null type. Filled bytes are the nulls of missing fields.
+#define LIMIT_DECOMPRESSED_BYTES (2 * GIB)
+#define LIMIT_ARROW_UNBACKED_SLOTS ((size_t)64 * 1024)
+#define LIMIT_ARROW_FILLED_BYTES (2 * GIB)
+
+#define LIMIT_S3_OBJECT_BYTES (5 * GIB) // what one PUT can carry
+#define LIMIT_S3_PAGE_BYTES (16 * MIB)
+#define LIMIT_S3_LISTING_PAGES ((size_t)200 * 1000)
+#define LIMIT_CREDENTIAL_PROCESS_SECONDS 120

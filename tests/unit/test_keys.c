@@ -1,6 +1,6 @@
 #include "format/value.h"
-#include "memwal/bloom_filter.h"
-#include "memwal/key_order.h"
+#include "memwal/sstable/bloom_filter.h"
+#include "memwal/sstable/key_order.h"
 #include "outline.h"
 
 #include <setjmp.h>

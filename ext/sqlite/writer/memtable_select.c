@@ -1,4 +1,4 @@
-#include "memwal/unflushed.h"
+#include "memwal/writer/unflushed.h"
 #include "sqlite/host.h"
 #include "sqlite/writer/memtable.h"
 #include "sqlite/writer/statements.h"

@@ -2,7 +2,7 @@
 // them again at will, even in a transaction, so claims and pending rows live here instead.
 #pragma once
 
-#include "memwal/writer.h"
+#include "memwal/writer/writer.h"
 #include "sqlite/api.h"
 
 typedef struct MemtableTable MemtableTable;

@@ -218,7 +218,7 @@ static void abandon_running(Batch *batch, const Error *error) {
 void s3_run_batch(Bucket *bucket, const Store *store, StoreRequest *requests, size_t count,
                   bool any_owner) {
     Batch batch = {bucket, store, requests, requests + count, any_owner};
-    batch.slot_count = size_min(count, LIMIT_S3_CONCURRENCY);
+    batch.slot_count = size_min(count, S3_CONCURRENCY);
     batch.slots = calloc(batch.slot_count, sizeof *batch.slots);
     Connections connections;
     Error error;

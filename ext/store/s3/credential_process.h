@@ -4,8 +4,7 @@
 #include "store/s3/settings.h"
 #include "util/buffer.h"
 #include "util/interrupt.h"
-
-#define LIMIT_CREDENTIAL_PROCESS_SECONDS 120
+#include "util/limits.h"
 
 // Errors show neither the command nor its output: both may hold secrets.
 MUST_USE bool credential_process_run(const char *command, Interrupt interrupt, Buffer *output,

@@ -5,9 +5,6 @@
 #include "store/s3/xml.h"
 #include "util/limits.h"
 
-#define LIMIT_S3_OBJECT_BYTES (5 * GIB) // what one PUT can carry
-#define LIMIT_S3_LISTING_PAGES ((size_t)200 * 1000)
-
 typedef enum {
     JOB_DONE,      // the request has its outcome
     JOB_CONTINUES, // with another exchange, at once

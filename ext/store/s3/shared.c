@@ -71,7 +71,7 @@ bool s3_connections_take(Connections *connections, Error *error) {
     connections->multi = libcurl.multi_init();
     if (!connections->multi)
         return fail_no_memory(error);
-    libcurl.multi_setopt(connections->multi, CURLMOPT_MAXCONNECTS, (long)LIMIT_S3_CONCURRENCY);
+    libcurl.multi_setopt(connections->multi, CURLMOPT_MAXCONNECTS, (long)S3_CONCURRENCY);
     return true;
 }
 

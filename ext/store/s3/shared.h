@@ -6,7 +6,7 @@
 #include "store/s3/settings.h"
 #include "util/interrupt.h"
 
-#define LIMIT_S3_CONCURRENCY ((size_t)64)
+#define S3_CONCURRENCY ((size_t)64)
 
 // A multi handle and the connections that it keeps open, in the hands of one thread.
 typedef struct {

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "store/store.h"
-
-#define LIMIT_S3_PAGE_BYTES (16 * MIB)
+#include "util/limits.h"
 
 typedef struct {
     Buffer next_token; // empty on the last page

@@ -1,4 +1,4 @@
-#include "memwal/key_index.h"
+#include "memwal/sstable/key_index.h"
 
 // Lance assumes runs of 4096 unless the lookup file's metadata says otherwise.
 #define RUN_ROWS 8192

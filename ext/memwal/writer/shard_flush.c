@@ -1,5 +1,5 @@
-#include "memwal/shard_writer.h"
-#include "memwal/sstable.h"
+#include "memwal/sstable/sstable.h"
+#include "memwal/writer/shard_writer.h"
 #include "util/random.h"
 
 enum {

@@ -2,7 +2,7 @@
 // Committed rows come from storage whoever wrote them, so it claims nothing and is never stale.
 #pragma once
 
-#include "memwal/writer.h"
+#include "memwal/writer/writer.h"
 
 typedef struct {
     ShardId id;

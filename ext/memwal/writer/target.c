@@ -1,7 +1,7 @@
-#include "memwal/target.h"
+#include "memwal/writer/target.h"
 
-#include "memwal/key_order.h"
-#include "memwal/memtable.h"
+#include "memwal/sstable/key_order.h"
+#include "memwal/writer/memtable.h"
 #include "table/table.h"
 #include "util/limits.h"
 #include "util/message.h"

@@ -1,6 +1,6 @@
-#include "memwal/key_order.h"
+#include "memwal/sstable/key_order.h"
 
-#include "memwal/key_sort.h"
+#include "memwal/sstable/key_sort.h"
 
 #include <stdlib.h>
 

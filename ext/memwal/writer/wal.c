@@ -1,4 +1,4 @@
-#include "memwal/wal.h"
+#include "memwal/writer/wal.h"
 
 #include "format/arrow.h"
 #include "util/limits.h"

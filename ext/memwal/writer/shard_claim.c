@@ -1,4 +1,4 @@
-#include "memwal/shard_writer.h"
+#include "memwal/writer/shard_writer.h"
 #include "util/limits.h"
 #include "util/message.h"
 

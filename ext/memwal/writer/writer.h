@@ -4,7 +4,7 @@
 #pragma once
 
 #include "format/value.h"
-#include "memwal/shard_writer.h"
+#include "memwal/writer/shard_writer.h"
 
 // A limit of 0 stands for the table's default.
 typedef struct {

@@ -1,4 +1,4 @@
-#include "memwal/wal_schema.h"
+#include "memwal/writer/wal_schema.h"
 
 #include "util/message.h"
 

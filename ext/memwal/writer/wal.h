@@ -1,8 +1,8 @@
 // A shard's write-ahead log: one Arrow stream at each position, with no gaps.
 #pragma once
 
-#include "memwal/memtable.h"
 #include "memwal/shard_manifest.h"
+#include "memwal/writer/memtable.h"
 
 // An entry that holds the batch, or a fence sentinel when `batch` is NULL. It borrows the batch.
 MUST_USE bool wal_encode(const Batch *batch, uint64_t epoch, Rope *entry, Error *error);

@@ -4,8 +4,8 @@
 #include "format/data_file.h"
 #include "memwal/mem_wal_index.h"
 #include "memwal/sharding.h"
-#include "memwal/wal_schema.h"
-#include "memwal/watch.h"
+#include "memwal/writer/wal_schema.h"
+#include "memwal/writer/watch.h"
 
 typedef struct {
     Manifest manifest;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/data_file.h"
-#include "memwal/key_order.h"
+#include "memwal/sstable/key_order.h"
 
 typedef struct {
     Rope page_data;   // every key with its row, in key order

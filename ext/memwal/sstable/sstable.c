@@ -1,8 +1,8 @@
-#include "memwal/sstable.h"
+#include "memwal/sstable/sstable.h"
 
 #include "format/bitmap.h"
-#include "memwal/bloom_filter.h"
-#include "memwal/key_index.h"
+#include "memwal/sstable/bloom_filter.h"
+#include "memwal/sstable/key_index.h"
 #include "table.pb-c.h"
 #include "util/message.h"
 #include "util/random.h"

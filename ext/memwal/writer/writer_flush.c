@@ -1,4 +1,4 @@
-#include "memwal/writer.h"
+#include "memwal/writer/writer.h"
 
 typedef struct {
     uint64_t rows;

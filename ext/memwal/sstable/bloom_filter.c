@@ -1,6 +1,6 @@
-#include "memwal/bloom_filter.h"
+#include "memwal/sstable/bloom_filter.h"
 
-#include "memwal/key_order.h"
+#include "memwal/sstable/key_order.h"
 
 // SipHash-1-3 with a key of zeros.
 typedef struct {

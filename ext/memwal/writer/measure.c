@@ -1,4 +1,4 @@
-#include "memwal/measure.h"
+#include "memwal/writer/measure.h"
 
 enum {
     BYTES_PER_BATCH = 40

@@ -1,4 +1,4 @@
-#include "memwal/key_sort.h"
+#include "memwal/sstable/key_sort.h"
 
 #include <stdlib.h>
 

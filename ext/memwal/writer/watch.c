@@ -1,4 +1,4 @@
-#include "memwal/watch.h"
+#include "memwal/writer/watch.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
-#include "memwal/unflushed.h"
+#include "memwal/writer/unflushed.h"
 
-#include "memwal/key_order.h"
+#include "memwal/sstable/key_order.h"
 #include "util/limits.h"
 
 static size_t shard_count(const Unflushed *rows) {

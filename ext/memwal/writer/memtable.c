@@ -1,4 +1,4 @@
-#include "memwal/memtable.h"
+#include "memwal/writer/memtable.h"
 
 #include "util/limits.h"
 
