@@ -14,8 +14,7 @@
 
 _Static_assert(PATH_MAX <= LIMIT_PATH_BYTES, "realpath fills up to PATH_MAX bytes");
 
-// Makes a path absolute and free of links, "." and "..". Its end need not exist.
-static bool path_resolve(const char *path, char resolved[LIMIT_PATH_BYTES], Error *error) {
+bool path_resolve(const char *path, char resolved[LIMIT_PATH_BYTES], Error *error) {
     char existing[LIMIT_PATH_BYTES];
     size_t length = strlen(path);
     if (length >= sizeof existing)

@@ -25,3 +25,6 @@ MUST_USE bool roots_check_climbs(const char *path, Error *error);
 // Gives the real path, whose end need not exist, and checks it.
 MUST_USE bool roots_resolve(const Roots *roots, const char *path, char resolved[LIMIT_PATH_BYTES],
                             Error *error);
+
+// Makes a path absolute and free of links, "." and "..". Its end need not exist.
+MUST_USE bool path_resolve(const char *path, char resolved[LIMIT_PATH_BYTES], Error *error);
