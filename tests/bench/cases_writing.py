@@ -134,8 +134,6 @@ def ingest(work, data, commit_rows, compare=False, **options):
     db = source_of(data)
     starts = range(0, len(data), commit_rows)
     batches = [data.slice(start, commit_rows) for start in starts]
-    if compare and work.scale == 1:
-        compare_sstables(work, db, data)
 
     def ours(timer):
         table = new_table(work.scratch(), data.schema)
@@ -156,12 +154,14 @@ def ingest(work, data, commit_rows, compare=False, **options):
             writer.flush()
         check(table, data)
 
-    return with_rivals(ours, run_lance)
+    yield with_rivals(ours, run_lance)
+    if compare and work.scale == 1:  # afterwards, so that memory is measured on a fresh heap
+        compare_sstables(work, db, data)
 
 
 @case("ingest", "INSERT ... SELECT 90,000 rows, then flush", faster=2)
 def one_commit(work):
-    return ingest(work, simple_rows(ROWS * work.scale), ROWS * work.scale, compare=True)
+    yield from ingest(work, simple_rows(ROWS * work.scale), ROWS * work.scale, compare=True)
 
 
 @case("flush", "The flush of 90,000 rows alone", faster=2)
@@ -191,18 +191,18 @@ def flush_alone(work):
 
 @case("ingest-commits", "The same rows as 90 commits, then flush", faster=2.5)
 def many_commits(work):
-    return ingest(work, simple_rows(ROWS * work.scale), 1000)
+    yield from ingest(work, simple_rows(ROWS * work.scale), 1000)
 
 
 @case("ingest-embeddings", "20,000 rows with 768 floats each, then flush", faster=1.5, rounds=5)
 def embeddings(work):
     count = 20_000 * work.scale
-    return ingest(work, embedding_rows(count), count, compare=True)
+    yield from ingest(work, embedding_rows(count), count, compare=True)
 
 
 @case("ingest-stream", "1,000,000 rows as 100 commits, flushed at the limit", rounds=3)
 def stream(work):
-    return ingest(work, simple_rows(1_000_000 * work.scale), 10_000)
+    yield from ingest(work, simple_rows(1_000_000 * work.scale), 10_000)
 
 
 def publish_bare(directory, descriptor, name, content):
