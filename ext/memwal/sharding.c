@@ -96,15 +96,17 @@ static uint32_t hash_string(Bytes text) {
 }
 
 // Both zeros hash alike, as do all NaNs.
-static uint64_t float_bits(Bytes value) {
-    if (value.size == sizeof(float)) {
+static uint64_t float_bits(const Column *column, size_t slot) {
+    size_t width = column->field->type.width;
+    const uint8_t *at = column->values.data + slot * width;
+    if (width == sizeof(float)) {
         float number;
-        memcpy(&number, value.data, sizeof number);
-        return isnan(number) ? 0x7fc00000U : number == 0 ? 0 : load_u32(value.data);
+        memcpy(&number, at, sizeof number);
+        return isnan(number) ? 0x7fc00000U : number == 0 ? 0 : load_u32(at);
     }
     double number;
-    memcpy(&number, value.data, sizeof number);
-    return isnan(number) ? 0x7ff8000000000000U : number == 0 ? 0 : load_u64(value.data);
+    memcpy(&number, at, sizeof number);
+    return isnan(number) ? 0x7ff8000000000000U : number == 0 ? 0 : load_u64(at);
 }
 
 uint32_t sharding_hash(const Column *column, size_t slot) {
@@ -113,8 +115,8 @@ uint32_t sharding_hash(const Column *column, size_t slot) {
         return 0;
     if (type->kind == TYPE_STRING)
         return hash_string(column_bytes(column, slot));
-    uint64_t bits = type->kind == TYPE_FLOAT ? float_bits(column_bytes(column, slot))
-                                             : column_integer(column, slot);
+    uint64_t bits =
+        type->kind == TYPE_FLOAT ? float_bits(column, slot) : column_integer(column, slot);
     uint32_t hash = mix(0, (uint32_t)bits);
     return type->width == 8 ? finish(mix(hash, (uint32_t)(bits >> 32)), 8) : finish(hash, 4);
 }

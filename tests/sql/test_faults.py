@@ -10,7 +10,6 @@ import sys
 import time
 
 import pytest
-
 from support.extension import ROOT, connect, rows
 from support.oracle import UNSHARDED, create_table, lance_flush, lance_ids
 from support.power_cut import Disk, restore
@@ -26,7 +25,9 @@ class Workload:
     """Claims one shard from an earlier writer and one afresh, commits, rolls back and flushes."""
 
     def __init__(self, directory):
-        self.template = create_table(directory / "template.lance", bucket_column="id", num_buckets=2)
+        self.template = create_table(
+            directory / "template.lance", bucket_column="id", num_buckets=2
+        )
         db = open_memtable(self.template)
         db.execute("BEGIN")
         insert_ids(db, *range(100))

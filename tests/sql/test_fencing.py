@@ -9,7 +9,6 @@ import lance
 import pyarrow as pa
 import pytest
 from lance.mem_wal import CompactedSsTable
-
 from support.extension import ROOT
 from support.oracle import (
     SIMPLE,

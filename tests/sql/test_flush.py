@@ -5,7 +5,6 @@ import shutil
 import lance
 import pyarrow as pa
 import pytest
-
 from support.extension import FIXTURES, connect, records, rows
 from support.oracle import (
     SIMPLE,

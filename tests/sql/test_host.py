@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-
 from support.extension import BUILD, FIXTURES, LIBRARY, connect, quote, rows
 from support.oracle import create_table, key_field, lance_flush, lance_ids
 from support.writing import flush, insert_ids, open_memtable
@@ -50,7 +49,9 @@ def run_host(name, directory, *arguments):
 
 def walk(directory, setup, statement, afterwards="", *template):
     """The expected result of `afterwards`, and its results after each run that failed."""
-    expected, *runs = run_host("allocation_walk", directory, setup, statement, afterwards, *template)
+    expected, *runs = run_host(
+        "allocation_walk", directory, setup, statement, afterwards, *template
+    )
     failed = [run for run in runs if run[0] != "0"]
     assert expected[0] == "0" and len(failed) > 10
     assert [run for run in runs if run[0] == "0" and run != expected] == []
@@ -98,7 +99,9 @@ def assert_flat(samples):
 def test_100_000_queries_leave_memory_and_files_flat(scratch, table):
     lance_flush(table, [(1, "a", 1.0)])
     insert_ids(open_memtable(table), 2)
-    queries = [f"SELECT * FROM {name}({quote(table)})" for name in READ_TABLES] + ["SELECT * FROM t"]
+    queries = [f"SELECT * FROM {name}({quote(table)})" for name in READ_TABLES] + [
+        "SELECT * FROM t"
+    ]
     setup = f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)})"
     rounds = -(-100_000 // len(queries))
     assert_flat(run_host("endurance", scratch, setup, ";".join(queries), rounds))

@@ -2,7 +2,6 @@
 
 import lance
 import pytest
-
 from support.extension import connect, quote, rows, scalar, shell
 from support.oracle import create_table, lance_ids
 from support.writing import flush, insert, insert_ids, open_memtable, refused, unflushed_ids

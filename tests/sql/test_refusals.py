@@ -7,12 +7,10 @@ import lancedb
 import numpy as np
 import pyarrow as pa
 import pytest
-
 from support.extension import connect, quote, rows
 from support.manifests import add_fragment_reuse_index, set_flags
 from support.oracle import (
     SIMPLE,
-    UNSHARDED,
     create_table,
     key_field,
     lance_ids,
@@ -98,7 +96,9 @@ def test_a_sealed_shard_stops_the_whole_commit(tmp_path):
     insert_ids(owner, id)
 
 
-@pytest.mark.parametrize("type", [pa.float64(), pa.date32(), pa.timestamp("us"), pa.binary(4)], ids=str)
+@pytest.mark.parametrize(
+    "type", [pa.float64(), pa.date32(), pa.timestamp("us"), pa.binary(4)], ids=str
+)
 def test_a_key_that_lance_cannot_flush(tmp_path, type):
     table = create_table(tmp_path / "t.lance", pa.schema([key_field("odd", type)]))
     with refused("key.*odd", table):
@@ -147,7 +147,11 @@ def test_maintained_btree_and_full_text_indexes_are_fine(tmp_path, indexed):
     insert(db := open_memtable(indexed.uri), (3, "fresh words", 7, "[1, 2, 3, 4]"))
     flush(db)
     assert lance_scanner(indexed.uri).filter("score = 7").to_table()["id"].to_pylist() == [3]
-    search = lancedb.connect(tmp_path).open_table("t").search("fresh", query_type="fts", fts_columns="name")
+    search = (
+        lancedb.connect(tmp_path)
+        .open_table("t")
+        .search("fresh", query_type="fts", fts_columns="name")
+    )
     assert [row["id"] for row in search.use_lsm(True).to_list()] == [3]
 
 
@@ -180,7 +184,10 @@ def stored(tmp_path, table):
             "PRAGMA integrity_check",
         ),
         ("CREATE TABLE x(a, b DEFAULT (lance_flush('t', 'all')))", "INSERT INTO x(a) VALUES (1)"),
-        ("CREATE TABLE x(a, b AS (lance_flush('t', 'all'))); INSERT INTO x VALUES (1)", "SELECT * FROM x"),
+        (
+            "CREATE TABLE x(a, b AS (lance_flush('t', 'all'))); INSERT INTO x VALUES (1)",
+            "SELECT * FROM x",
+        ),
     ],
 )
 def test_a_strangers_schema_cannot_write_or_flush(table, stored, planted, bait, trusted):
@@ -243,7 +250,9 @@ def test_a_stored_remote_table_is_declared_without_any_request(table, stored, co
         connect(stored).executescript(f"DROP TABLE t_columns; CREATE {columns_are}")
     stranger = sqlite3.connect(stored, isolation_level=None)
     stranger.execute("PRAGMA writable_schema = ON")
-    stranger.execute("UPDATE sqlite_schema SET sql = replace(sql, ?, ?)", [quote(table), "'s3://b/t'"])
+    stranger.execute(
+        "UPDATE sqlite_schema SET sql = replace(sql, ?, ?)", [quote(table), "'s3://b/t'"]
+    )
     stranger.close()
     db = connect_probed(stored)
     with store_requests(lambda request: FAIL) as seen:

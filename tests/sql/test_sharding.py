@@ -9,7 +9,6 @@ import pyarrow as pa
 import pytest
 from lance.mem_wal import ShardingField, ShardingSpec, evaluate_sharding_spec
 from lancedb import LsmWriteSpec
-
 from support.extension import connect, rows
 from support.oracle import (
     SIMPLE,
@@ -75,7 +74,9 @@ def lancedb_put(table, tuples):
     merge.execute(to_table(table.schema, tuples))
 
 
-@pytest.mark.parametrize(("type", "values"), SOURCES + BUCKET_ONLY_SOURCES, ids=lambda x: str(x)[:9])
+@pytest.mark.parametrize(
+    ("type", "values"), SOURCES + BUCKET_ONLY_SOURCES, ids=lambda x: str(x)[:9]
+)
 def test_buckets_agree_with_lance(tmp_path, type, values):
     values = [*values, None]
     table = create_table(
@@ -83,7 +84,9 @@ def test_buckets_agree_with_lance(tmp_path, type, values):
     )
     field = ShardingField("bucket", [1], "bucket", None, "int32", {"num_buckets": "1000"})
     [batch] = to_table(with_source(type), enumerate(values)).to_batches()
-    buckets = evaluate_sharding_spec(batch, ShardingSpec(1, [field]), lance.dataset(table).lance_schema)
+    buckets = evaluate_sharding_spec(
+        batch, ShardingSpec(1, [field]), lance.dataset(table).lance_schema
+    )
     assert our_shards(table, values) == [bucket_shard_id(b) for b in buckets[0].to_pylist()]
 
 
@@ -109,7 +112,9 @@ def test_lancedb_and_we_replace_each_others_rows(tmp_path, spec):
     entries = flush(db)
     assert len(entries) == (spec.num_buckets or 1)
     assert sum(entry["physical_rows"] for entry in entries) == 39
-    assert {read_manifest(tmp_path / "t.lance", e["shard_id"]).shard_spec_id for e in entries} == {1}
+    assert {read_manifest(tmp_path / "t.lance", e["shard_id"]).shard_spec_id for e in entries} == {
+        1
+    }
     lancedb_put(theirs, [(39, "new", 0.0)])
     theirs.close_lsm_writers()
     merged = lancedb.connect(tmp_path).open_table("t").search().use_lsm(True).limit(99).to_list()

@@ -7,7 +7,6 @@ import sqlite3
 import lance
 import pyarrow as pa
 import pytest
-
 from support.extension import connect, rows, scalar
 from support.oracle import UNSHARDED, create_table, key_field, lance_ids, lance_rows
 from support.shard_files import read_manifest
@@ -109,7 +108,7 @@ def test_a_commit_that_meets_a_reader_can_be_tried_again(tmp_path, table):
         "DELETE FROM t",
         "DELETE FROM t WHERE id = 99",
         "DELETE FROM t WHERE 0",
-        "WITH \"into\"(x) AS (SELECT 'into') /* INTO */ DELETE FROM t WHERE name IN \"into\"",
+        'WITH "into"(x) AS (SELECT \'into\') /* INTO */ DELETE FROM t WHERE name IN "into"',
     ],
 )
 def test_update_and_delete_always_fail(table, change):

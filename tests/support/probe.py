@@ -62,7 +62,7 @@ def store_requests(decide=lambda request: RUN):
 
 
 def disk_calls(decide):
-    """`decide(name, descriptor)` sees each write, fsync, link and mkdir, and may return an errno."""
+    """`decide(name, descriptor)` sees each write, fsync, link and mkdir. It may give an errno."""
     return _observing(
         probe().probe_observe_disk, _DiskObserver, lambda name, file: decide(name.decode(), file)
     )
