@@ -132,7 +132,7 @@ static void result_cell(sqlite3_context *context, const Cell *cell) {
 static void result_input(sqlite3_context *context, const Cursor *cursor, ScanInput input) {
     const char *declared = instance_of(cursor)->declared[input];
     uint64_t version;
-    if (cursor->given[input])
+    if (cursor->given[input] && !declared)
         sqlite3_result_value(context, cursor->given[input]);
     else if (declared && input == INPUT_ARGUMENT &&
              text_to_u64(bytes_of_text(declared), &version) && version <= INT64_MAX)
@@ -188,24 +188,29 @@ static bool keep_values(Cursor *cursor, int plan, sqlite3_value **values, Error 
     return true;
 }
 
-static bool read_inputs(const Cursor *cursor, Arena *arena, const char **inputs, Error *error) {
-    const ScanInstance *instance = instance_of(cursor);
-    const char *name = instance->table->name;
-    if (!cursor->given[INPUT_URI] && !instance->declared[INPUT_URI])
-        return fail(error,
-                    "%s needs a uri, as in %s('events.lance'); a table that supplies it must come "
-                    "first in a LEFT or CROSS JOIN",
-                    name, name);
-    for (ScanInput input = 0; input < HIDDEN_INPUT_COUNT; input++) {
-        inputs[input] = instance->declared[input];
-        if (cursor->given[input] && !input_text(cursor->given[input], arena, &inputs[input], error))
-            return fail_within(error, "%s", name);
-    }
-    return scan_check_inputs(instance->table, inputs, error);
-}
-
 static bool same_text(const char *a, const char *b) {
     return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static const char *input_name(const ScanTable *table, ScanInput input) {
+    return input == INPUT_URI ? "uri" : input == INPUT_ARGUMENT ? table->argument : "on_error";
+}
+
+static bool read_inputs(const Cursor *cursor, Arena *arena, const char **inputs, Error *error) {
+    const ScanInstance *instance = instance_of(cursor);
+    const ScanTable *table = instance->table;
+    for (ScanInput input = 0; input < HIDDEN_INPUT_COUNT; input++) {
+        const char *declared = instance->declared[input], *given = NULL;
+        if (cursor->given[input] && !input_text(cursor->given[input], arena, &given, error))
+            return fail_within(error, "%s", table->name);
+        if (declared && given && !same_text(declared, given))
+            return fail(error,
+                        "%s: this table was created with %s = '%s'; for '%s', call the function "
+                        "or create another table",
+                        table->name, input_name(table, input), declared, given);
+        inputs[input] = declared ? declared : given;
+    }
+    return scan_check_inputs(table, inputs, error);
 }
 
 // Keeps the store while the uri stays the same, and the producer's state while all inputs do.
@@ -246,17 +251,17 @@ static void narrow(Cursor *cursor) {
     scan->key_integer = scan->narrowed && !is_text ? sqlite3_value_int64(key) : 0;
 }
 
-static void describe_scan(Cursor *cursor, int plan, const char *used_columns) {
+static void describe_scan(Cursor *cursor, int plan, uint64_t used_columns) {
     Scan *scan = &cursor->scan;
     scan->uri = cursor->inputs[INPUT_URI];
     scan->argument = cursor->inputs[INPUT_ARGUMENT];
     scan->skip_errors = same_text(cursor->inputs[INPUT_ON_ERROR], "skip");
-    scan->used_columns = strtoull(used_columns, NULL, 16);
+    scan->used_columns = used_columns;
     scan->descending = plan & PLAN_DESCENDING;
     narrow(cursor);
     cursor->inputs_hash = cursor->rows_seen = 0;
     for (ScanInput input = 0; input < HIDDEN_INPUT_COUNT; input++)
-        if (cursor->given[input] && cursor->inputs[input])
+        if (cursor->inputs[input] && !instance_of(cursor)->declared[input])
             cursor->inputs_hash =
                 hash_bytes(cursor->inputs_hash + input, bytes_of_text(cursor->inputs[input]));
 }
@@ -280,19 +285,32 @@ static bool start(Cursor *cursor, Error *error) {
     return table->start(cursor->state, scan, error);
 }
 
-static bool check_plan(const ScanTable *table, int plan, Error *error) {
-    return !(plan & PLAN_ARGUMENT_COMPARED) ||
-           fail(error, "%s: %s is an argument, so give it with = or IN", table->name,
-                table->argument);
+// Without its value an argument would read as NULL, and SQLite would silently drop every row.
+static bool check_plan(const ScanInstance *instance, int plan, uint64_t used_columns,
+                       Error *error) {
+    const char *name = instance->table->name;
+    if (scan_lacks(instance, plan, used_columns, INPUT_URI))
+        return fail(error,
+                    "%s needs a uri, as in %s('events.lance'); a table that supplies it must come "
+                    "first in a LEFT or CROSS JOIN; in a RIGHT JOIN, wrap it in a subquery",
+                    name, name);
+    for (ScanInput input = INPUT_ARGUMENT; input < HIDDEN_INPUT_COUNT; input++)
+        if (scan_lacks(instance, plan, used_columns, input))
+            return fail(error,
+                        "%s: %s is an argument, so give it with = or IN (in a LEFT JOIN, after "
+                        "ON), and put the table that supplies it first",
+                        name, input_name(instance->table, input));
+    return true;
 }
 
-int scan_filter(sqlite3_vtab_cursor *base, int plan, const char *used_columns, int count,
+int scan_filter(sqlite3_vtab_cursor *base, int plan, const char *used_in_hex, int count,
                 sqlite3_value **values) {
     (void)count;
     Cursor *cursor = (Cursor *)base;
     Error error;
     cursor->at_row = false;
-    if (!check_plan(instance_of(cursor)->table, plan, &error) ||
+    uint64_t used_columns = strtoull(used_in_hex, NULL, 16);
+    if (!check_plan(instance_of(cursor), plan, used_columns, &error) ||
         !keep_values(cursor, plan, values, &error) || !take_inputs(cursor, &error))
         return report(cursor, &error);
     describe_scan(cursor, plan, used_columns);

@@ -8,10 +8,12 @@
 // scans for its sake: it does not always hand the other arguments to those.
 #define COST_FULL 1000.0
 #define COST_NARROWED 600.0
-// An argument that the query mentions and the plan does not pass may be inside an OR, and then only
-// a scan for each alternative gives the right rows.
-#define COST_WITHOUT_MENTIONED_ARGUMENT 1e12
-#define COST_WITHOUT_URI 1e30
+// xFilter refuses a plan that lacks the uri or an argument that the query mentions. That may be
+// inside an OR, and then only a scan for each alternative works. Older SQLite asks for the cost of
+// an alternative without the terms outside the OR, but runs it with them. So the input that is
+// likeliest to stand outside is the cheapest to lack.
+static const double cost_without[HIDDEN_INPUT_COUNT] = {
+    [INPUT_ON_ERROR] = 1e12, [INPUT_URI] = 1e21, [INPUT_ARGUMENT] = 1e30};
 
 enum {
     ROWS_FULL = 100,
@@ -106,7 +108,7 @@ static int connect(sqlite3 *db, void *table, int count, const char *const *texts
 static int find_term(const ScanInstance *instance, sqlite3_index_info *query, ScanInput input,
                      bool *pending) {
     *pending = false;
-    if (instance->columns[input] < 0 || (input != INPUT_KEY && instance->declared[input]))
+    if (instance->columns[input] < 0 || (input == INPUT_URI && instance->declared[input]))
         return -1;
     for (int i = 0; i < query->nConstraint; i++) {
         const struct sqlite3_index_constraint *term = &query->aConstraint[i];
@@ -131,36 +133,33 @@ static void plan_order(const ScanInstance *instance, sqlite3_index_info *query) 
         query->idxNum |= PLAN_DESCENDING;
 }
 
-static bool is_unbound(const ScanInstance *instance, const sqlite3_index_info *query,
-                       ScanInput input) {
-    return instance->columns[input] >= 0 && !instance->declared[input] &&
-           !(query->idxNum & (1 << input));
+bool scan_lacks(const ScanInstance *instance, int plan, uint64_t used_columns, ScanInput input) {
+    int column = instance->columns[input];
+    return column >= 0 && !instance->declared[input] && !(plan & (1 << input)) &&
+           (input == INPUT_URI || (used_columns >> column) & 1);
 }
 
-static bool is_compared(const ScanInstance *instance, const sqlite3_index_info *query,
-                        ScanInput input) {
+// `at IS NULL` asks for the default, and reaches xFilter as a NULL.
+static int find_null_test(const ScanInstance *instance, const sqlite3_index_info *query,
+                          ScanInput input) {
+    if (input == INPUT_URI || input == INPUT_KEY || !scan_lacks(instance, 0, query->colUsed, input))
+        return -1;
     for (int i = 0; i < query->nConstraint; i++) {
-        int op = query->aConstraint[i].op;
-        if (query->aConstraint[i].iColumn == instance->columns[input] &&
-            (op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE ||
-             op == SQLITE_INDEX_CONSTRAINT_LT || op == SQLITE_INDEX_CONSTRAINT_LE ||
-             op == SQLITE_INDEX_CONSTRAINT_NE || op == SQLITE_INDEX_CONSTRAINT_LIKE ||
-             op == SQLITE_INDEX_CONSTRAINT_GLOB))
-            return true;
+        const struct sqlite3_index_constraint *term = &query->aConstraint[i];
+        if (term->iColumn == instance->columns[input] && term->usable &&
+            term->op == SQLITE_INDEX_CONSTRAINT_ISNULL)
+            return i;
     }
-    return false;
+    return -1;
 }
 
 static void estimate(const ScanInstance *instance, sqlite3_index_info *query) {
     bool narrowed = query->idxNum & (1 << INPUT_KEY);
     query->estimatedCost = narrowed ? COST_NARROWED : COST_FULL;
     query->estimatedRows = narrowed ? ROWS_NARROWED : ROWS_FULL;
-    for (ScanInput input = INPUT_ARGUMENT; input < HIDDEN_INPUT_COUNT; input++)
-        if (is_unbound(instance, query, input) && (query->colUsed >> instance->columns[input]) & 1)
-            query->estimatedCost += COST_WITHOUT_MENTIONED_ARGUMENT;
-    // xFilter reports a missing uri. SQLite also asks about parts of valid queries that lack it.
-    if (is_unbound(instance, query, INPUT_URI))
-        query->estimatedCost = COST_WITHOUT_URI;
+    for (ScanInput input = 0; input < HIDDEN_INPUT_COUNT; input++)
+        if (scan_lacks(instance, query->idxNum, query->colUsed, input))
+            query->estimatedCost += cost_without[input];
 }
 
 static int plan(sqlite3_vtab *base, sqlite3_index_info *query) {
@@ -170,17 +169,17 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *query) {
     for (ScanInput input = 0; input < INPUT_COUNT; input++) {
         bool pending;
         int term = find_term(instance, query, input, &pending);
+        if (term < 0 && !pending)
+            term = find_null_test(instance, query, input);
         if (term >= 0) {
             query->aConstraintUsage[term].argvIndex = ++passed;
             query->aConstraintUsage[term].omit = input != INPUT_KEY;
             query->idxNum |= 1 << input;
-        } else if (pending && input != INPUT_KEY) {
+        } else if (pending && input != INPUT_KEY && !instance->declared[input]) {
             return SQLITE_CONSTRAINT;
         }
     }
     plan_order(instance, query);
-    if (is_unbound(instance, query, INPUT_ARGUMENT) && is_compared(instance, query, INPUT_ARGUMENT))
-        query->idxNum |= PLAN_ARGUMENT_COMPARED;
     estimate(instance, query);
     query->idxStr = sqlite3_mprintf("%llx", query->colUsed);
     query->needToFreeIdxStr = true;

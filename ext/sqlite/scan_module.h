@@ -15,8 +15,7 @@ typedef enum {
 } ScanInput;
 
 enum {
-    PLAN_DESCENDING = 1 << INPUT_COUNT,
-    PLAN_ARGUMENT_COMPARED = 2 << INPUT_COUNT // as in `at > 3`, which would silently match nothing
+    PLAN_DESCENDING = 1 << INPUT_COUNT
 };
 
 typedef struct {
@@ -25,10 +24,14 @@ typedef struct {
     const ScanTable *table;
     int columns[INPUT_COUNT]; // where each input is, or -1
     bool key_is_text;
-    // What CREATE VIRTUAL TABLE fixed, or NULL. On such a column `=` only filters.
+    // What CREATE VIRTUAL TABLE fixed, or NULL. On a fixed uri `=` only filters, so that a union
+    // of tables can be narrowed to one; another value for the rest is an error.
     const char *declared[HIDDEN_INPUT_COUNT];
     Arena memory;
 } ScanInstance;
+
+// True if the statement needs a value for this hidden column and the plan brings none.
+bool scan_lacks(const ScanInstance *instance, int plan, uint64_t used_columns, ScanInput input);
 
 // `tables` ends with NULL.
 int scan_register(sqlite3 *db, const ScanTable *const *tables);
@@ -38,7 +41,7 @@ MUST_USE bool scan_check_inputs(const ScanTable *table, const char *const *input
 
 int scan_open(sqlite3_vtab *instance, sqlite3_vtab_cursor **cursor);
 int scan_close(sqlite3_vtab_cursor *cursor);
-int scan_filter(sqlite3_vtab_cursor *cursor, int plan, const char *used_columns, int count,
+int scan_filter(sqlite3_vtab_cursor *cursor, int plan, const char *used_in_hex, int count,
                 sqlite3_value **values);
 int scan_next(sqlite3_vtab_cursor *cursor);
 int scan_eof(sqlite3_vtab_cursor *cursor);

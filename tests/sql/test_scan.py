@@ -90,6 +90,74 @@ def test_at_from_a_join(db, table):
     assert scalar(db, both, table) == 4
 
 
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("at = 1 OR (at = 3 AND fragment_id = 2)", [(1, 0), (3, 2)]),
+        ("(at = 2 AND fragment_id > 0) OR (at = 2 AND physical_rows = 10)", [(2, 0), (2, 1)]),
+        ("on_error = 'skip' AND (at = 1 OR (at = 9 AND fragment_id = 2))", [(1, 0)]),
+        ("at IN (1, 2) AND fragment_id = 0", [(1, 0), (2, 0)]),
+        ("at IS NULL AND fragment_id = 2", [(None, 2)]),
+    ],
+)
+def test_at_in_a_condition(db, table, condition, expected):
+    query = f"SELECT at, fragment_id FROM lance_fragments(?) WHERE {condition} ORDER BY 1, 2"
+    assert rows(db, query, table) == expected
+
+
+def test_manifest_in_an_or(db):
+    query = "SELECT manifest_version, generation FROM lance_sstables(?1{}) WHERE {} ORDER BY 1, 2"
+    condition = "{0} = 3 OR ({0} = 4 AND generation = 1)"
+    events = FIXTURES / "events.lance"
+    expected = rows(db, query.format(", 'all'", condition.format("manifest_version")), events)
+    assert {version for version, _ in expected} == {3, 4}
+    assert rows(db, query.format("", condition.format("manifest")), events) == expected
+
+
+@pytest.mark.parametrize("latest_fragments", [0, 4])
+@pytest.mark.parametrize(
+    ("query", "argument"),
+    [
+        ("lance_fragments(?1, w.v) CROSS JOIN w", "at"),
+        ("lance_fragments(?1, w.v) LEFT JOIN w", "at"),
+        ("lance_fragments(?1) WHERE at NOT IN (1)", "at"),
+        ("lance_fragments(?1) WHERE at + 0 = 1", "at"),
+        ("lance_fragments(?1) WHERE at + 0 = 1 AND on_error = 'skip'", "at"),
+        ("lance_fragments(?1) WHERE at = 1 OR fragment_id = 1", "at"),
+        ("(SELECT at, fragment_id FROM lance_fragments(?1) LIMIT 9) WHERE at = 1", "at"),
+        ("w LEFT JOIN lance_fragments(?1, w.v) f WHERE f.on_error = 'skip'", "on_error"),
+    ],
+)
+def test_an_argument_that_never_arrives_is_an_error(db, table, latest_fragments, query, argument):
+    write_version(table, 4, plain_manifest(latest_fragments))
+    db.executescript("CREATE TABLE w(v); INSERT INTO w VALUES (1), (2);")
+    with pytest.raises(sqlite3.OperationalError, match=f"{argument} is an argument, so give it"):
+        rows(db, f"SELECT * FROM {query}", table)
+
+
+def test_a_right_join_gives_its_rows_or_says_what_to_do(db, table):
+    query = "SELECT fragment_id FROM (SELECT 1 AS v) RIGHT JOIN {} ON fragment_id = v ORDER BY 1"
+    assert rows(db, query.format("(SELECT * FROM lance_fragments(?, 2))"), table) == [(0,), (1,)]
+    try:
+        assert rows(db, query.format("lance_fragments(?, 2)"), table) == [(0,), (1,)]
+    except sqlite3.OperationalError as error:
+        assert "in a RIGHT JOIN, wrap it in a subquery" in str(error)
+
+
+def test_a_declared_argument_cannot_be_changed(db, table):
+    db.execute(f"CREATE VIRTUAL TABLE t USING lance_fragments({quote(table)}, 2, 'skip')")
+    for rest in ["", "WHERE at = 2", "WHERE at = '2' AND on_error = 'skip'"]:
+        assert rows(db, f"SELECT at, rowid FROM t {rest}") == [(2, 1), (2, 2)]
+    assert scalar(db, "SELECT count(*) FROM t a JOIN t b ON a.at = b.at") == 4
+    for condition, message in [
+        ("at = 1", "at = '2'; for '1'"),
+        ("at IN (2, 3)", "at = '2'; for '3'"),
+        ("on_error = 'fail'", "on_error = 'skip'; for 'fail'"),
+    ]:
+        with pytest.raises(sqlite3.OperationalError, match=f"was created with {message}"):
+            rows(db, f"SELECT * FROM t WHERE {condition}")
+
+
 def test_arguments_that_are_missing_or_wrong(db, table):
     assert rows(db, "SELECT * FROM lance_versions(NULL)") == []
     for query, message in [
