@@ -61,6 +61,9 @@ static bool may_be_on_its_way(const Look *look, const Hint *hint, StoreInfo mani
 
 static bool judge(Look *look, const Expectation *expected, const Hint *hint, Error *error) {
     uint64_t latest = expected->latest.number;
+    bool is_ahead = hint->version > latest;
+    if (look->goal == SURVEY_FILES && !is_ahead)
+        return true;
     uint64_t found = expected->shard ? version_found_by_probing(expected->shard, hint) : latest;
     // A running writer changes one of the two versions from one look to the next.
     Finding finding = {expected->code, hint->path, latest << 32 ^ hint->version};
@@ -73,16 +76,19 @@ static bool judge(Look *look, const Expectation *expected, const Hint *hint, Err
     } else if (hint->exists && !hint->is_valid) {
         snprintf(message, sizeof message, "the hint is unreadable; the latest version is %" PRIu64,
                  latest);
-    } else if (hint->exists && (hint->version > latest ||
-                                (hint->version < latest &&
-                                 !may_be_on_its_way(look, hint, expected->latest.node->info)))) {
+    } else if (is_ahead || (hint->exists && hint->version < latest &&
+                            !may_be_on_its_way(look, hint, expected->latest.node->info))) {
         snprintf(message, sizeof message,
-                 "the hint names version %" PRIu64 ", but the latest is %" PRIu64, hint->version,
-                 latest);
+                 "the hint names version %" PRIu64 ", but the latest is %" PRIu64 "%s",
+                 hint->version, latest, is_ahead ? "; a manifest may be lost" : "");
     } else {
         return true;
     }
-    return findings_add(look->findings, finding, message, error);
+    if (!findings_add(look->findings, finding, message, error))
+        return false;
+    if (is_ahead && findings_count(look->findings, finding))
+        cast_doubt(look, "a hint names a version whose manifest is gone, and which may list it");
+    return true;
 }
 
 static bool check_hint(void *context, size_t index, StoreRequest *request, Error *error) {

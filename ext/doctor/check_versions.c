@@ -165,6 +165,13 @@ static bool examine_head(Reading *reading, Error *error) {
            note_mem_wal(reading->look, reading->dataset, &reading->manifest, error);
 }
 
+static bool check_number(Look *look, const Manifest *manifest, Error *error) {
+    if (manifest_check_version(manifest, error))
+        return true;
+    cast_doubt(look, "a manifest holds another version than its name says");
+    return report_error(look, CODE_MANIFEST_VERSION_WRONG, manifest->key, error);
+}
+
 static bool read_version(void *context, size_t index, StoreRequest *request, Error *error) {
     Reading *reading = context;
     Look *look = reading->look;
@@ -179,6 +186,8 @@ static bool read_version(void *context, size_t index, StoreRequest *request, Err
         return false;
     if (!flags_are_understood(manifest->message))
         cast_doubt(look, "a version has a feature flag that is not understood");
+    if (!check_number(look, manifest, error) || !check_schema(look, manifest, is_head, error))
+        return false;
     if (!use_version(reading, file, is_head, error) || (is_head && !examine_head(reading, error)))
         return note_failure(reading, file, in_history, error);
     reading->has_head |= in_history;
@@ -200,13 +209,27 @@ static bool check_has_versions(Look *look, const Dataset *dataset, Error *error)
                   "branch '%s' has no manifest", dataset->branch);
 }
 
+// For a while, a branch that is being made or deleted has a directory and no file in _refs.
+static bool check_has_name(Look *look, const Dataset *dataset, Error *error) {
+    if (dataset->is_named)
+        return true;
+    const char *tag = NULL;
+    for (const Node *file = first_child(dataset->versions); file && !tag; file = file->next_sibling)
+        tag = file->pins ? file->pins->tags->name : NULL;
+    if (!tag && !is_older_than(look, dataset->versions->info, SECONDS_PER_DAY))
+        return true;
+    return report(error, look, CODE_BRANCH_ORPHAN, dataset->root->path,
+                  "branch '%s' has a directory but no file in _refs/branches%s%s", dataset->branch,
+                  tag ? ", and is named by the tag " : "", tag ? tag : "");
+}
+
 bool check_versions(Look *look, Dataset *dataset, Error *error) {
     Reading reading = {look, dataset};
     Buffer numbered = {0};
     StoreRequest shape = {0};
     window_request(look->store, NULL, &shape);
     bool ok = gather_history(&reading, &numbered, error) && gather_the_rest(&reading, error) &&
-              check_has_versions(look, dataset, error) &&
+              check_has_versions(look, dataset, error) && check_has_name(look, dataset, error) &&
               fetch_each(&reading.manifests, &shape, read_version, &reading, error) &&
               report_unreadable(&reading, "no good version comes before it", error);
     buffer_free(&numbered);

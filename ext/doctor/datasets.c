@@ -70,6 +70,8 @@ static bool add_unnamed_branches(Look *look, Error *error) {
         const Node *node = node_at(&look->tree->nodes, i);
         if (node->unreachable)
             cast_doubt(look, "the table holds a link to a directory");
+        else if (node->is_link)
+            cast_doubt(look, "the table holds a link, which may lead to this file");
         if (!node->present || strcmp(node->name, "_versions/") != 0 || is_taken(node) ||
             is_in_shard(node->parent))
             continue;

@@ -108,6 +108,7 @@ static bool add_entry(FileTree *tree, const Node *directory, const StoreEntry *e
         return false;
     node->store = directory->store;
     node->key = node->path + (directory->key - directory->path);
+    node->is_link = entry->is_link;
     node->unreachable = entry->is_directory;
     return file_tree_mark_present(tree, node, entry->info, error);
 }

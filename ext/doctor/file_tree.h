@@ -51,6 +51,7 @@ struct Node {
     Store *store;
     const char *key; // the part of the path that lies inside the store
     bool is_directory;
+    bool is_link;
 
     bool present;
     bool unreachable; // nobody can say whether it is present

@@ -102,9 +102,10 @@ MUST_USE bool numbered_children(const Node *directory, bool (*parse)(const char 
 MUST_USE bool find_datasets(Look *look, Error *error);
 MUST_USE bool check_refs(Look *look, Error *error);
 
-// check_versions.c and check_flags.c
+// check_versions.c, check_schema.c and check_flags.c
 
 MUST_USE bool check_versions(Look *look, Dataset *dataset, Error *error);
+MUST_USE bool check_schema(Look *look, Manifest *manifest, bool is_latest, Error *error);
 MUST_USE bool check_latest_flags(Look *look, Manifest *manifest, Error *error);
 // False if the manifest may refer to files in a way that we do not know.
 bool flags_are_understood(const Pb__Manifest *message);

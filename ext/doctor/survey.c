@@ -29,7 +29,7 @@ static bool take_look(Look *look, Error *error) {
         if (!check_versions(look, &BUFFER_ITEMS(&look->datasets, Dataset)[i], error))
             return false;
     return check_shards(look, error) && check_sstable_contents(look, error) &&
-           check_presence(look, error) && (look->goal == SURVEY_FILES || check_hints(look, error));
+           check_presence(look, error) && check_hints(look, error);
 }
 
 static bool wants_another_look(const Look *look) {

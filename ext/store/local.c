@@ -127,8 +127,11 @@ static bool list_entry(Walk *walk, DIR *directory, const struct dirent *entry, s
     if (is_directory && request->recursive && !is_link)
         return list_directory(walk, length, depth + 1);
     Bytes name = {(const uint8_t *)walk->path + walk->name_start, length - walk->name_start};
-    return store_listing_add(&request->listing, name, is_directory, info_of(&status),
-                             &request->error);
+    StoreListing *listing = &request->listing;
+    if (!store_listing_add(listing, name, is_directory, info_of(&status), &request->error))
+        return false;
+    listing->entries[listing->count - 1].is_link = is_link;
+    return true;
 }
 
 static bool list_entries(Walk *walk, DIR *directory, size_t length, size_t depth) {

@@ -32,6 +32,7 @@ typedef struct {
     const char *name;  // relative to the listed directory
     bool is_directory; // a recursive listing has directories only where it did not enter them
     StoreInfo info;    // of files, when the request asked for details
+    bool is_link;      // a symbolic one; the rest describes its target
 } StoreEntry;
 
 typedef struct {

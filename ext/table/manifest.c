@@ -4,6 +4,8 @@
 #include "util/limits.h"
 #include "util/message.h"
 
+#include <inttypes.h>
+
 enum {
     FOOTER_SIZE = 16,
     LENGTH_SIZE = 4,
@@ -110,6 +112,24 @@ void manifest_close(Manifest *manifest) {
     buffer_free(&manifest->other_fields);
     arena_free(&manifest->memory);
     *manifest = (Manifest){0};
+}
+
+bool manifest_check_version(const Manifest *manifest, Error *error) {
+    const char *slash = strrchr(manifest->key, '/');
+    Version named;
+    if (!version_name_parse(slash ? slash + 1 : manifest->key, &named) ||
+        named.number == manifest->message->version)
+        return true;
+    fail(error, "damaged: it is named as version %" PRIu64 " but holds version %" PRIu64,
+         named.number, manifest->message->version);
+    return fail_in_manifest(error, manifest);
+}
+
+bool manifest_schema(Manifest *manifest, Schema *schema, Error *error) {
+    const Pb__Manifest *message = manifest->message;
+    return schema_build(message->fields, message->n_fields, message->schema_metadata,
+                        message->n_schema_metadata, &manifest->memory, schema, error) ||
+           fail_in_manifest(error, manifest);
 }
 
 static bool decode_indices(Manifest *manifest, Error *error) {

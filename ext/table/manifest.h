@@ -2,6 +2,7 @@
 // transaction are read when asked for. Nothing here looks at feature flags. Errors name the file.
 #pragma once
 
+#include "format/schema.h"
 #include "mem_wal.pb-c.h"
 #include "table.pb-c.h"
 #include "table/window.h"
@@ -31,6 +32,12 @@ void manifest_close(Manifest *manifest);
 
 #define fail_in_manifest(error, manifest)                                                          \
     fail_in_object(error, (manifest)->file.store, (manifest)->key)
+
+// Fails if the version inside is not the one in the file's name. Detached manifests pass.
+MUST_USE bool manifest_check_version(const Manifest *manifest, Error *error);
+
+// The schema lives as long as the manifest.
+MUST_USE bool manifest_schema(Manifest *manifest, Schema *schema, Error *error);
 
 // Results live as long as the manifest. Without indices the section is empty, never NULL.
 MUST_USE bool manifest_indices(Manifest *manifest, const Pb__IndexSection **section, Error *error);

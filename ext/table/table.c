@@ -149,11 +149,34 @@ bool table_open(Store *store, const char *at, TableAccess access, Manifest *mani
     return access == TABLE_EXPLAIN || flags_check_reader(manifest, error);
 }
 
+// A migration of names that was cut short may have left a version under both.
+static void drop_repeats(VersionList *versions) {
+    size_t kept = 0;
+    for (size_t i = 0; i < versions->count; i++) {
+        Version version = versions->items[i];
+        if (!kept || versions->items[kept - 1].number != version.number)
+            versions->items[kept++] = version;
+        else if (!version.old_naming)
+            versions->items[kept - 1] = version;
+    }
+    versions->count = kept;
+}
+
+static bool list_history(Store *store, const char *branch, History *history, Error *error) {
+    if (versions_require(store, branch, false, &history->versions, error))
+        return true;
+    if (error->kind != ERROR_FAILED || !history->versions.mixed_naming)
+        return false;
+    history->problem = *error;
+    drop_repeats(&history->versions);
+    return true;
+}
+
 bool table_history(Store *store, const char *at, History *history, Error *error) {
     Target target;
     VersionList *versions = &history->versions;
     if (!resolve(store, at, &target, error) ||
-        !versions_require(store, branch_of(&target), false, versions, error))
+        !list_history(store, branch_of(&target), history, error))
         return false;
     memcpy(history->branch_name, target.name, sizeof target.name);
     if (!target.has_version)

@@ -20,7 +20,8 @@ MUST_USE bool table_check_at(const char *at, Error *error);
 
 typedef struct {
     char branch_name[LIMIT_REF_NAME_BYTES + 1]; // empty for main
-    VersionList versions;                       // never empty
+    VersionList versions;                       // never empty; each number once
+    Error problem;                              // ERROR_NONE, or why Lance refuses all of them
 } History;
 
 static inline const char *history_branch(const History *history) {

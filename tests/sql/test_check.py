@@ -6,12 +6,14 @@ import re
 import shutil
 
 import lance
+import pyarrow as pa
 import pytest
 from support import manifests
 from support.damage import (
     DAMAGE,
     SHARD,
     change_entries,
+    change_last_field,
     hint_ahead,
     latest_shard_manifest,
     no_data_file,
@@ -20,6 +22,7 @@ from support.damage import (
     removed,
     table_hint,
     unlisted_sstable,
+    unnamed_branch,
     wal_entries_missing,
     written,
 )
@@ -175,6 +178,36 @@ def test_large_deletion_files_and_unusual_indexes_are_healthy(db, tmp_path):
     dataset.create_scalar_index("id", "ZONEMAP")
     append(tmp_path, 0, 5).optimize.compact_files(defer_index_remap=True)
     assert problems(db, tmp_path) == []
+
+
+def test_a_branch_that_is_being_made_is_no_problem(db, plain):
+    lance.dataset(plain).create_branch("side")
+    unnamed_branch(plain)
+    assert problems(db, plain) == []
+
+
+def test_no_type_that_lance_writes_is_unknown(db, tmp_path):
+    member = pa.struct([("x", pa.int8())])
+    types = [
+        *(pa.null(), pa.bool_(), pa.uint16(), pa.float16(), pa.decimal256(40, 2), pa.binary(3)),
+        *(pa.large_string(), pa.large_binary(), pa.string_view(), pa.binary_view()),
+        *(pa.date32(), pa.date64(), pa.time32("s"), pa.time64("ns"), pa.duration("ms")),
+        *(pa.timestamp("us", "+05:30"), pa.dictionary(pa.int8(), pa.string())),
+        *(pa.list_(member), pa.large_list(member), pa.large_list(pa.int8()), pa.list_(member, 2)),
+        *(pa.map_(pa.string(), pa.int8()), pa.json_(), pa.uuid()),
+        pa.fixed_shape_tensor(pa.float32(), [2, 2]),
+    ]
+    fields = [pa.field(f"c{i}", type) for i, type in enumerate(types)]
+    schema = pa.schema([*fields, lance.blob_field("blob")])
+    lance.write_dataset(pa.Table.from_batches([], schema), tmp_path, data_storage_version="2.2")
+    assert problems(db, tmp_path) == []
+
+
+@pytest.mark.parametrize(("number", "value"), [(4, 77), (5, "strung")])
+def test_lance_agrees_that_a_schema_is_unusable(plain, number, value):
+    change_last_field(plain, number, value)
+    with pytest.raises(Exception, match=f"{value}|aborted"):
+        lance.dataset(plain, session=lance.Session()).to_table()
 
 
 def test_lance_agrees_that_the_key_index_is_needed(db, sharded):

@@ -139,7 +139,8 @@ def test_each_manifest_is_read_once_and_listed_files_cost_nothing(tmp_path):
         manifests.write_version(table, version, manifest)
     with store_requests() as requests:
         files(connect_probed(), table)
-    assert Counter(request.operation for request in requests) == {"read": 300, "list": 5}
+    # The manifests and the hint.
+    assert Counter(request.operation for request in requests) == {"read": 300 + 1, "list": 5}
 
 
 def test_an_interrupt_ends_the_survey(tmp_path):

@@ -11,6 +11,7 @@ import lance
 import pyarrow as pa
 import pytest
 from support import manifests
+from support.damage import latest_shard_manifest
 from support.doctor import (
     DAY,
     age,
@@ -28,7 +29,8 @@ from support.doctor import (
 )
 from support.extension import connect
 from support.manifests import edit_manifest, manifest_path, set_flags
-from support.oracle import UNSHARDED, lance_flush, lance_rows
+from support.oracle import UNSHARDED, create_table, lance_flush, lance_rows
+from support.probe import connect_probed, store_requests
 from support.shard_files import commit_change, copy_fixture, read_manifest, wal_path
 
 SHARD = f"_mem_wal/{UNSHARDED}"
@@ -267,6 +269,8 @@ DOUBTS = {
     "link": lambda table: (table / "elsewhere").symlink_to(table.parent),
     "another table": lambda table: lance.dataset(table).shallow_clone(str(table / "copy"), 1),
     "deletion file": nameless_deletion_file,
+    "a hint names": lambda table: manifest_path(table).unlink(),
+    "another version": lambda table: shutil.copy(manifest_path(table, 1), manifest_path(table, 3)),
 }
 
 
@@ -278,6 +282,36 @@ def test_any_doubt_makes_a_stray_file_unknown(db, plain, reason):
     file = files(db, plain)[name]
     assert file["state"] == "unknown"
     assert reason in file["reason"]
+
+
+def test_the_target_of_a_link_is_kept(db, plain):
+    for link in list(plain.glob("data/*")):
+        link.symlink_to(link.rename(link.with_name(f"real{link.name}")).name)
+    assert delete_unreferenced(db, plain) == set()
+    assert lance.dataset(plain).to_table().num_rows == 9
+
+
+def test_the_sstable_of_a_lost_shard_manifest_is_kept(db, tmp_path):
+    table = create_table(tmp_path / "t.lance")
+    lance_flush(table, [(1, "kept", 0.0)])
+    directory = str(sstable_path(table, 1).relative_to(table))
+    while read_manifest(table, UNSHARDED).sstables:
+        latest_shard_manifest(table).unlink()
+    age(table)
+    kept = [file for path, file in files(db, table).items() if path.startswith(directory)]
+    assert kept and all(f["state"] == "unknown" and "a hint names" in f["reason"] for f in kept)
+
+
+def test_a_commit_after_the_listing_casts_no_doubt(plain):
+    name, commits = stray(plain), []
+
+    def commit(request):
+        if request.key.endswith("hint.json") and len(commits) < 2:
+            commits.append(append(plain, 0, 1))
+
+    with store_requests(commit):
+        assert files(connect_probed(), plain)[name]["state"] == "unreferenced"
+    assert len(commits) == 2
 
 
 def test_a_branch_on_its_own_cannot_know_who_uses_its_files(db, plain):

@@ -41,7 +41,35 @@ def test_places_that_are_no_table(db, table, tmp_path, function):
     assert_fails(db, function, manifest_path(table), "it is a file")
     assert_fails(db, function, "", "the uri is empty")
     manifest_path(table, 1).rename(table / "_versions" / "1.manifest")
-    assert_fails(db, function, table, table, "both V1 and V2")
+    if function != "lance_versions":
+        assert_fails(db, function, table, table, "both V1 and V2")
+
+
+@pytest.mark.parametrize("keep_the_original", [False, True])
+def test_versions_with_mixed_names(db, table, keep_the_original):
+    original = manifest_path(table, 1)
+    (table / "_versions" / "1.manifest").write_bytes(original.read_bytes())
+    if not keep_the_original:
+        original.unlink()
+    query = "SELECT version, row_count, error LIKE '%both V1 and V2%' FROM lance_versions(?)"
+    assert rows(db, query, table) == [(1, 10, 1), (2, 20, 1)]
+    assert_fails(db, "lance_versions", table, "no branch 'dev'", at="branch:dev")
+
+
+def test_a_manifest_under_the_name_of_another_version(db, table):
+    manifest_path(table, 2).write_bytes(manifest_path(table, 1).read_bytes())
+    [(good,), (bad,)] = rows(db, "SELECT error FROM lance_versions(?)", table)
+    assert good is None and "named as version 2 but holds version 1" in bad
+
+
+def test_a_broken_schema_is_not_readable(db, table):
+    with edit_manifest(table) as manifest:
+        manifest.set(manifests.FIELDS, [(2, "id"), (4, 7), (5, "int64")])
+    [(version, readable, error)] = rows(
+        db, "SELECT version, readable, error FROM lance_tables(?)", table.parent
+    )
+    assert (version, readable) == (2, 0) and "parent id 7" in error
+    assert rows(db, "SELECT error FROM lance_versions(?)", table) == [(None,), (error,)]
 
 
 def test_a_missing_directory_has_no_tables_to_list(db, tmp_path):
@@ -122,12 +150,9 @@ def test_a_damaged_tag(db, table, content, cause):
     (tags / "good.json").write_text('{"version": 1}')
     found = rows(db, "SELECT * FROM lance_tags(?) WHERE on_error = 'skip'", table)
     assert found == [("good", 1, None, None, None)]
-    with pytest.raises(sqlite3.OperationalError, match=cause):
-        rows(db, "SELECT tags FROM lance_versions(?)", table)
-    assert rows(db, "SELECT tags FROM lance_versions(?, 2, 'skip')", table) == [
-        ('["good"]',),
-        ("[]",),
-    ]
+    versions = rows(db, "SELECT tags, row_count, error FROM lance_versions(?)", table)
+    assert [version[:2] for version in versions] == [('["good"]', 10), ("[]", 20)]
+    assert all("bad.json" in error and cause in error for *_, error in versions)
 
 
 def test_a_fifo_does_not_hang(db, table):

@@ -119,6 +119,29 @@ def mixed_names(table):
     return manifest_path(table, 2).rename(table / "_versions" / "2.manifest").parent
 
 
+@provokes("manifest_version_wrong", "named as version 4 but holds version 1")
+def manifest_copied_over_another(table):
+    return written(manifest_path(table), manifest_path(table, 1).read_bytes())
+
+
+def change_last_field(table, number, value):
+    with edit_manifest(table) as manifest:
+        *others, last = [field for key, field in manifest.message if key == manifests.FIELDS]
+        changed = manifests.replaced(manifests.decode(last), number, value)
+        manifest.set(manifests.FIELDS, *others, changed)
+    return manifest_path(table)
+
+
+@provokes("schema_invalid", "parent id 77")
+def field_without_its_parent(table):
+    return change_last_field(table, 4, 77)
+
+
+@provokes("type_unknown", "unknown type 'strung'")
+def field_of_no_type(table):
+    return change_last_field(table, 5, "strung")
+
+
 @provokes("version_hint_wrong", "unreadable")
 def empty_hint(table):
     return written(table_hint(table), b"")
@@ -195,6 +218,24 @@ def tag_without_its_version(table):
 def branch_without_its_directory(table):
     lance.dataset(table).create_branch("a/b")
     return removed(table / "tree/a/b")
+
+
+def unnamed_branch(table):
+    removed(table / "_refs/branches/side.json")
+    return table / "tree/side"
+
+
+@provokes("branch_orphan", "branch 'side'")
+def old_branch_without_its_file(table):
+    lance.dataset(table).create_branch("side")
+    age(table, 2 * DAY)
+    return unnamed_branch(table)
+
+
+@provokes("branch_orphan", "tag kept")
+def tagged_branch_without_its_file(table):
+    lance.dataset(table).create_branch("side").tags.create("kept", ("side", 4))
+    return unnamed_branch(table)
 
 
 @provokes("reference_invalid", "../../secret")

@@ -5,13 +5,6 @@
 
 #include <inttypes.h>
 
-bool build_schema(Manifest *manifest, Schema *schema, Error *error) {
-    const Pb__Manifest *message = manifest->message;
-    return schema_build(message->fields, message->n_fields, message->schema_metadata,
-                        message->n_schema_metadata, &manifest->memory, schema, error) ||
-           fail_in_manifest(error, manifest);
-}
-
 static void append_name(const char *name, Buffer *out) {
     if (!strpbrk(name, ".`")) {
         buffer_append_text(out, name);

@@ -15,9 +15,6 @@ static inline bool cell_count(Cell *cell, Count count) {
     return cell_optional(cell, !count.unknown, count.value);
 }
 
-// The schema lives as long as the manifest.
-MUST_USE bool build_schema(Manifest *manifest, Schema *schema, Error *error);
-
 // The dotted path by which Lance names a field.
 void append_field_path(const Schema *schema, const Pb__Field *field, Buffer *out);
 

@@ -102,7 +102,7 @@ static bool index_type(const Pb__Index *index, Cell *cell) {
 
 // A field that has been dropped is null.
 static bool field_paths(State *state, const Pb__Index *index, Cell *cell, Error *error) {
-    if (!state->has_schema && !build_schema(&state->manifest, &state->schema, error))
+    if (!state->has_schema && !manifest_schema(&state->manifest, &state->schema, error))
         return false;
     state->has_schema = true;
     json_t *paths = json_array();

@@ -46,7 +46,7 @@ static bool start(void *context, const Scan *scan, Error *error) {
     State *state = context;
     Schema *schema = &state->schema;
     if (!table_open(scan->store, scan->argument, TABLE_READ, &state->manifest, error) ||
-        !build_schema(&state->manifest, schema, error))
+        !manifest_schema(&state->manifest, schema, error))
         return false;
     state->key = ARENA_ARRAY(&state->manifest.memory, KeyMember, schema->key_count + 1);
     if (!state->key)

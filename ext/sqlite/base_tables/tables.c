@@ -66,7 +66,9 @@ static bool examine_manifest(Manifest *manifest, Findings *findings, Error *erro
     if (!findings->has_indices && error_ends_query(error))
         return false;
     findings->mem_wal = index && !index_is_legacy_mem_wal(index);
-    return flags_check_reader(manifest, error) && findings->has_indices;
+    Schema schema;
+    return flags_check_reader(manifest, error) && findings->has_indices &&
+           manifest_schema(manifest, &schema, error);
 }
 
 static bool examine(State *state, Error *error) {

@@ -1,5 +1,5 @@
 // lance_versions: the history of one branch. A manifest is opened when one of its cells is read,
-// and what is wrong with it goes into the `error` column.
+// and what is wrong with it, or with the tags or the names, goes into the `error` column.
 #include "sqlite/base_tables/common.h"
 
 #include "table/refs.h"
@@ -65,7 +65,8 @@ typedef struct {
     const Scan *scan;
     History history;
     RefList tags; // by version
-    bool has_tags;
+    Outcome listing_tags;
+    Error tag_problem; // of the listing, or of the first damaged tag
     size_t rows_seen;
     size_t opened_in_a_row;
     Batch *batch;
@@ -189,11 +190,20 @@ static bool fragment_cell(State *state, int index, Cell *cell) {
                                                                          : totals->data_bytes);
 }
 
+static bool is_sound(State *state) {
+    Manifest *manifest = &state->manifest;
+    Error *problem = &state->problem;
+    Schema schema;
+    uint64_t number;
+    return flags_check_reader(manifest, problem) && manifest_check_version(manifest, problem) &&
+           manifest_schema(manifest, &schema, problem) && has_totals(state) &&
+           manifest_operation(manifest, &number, problem);
+}
+
 // False with `problem` set, which is how the error column gets its text.
 static bool manifest_cell(State *state, int index, Cell *cell) {
     const Pb__Manifest *message = state->manifest.message;
     const Pb__Timestamp *time = message->timestamp;
-    uint64_t number;
     switch (index) {
     case TIMESTAMP:
         return !time || cell_instant(cell, (Instant){time->seconds, time->nanos});
@@ -212,8 +222,7 @@ static bool manifest_cell(State *state, int index, Cell *cell) {
     case MANIFEST_BYTES:
         return cell_unsigned(cell, state->manifest.file.info.size);
     case ERROR_TEXT:
-        return flags_check_reader(&state->manifest, &state->problem) && has_totals(state) &&
-               manifest_operation(&state->manifest, &number, &state->problem);
+        return is_sound(state);
     default:
         return fragment_cell(state, index, cell);
     }
@@ -224,23 +233,30 @@ static int compare_tags(const void *left, const void *right) {
     return a->version == b->version ? strcmp(a->name, b->name) : a->version < b->version ? -1 : 1;
 }
 
-// Keeps the tags of this branch.
-static bool load_tags(State *state, Error *error) {
+// Keeps the readable tags of this branch.
+static bool load_tags(State *state) {
     RefList *tags = &state->tags;
-    refs_free(tags);
-    if (!refs_list(state->scan->store, REF_TAG, tags, error))
+    Error error;
+    if (!refs_list(state->scan->store, REF_TAG, tags, &error)) {
+        state->tag_problem = error;
         return false;
+    }
     size_t kept = 0;
     for (const Ref *tag = tags->items; tag < tags->items + tags->count; tag++) {
-        if (tag->error && !state->scan->skip_errors)
-            return fail(error, "%s", tag->error);
+        if (tag->error && state->tag_problem.kind == ERROR_NONE)
+            fail(&state->tag_problem, "%s", tag->error);
         if (!tag->error && strcmp(tag->branch ? tag->branch : "", state->history.branch_name) == 0)
             tags->items[kept++] = *tag;
     }
     tags->count = kept;
     qsort(tags->items, kept, sizeof *tags->items, compare_tags);
-    state->has_tags = true;
     return true;
+}
+
+static bool has_tags(State *state) {
+    if (state->listing_tags == NOT_TRIED)
+        state->listing_tags = load_tags(state) ? SUCCEEDED : FAILED;
+    return state->listing_tags == SUCCEEDED;
 }
 
 static json_t *tag_names(const RefList *tags, uint64_t version) {
@@ -258,20 +274,29 @@ static json_t *tag_names(const RefList *tags, uint64_t version) {
     return names;
 }
 
+// What is wrong with the table as a whole, or NULL. A damaged tag may be that of any version.
+static const Error *shared_problem(State *state) {
+    if (state->history.problem.kind != ERROR_NONE)
+        return &state->history.problem;
+    return has_tags(state) && state->tag_problem.kind == ERROR_NONE ? NULL : &state->tag_problem;
+}
+
 static bool column(void *context, int index, Cell *cell, Error *error) {
     State *state = context;
     if (index == VERSION)
         return cell_unsigned(cell, state->version->number);
+    if (index == TAGS && has_tags(state))
+        return cell_json(cell, tag_names(&state->tags, state->version->number));
+    const Error *problem = &state->problem;
     if (index == TAGS)
-        return (state->has_tags || load_tags(state, error)) &&
-               cell_json(cell, tag_names(&state->tags, state->version->number));
-    if (is_open(state) && manifest_cell(state, index, cell))
-        return true;
-    if (error_ends_query(&state->problem)) {
-        *error = state->problem;
+        problem = &state->tag_problem;
+    else if (is_open(state) && manifest_cell(state, index, cell))
+        problem = index == ERROR_TEXT ? shared_problem(state) : NULL;
+    if (problem && error_ends_query(problem)) {
+        *error = *problem;
         return false;
     }
-    return index != ERROR_TEXT || cell_text(cell, state->problem.message);
+    return !problem || index != ERROR_TEXT || cell_text(cell, problem->message);
 }
 
 static void restart(void *context) {
