@@ -7,7 +7,7 @@
 typedef struct {
     Store base;
     Roots roots;
-    // Directories whose own names are known to be on disk, as NUL-terminated keys.
+    // Directories whose whole path is known to be on disk, as NUL-terminated keys.
     Buffer durable_directories;
 } LocalStore;
 

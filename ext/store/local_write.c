@@ -92,14 +92,16 @@ static bool write_content(int file, const Rope *content, Error *error) {
 }
 
 // Never makes the root: a table that was deleted must stay deleted.
-static bool make_parents(const LocalStore *store, char *path) {
-    char *slash = path + strlen(store->base.location);
-    while ((slash = strchr(slash + 1, '/'))) {
+static bool make_parents(LocalStore *store, char *path) {
+    char *key = path + strlen(store->base.location) + 1;
+    for (char *slash = key; (slash = strchr(slash, '/')); slash++) {
         *slash = 0;
-        bool made = mkdir(path, 0777) == 0 || errno == EEXIST;
+        bool made = mkdir(path, 0777) == 0;
         *slash = '/';
-        if (!made)
+        if (!made && errno != EEXIST)
             return false;
+        if (made && set_contains(&store->durable_directories, key, (size_t)(slash - key)))
+            buffer_truncate(&store->durable_directories, 0); // it was deleted since
     }
     return true;
 }
@@ -119,12 +121,8 @@ static bool written_path(const Group *group, const Pending *pending, char path[L
 static bool open_new_file(Group *group, Pending *pending, char *path) {
     const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
     pending->file = open(path, flags, 0666);
-    if (pending->file < 0 && errno == ENOENT) {
-        if (pending->request->operation == STORE_CREATE)
-            buffer_truncate(&group->store->durable_directories, 0);
-        if (make_parents(group->store, path))
-            pending->file = open(path, flags, 0666);
-    }
+    if (pending->file < 0 && errno == ENOENT && make_parents(group->store, path))
+        pending->file = open(path, flags, 0666);
     return pending->file >= 0;
 }
 
@@ -201,9 +199,7 @@ static void release(Group *group, Pending *pending) {
 static void note_directories(Group *group, const char *key) {
     size_t length = parent_length(key, strlen(key));
     set_add(&group->unsynced, key, length);
-    if (set_contains(&group->store->durable_directories, key, length))
-        return;
-    while (length > 0) {
+    while (length > 0 && !set_contains(&group->store->durable_directories, key, length)) {
         length = parent_length(key, length);
         set_add(&group->unsynced, key, length);
     }
@@ -228,11 +224,12 @@ static bool sync_directories(const Group *group, Error *error) {
     return true;
 }
 
-static void remember_directory(LocalStore *store, const char *key) {
+static void remember_directories(LocalStore *store, const char *key) {
     Buffer *known = &store->durable_directories;
     if (known->size > REMEMBERED_DIRECTORY_BYTES || known->failed)
         buffer_truncate(known, 0);
-    set_add(known, key, parent_length(key, strlen(key)));
+    for (size_t length = strlen(key); (length = parent_length(key, length)) > 0;)
+        set_add(known, key, length);
 }
 
 static bool awaits_directories(const StoreRequest *request) {
@@ -260,7 +257,7 @@ static void run_group(Group *group) {
         if (request->error.kind != ERROR_NONE)
             fail_in_object(&request->error, &group->store->base, request->key);
         else if (request->operation == STORE_CREATE)
-            remember_directory(group->store, request->key);
+            remember_directories(group->store, request->key);
     }
     group->count = 0;
     buffer_free(&group->unsynced);

@@ -3,14 +3,31 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
-    SMALLEST_CAPACITY = 32
+    SMALLEST_CAPACITY = 32,
+    SMALLEST_HUGE_CAPACITY = 4 * 1024 * 1024
 };
 
 void buffer_free(Buffer *buffer) {
     free(buffer->data);
     *buffer = (Buffer){0};
+}
+
+// Filling a large buffer is mostly page faults. The advice covers whole pages, the allocator's
+// header included, so that its mapping stays in one piece and can still grow in place.
+static void prefer_huge_pages(uint8_t *data, size_t size) {
+#ifdef MADV_HUGEPAGE
+    if (size < SMALLEST_HUGE_CAPACITY)
+        return;
+    size_t lead = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
+    madvise(data - lead, lead + size, MADV_HUGEPAGE);
+#else
+    (void)data;
+    (void)size;
+#endif
 }
 
 bool buffer_grow(Buffer *buffer, size_t extra) {
@@ -24,6 +41,7 @@ bool buffer_grow(Buffer *buffer, size_t extra) {
         buffer->failed = true;
         return false;
     }
+    prefer_huge_pages(data, needed);
     buffer->data = data;
     buffer->capacity = needed;
     return true;

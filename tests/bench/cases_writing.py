@@ -127,13 +127,32 @@ def compare_sstables(work, db, data):
     }
     for text, ratio in ratios.items():
         work.note(text.format(f"{ratio:.2f}x"), ratio <= ALLOWED_RATIO)
-    work.clear_scratch()
+
+
+def publish_bare(directory, contents, timer):
+    """The floor: for each file a write, a sync, a link and a sync of the directory."""
+    directory.mkdir()
+    descriptor = os.open(directory, os.O_RDONLY)
+    os.fsync(descriptor)
+    with timer:
+        for name, content in enumerate(contents):
+            temporary = f"{directory}/{name}.tmp"
+            file = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+            os.write(file, content)
+            os.fsync(file)
+            os.close(file)
+            os.link(temporary, f"{directory}/{name}")
+            os.unlink(temporary)
+            os.fsync(descriptor)
+    os.close(descriptor)
+    assert sum(path.stat().st_size for path in directory.iterdir()) == sum(map(len, contents))
 
 
 def ingest(work, data, commit_rows, compare=False, **options):
     db = source_of(data)
     starts = range(0, len(data), commit_rows)
     batches = [data.slice(start, commit_rows) for start in starts]
+    written = []
 
     def ours(timer):
         table = new_table(work.scratch(), data.schema)
@@ -144,6 +163,7 @@ def ingest(work, data, commit_rows, compare=False, **options):
             flush(db)
         db.execute("DROP TABLE t")
         check(table, data)
+        written.append(table)
 
     def run_lance(open_writer, timer):
         table = new_table(work.scratch(), data.schema)
@@ -154,7 +174,14 @@ def ingest(work, data, commit_rows, compare=False, **options):
             writer.flush()
         check(table, data)
 
-    yield with_rivals(ours, run_lance)
+    def floor(timer):
+        """Publishes the bytes of the WAL entries and of the SSTables that we last wrote."""
+        contents = [path.read_bytes() for path in written[-1].glob("_mem_wal/*/wal/*")]
+        for sstable in sstables(written[-1]):
+            contents.append(b"".join(p.read_bytes() for p in sstable.rglob("*") if p.is_file()))
+        publish_bare(work.scratch(), contents, timer)
+
+    yield {**with_rivals(ours, run_lance), "floor": floor}
     if compare and work.scale == 1:  # afterwards, so that memory is measured on a fresh heap
         compare_sstables(work, db, data)
 
@@ -205,17 +232,6 @@ def stream(work):
     yield from ingest(work, simple_rows(1_000_000 * work.scale), 10_000)
 
 
-def publish_bare(directory, descriptor, name, content):
-    temporary = directory / f"{name}.tmp"
-    file = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
-    os.write(file, content)
-    os.fsync(file)
-    os.close(file)
-    os.link(temporary, directory / str(name))
-    os.unlink(temporary)
-    os.fsync(descriptor)
-
-
 @case("commit", "200 one-row commits alone", floor=1.25)
 def one_row_commits(work):
     data = simple_rows(200 * work.scale + 1)
@@ -249,15 +265,7 @@ def one_row_commits(work):
         check(table, data)
 
     def floor(timer):
-        directory = work.scratch()
-        directory.mkdir()
-        descriptor = os.open(directory, os.O_RDONLY)
-        publish_bare(directory, descriptor, "first", entry)
-        with timer:
-            for name in range(len(tuples)):
-                publish_bare(directory, descriptor, name, entry)
-        os.close(descriptor)
-        assert len(os.listdir(directory)) == len(data)
+        publish_bare(work.scratch(), [entry] * len(tuples), timer)
 
     return {**with_rivals(ours, run_lance), "floor": floor}
 

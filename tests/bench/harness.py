@@ -82,14 +82,18 @@ class Work:
         return path
 
     def scratch(self, copy_of=None):
-        """A path that is free, or holds a copy of a table, until this contender returns."""
+        """A path that is free, or holds a copy of a table, until the case ends."""
         self.scratch_directory.mkdir(parents=True, exist_ok=True)
         path = self.scratch_directory / f"{time.monotonic_ns()}.lance"
         if copy_of:
             shutil.copytree(copy_of, path)
         return path
 
-    def clear_scratch(self):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        # Not between rounds: ext4 is slow to create files where it has just deleted some.
         shutil.rmtree(self.scratch_directory, ignore_errors=True)
 
     def note(self, text, met=None):

@@ -34,16 +34,14 @@ def new_work(scale):
 
 def run_once(contender, work, options, memory=False):
     timer = Timer(cpu_time if options.cpu else time.perf_counter, memory)
-    try:
-        contender(timer)
-    finally:
-        work.clear_scratch()
+    os.sync()  # or this run would pay for what a rival left unsynced
+    contender(timer)
     assert timer.blocks, "a contender timed nothing"
     return timer
 
 
 def interleaved_medians(case, work, options):
-    with case.contenders(work) as contenders:
+    with work, case.contenders(work) as contenders:
         times = {name: [] for name in contenders}
         order = list(contenders)
         for _ in range(1 + (options.rounds or case.rounds)):
@@ -88,7 +86,7 @@ def comparison(case, options, notes):
 def measure_alone(case, options):
     """The child process of `growth`. Memory is taken on the first run, while the heap is fresh."""
     work = new_work(options.child)
-    with case.contenders(work) as contenders:
+    with work, case.contenders(work) as contenders:
         if options.rounds:
             peak = run_once(contenders["ours"], work, options, memory=True).peak
             runs = [run_once(contenders["ours"], work, options) for _ in range(options.rounds)]
