@@ -45,4 +45,8 @@
 #define LIMIT_S3_OBJECT_BYTES (5 * GIB) // what one PUT can carry
 #define LIMIT_S3_PAGE_BYTES (16 * MIB)
 #define LIMIT_S3_LISTING_PAGES ((size_t)200 * 1000)
+#define LIMIT_S3_KEY_BYTES KIB // S3's own
+#define LIMIT_S3_LISTING_BYTES (2 * GIB)
+#define LIMIT_S3_REQUESTS ((size_t)64) // in flight for one batch
+#define LIMIT_S3_IDLE_CONNECTIONS ((size_t)128)
 #define LIMIT_CREDENTIAL_PROCESS_SECONDS 120

@@ -37,7 +37,8 @@ static void as_credentials(Bytes input) {
     Error error;
     Profile profile = {0};
     expect(profile_parse(input, PROFILE_CONFIG_FILE, "work", &profile, &arena, &error) &&
-           profile_parse(input, PROFILE_CREDENTIALS_FILE, "default", &profile, &arena, &error));
+           profile_parse(input, PROFILE_CREDENTIALS_FILE, "default", &profile, &arena, &error) &&
+           profile_parse(input, PROFILE_SERVICES, "work", &profile, &arena, &error));
     expect(!profile.region || (profile.found && !strchr(profile.region, '\n')));
     Credentials credentials;
     int64_t expires;

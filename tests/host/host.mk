@@ -4,6 +4,7 @@
 ifeq ($(SUFFIX),so)
 HOSTS := $(addprefix $(BUILD)/host/,allocation_walk endurance old_sqlite threads)
 test test-sql: $(HOSTS)
+test-s3: $(BUILD)/host/threads
 endif
 
 $(BUILD)/host/allocation_walk $(BUILD)/host/endurance: $(BUILD)/obj/tests/host/allocator.o
@@ -12,8 +13,10 @@ $(BUILD)/host/%: $(BUILD)/obj/tests/host/%.o $(BUILD)/obj/tests/host/host.o
 	@$(LINK) -o $@ $^ -lsqlite3 -ldl -pthread
 
 .PHONY: test-threads
-test-threads: $(PROTO_HEADERS) $(VENV)/installed
+S3_THREAD_TESTS = $(if $(filter-out 0,$(S3)),$(if $(shell ls $(MINIO) 2>/dev/null),tests/s3/test_threads.py))
+test-threads: $(PROTO_HEADERS) $(VENV)/installed $(if $(filter-out 0,$(S3)),minio-if-possible)
+	@test -n "$(S3_THREAD_TESTS)" || echo "test-threads: S3 is left out; it needs S3=1 and MinIO"
 	+$(MAKE) --no-print-directory BUILD=build/tsan SANITIZE=thread CFLAGS='-O1 -g' \
 		build/tsan/lance.$(SUFFIX) build/tsan/host/threads
 	HOST_BUILD=$(abspath build/tsan) $(MAKE) --no-print-directory test-sql PYTEST_FLAGS=-q \
-		TESTS='tests/sql/test_host.py -k threads'
+		TESTS='tests/sql/test_host.py $(S3_THREAD_TESTS) -k threads'

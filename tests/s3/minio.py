@@ -113,6 +113,14 @@ class ObjectPath(str):
     def parent(self):
         return ObjectPath(self.rpartition("/")[0], self.server)
 
+    def with_name(self, name):
+        return self.parent / name
+
+    def copy_tree(self, target):
+        for path in self._starting_with("/"):
+            self.server.put(target + path.removeprefix(self), path.read_bytes())
+        return target
+
     def read_bytes(self):
         return self.server.get(self)
 

@@ -2,6 +2,7 @@
 
 import socket
 import socketserver
+import struct
 import threading
 import time
 from contextlib import closing, suppress
@@ -55,6 +56,12 @@ def _head(first, headers):
     return "\r\n".join([first, *(f"{k}: {v}" for k, v in headers.items()), "", ""]).encode()
 
 
+def send(client, reply, method="PUT"):
+    if method != "HEAD":
+        reply.headers["content-length"] = len(reply.body)
+    client.sendall(_head(f"HTTP/1.1 {reply.status} -", reply.headers) + reply.body[: reply.cut_at])
+
+
 def _read_body(stream, headers):
     if headers.pop("transfer-encoding", None) != "chunked":
         return stream.read(int(headers.get("content-length", 0)))
@@ -87,6 +94,9 @@ class _Link(socketserver.BaseRequestHandler):
         if len(first) != 3:
             return False
         headers.pop("expect", None)
+        if self.server.hangs_up_early(client, first[0], first[1]):
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            return False
         body = _read_body(stream, headers)
         request = Request(first[0], first[1], headers, body, self, time.monotonic())
         self.server.requests.append(request)
@@ -95,11 +105,7 @@ class _Link(socketserver.BaseRequestHandler):
         request.ended = time.monotonic()
         if reply is DROP:
             return False
-        if request.method != "HEAD":
-            reply.headers["content-length"] = len(reply.body)
-        client.sendall(
-            _head(f"HTTP/1.1 {reply.status} -", reply.headers) + reply.body[: reply.cut_at]
-        )
+        send(client, reply, request.method)
         return reply.cut_at is None
 
     def handle(self):
@@ -135,6 +141,8 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.port = self.server_address[1]
         self.endpoint = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         self.rule = lambda request: None
+        # Sees a request before its body is read. True resets the connection.
+        self.hangs_up_early = lambda client, method, target: False
         self.requests, self.clients = [], []
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()

@@ -13,12 +13,16 @@ import pytest
 from support.extension import FIXTURES, LIBRARY, rows
 from support.writing import refused
 
-from s3.minio import ACCESS_KEY, BUCKET, REGION, SECRET_KEY
+from s3.minio import ACCESS_KEY, BUCKET, REGION, SECRET_KEY, free_port
 from s3.proxy import Proxy, Reply, complaint
-from s3.requests import done, failure, run, sizes
+from s3.requests import done, failure, question, run, run_batch, sizes
 
 KEYS = f"aws_access_key_id = {ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n"
 PRINTED = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY}
+
+
+def redirect(hint, status=301, code="PermanentRedirect"):
+    return Reply(status, f"<Error><Code>{code}</Code>{hint}</Error>".encode())
 
 
 def readable(place):
@@ -98,6 +102,10 @@ def test_a_missing_bucket(operation):
         (complaint(400, "Odd", f"you sent {SECRET_KEY}"), "refused (HTTP 400 Odd)"),
         (complaint(400, "ExpiredToken"), "credentials have expired"),
         (complaint(301, "PermanentRedirect", x_amz_bucket_region="ap-south-1"), "ap-south-1"),
+        (complaint(301, "PermanentRedirect"), "set AWS_REGION"),
+        (complaint(400, "IllegalLocationConstraintException"), "set AWS_REGION"),
+        (Reply(301), "set AWS_REGION"),
+        (redirect("<Endpoint>b.s3.amazonaws.com</Endpoint>"), "another region; set AWS_REGION"),
     ],
 )
 def test_other_refusals(proxy, place, reply, cause):
@@ -124,6 +132,28 @@ def test_without_a_region_the_bucket_is_asked_once(proxy, env, stored):
     assert len(proxy.requests) == 3
     env["AWS_DEFAULT_REGION"] = "us-west-2"
     assert "not us-west-2" in failure(stored)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        redirect(f"<Region>{REGION}</Region>"),
+        redirect(f"<Region>{REGION}</Region>", 400, "IllegalLocationConstraintException"),
+        redirect(f"<Endpoint>b.s3.{REGION}.amazonaws.com</Endpoint>"),
+        redirect(f"<Endpoint>b.s3-{REGION}.amazonaws.com</Endpoint>"),
+    ],
+)
+def test_the_region_is_taken_from_the_body_of_a_redirect(proxy, env, stored, reply):
+    del env["AWS_REGION"]
+    proxy.inject(reply)
+    assert readable(stored) and len(proxy.requests) == 2
+
+
+@pytest.mark.parametrize("url", ["http://me:s3cr3t#x@127.0.0.1:{}", "htp://me:s3cr3t@127.0.0.1:{}"])
+def test_the_password_of_a_proxy_is_not_shown(env, place, url):
+    env.update(http_proxy=url.format(free_port()), AWS_MAX_ATTEMPTS="1")
+    message = failure(place)
+    assert "cannot use the proxy" in message and "s3cr3t" not in message
 
 
 def test_a_session_token(minio, env, stored):
@@ -166,6 +196,47 @@ def test_profiles(minio, env, aws_directory, stored):
     assert "no profile 'other'" in failure(stored)
     env.update(AWS_PROFILE="work", AWS_ACCESS_KEY_ID="stranger", AWS_SECRET_ACCESS_KEY="wins")
     assert "does not know the access key id" in failure(stored)
+
+
+def test_the_endpoint_of_a_services_section(minio, proxy, env, aws_directory, stored):
+    # The profile's own endpoint keeps a request that overlooks the section on loopback.
+    own = f"endpoint_url = {minio.endpoint}\n{KEYS}"
+    (aws_directory / "config").write_text(
+        f"[services private]\ns3 =\n  endpoint_url = {proxy.endpoint}\n"
+        f"sts =\n  endpoint_url = {minio.endpoint}\n"
+        f"[services other]\ns3 =\n  endpoint_url = {minio.endpoint}\n"
+        f"[default]\nservices = private\n{own}[profile typo]\nservices = privat\n{own}"
+    )
+    env["AWS_ENDPOINT_URL"] = minio.endpoint
+    assert readable(stored) and not proxy.requests
+    del env["AWS_ENDPOINT_URL"]
+    assert readable(stored) and len(proxy.requests) == 1
+    env["AWS_PROFILE"] = "typo"
+    assert "services = privat, but the config file has no such section" in failure(stored)
+
+
+def test_a_process_does_not_stand_in_for_a_role(process, aws_directory, stored):
+    runs = process()
+    (aws_directory / "credentials").write_text("[default]\nrole_arn = arn:aws:iam::1:role/r\n")
+    assert "uses role_arn" in failure(stored) and runs() == 0
+    (aws_directory / "credentials").write_text("[default]\nsso_session = work\n")
+    assert readable(stored)
+
+
+def test_a_failed_renewal_leaves_the_old_credentials(proxy, process, stored):
+    runs = process()
+    assert readable(stored)
+    process(SessionToken="token\r\nx-smuggled: 1")
+
+    def rule(request):
+        if request.path.endswith("/expired"):
+            return complaint(400, "ExpiredToken")
+        return complaint(503, "SlowDown") if runs() == 1 or len(proxy.requests) <= 3 else None
+
+    proxy.rule = rule
+    expired, retried = run_batch(stored, [question("read", "expired"), question("read", "object")])
+    assert "control character" in expired.message and retried.kind == "ok"
+    assert not any("x-smuggled" in request.headers for request in proxy.requests)
 
 
 def test_credential_process_runs_once_for_all_threads(env, process, stored):
@@ -247,7 +318,7 @@ def test_tls_is_verified(tls_proxy, env, stored):
 
 
 # libcurl takes every name under .localhost for loopback without asking a resolver.
-@pytest.mark.parametrize("style", ["variable", "bucket in the endpoint", "profile"])
+@pytest.mark.parametrize("style", ["variable", "profile"])
 def test_virtual_hosted_addressing(tls_proxy, env, stored, tmp_path, style):
     host = f"{BUCKET}.localhost:{tls_proxy.port}"
     if style == "profile":
@@ -255,12 +326,18 @@ def test_virtual_hosted_addressing(tls_proxy, env, stored, tmp_path, style):
         env["AWS_CONFIG_FILE"] = str(tmp_path / "config")
     else:
         env["AWS_VIRTUAL_HOSTED_STYLE_REQUEST"] = "true"
-    if style == "bucket in the endpoint":
-        env["AWS_ENDPOINT_URL"] = f"https://{host}/"
     done(stored, "create", "a b", b"x")
     assert sizes(done(stored, "list", "")) == {".if-none-match": 0, "a b": 1, "object": 10}
     assert {request.headers["host"] for request in tls_proxy.requests} == {host}
     assert not any(request.path.startswith(f"/{BUCKET}") for request in tls_proxy.requests)
+
+
+def test_a_bucket_named_like_the_endpoint_stays_in_the_host(proxy, env):
+    env["AWS_ENDPOINT_URL"] = f"http://minio.localhost:{proxy.port}"
+    env["AWS_VIRTUAL_HOSTED_STYLE_REQUEST"] = "true"
+    proxy.inject(Reply(200))
+    done(f"s3://minio/{BUCKET}", "read", "object")
+    assert proxy.requests[0].headers["host"] == f"minio.minio.localhost:{proxy.port}"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The store's operations, and what each kind of fault does to them."""
 
 import os
+import select
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from s3.minio import BUCKET, free_port
-from s3.proxy import DROP, Reply, complaint, lose_reply
+from s3.proxy import DROP, Proxy, Reply, complaint, lose_reply, send
 from s3.requests import done, failure, question, run, run_batch, sizes
 
 CONTENT = b"0123456789"
@@ -101,6 +102,9 @@ def test_the_first_page_is_not_enough_where_the_store_does_not_sort(proxy):
     [
         (page("p/a", token="same"), "repeats a page"),
         (page("p/a", token=""), "no NextContinuationToken"),
+        (page("p/" + "k" * 1023), "a key is over the limit of 1024 bytes"),
+        (complaint(200, "InternalError"), "(HTTP 200 InternalError: injected); tried 2 times"),
+        (complaint(200, "AccessDenied"), "access denied"),
         (page("elsewhere"), "outside the prefix"),
         (Reply(200, b"<html>Sign in</html>"), "holds no ListBucketResult"),
         (Reply(200, b"<ListBucketResult><Contents>"), "no element found"),
@@ -110,9 +114,27 @@ def test_the_first_page_is_not_enough_where_the_store_does_not_sort(proxy):
         (complaint(404, "NoSuchKey"), "404"),
     ],
 )
-def test_a_bad_listing_is_an_error(proxy, reply, cause):
+def test_a_bad_listing_is_an_error(proxy, env, reply, cause):
+    env["AWS_MAX_ATTEMPTS"] = "2"
     proxy.rule = lambda request: reply
     assert cause in failure(f"s3://{BUCKET}/p", "list", "")
+
+
+@pytest.mark.parametrize(
+    "fault", [complaint(200, "InternalError"), Reply(200, page("x", token="9").body[:-5])]
+)
+def test_a_page_that_fails_under_status_200_is_asked_for_again(proxy, fault):
+    proxy.inject(page("a", token="1"), fault, page("k" * 1024))
+    assert sorted(sizes(done(f"s3://{BUCKET}", "list", ""))) == ["a", "k" * 1024]
+    assert ["continuation-token=1&" in r.target for r in proxy.requests] == [False, True, True]
+
+
+@pytest.mark.parametrize("circle", [["a"], ["a", "b", None, "c", "d"]])
+def test_pages_that_repeat_under_fresh_tokens(proxy, circle):
+    keys = ["x", "y", "z", *circle * 20]
+    proxy.inject(*(page(*filter(None, [key]), token=n) for n, key in enumerate(keys)))
+    assert "repeats a page" in failure(f"s3://{BUCKET}", "list", "")
+    assert len(proxy.requests) < 20
 
 
 def test_other_bytes_than_were_asked_for(proxy, stored):
@@ -134,6 +156,21 @@ def test_threads_share_the_connections(proxy, stored):
     with ThreadPoolExecutor(4) as pool:
         found = set(pool.map(lambda _: done(stored, "read", "object").data, range(100)))
     assert found == {CONTENT} and len(proxy.clients) <= 16
+
+
+def test_idle_connections_to_many_hosts_are_bounded(proxy, env):
+    # libcurl takes every name under .localhost for loopback without asking a resolver.
+    env["AWS_ENDPOINT_URL"] = f"http://localhost:{proxy.port}"
+    env["AWS_VIRTUAL_HOSTED_STYLE_REQUEST"] = "true"
+    together = threading.Barrier(8, timeout=60)
+    proxy.rule = lambda request: [together.wait(), Reply(200, CONTENT)][1]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: done(f"s3://bucket{n}", "read", "object"), range(320)))
+    assert len(proxy.clients) == 320
+    deadline = time.monotonic() + 30
+    while sum(client.fileno() >= 0 for client in proxy.clients) > 128:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -248,11 +285,71 @@ def test_an_outcome_that_stays_unknown_says_so(proxy, env, place, fault, unknown
     assert (outcome.kind, outcome.maybe_done) == ("failed", unknown)
 
 
+@pytest.mark.parametrize("fault", [send_twice, lose_reply])
+def test_an_owner_that_may_not_be_read_stays_unknown(minio, proxy, place, fault):
+    def rule(request):
+        if request.path.endswith("/new"):
+            return fault(request) if request.method == "PUT" else complaint(403, "AccessDenied")
+
+    proxy.rule = rule
+    outcome = run(place, "create", "new", b"ours")
+    assert (outcome.kind, outcome.maybe_done) == ("failed", True)
+    assert "access denied" in outcome.message and minio.get(f"{place}/new") == b"ours"
+
+
+@pytest.mark.parametrize("operation", ["write", "create"])
+@pytest.mark.parametrize("heard", ["nothing", "the status", "everything"])
+def test_a_refusal_outlives_the_reset_of_a_large_upload(proxy, env, place, operation, heard):
+    def refuse(client, method, target):
+        if method != "PUT" or not target.endswith("/new"):
+            return False
+        reply = complaint(400, "ExpiredToken")
+        sending = select.select([client], [], [], 0.2)[0]
+        if sending and heard == "the status":
+            reply.cut_at = 0
+        if not (sending and heard == "nothing"):
+            send(client, reply)
+        return True
+
+    env["AWS_MAX_ATTEMPTS"] = "3"
+    proxy.hangs_up_early = refuse
+    assert "have expired" in failure(place, operation, "new", bytes(1 << 20), repeats=32)
+
+
 def test_the_condition_is_checked_once(proxy, place):
     for number in range(3):
         done(place, "create", f"top/deep/{number}")
     names = [request.path.rpartition("/top/")[2] for request in proxy.requests]
-    assert names == [".if-none-match"] * 2 + ["deep/0", "deep/1", "deep/2"]
+    assert names == [".if-none-match"] * 4 + ["deep/0", "deep/1", "deep/2"]
+
+
+def test_the_check_takes_one_round_trip_where_its_object_exists(minio, proxy, env, place):
+    with Proxy(minio) as earlier:
+        env["AWS_ENDPOINT_URL"] = earlier.endpoint
+        done(place, "create", "first")
+    env["AWS_ENDPOINT_URL"] = proxy.endpoint
+    together = threading.Barrier(2, timeout=60)
+    proxy.inject(*[lambda request: [together.wait(), None][1]] * 2)
+    done(place, "create", "new")
+    assert len(proxy.requests) == 3
+
+
+def drop_metadata(request):
+    reply = request.forward()
+    reply.headers = {k: v for k, v in reply.headers.items() if not k.startswith("x-amz-meta-")}
+    return reply
+
+
+def test_a_store_that_drops_metadata_is_refused(proxy, place):
+    proxy.rule = drop_metadata
+    for _ in ("without the object of the check", "with it"):
+        assert "drops user metadata" in failure(place, "create", "new")
+    assert not (place / "new").exists()
+
+
+def test_a_copy_that_lost_its_metadata_does_not_condemn_the_store(minio, proxy, place):
+    minio.put(f"{place}/.if-none-match", b"")
+    done(place, "create", "new")
 
 
 def test_a_store_that_rejects_the_condition(proxy, place):

@@ -4,11 +4,13 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 import lance
 import pytest
 from support.extension import FIXTURES, ROOT, connect, records, rows, scalar
-from support.oracle import create_table, lance_flush, lance_ids, lance_writer, to_table
+from support.oracle import UNSHARDED, create_table, lance_flush, lance_ids, lance_writer, to_table
+from support.shard_files import read_manifest
 from support.writing import flush, insert_ids, open_memtable, refused, unflushed_ids
 
 from s3.minio import BUCKET, SECRET_KEY
@@ -79,16 +81,63 @@ def test_each_replays_and_fences_the_other(db, table):
     assert rows(db, "SELECT * FROM lance_check(?) WHERE path LIKE '%if-none-match'", table) == []
 
 
-def test_writers_that_contend_lose_no_acknowledged_row(table):
+def test_writers_that_contend_with_lance_lose_no_acknowledged_row(table):
     command = [sys.executable, "-m", "support.busy_writer", table]
     environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
     writers = [
         subprocess.Popen([*command, str(first), "15"], env=environment, stdout=subprocess.PIPE)
         for first in (0, 15, 30)
     ]
+    schema, acknowledged = lance.dataset(table).schema, set(range(45))
+    writers[0].stdout.readline()  # they have begun
+    for id in range(100, 200):
+        with suppress(OSError, RuntimeError), lance_writer(table) as theirs:  # it may be fenced
+            theirs.put(to_table(schema, [(id, "lance", 0.0)]))
+            acknowledged.add(id)
+        if len(acknowledged) == 45 + 4:
+            break
     assert [writer.communicate() and writer.returncode for writer in writers] == [0, 0, 0]
     lance_flush(table)
-    assert lance_ids(table) == list(range(45))
+    assert len(acknowledged) == 45 + 4 and acknowledged <= set(lance_ids(table))
+    generations = [entry.generation for entry in read_manifest(table, UNSHARDED).sstables]
+    assert generations == list(range(1, len(generations) + 1))
+
+
+@pytest.mark.parametrize("lands", ["before", "never", "after the next commit"])
+@pytest.mark.parametrize("cause", ["interrupted", "access denied"])
+def test_a_commit_of_unknown_outcome_leaves_no_gap_or_duplicate(db, table, proxy, cause, lands):
+    """The upload is interrupted in flight, or its reply is lost and its owner may not be read."""
+    writer = open_memtable(table)
+    insert_ids(writer, 1)
+    uploads = []
+
+    def rule(request):
+        if not request.path.endswith(".arrow"):
+            return None
+        if request.method != "PUT":
+            return complaint(403, "AccessDenied") if uploads else None
+        if lands == "before" and not uploads:
+            request.forward()
+        uploads.append(request)
+        if cause == "interrupted":
+            writer.interrupt()
+            proxy.stall(request)
+        return DROP
+
+    proxy.rule = rule
+    with refused(f"may have been written.*{cause}"):
+        insert_ids(writer, 2)
+    proxy.rule = lambda request: None
+    insert_ids(writer, 3)
+    if lands == "after the next commit":
+        assert uploads[0].forward().status == 412
+    expected = [1, 2, 3] if lands == "before" else [1, 3]
+    assert unflushed_ids(writer) == expected
+    assert [entry["physical_rows"] for entry in flush(writer)] == [len(expected)]
+    entries = rows(db, "SELECT position, row_count FROM lance_wal(?) ORDER BY 1", table)
+    assert [position for position, _ in entries] == list(range(1, len(entries) + 1))
+    assert sum(count for _, count in entries) == len(expected)
+    assert lance_ids(table) == expected
 
 
 @pytest.mark.parametrize("fault", [lose_reply, DROP, complaint(409, "ConditionalRequestConflict")])

@@ -27,7 +27,7 @@ typedef struct {
     Bucket *bucket;
     const Store *store;
     StoreRequest *next, *end; // not started yet
-    bool any_owner;
+    bool probing;
     CURLM *multi;
     Slot *slots;
     size_t slot_count;
@@ -180,7 +180,7 @@ static int start_due(Batch *batch) {
         while (!slot->job.request && batch->next < batch->end) {
             StoreRequest *request = batch->next++;
             if (s3_request_is_open(request)) {
-                slot->job = (Job){.request = request, .any_owner = batch->any_owner};
+                slot->job = (Job){.request = request, .probing = batch->probing};
                 start(batch, slot);
             }
         }
@@ -216,16 +216,16 @@ static void abandon_running(Batch *batch, const Error *error) {
 }
 
 void s3_run_batch(Bucket *bucket, const Store *store, StoreRequest *requests, size_t count,
-                  bool any_owner) {
-    Batch batch = {bucket, store, requests, requests + count, any_owner};
-    batch.slot_count = size_min(count, S3_CONCURRENCY);
+                  bool probing) {
+    Batch batch = {bucket, store, requests, requests + count, probing};
+    batch.slot_count = size_min(count, LIMIT_S3_REQUESTS);
     batch.slots = calloc(batch.slot_count, sizeof *batch.slots);
     Connections connections;
     Error error;
-    bool ok = batch.slots ? s3_connections_take(&connections, &error) : fail_no_memory(&error);
+    bool ok = batch.slots ? s3_connections_take(batch.slot_count, &connections, &error)
+                          : fail_no_memory(&error);
     if (ok) {
         batch.multi = connections.multi;
-        connections.width = size_max(connections.width, batch.slot_count);
         ok = drive(&batch, &error);
         if (!ok)
             abandon_running(&batch, &error);

@@ -9,9 +9,9 @@ static inline bool s3_request_is_open(const StoreRequest *request) {
     return request->error.kind == ERROR_NONE && request->operation != STORE_SYNC;
 }
 
-// Gives each open request its outcome. `any_owner` is that of a Job.
+// Gives each open request its outcome. `probing` is that of a Job.
 void s3_run_batch(Bucket *bucket, const Store *store, StoreRequest *requests, size_t count,
-                  bool any_owner);
+                  bool probing);
 
 // Gives each open request this error.
 void s3_fail_batch(const Store *store, StoreRequest *requests, size_t count, const Error *error);

@@ -46,14 +46,22 @@ static bool is_virtual_hosted(const Bucket *bucket) {
     return !settings->endpoint[0] && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")];
 }
 
+// Lance wants a virtual-hosted endpoint to name the bucket already. Only AWS's host names show
+// whether one does: taking minio.corp for the bucket "minio" would let a key choose the bucket.
+static bool endpoint_names_bucket(const char *endpoint, const char *name) {
+    if (!text_starts_with(endpoint, name))
+        return false;
+    const char *rest = endpoint + strlen(name);
+    return (text_starts_with(rest, ".s3.") || text_starts_with(rest, ".s3-")) &&
+           (text_ends_with(rest, ".amazonaws.com") || text_ends_with(rest, ".amazonaws.com.cn"));
+}
+
 // Without a slash at the end. True if the bucket is in the host name.
 static bool append_base(const Bucket *bucket, Buffer *url) {
     const char *endpoint = bucket->settings.endpoint, *region = bucket_region(bucket);
     bool in_host = is_virtual_hosted(bucket);
     buffer_append_text(url, bucket->settings.scheme);
-    // Lance wants a virtual-hosted endpoint to name the bucket already, and AWS's tools do not.
-    if (in_host &&
-        !(text_starts_with(endpoint, bucket->name) && endpoint[strlen(bucket->name)] == '.'))
+    if (in_host && !endpoint_names_bucket(endpoint, bucket->name))
         buffer_printf(url, "%s.", bucket->name);
     if (endpoint[0])
         buffer_append_text(url, endpoint);

@@ -130,16 +130,19 @@ bool credential_process_parse(Bytes output, Credentials *credentials, int64_t *e
         return fail_within(error, "its output is not a JSON object");
     if (members[VERSION].kind != MEMBER_INTEGER || members[VERSION].integer != 1)
         return fail(error, "its output lacks \"Version\": 1");
-    *credentials = (Credentials){text_of(&members[ACCESS_KEY]), text_of(&members[SECRET_KEY]),
-                                 text_of(&members[TOKEN])};
-    if (!credentials->access_key || !credentials->secret_key)
+    Credentials printed = {text_of(&members[ACCESS_KEY]), text_of(&members[SECRET_KEY]),
+                           text_of(&members[TOKEN])};
+    if (!printed.access_key || !printed.secret_key)
         return fail(error, "its output lacks AccessKeyId or SecretAccessKey");
     const char *expiration = text_of(&members[EXPIRATION]);
     Instant end = {.seconds = INT64_MAX};
     if (expiration && !s3_parse_time(expiration, &end))
         return fail(error, "its Expiration is not an ISO 8601 time");
+    if (!s3_credentials_check(&printed, error))
+        return false;
+    *credentials = printed;
     *expires = end.seconds;
-    return s3_credentials_check(credentials, error);
+    return true;
 }
 
 void credential_process_identity(const char *command, Buffer *identity) {

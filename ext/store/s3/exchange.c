@@ -11,6 +11,7 @@
 
 enum {
     LONGEST_CONNECT_SECONDS = 10,
+    CONSENT_MILLISECONDS = 1000,
     STALLED_BYTES_PER_SECOND = 100,
 };
 
@@ -117,14 +118,15 @@ static bool set_content(Exchange *exchange) {
     size_t size = exchange->content->size;
     return SET(CURLOPT_POST, 1L) && SET(CURLOPT_CUSTOMREQUEST, "PUT") &&
            SET(CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)size) &&
-           SET(CURLOPT_EXPECT_100_TIMEOUT_MS, 0L) &&
+           SET(CURLOPT_EXPECT_100_TIMEOUT_MS,
+               exchange->waits_for_consent ? (long)CONSENT_MILLISECONDS : 0L) &&
            (size < LARGE_CONTENT_BYTES ||
             SET(CURLOPT_UPLOAD_BUFFERSIZE, (long)LARGE_CONTENT_BYTES)) &&
            SET(CURLOPT_READFUNCTION, on_content_wanted) && SET(CURLOPT_READDATA, exchange) &&
            SET(CURLOPT_SEEKFUNCTION, on_rewind) && SET(CURLOPT_SEEKDATA, exchange) &&
            add_header(exchange, "Content-Type", "application/octet-stream") &&
-           (!exchange->token || (add_header(exchange, "If-None-Match", "*") &&
-                                 add_header(exchange, TOKEN_HEADER, exchange->token)));
+           (!exchange->conditional || add_header(exchange, "If-None-Match", "*")) &&
+           (!exchange->token || add_header(exchange, TOKEN_HEADER, exchange->token));
 }
 
 static bool set_signature(Exchange *exchange, const Bucket *bucket) {
@@ -157,13 +159,18 @@ bool exchange_prepare(Exchange *exchange, const Bucket *bucket, Error *error) {
     return ok || fail_no_memory(error);
 }
 
+// 400 says nothing without its body: it may be a time-out or an expired token.
+static bool refusal_arrived(const Exchange *exchange) {
+    return exchange->status >= 300 && (exchange->status != 400 || exchange->complaint.size > 0);
+}
+
 void exchange_finish(Exchange *exchange, CURLcode result) {
     libcurl.easy_getinfo(exchange->handle, CURLINFO_RESPONSE_CODE, &exchange->status);
     if (exchange->complaint.failed || (exchange->body && exchange->body->failed))
         result = CURLE_OUT_OF_MEMORY;
     else if (result == CURLE_WRITE_ERROR && !exchange->refused_size)
         result = CURLE_OK; // we cut off a body that we had no use for
-    else if (exchange->content && exchange->status >= 300)
+    else if (exchange->content && refusal_arrived(exchange))
         result = CURLE_OK; // a store that refuses an upload may hang up on the rest of it
     exchange->result = result;
 }

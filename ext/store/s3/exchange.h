@@ -10,7 +10,11 @@ typedef struct {
     // The request: a PUT if it has content, otherwise a HEAD or a GET.
     Buffer url;
     const Rope *content;
-    const char *token; // makes a PUT conditional, and marks its object
+    const char *token; // marks a PUT's object
+    bool conditional;
+    // A large PUT waits for "100 Continue". That costs a round trip, but a refusal then comes
+    // before the content, and cannot be lost when the store resets the connection.
+    bool waits_for_consent;
     bool head;
     char range[48]; // "first-last" or "-count"; empty for everything
     Buffer *body;   // takes the body of a successful reply; NULL drops it

@@ -20,9 +20,18 @@ static bool is_transient(CURLcode result) {
     }
 }
 
+// libcurl quotes a proxy's URL that it cannot parse, or takes part of a password for the host.
+static bool may_show_proxy(CURLcode result, const char *detail) {
+    return result == CURLE_COULDNT_RESOLVE_PROXY || strchr(detail, '@') ||
+           (strstr(detail, "proxy") && strchr(detail, '\'') && !strstr(detail, "certificate"));
+}
+
 static FailureKind explain_transport(const Exchange *exchange, Error *error) {
     CURLcode result = exchange->result;
     const char *detail = exchange->detail[0] ? exchange->detail : libcurl.easy_strerror(result);
+    if (may_show_proxy(result, detail))
+        detail = "cannot use the proxy in https_proxy, http_proxy or all_proxy; check its scheme "
+                 "and host, and percent-encode its password";
     if (result == CURLE_OUT_OF_MEMORY)
         fail_no_memory(error);
     else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE)
@@ -54,6 +63,8 @@ static const char *denial(const Bucket *bucket) {
                : "access denied, and no credentials were found in the environment or a profile";
 }
 
+#define OTHER_REGION "the bucket is in another region; set AWS_REGION to it"
+
 static const char *cause_of(const Complaint *complaint, long status, const Bucket *bucket,
                             FailureKind *kind) {
     static const struct {
@@ -69,7 +80,8 @@ static const char *cause_of(const Complaint *complaint, long status, const Bucke
         {"ExpiredToken", "the credentials have expired", FAILURE_EXPIRED},
         {"TokenRefreshRequired", "the credentials have expired", FAILURE_EXPIRED},
         {"RequestTimeTooSkewed", "this machine's clock is too far from the store's"},
-        {"PermanentRedirect", "the bucket is in another region"},
+        {"PermanentRedirect", OTHER_REGION},
+        {"IllegalLocationConstraintException", OTHER_REGION},
         {"RequestTimeout", "the store timed out", FAILURE_TRANSIENT},
     };
     for (size_t i = 0; i < COUNT_OF(known); i++) {
@@ -78,12 +90,16 @@ static const char *cause_of(const Complaint *complaint, long status, const Bucke
             return known[i].cause;
         }
     }
-    if (status == 408 || status == 409 || status == 429 || (status >= 500 && status != 501)) {
+    if (status == 401 || status == 403 || has_code(complaint, "AccessDenied"))
+        return denial(bucket);
+    // A store that fails after it has sent the status of success can say so only in the body.
+    if (status / 100 == 2 || status == 408 || status == 409 || status == 429 ||
+        (status >= 500 && status != 501)) {
         *kind = FAILURE_TRANSIENT;
         return "the store is busy or failing";
     }
-    if (status == 401 || status == 403)
-        return denial(bucket);
+    if (status == 301)
+        return "the store redirects; check the endpoint, and set AWS_REGION to the bucket's region";
     return complaint->code[0] ? "the store refused" : "the endpoint does not answer as S3 does";
 }
 
@@ -92,8 +108,10 @@ static bool find_other_region(const Exchange *exchange, const Complaint *complai
     if (exchange->status / 100 != 3 && exchange->status != 400)
         return false;
     const char *named = exchange_header(exchange, "x-amz-bucket-region");
-    if (!named && (has_code(complaint, "AuthorizationHeaderMalformed") ||
-                   has_code(complaint, "InvalidRegion")))
+    if (!named &&
+        (exchange->status == 301 || has_code(complaint, "IllegalLocationConstraintException") ||
+         has_code(complaint, "AuthorizationHeaderMalformed") ||
+         has_code(complaint, "InvalidRegion")))
         named = complaint->region;
     return named && s3_region_is_valid(named) && snprintf(region, REGION_SIZE, "%s", named) > 0 &&
            strcmp(region, exchange->region) != 0;

@@ -35,7 +35,7 @@ static bool ask_for_page(Job *job, const Bucket *bucket) {
     const char *prefix = buffer_text(&job->prefix);
     if (!prefix)
         return fail_no_memory(&request->error);
-    bucket_listing_url(bucket, prefix, request->recursive, buffer_bytes(&job->page.next_token),
+    bucket_listing_url(bucket, prefix, request->recursive, buffer_bytes(&job->page_token),
                        &job->exchange.url);
     job->exchange.body = &request->data;
     job->exchange.body_limit = LIMIT_S3_PAGE_BYTES;
@@ -48,7 +48,9 @@ static bool ask_to_put(Job *job) {
         return fail(&request->error, "its %zu bytes are over the limit of %zu for one S3 upload",
                     request->content->size, LIMIT_S3_OBJECT_BYTES);
     job->exchange.content = request->content;
-    if (request->operation != STORE_CREATE)
+    job->exchange.waits_for_consent = job->upload_broke;
+    job->exchange.conditional = request->operation == STORE_CREATE;
+    if (!job->exchange.conditional && !job->probing)
         return true;
     // Two claimers write the same bytes, so only a mark can tell whose object it is.
     uint64_t random[2];
@@ -113,6 +115,15 @@ static bool check_bytes(const StoreRequest *request, uint64_t start, Error *erro
            fail(error, "the store sent other bytes than were asked for");
 }
 
+static void give_token(Job *job) {
+    const char *token = exchange_header(&job->exchange, TOKEN_HEADER);
+    Buffer *data = &job->request->data;
+    buffer_truncate(data, 0);
+    buffer_append_text(data, token ? token : "");
+    if (data->failed)
+        fail_no_memory(&job->request->error);
+}
+
 static JobState answer_read(Job *job) {
     StoreRequest *request = job->request;
     const Exchange *exchange = &job->exchange;
@@ -123,11 +134,52 @@ static JobState answer_read(Job *job) {
             fail(error, "the store sent more bytes than were asked for");
     } else if (!exchange_succeeded(exchange)) {
         return JOB_FAILED;
+    } else if (job->probing) {
+        give_token(job);
     } else if (read_info(exchange, &request->info, &start, error) &&
                request->operation == STORE_READ) {
         check_bytes(request, start, error);
     }
     return JOB_DONE;
+}
+
+// The status said success, and the body is an error or was damaged on the way.
+static JobState answer_unreadable_page(Job *job) {
+    Bytes body = buffer_bytes(&job->request->data);
+    Complaint complaint;
+    if (!s3_parse_complaint(body, &complaint, &job->request->error))
+        return JOB_DONE;
+    if (!complaint.code[0])
+        return JOB_RETRIES;
+    buffer_append(&job->exchange.complaint, body.data, body.size);
+    return buffer_check(&job->exchange.complaint, &job->request->error) ? JOB_FAILED : JOB_DONE;
+}
+
+// A listing that goes in a circle comes back to the landmark, which moves on ever more rarely.
+static bool repeats_keys(Job *job) {
+    if (!job->page.digest)
+        return false;
+    if (job->page.digest == job->landmark)
+        return true;
+    if (job->pages >= job->landmark_until) {
+        job->landmark = job->page.digest;
+        job->landmark_until = 2 * job->pages;
+    }
+    return false;
+}
+
+// Moves on to the token of the page that was just read. True if there is another page to ask for.
+static bool turn_page(Job *job, Error *error) {
+    Buffer asked = job->page_token;
+    job->page_token = job->page.next_token;
+    job->page.next_token = asked;
+    bool more = job->page_token.size > 0;
+    if (repeats_keys(job) ||
+        (more && bytes_equal(buffer_bytes(&asked), buffer_bytes(&job->page_token))))
+        return fail(error, "the store's listing repeats a page");
+    if (more && ++job->pages >= LIMIT_S3_LISTING_PAGES)
+        return fail(error, "over the listing limit of %zu pages", LIMIT_S3_LISTING_PAGES);
+    return more;
 }
 
 static JobState answer_page(Job *job) {
@@ -139,21 +191,17 @@ static JobState answer_page(Job *job) {
     }
     if (!exchange_succeeded(&job->exchange))
         return JOB_FAILED;
-    Buffer asked = job->page.next_token;
-    job->page.next_token = (Buffer){0};
     bool more = s3_parse_listing(buffer_bytes(&request->data), (const char *)job->prefix.data,
                                  request->recursive, &request->listing, &job->page, error) &&
-                job->page.next_token.size > 0;
-    if (more && bytes_equal(buffer_bytes(&asked), buffer_bytes(&job->page.next_token)))
-        more = fail(error, "the store's listing repeats a page");
-    if (more && ++job->pages >= LIMIT_S3_LISTING_PAGES)
-        more = fail(error, "over the listing limit of %zu pages", LIMIT_S3_LISTING_PAGES);
-    buffer_free(&asked);
-    buffer_free(&request->data);
+                turn_page(job, error);
     // One name cannot show that the store sorts.
     request->listing.truncated = more && request->first_page_only && job->pages == 1 &&
                                  job->page.sorted && request->listing.count > 1;
-    return more && !request->listing.truncated ? JOB_CONTINUES : JOB_DONE;
+    JobState state = more && !request->listing.truncated ? JOB_CONTINUES : JOB_DONE;
+    if (job->page.unreadable)
+        state = answer_unreadable_page(job);
+    buffer_free(&request->data);
+    return state;
 }
 
 static JobState settle(Job *job, bool ours) {
@@ -176,7 +224,7 @@ static JobState answer_create(Job *job) {
     if (exchange_succeeded(exchange))
         return settle(job, true);
     job->refused = exchange->status == 412;
-    if (job->refused && job->any_owner)
+    if (job->refused && job->probing)
         return settle(job, false);
     if (exchange->status == 501) {
         fail(&job->request->error, "the store does not implement If-None-Match (HTTP 501), so it "
@@ -186,11 +234,12 @@ static JobState answer_create(Job *job) {
     bool turned_away = exchange->status >= 300 && exchange->status < 500 && !job->refused;
     job->request->maybe_done |= exchange->times_sent > (turned_away ? 1U : 0U);
     bool reply_lost = exchange->result != CURLE_OK && exchange->times_sent > 0;
-    job->asking_owner = job->refused || (reply_lost && !job->any_owner);
+    job->asking_owner = job->refused || (reply_lost && !job->probing);
     return job->asking_owner ? JOB_CONTINUES : JOB_FAILED;
 }
 
 JobState job_answer(Job *job) {
+    job->upload_broke |= job->exchange.content && job->exchange.result != CURLE_OK;
     if (job->exchange.status == 416 && job->exchange.range[0]) {
         job->needs_head = true;
         return JOB_CONTINUES;
@@ -222,12 +271,13 @@ JobState job_answer_absent(Job *job) {
 }
 
 void job_abandon(Job *job) {
-    job->request->maybe_done |= job->exchange.token && job->exchange.times_sent > 0;
+    job->request->maybe_done |= job->exchange.conditional && job->exchange.times_sent > 0;
 }
 
 void job_free(Job *job) {
     exchange_free(&job->exchange);
     buffer_free(&job->prefix);
+    buffer_free(&job->page_token);
     buffer_free(&job->page.next_token);
     *job = (Job){0};
 }

@@ -15,14 +15,20 @@ typedef enum {
 typedef struct {
     StoreRequest *request;
     Exchange exchange;
-    bool any_owner;    // CREATE: a taken name is ERROR_TAKEN even if we took it ourselves
+    // For testing the store: CREATE gives ERROR_TAKEN even if we took the name ourselves, REPLACE
+    // marks its object too, and READ gives the object's token in place of its bytes.
+    bool probing;
+    bool upload_broke; // perhaps because the store refused it and hung up
     bool asking_owner; // CREATE: the object may be ours
     bool refused;      // CREATE: the last PUT got 412
     bool needs_head;   // the range lay outside the object, so the reply did not describe it
     char token[33];
     Buffer prefix;
+    Buffer page_token; // of the page to ask for
     ListingPage page;
     size_t pages;
+    uint64_t landmark; // the digest of an earlier page
+    size_t landmark_until;
 } Job;
 
 // Describes the next exchange, or fails the request.

@@ -50,9 +50,11 @@ static bool is_word(Bytes text, const char *lower_case) {
 }
 
 static bool names_profile(const Reader *reader, Bytes section) {
-    if (reader->kind == PROFILE_CONFIG_FILE && !is_word(section, "default")) {
-        size_t length = strlen("profile");
-        if (section.size <= length || !is_word((Bytes){section.data, length}, "profile") ||
+    bool services = reader->kind == PROFILE_SERVICES;
+    if (services || (reader->kind == PROFILE_CONFIG_FILE && !is_word(section, "default"))) {
+        const char *word = services ? "services" : "profile";
+        size_t length = strlen(word);
+        if (section.size <= length || !is_word((Bytes){section.data, length}, word) ||
             !is_blank(section.data[length]))
             return false;
         section = trim(after(section, length));
@@ -75,16 +77,23 @@ static const char **member_for(Profile *profile, Bytes key) {
         {"endpoint_url", &profile->endpoint_url},
         {"ca_bundle", &profile->ca_bundle},
         {"max_attempts", &profile->max_attempts},
+        {"role_arn", &profile->role_arn},
+        {"services", &profile->services},
     };
     for (size_t i = 0; i < COUNT_OF(members); i++)
         if (is_word(key, members[i].key))
             return members[i].member;
-    static const char *const sources[] = {"role_arn", "sso_session", "sso_start_url",
-                                          "login_session"};
+    static const char *const sources[] = {"sso_session", "sso_start_url", "login_session"};
     for (size_t i = 0; i < COUNT_OF(sources); i++)
         if (is_word(key, sources[i]))
             profile->unsupported_source = sources[i];
     return NULL;
+}
+
+static const char **member_under_s3(const Reader *reader, Bytes key) {
+    if (reader->kind == PROFILE_SERVICES)
+        return is_word(key, "endpoint_url") ? &reader->profile->s3_endpoint_url : NULL;
+    return is_word(key, "addressing_style") ? &reader->profile->addressing_style : NULL;
 }
 
 static Bytes without_comment(Bytes value) {
@@ -104,9 +113,9 @@ static bool read_setting(Reader *reader, Bytes line, size_t indent, Arena *arena
     if (indent <= reader->parent_indent) {
         reader->parent = key;
         reader->parent_indent = indent;
-        member = member_for(reader->profile, key);
-    } else if (is_word(reader->parent, "s3") && is_word(key, "addressing_style")) {
-        member = &reader->profile->addressing_style;
+        member = reader->kind == PROFILE_SERVICES ? NULL : member_for(reader->profile, key);
+    } else if (is_word(reader->parent, "s3")) {
+        member = member_under_s3(reader, key);
     }
     if (!member || value.size == 0)
         return true;
@@ -118,6 +127,7 @@ static bool read_setting(Reader *reader, Bytes line, size_t indent, Arena *arena
 bool profile_parse(Bytes text, ProfileFile kind, const char *name, Profile *profile, Arena *arena,
                    Error *error) {
     Reader reader = {.kind = kind, .name = bytes_of_text(name), .profile = profile};
+    bool *found = kind == PROFILE_SERVICES ? &profile->services_found : &profile->found;
     if (text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0)
         text = after(text, 3);
     while (text.size) {
@@ -128,7 +138,7 @@ bool profile_parse(Bytes text, ProfileFile kind, const char *name, Profile *prof
         if (line.data[0] == '[') {
             reader.in_profile = names_profile(&reader, trim(before(after(line, 1), ']')));
             reader.parent_indent = SIZE_MAX;
-            profile->found |= reader.in_profile;
+            *found |= reader.in_profile;
         } else if (reader.in_profile &&
                    !read_setting(&reader, line, (size_t)(line.data - whole.data), arena, error)) {
             return false;
@@ -180,5 +190,7 @@ bool profile_load(const char *name, Profile *profile, Arena *arena, Error *error
     return load_file("AWS_CONFIG_FILE", "~/.aws/config", PROFILE_CONFIG_FILE, name, profile, arena,
                      error) &&
            load_file("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", PROFILE_CREDENTIALS_FILE,
-                     name, profile, arena, error);
+                     name, profile, arena, error) &&
+           (!profile->services || load_file("AWS_CONFIG_FILE", "~/.aws/config", PROFILE_SERVICES,
+                                            profile->services, profile, arena, error));
 }

@@ -8,13 +8,18 @@ typedef struct {
     bool found;
     const char *access_key, *secret_key, *session_token;
     const char *credential_process;
-    const char *unsupported_source; // a setting such as role_arn, which only AWS's tools can follow
+    const char *unsupported_source; // a setting such as sso_session, which only AWS's tools follow
     const char *region, *endpoint_url, *ca_bundle, *max_attempts, *addressing_style;
+    const char *role_arn;
+    const char *services; // names a section of the config file, which gives the next two
+    bool services_found;
+    const char *s3_endpoint_url;
 } Profile;
 
 typedef enum {
     PROFILE_CONFIG_FILE,      // sections are [profile NAME] and [default]
     PROFILE_CREDENTIALS_FILE, // sections are [NAME]
+    PROFILE_SERVICES,         // the config file again, for its sections [services NAME]
 } ProfileFile;
 
 // Lays the file's settings for `name` over `profile`. Lines that it does not know are passed over.

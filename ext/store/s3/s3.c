@@ -2,10 +2,9 @@
 
 #include "store/roots.h"
 #include "store/s3/batch.h"
+#include "store/s3/fitness.h"
 
 #include <stdlib.h>
-
-#define PROBE_NAME ".if-none-match"
 
 typedef struct {
     Store base;
@@ -25,30 +24,6 @@ static bool check_same_bucket(S3Store *store, const Bucket *bucket, Error *error
            fail(error, "the endpoint has changed since this table was opened; open it again");
 }
 
-// Tries to create one empty object until the store refuses, which takes one request if anyone has
-// done so before. The object stays, so no right to delete is needed. It lies in the top directory
-// of `key`, where a writer has rights, and where only directories mean anything to a reader.
-static bool check_if_none_match(S3Store *store, Bucket *bucket, const char *key, Error *error) {
-    const char *slash = strchr(key, '/');
-    const Rope nothing = {0};
-    StoreRequest probe = {.operation = STORE_CREATE, .content = &nothing};
-    probe.key = arena_printf(&bucket->settings.memory, "%.*s" PROBE_NAME,
-                             slash ? (int)(slash + 1 - key) : 0, key);
-    if (!probe.key)
-        return fail_no_memory(error);
-    for (int i = 0; i < 2 && probe.error.kind == ERROR_NONE; i++)
-        s3_run_batch(bucket, &store->base, &probe, 1, true);
-    if (probe.error.kind == ERROR_NONE)
-        return fail(error, "the store ignores If-None-Match, so it cannot keep two writers apart");
-    if (probe.error.kind != ERROR_TAKEN) {
-        *error = probe.error;
-        return false;
-    }
-    bucket->facts.honours_if_none_match = true;
-    s3_bucket_remember(bucket->identity, &bucket->facts);
-    return true;
-}
-
 static void run(Store *base, StoreRequest *requests, size_t count) {
     S3Store *store = (S3Store *)base;
     const char *created = NULL;
@@ -63,8 +38,7 @@ static void run(Store *base, StoreRequest *requests, size_t count) {
     Bucket bucket = {store->bucket, store->prefix, base->interrupt};
     Error error;
     if (bucket_open(&bucket, &error) && check_same_bucket(store, &bucket, &error) &&
-        (!created || bucket.facts.honours_if_none_match ||
-         check_if_none_match(store, &bucket, created, &error)))
+        (!created || s3_check_fitness(&bucket, base, created, &error)))
         s3_run_batch(&bucket, base, requests, count, false);
     else
         s3_fail_batch(base, requests, count, &error);

@@ -55,8 +55,13 @@ bool s3_credentials_check(const Credentials *credentials, Error *error) {
 
 static bool read_endpoint(S3Settings *settings, const Profile *profile, Error *error) {
     const char *url = variable_or(
-        "AWS_ENDPOINT_URL_S3",
-        variable_or("AWS_ENDPOINT_URL", variable_or("AWS_ENDPOINT", profile->endpoint_url)));
+        "AWS_ENDPOINT_URL_S3", variable_or("AWS_ENDPOINT_URL", variable_or("AWS_ENDPOINT", NULL)));
+    // Going on would send requests that were meant for a private store to AWS.
+    if (!url && profile->services && !profile->services_found)
+        return fail(error, "the profile has services = %s, but the config file has no such section",
+                    profile->services);
+    if (!url)
+        url = profile->s3_endpoint_url ? profile->s3_endpoint_url : profile->endpoint_url;
     bool plain = url && strncasecmp(url, "http://", strlen("http://")) == 0;
     settings->scheme = plain ? "http://" : "https://";
     settings->endpoint = "";
@@ -103,17 +108,19 @@ static bool read_profile_credentials(S3Settings *settings, const Profile *profil
                                      Error *error) {
     if (!profile->found && strcmp(name, "default") != 0)
         return fail(error, "AWS_PROFILE: no profile '%s' in the config or credentials file", name);
-    // Keys beside a role_arn are those of another identity than the profile's.
-    if (profile->access_key && !profile->unsupported_source)
+    // Keys or a process beside a role_arn give another identity than the profile's. A process
+    // beside the settings of SSO is how helpers serve that same identity to tools without SSO.
+    const char *unsupported = profile->role_arn ? "role_arn" : profile->unsupported_source;
+    if (profile->access_key && !unsupported)
         settings->credentials =
             (Credentials){profile->access_key, profile->secret_key, profile->session_token};
-    else if (profile->credential_process)
+    else if (profile->credential_process && !profile->role_arn)
         settings->credential_process = profile->credential_process;
-    else if (profile->unsupported_source)
+    else if (unsupported)
         return fail(error,
                     "the profile '%s' uses %s, which is not supported; use another profile with "
                     "credential_process = aws configure export-credentials --profile %s",
-                    name, profile->unsupported_source, name);
+                    name, unsupported, name);
     return s3_credentials_check(&settings->credentials, error) ||
            fail_within(error, "the profile '%s'", name);
 }

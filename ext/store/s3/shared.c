@@ -2,6 +2,7 @@
 
 #include "store/s3/credential_process.h"
 #include "util/calendar.h"
+#include "util/limits.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -9,7 +10,7 @@
 
 enum {
     IDLE_HANDLES = 16,
-    IDLE_SOCKETS = 128,
+    LEAST_WIDTH = 4, // so that a join of a few buckets does not reconnect for each row
     KNOWN_BUCKETS = 64,
     RENEWAL_MARGIN_SECONDS = 300,
     WAIT_MILLISECONDS = 5,
@@ -61,24 +62,22 @@ static void lock(void) {
     acquire();
 }
 
-bool s3_connections_take(Connections *connections, Error *error) {
+bool s3_connections_take(size_t width, Connections *connections, Error *error) {
     lock();
     *connections = shared.idle_count ? shared.idle[--shared.idle_count] : (Connections){0};
     shared.idle_width -= connections->width;
     unlock();
-    if (connections->multi)
-        return true;
-    connections->multi = libcurl.multi_init();
-    if (!connections->multi)
+    if (!connections->multi && !(connections->multi = libcurl.multi_init()))
         return fail_no_memory(error);
-    libcurl.multi_setopt(connections->multi, CURLMOPT_MAXCONNECTS, (long)S3_CONCURRENCY);
+    connections->width = size_max(connections->width, size_max(width, LEAST_WIDTH));
+    libcurl.multi_setopt(connections->multi, CURLMOPT_MAXCONNECTS, (long)connections->width);
     return true;
 }
 
 void s3_connections_return(Connections connections) {
     lock();
-    bool kept =
-        shared.idle_count < IDLE_HANDLES && shared.idle_width + connections.width <= IDLE_SOCKETS;
+    bool kept = shared.idle_count < IDLE_HANDLES &&
+                shared.idle_width + connections.width <= LIMIT_S3_IDLE_CONNECTIONS;
     if (kept) {
         shared.idle[shared.idle_count++] = connections;
         shared.idle_width += connections.width;

@@ -6,15 +6,14 @@
 #include "store/s3/settings.h"
 #include "util/interrupt.h"
 
-#define S3_CONCURRENCY ((size_t)64)
-
 // A multi handle and the connections that it keeps open, in the hands of one thread.
 typedef struct {
     CURLM *multi;
-    size_t width; // the most transfers that it has run at once
+    size_t width; // the most that it keeps, to all hosts together
 } Connections;
 
-MUST_USE bool s3_connections_take(Connections *connections, Error *error);
+// `width` is the number of transfers that will run at once.
+MUST_USE bool s3_connections_take(size_t width, Connections *connections, Error *error);
 void s3_connections_return(Connections connections);
 
 // Fills settings->credentials from its credential_process. That runs only if its last output is
@@ -23,7 +22,7 @@ MUST_USE bool s3_credentials_obtain(S3Settings *settings, Interrupt interrupt, E
 
 typedef struct {
     char region[REGION_SIZE]; // empty until the store has named it
-    bool honours_if_none_match;
+    bool fit_for_writers;
 } BucketFacts;
 
 // `name` tells the bucket from those of other endpoints. Facts may be forgotten at any time.

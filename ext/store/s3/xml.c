@@ -5,6 +5,8 @@
 #include "util/limits.h"
 #include "util/text.h"
 
+#define FNV_PRIME UINT64_C(0x100000001b3)
+
 enum {
     DEEPEST_ELEMENT = 16
 };
@@ -174,6 +176,18 @@ static bool add_entry(const StoreEntry *entry, const char *prefix, bool recursiv
     return store_listing_add(listing, name, is_directory, entry->info, error);
 }
 
+static bool account_for_key(ListingPage *page, const char *key, Error *error) {
+    size_t size = strlen(key);
+    if (size > LIMIT_S3_KEY_BYTES)
+        return fail(error, "a key is over the limit of %zu bytes", LIMIT_S3_KEY_BYTES);
+    if (size > LIMIT_S3_LISTING_BYTES - page->key_bytes)
+        return fail(error, "its keys are over the limit of %zu bytes", LIMIT_S3_LISTING_BYTES);
+    page->key_bytes += size;
+    for (size_t i = 0; i <= size; i++)
+        page->digest = (page->digest ^ (uint8_t)key[i]) * FNV_PRIME;
+    return true;
+}
+
 static bool add_entries(PageReader *reader, const char *prefix, bool recursive,
                         StoreListing *listing, Error *error) {
     Buffer decoded = {0};
@@ -192,7 +206,8 @@ static bool add_entries(PageReader *reader, const char *prefix, bool recursive,
         else if (reader->url_encoded && strlen(entry.name) != decoded.size)
             continue; // it holds a NUL, so it is none of a table's files
         else
-            ok = add_entry(&entry, prefix, recursive, listing, error);
+            ok = account_for_key(reader->page, entry.name, error) &&
+                 add_entry(&entry, prefix, recursive, listing, error);
         if (ok && !entry.is_directory) {
             reader->page->sorted &= strcmp(previous, entry.name) <= 0;
             previous = entry.name;
@@ -206,9 +221,11 @@ bool s3_parse_listing(Bytes xml, const char *prefix, bool recursive, StoreListin
                       ListingPage *page, Error *error) {
     buffer_truncate(&page->next_token, 0);
     page->sorted = true;
+    page->digest = 0;
     PageReader reader = {.page = page};
-    bool ok = walk(xml, "ListBucketResult", visit_page, &reader, error) &&
-              add_entries(&reader, prefix, recursive, listing, error);
+    bool ok = walk(xml, "ListBucketResult", visit_page, &reader, error);
+    page->unreadable = !ok && error->kind != ERROR_NO_MEMORY;
+    ok = ok && add_entries(&reader, prefix, recursive, listing, error);
     if (ok && reader.truncated && page->next_token.size == 0)
         ok = fail(error, "it is cut short and has no NextContinuationToken");
     if (!reader.truncated)
@@ -227,6 +244,20 @@ static void copy_printable(char *to, size_t size, const char *text) {
             *to = '?';
 }
 
+// As in BUCKET.s3.REGION.amazonaws.com or BUCKET.s3-REGION.amazonaws.com.
+static void take_region_of_host(const char *host, Complaint *complaint) {
+    const char *end = strstr(host, ".amazonaws.com"), *start = end;
+    if (!end)
+        return;
+    while (start > host && start[-1] != '.')
+        start--;
+    if (text_starts_with(start, "s3-"))
+        start += strlen("s3-");
+    if (!text_starts_with(start, "s3."))
+        copy_printable(complaint->region,
+                       size_min(sizeof complaint->region, (size_t)(end - start) + 1), start);
+}
+
 static bool visit_complaint(void *context, const char *path, const char *text, Error *error) {
     (void)error;
     Complaint *complaint = context;
@@ -236,6 +267,8 @@ static bool visit_complaint(void *context, const char *path, const char *text, E
         copy_printable(complaint->message, sizeof complaint->message, text);
     else if (strcmp(path, "Region") == 0)
         copy_printable(complaint->region, sizeof complaint->region, text);
+    else if (strcmp(path, "Endpoint") == 0 && !complaint->region[0])
+        take_region_of_host(text, complaint);
     return true;
 }
 

@@ -7,6 +7,9 @@
 typedef struct {
     Buffer next_token; // empty on the last page
     bool sorted;       // the keys came in byte order
+    bool unreadable;   // it is not the XML of a listing, and nothing was taken from it
+    uint64_t digest;   // of its keys; 0 without any
+    size_t key_bytes;  // on this page and those before it
 } ListingPage;
 
 // Adds the page's names to `listing`, each without `prefix`, which is empty or ends in a slash.
