@@ -166,12 +166,13 @@ static bool refusal_arrived(const Exchange *exchange) {
 
 void exchange_finish(Exchange *exchange, CURLcode result) {
     libcurl.easy_getinfo(exchange->handle, CURLINFO_RESPONSE_CODE, &exchange->status);
+    bool cut_off_by_us = result == CURLE_WRITE_ERROR && !exchange->refused_size;
+    // A store that refuses an upload may hang up on the rest of it.
+    bool upload_refused = exchange->content && refusal_arrived(exchange);
     if (exchange->complaint.failed || (exchange->body && exchange->body->failed))
         result = CURLE_OUT_OF_MEMORY;
-    else if (result == CURLE_WRITE_ERROR && !exchange->refused_size)
-        result = CURLE_OK; // we cut off a body that we had no use for
-    else if (exchange->content && refusal_arrived(exchange))
-        result = CURLE_OK; // a store that refuses an upload may hang up on the rest of it
+    else if (cut_off_by_us || upload_refused)
+        result = CURLE_OK;
     exchange->result = result;
 }
 
