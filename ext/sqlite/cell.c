@@ -2,7 +2,6 @@
 
 #include "util/text.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -16,15 +15,6 @@ bool cell_real(Cell *cell, double value) {
     cell->kind = CELL_REAL;
     cell->real = value;
     return true;
-}
-
-bool cell_unsigned(Cell *cell, uint64_t value) {
-    return value <= INT64_MAX ? cell_integer(cell, (int64_t)value)
-                              : cell_printf(cell, "%" PRIu64, value);
-}
-
-bool cell_optional(Cell *cell, bool present, uint64_t value) {
-    return present ? cell_unsigned(cell, value) : cell_null(cell);
 }
 
 bool cell_text(Cell *cell, const char *text) {

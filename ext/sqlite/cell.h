@@ -5,6 +5,7 @@
 #include "util/buffer.h"
 #include "util/calendar.h"
 
+#include <inttypes.h>
 #include <jansson.h>
 
 typedef enum {
@@ -34,15 +35,22 @@ static inline bool cell_integer(Cell *cell, int64_t value) {
 }
 
 bool cell_real(Cell *cell, double value);
-// Decimal text above 2^63-1.
-bool cell_unsigned(Cell *cell, uint64_t value);
-// The same, or NULL when storage does not record the value.
-bool cell_optional(Cell *cell, bool present, uint64_t value);
 
 // These copy. A NULL pointer gives NULL.
 bool cell_text(Cell *cell, const char *text);
 bool cell_bytes(Cell *cell, Bytes text);
 bool cell_printf(Cell *cell, const char *format, ...) PRINTF_LIKE(2);
+
+// Decimal text above 2^63-1.
+static inline bool cell_unsigned(Cell *cell, uint64_t value) {
+    return value <= INT64_MAX ? cell_integer(cell, (int64_t)value)
+                              : cell_printf(cell, "%" PRIu64, value);
+}
+
+// The same, or NULL when storage does not record the value.
+static inline bool cell_optional(Cell *cell, bool present, uint64_t value) {
+    return present ? cell_unsigned(cell, value) : cell_null(cell);
+}
 
 // NULL outside the years 0 to 9999.
 bool cell_instant(Cell *cell, Instant instant);

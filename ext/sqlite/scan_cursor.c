@@ -72,7 +72,7 @@ static uint64_t hash_bytes(uint64_t hash, Bytes bytes) {
     return hash;
 }
 
-static bool read_cell(Cursor *cursor, int column, Error *error) {
+static inline bool read_cell(Cursor *cursor, int column, Error *error) {
     Cell *cell = &cursor->cell;
     cell_null(cell);
     buffer_truncate(&cell->text, 0);
@@ -143,7 +143,8 @@ static void result_input(sqlite3_context *context, const Cursor *cursor, ScanInp
 
 int scan_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
     Cursor *cursor = (Cursor *)base;
-    for (ScanInput input = 0; input < HIDDEN_INPUT_COUNT; input++) {
+    bool hidden = (size_t)column >= instance_of(cursor)->table->column_count;
+    for (ScanInput input = 0; hidden && input < HIDDEN_INPUT_COUNT; input++) {
         if (column == instance_of(cursor)->columns[input]) {
             result_input(context, cursor, input);
             return SQLITE_OK;

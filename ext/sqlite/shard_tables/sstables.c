@@ -74,7 +74,9 @@ static bool list_batch(State *state, Error *error) {
     return buffer_check(&state->listed, error);
 }
 
-static bool directory_column(State *state, int index, Cell *cell, Error *error) {
+// Kept apart, so that the cheap columns do not pay for its stack frame.
+__attribute__((noinline)) static bool directory_column(State *state, int index, Cell *cell,
+                                                       Error *error) {
     if (state->listed.size == 0 && !list_batch(state, error))
         return false;
     Store *store = state->shards.scan->store;
