@@ -58,8 +58,9 @@ def new_table(path, schema=SIMPLE):
 
 
 def simple_rows(count):
-    ids = range(count)
-    return pa.table([ids, [f"name-{id}" for id in ids], [id / 2 for id in ids]], schema=SIMPLE)
+    ids = pa.arange(0, count)
+    names = pc.binary_join_element_wise("name-", ids.cast(pa.string()), "")
+    return pa.table([ids, names, pc.divide(ids, 2.0)], schema=SIMPLE)
 
 
 def embedding_rows(count):

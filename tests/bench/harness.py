@@ -17,6 +17,7 @@ a round, times its work with `with timer:` and checks its result. Every name but
 is a rival, and the fastest rival is the one compared with.
 """
 
+import ctypes
 import gc
 import inspect
 import shutil
@@ -120,6 +121,7 @@ class Timer:
     def __enter__(self):
         gc.disable()
         if self.peak is not None:
+            ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed earlier would hide ours
             Path("/proc/self/clear_refs").write_text("5")  # resets VmHWM
             self.resident = _memory("VmRSS")
         self.start = self.clock()
