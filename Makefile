@@ -1,5 +1,5 @@
-# `make` builds the library. The README lists the other targets; they live in the .mk files that
-# are included at the end, each beside what it builds.
+# `make` builds the library. The other targets live in the .mk files that are included at the end,
+# each beside what it builds.
 
 VERSION := $(shell cat VERSION)
 BUILD ?= build
@@ -34,6 +34,8 @@ PLATFORM_LIBS := -luuid -ldl
 endif
 
 LIBRARY := $(BUILD)/lance.$(SUFFIX)
+VENV := build/venv
+PYTHON := $(VENV)/bin/python
 
 # With `deps` among the goals, everything else waits for it, under -j too.
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))

@@ -1,7 +1,5 @@
 # `make test`: the C unit tests, then SQL tests with Lance as the oracle.
 
-VENV := build/venv
-PYTHON := $(VENV)/bin/python
 PROBED_LIBRARY := $(BUILD)/probe/lance.$(SUFFIX)
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o, \

@@ -23,7 +23,7 @@ fuzz-%: fuzzers build/fuzz/corpus/%/.seeded
 		{ tail -n 60 build/fuzz/$*.log; exit 1; }
 	@echo "$*: $$(tail -n 1 build/fuzz/$*.log)"
 
-build/fuzz/corpus/%/.seeded: tests/fuzz/seeds/%.py build/venv/installed
+build/fuzz/corpus/%/.seeded: tests/fuzz/seeds/%.py $(VENV)/installed
 	PYTHONPATH=tests $(PYTHON) tests/fuzz/write_seeds.py $< $(@D)
 	@touch $@
 
