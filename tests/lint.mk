@@ -6,7 +6,7 @@ SHIPPED_PYTHON = $(shell find packaging -name '*.py')
 
 .PHONY: lint format
 lint: $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(C_FILES))) $(VENV)/installed
-	clang-format --dry-run --Werror $(C_FILES)
+	@clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(if $(SHIPPED_PYTHON),$(VENV)/bin/mypy --strict --cache-dir build/mypy $(SHIPPED_PYTHON))
@@ -18,5 +18,5 @@ build/tidy/%.ok: %.c .clang-tidy $(PROTO_HEADERS) $(filter %.h,$(C_FILES))
 	@touch $@
 
 format: $(VENV)/installed
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format .
