@@ -8,6 +8,12 @@
 #ifdef __SANITIZE_ADDRESS__
 #define REAL(name) __interceptor_##name
 size_t __sanitizer_get_current_allocated_bytes(void);
+
+// The leak check excuses the dynamic linker by the caller of malloc, and here that is always us.
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return "leak:ld-linux";
+}
 #else
 #define REAL(name) __libc_##name
 #endif

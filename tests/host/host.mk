@@ -3,7 +3,7 @@
 
 ifeq ($(SUFFIX),so)
 HOSTS := $(addprefix $(BUILD)/host/,allocation_walk endurance old_sqlite threads)
-test test-sql: $(HOSTS)
+test test-sql test-newest-sqlite: $(HOSTS)
 test-s3: $(BUILD)/host/threads
 endif
 

@@ -39,7 +39,7 @@ def run_host(name, directory, *arguments):
     done = subprocess.run(
         [HOST_BUILD / "host" / name, HOST_BUILD / "lance", *map(str, arguments)],
         cwd=directory,
-        env={**os.environ, "ASAN_OPTIONS": "detect_leaks=1"},
+        env=os.environ | {"ASAN_OPTIONS": "detect_leaks=1", "LSAN_OPTIONS": "print_suppressions=0"},
         capture_output=True,
         text=True,
     )
