@@ -54,7 +54,7 @@ def test_file_from_windows(tmp_path):
 
 
 def test_another_separator(tmp_path):
-    script = DIRECT.replace(".import --csv", ".mode csv\n.separator ;\n.import")
+    script = DIRECT.replace(".import --csv", ".mode csv\n.separator ';'\n.import")
     assert run(tmp_path, script, re.sub(",(?! )", ";", CSV)) == ("", orders())
 
 

@@ -92,10 +92,11 @@ static bool store_columns(const MemtableTable *table, Error *error) {
 }
 
 // In a stranger's file, the name may belong to a view or a virtual table, which must not be run.
+// No column is named in the look-up: SQLite 3.53 crashes on one of an unconnected virtual table.
 static int select_columns(MemtableTable *table, sqlite3_stmt **select) {
     const char *name = arena_printf(&table->memory, "%s_" COLUMNS_SUFFIX, table->name);
     int code = name ? sqlite3_table_column_metadata(table->registry->db, table->database, name,
-                                                    "fields", NULL, NULL, NULL, NULL, NULL)
+                                                    NULL, NULL, NULL, NULL, NULL, NULL)
                     : SQLITE_NOMEM;
     if (code == SQLITE_OK)
         code = prepare_on_columns(table, "SELECT fields FROM \"%w\".\"%w_" COLUMNS_SUFFIX "\"",
