@@ -2,6 +2,8 @@
 
 #include "util/limits.h"
 
+#define LAST_FIELD_NUMBER ((1U << 29) - 1)
+
 typedef struct {
     Arena *arena;
     size_t remaining;
@@ -26,6 +28,31 @@ static void leave_to_arena(void *context, void *pointer) {
     (void)pointer;
 }
 
+// protobuf-c takes a padded tag of any number for an unknown field. Lance refuses such a message,
+// and would refuse the one that we carried the field into. No message of ours has a oneof.
+static bool has_valid_numbers(const ProtobufCMessage *message) {
+    for (unsigned i = 0; i < message->n_unknown_fields; i++)
+        if (message->unknown_fields[i].tag == 0 ||
+            message->unknown_fields[i].tag > LAST_FIELD_NUMBER)
+            return false;
+    const uint8_t *members = (const uint8_t *)message;
+    for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        ProtobufCMessage *const *children = (const void *)(members + field->offset);
+        size_t count = *children != NULL;
+        if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+            count = *(const size_t *)(members + field->quantifier_offset);
+            children = *(ProtobufCMessage *const *const *)children;
+        }
+        for (size_t child = 0; child < count; child++)
+            if (!has_valid_numbers(children[child]))
+                return false;
+    }
+    return true;
+}
+
 void *message_decode(const ProtobufCMessageDescriptor *descriptor, Bytes bytes, Arena *arena,
                      Error *error) {
     const char *name = descriptor->short_name;
@@ -42,7 +69,7 @@ void *message_decode(const ProtobufCMessageDescriptor *descriptor, Bytes bytes, 
     else if (budget.over_limit)
         fail(error, "a %s message is over the decoded size limit of %zu MiB", name,
              LIMIT_DECODED_MESSAGE_BYTES / MIB);
-    else if (!message)
+    else if (!message || !has_valid_numbers(message))
         fail(error, "damaged: not a valid %s message", name);
     else
         return message;

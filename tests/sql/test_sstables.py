@@ -255,6 +255,9 @@ def test_a_directory_id_cannot_leave_the_table(db, tmp_path):
     [
         (lambda content: b"", "is empty"),
         (lambda content: content[:-5], "not a valid ShardManifest"),
+        # Padded tags of field 0 and of field 2**29, the second inside an entry.
+        (lambda content: content + b"\x80\x00\x01", "not a valid ShardManifest"),
+        (lambda content: content + b"B\x06\x80\x80\x80\x80\x10\x01", "not a valid ShardManifest"),
         (lambda content: content[:-20], "no valid shard id"),
         (lambda content: b"\x08\x7f" + content[2:], "says that it is version 127"),
     ],
