@@ -5,7 +5,7 @@ UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/te
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o, \
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 PYTEST_FLAGS ?= -q -n 2
-PYTEST = LANCE_SQLITE_BUILD=$(abspath $(BUILD)) $(PYTEST_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+PYTEST = LANCE_SQLITE_BUILD="$(abspath $(BUILD))" $(PYTEST_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 .PHONY: test test-unit test-sql test-sanitized
 test: test-unit $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed

@@ -18,5 +18,5 @@ test-threads: $(PROTO_HEADERS) $(VENV)/installed $(if $(filter-out 0,$(S3)),mini
 	@test -n "$(S3_THREAD_TESTS)" || echo "test-threads: S3 is left out; it needs S3=1 and MinIO"
 	+$(MAKE) --no-print-directory BUILD=build/tsan SANITIZE=thread CFLAGS='-O1 -g' \
 		build/tsan/lance.$(SUFFIX) build/tsan/host/threads
-	HOST_BUILD=$(abspath build/tsan) $(MAKE) --no-print-directory test-sql PYTEST_FLAGS=-q \
+	HOST_BUILD="$(abspath build/tsan)" $(MAKE) --no-print-directory test-sql PYTEST_FLAGS=-q \
 		TESTS='tests/sql/test_host.py $(S3_THREAD_TESTS) -k threads'
