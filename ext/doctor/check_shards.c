@@ -59,12 +59,23 @@ static bool add_shard(Look *look, const Dataset *dataset, Node *directory, Shard
                                       "the shard has WAL entries or SSTables, but no manifest"));
 }
 
+// Readers take it for an empty directory, so a volume that is not mounted would hide its rows.
+static bool check_leads_to_directory(Look *look, const Node *node, Error *error) {
+    return node->unreachable || look->store->remote ||
+           report(error, look, CODE_FILE_UNREADABLE, node->path,
+                  "it should be a directory, and is %s",
+                  node->is_link ? "a link that leads to none" : "a file");
+}
+
 static bool find_shards(Look *look, const Dataset *dataset, Node *mem_wal, Error *error) {
     for (Node *child = first_child(mem_wal); child; child = child->next_sibling) {
         DirectoryName name;
         ShardId id;
         if (node_directory_name(child, &name) && shard_directory_name_parse(name.text, &id) &&
             !add_shard(look, dataset, child, id, error))
+            return false;
+        if (child->is_link && shard_directory_name_parse(child->name, &id) &&
+            !check_leads_to_directory(look, child, error))
             return false;
     }
     return true;
@@ -87,6 +98,10 @@ static bool find_mem_wals(Look *look, const Dataset *dataset, Error *error) {
         MemWalDirectory parsed;
         if (node_directory_name(child, &name) && mem_wal_directory_name_parse(name.text, &parsed) &&
             !visit_mem_wal(look, dataset, child, name.text, error))
+            return false;
+        if (dataset->mem_wal == MEM_WAL_ON &&
+            strcmp(child->name, dataset->index.directory.name) == 0 &&
+            !check_leads_to_directory(look, child, error))
             return false;
     }
     return true;
@@ -123,7 +138,7 @@ static bool check_shard(void *context, size_t index, StoreRequest *request, Erro
     if (manifest)
         return check_wal_positions(look, shard, manifest, error) &&
                check_sstable_entries(look, shard, latest.node->path, manifest, error);
-    if (error->kind == ERROR_ABSENT) {
+    if (was_deleted(latest.node, error)) {
         latest.node->present = false;
         look->overtaken = true;
         return true;

@@ -104,7 +104,7 @@ static bool note_failure(Reading *reading, Node *file, bool in_history, Error *e
     Look *look = reading->look;
     if (error_ends_query(error))
         return false;
-    if (error->kind == ERROR_ABSENT) {
+    if (was_deleted(file, error)) {
         file->present = false;
         look->overtaken |= file == reading->dataset->latest;
         cast_doubt(look, "a cleanup is running");

@@ -11,25 +11,43 @@ static bool list_all(Look *look, const Buffer *directories, Error *error) {
                       &listing, error);
 }
 
-// The listing does not enter links. Only these lead to things that no manifest would lead us to.
-static bool is_link_to_follow(const Node *node) {
+static bool leads_to_branches_or_shards(const char *name) {
     MemWalDirectory directory;
-    return node->unreachable && (strcmp(node->name, "tree") == 0 ||
-                                 mem_wal_directory_name_parse(node->name, &directory));
+    return strcmp(name, "tree") == 0 || mem_wal_directory_name_parse(name, &directory);
 }
 
-static bool list_table(Look *look, Buffer *directories, Error *error) {
-    if (!node_push(directories, look->tree->root, error) || !list_all(look, directories, error))
-        return false;
+static bool leads_to_shard(const char *name) {
+    ShardId id;
+    return shard_directory_name_parse(name, &id);
+}
+
+static bool follow_links(Look *look, const Node *parent, bool (*wanted)(const char *name),
+                         Buffer *directories, Error *error) {
     buffer_truncate(directories, 0);
-    for (Node *child = first_child(look->tree->root); child; child = child->next_sibling) {
-        if (!is_link_to_follow(child))
+    for (Node *child = first_child(parent); child; child = child->next_sibling) {
+        if (!child->unreachable || !wanted(child->name))
             continue;
         Node *target = look_node(look, child->path, "/", "", error);
         if (!target || !node_push(directories, target, error))
             return false;
     }
     return list_all(look, directories, error);
+}
+
+// The listing does not enter links, so we follow those to things that no manifest would lead us to.
+static bool list_table(Look *look, Buffer *directories, Error *error) {
+    Node *root = look->tree->root;
+    if (!node_push(directories, root, error) || !list_all(look, directories, error) ||
+        !follow_links(look, root, leads_to_branches_or_shards, directories, error))
+        return false;
+    for (Node *child = first_child(root); child; child = child->next_sibling) {
+        DirectoryName name;
+        MemWalDirectory parsed;
+        if (node_directory_name(child, &name) && mem_wal_directory_name_parse(name.text, &parsed) &&
+            !follow_links(look, child, leads_to_shard, directories, error))
+            return false;
+    }
+    return true;
 }
 
 // A `_versions` directory has this kind once it belongs to a Dataset.

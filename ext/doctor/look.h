@@ -75,6 +75,11 @@ static inline void cast_doubt(Look *look, const char *reason) {
         look->doubt = reason;
 }
 
+// A listed file that cannot be found was deleted since, unless it is a link that leads nowhere.
+static inline bool was_deleted(const Node *file, const Error *error) {
+    return error->kind == ERROR_ABSENT && !file->is_link;
+}
+
 static inline bool is_older_than(const Look *look, StoreInfo info, int64_t seconds) {
     return info.modified.seconds < look->start.seconds - seconds;
 }

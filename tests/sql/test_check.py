@@ -239,6 +239,38 @@ def test_a_linked_mem_wal_is_checked(db, sharded, tmp_path):
     assert codes(db, sharded) == ["wal_gap"]
 
 
+def test_a_linked_shard_is_checked(db, sharded, tmp_path, monkeypatch):
+    (sharded / SHARD).symlink_to((sharded / SHARD).rename(tmp_path / "fast_disk"))
+    assert problems(db, sharded) == []
+    wal_entries_missing(sharded)
+    assert codes(db, sharded) == ["wal_gap"]
+    monkeypatch.setenv("LANCE_SQLITE_ROOTS", str(sharded))
+    assert "outside LANCE_SQLITE_ROOTS" in only(problems(db, sharded))["message"]
+
+
+@pytest.mark.parametrize(
+    ("find", "code"),
+    [
+        (manifests.manifest_path, "manifest_unreadable"),
+        (latest_shard_manifest, "shard_manifest_unreadable"),
+        (lambda table: table / SHARD, "file_unreadable"),
+        (lambda table: table / "_mem_wal", "file_unreadable"),
+    ],
+)
+def test_a_link_that_leads_nowhere_is_not_taken_for_a_cleanup(db, sharded, tmp_path, find, code):
+    path = find(sharded)
+    path.rename(tmp_path / "unmounted")
+    path.symlink_to("nowhere")
+    found = [(problem["code"], sharded / problem["path"]) for problem in problems(db, sharded)]
+    assert (code, path) in found
+
+
+def test_a_file_in_place_of_the_mem_wal_directory(db, sharded):
+    shutil.rmtree(sharded / "_mem_wal")
+    (sharded / "_mem_wal").write_text("")
+    assert codes(db, sharded) == ["file_unreadable"]
+
+
 def test_a_refused_base_path_is_not_mistaken_for_a_directory_of_the_table(db, plain, monkeypatch):
     point_data_file_at(plain, (1, removed(table_hint(plain)).name), (7, 0))
     with edit_manifest(plain) as manifest:
