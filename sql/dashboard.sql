@@ -6,7 +6,7 @@
 -- A connection that reads the views needs the extension and PRAGMA trusted_schema = ON.
 -- What cannot be read is left out of the other views, and appears in `problems`.
 
-CREATE TABLE IF NOT EXISTS watched (uri TEXT PRIMARY KEY NOT NULL);
+CREATE TABLE IF NOT EXISTS watched (uri TEXT PRIMARY KEY NOT NULL CHECK (instr(uri, char(0)) = 0));
 
 -- One row for each shard.
 CREATE VIEW IF NOT EXISTS backlog AS

@@ -25,6 +25,12 @@ def counts(path):
     return {table: scalar(plain, f"SELECT count(*) FROM {table}") for table in HISTORY_TABLES}
 
 
+def test_a_uri_that_would_break_every_view_cannot_be_watched(db):
+    create_views(db)
+    with pytest.raises(sqlite3.IntegrityError):
+        db.execute("INSERT INTO watched VALUES (?)", ["events\0.lance"])
+
+
 def test_demo_shows_old_and_new_entries_and_lance_reads_its_rows(tmp_path):
     table = copy_sample(tmp_path)
     result = shell(script("demo.sql"), "-bail", cwd=tmp_path)
