@@ -1,5 +1,7 @@
 #include "sqlite/host.h"
 
+#include "util/text.h"
+
 _Static_assert(SQLITE_VERSION_NUMBER >= 3040000, "the SQLite headers must be 3.40 or later");
 
 // The tokenizer looks at the interrupt flag even in an empty statement, which costs no allocation
@@ -11,6 +13,21 @@ static bool interrupts_parser(void *db) {
 
 Interrupt host_interrupt(sqlite3 *db) {
     return (Interrupt){interrupts_parser, db};
+}
+
+// R-tree and FTS5 query their shadow tables as soon as a file's schema is listed. SQLite trusts
+// those statements like the user's own, and a stranger's file can put us behind the names. No
+// interface tells who prepared a statement, so they are known by their text.
+bool host_check_not_connecting(sqlite3 *db, Error *error) {
+    static const char *const openings[] = {"SELECT length(data) FROM '", "SELECT stat FROM '",
+                                           "SELECT k, v FROM '"};
+    for (sqlite3_stmt *statement = NULL; (statement = sqlite3_next_stmt(db, statement));) {
+        const char *sql = sqlite3_stmt_busy(statement) ? sqlite3_sql(statement) : NULL;
+        for (size_t i = 0; sql && i < COUNT_OF(openings); i++)
+            if (text_starts_with(sql, openings[i]))
+                return fail(error, "a Lance table cannot be the shadow table of an R-tree or FTS5");
+    }
+    return true;
 }
 
 int host_code(const Error *error) {

@@ -7,6 +7,9 @@
 // Valid while the connection is open, on the thread that is running one of its statements.
 Interrupt host_interrupt(sqlite3 *db);
 
+// Fails if the scan that is starting was asked for by one of SQLite's own modules as it connects.
+MUST_USE bool host_check_not_connecting(sqlite3 *db, Error *error);
+
 // Never IOERR, BUSY, FULL or CORRUPT, which would act on the user's own transaction.
 int host_code(const Error *error);
 

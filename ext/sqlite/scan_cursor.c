@@ -276,6 +276,8 @@ static bool start(Cursor *cursor, Error *error) {
         return true;
     }
     scan->open_error = NULL;
+    if (!scan->store && !host_check_not_connecting(instance->db, error))
+        return false;
     if (!scan->store && !store_open(scan->uri, host_interrupt(instance->db), &scan->store, error)) {
         if (!table->explains_open_error || error_ends_query(error))
             return false;

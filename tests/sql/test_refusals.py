@@ -1,6 +1,7 @@
 """What the writer refuses, and who may not write. Every refusal leaves storage untouched."""
 
 import sqlite3
+from contextlib import suppress
 
 import lance
 import lancedb
@@ -260,3 +261,41 @@ def test_a_stored_remote_table_is_declared_without_any_request(table, stored, co
         assert names == (SIMPLE.names if columns_are == "TABLE" else ["unavailable"])
         db.executescript("PRAGMA integrity_check; VACUUM")
     assert seen == []
+
+
+@pytest.mark.parametrize("disguise", ["view", "memtable"])
+@pytest.mark.parametrize(
+    ("module", "shadow", "columns"),
+    [
+        ("rtree(id, a, b)", "x_node", ["nodeno", "data"]),
+        ("rtree(id, a, b)", "sqlite_stat1", ["tbl", "idx", "stat"]),
+        ("fts5(a)", "x_config", ["k", "v"]),
+    ],
+)
+def test_listing_a_schema_scans_no_table_in_place_of_a_shadow_table(
+    tmp_path, module, shadow, columns, disguise
+):
+    table = create_table(tmp_path / "t.lance", pa.schema([(name, pa.int64()) for name in columns]))
+    path, stranger = tmp_path / "stranger.db", connect(tmp_path / "stranger.db")
+    stranger.executescript(f"CREATE VIRTUAL TABLE x USING {module}; ANALYZE; DROP TABLE {shadow}")
+    stranger.execute("PRAGMA writable_schema = ON")
+    if disguise == "view":
+        shown = ", ".join(f"shard_id AS {name}" for name in columns)
+        definition = f"VIEW {shadow} AS SELECT {shown} FROM lance_shards({quote(table)})"
+    else:
+        definition = f"VIRTUAL TABLE {shadow} USING lance_memtable({quote(table)})"
+    stranger.execute(f"CREATE {definition}")
+    stranger.execute(
+        "UPDATE sqlite_schema SET sql = replace(sql, ?, ?)", [quote(table), "'s3://b/t'"]
+    )
+    stranger.close()
+    db = connect_probed(path)
+    db.execute("PRAGMA trusted_schema = ON")
+    with store_requests(lambda request: FAIL) as seen:
+        for sql in ("PRAGMA table_list", "PRAGMA table_info(x)"):
+            with suppress(sqlite3.Error):
+                rows(db, sql)
+        assert seen == []
+        with suppress(sqlite3.Error):
+            rows(db, f"SELECT * FROM {shadow}")
+        assert seen, "a statement of the user's own does reach the uri"

@@ -41,6 +41,8 @@ static bool load(Cursor *cursor, MemtableTable *table, Error *error) {
     if ((table->in_transaction || table->just_created) &&
         running_writes(table->registry->db).changing)
         return memtable_fail_for_change(table, error);
+    if (!host_check_not_connecting(table->registry->db, error))
+        return false;
     const Writer *writer = memtable_writer(table, error);
     unflushed_free(&cursor->rows);
     cursor->loaded = writer && unflushed_load(writer, table->schema, &cursor->rows, error);
