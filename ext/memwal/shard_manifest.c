@@ -58,15 +58,6 @@ static bool files_in(const StoreListing *listing, NameParser *parse, Buffer *fil
     return sort_items(files, sizeof(NumberedFile), compare_files, error);
 }
 
-static bool list_files(Store *store, ShardKey directory, NameParser *parse, Buffer *files,
-                       Error *error) {
-    StoreListing listing = {0};
-    bool ok = store_list(store, directory.text, &listing, error) &&
-              files_in(&listing, parse, files, error);
-    store_listing_free(&listing);
-    return ok;
-}
-
 bool shard_manifests_in(const StoreListing *listing, Buffer *files, Error *error) {
     return files_in(listing, shard_manifest_name_parse, files, error);
 }
@@ -75,13 +66,12 @@ bool wal_entries_in(const StoreListing *listing, Buffer *files, Error *error) {
     return files_in(listing, wal_entry_name_parse, files, error);
 }
 
-bool shard_list_manifests(Store *store, Shard shard, Buffer *files, Error *error) {
-    return list_files(store, shard_manifest_directory_key(shard), shard_manifest_name_parse, files,
-                      error);
-}
-
 bool shard_list_wal(Store *store, Shard shard, Buffer *files, Error *error) {
-    return list_files(store, wal_directory_key(shard), wal_entry_name_parse, files, error);
+    StoreListing listing = {0};
+    bool ok = store_list(store, wal_directory_key(shard).text, &listing, error) &&
+              wal_entries_in(&listing, files, error);
+    store_listing_free(&listing);
+    return ok;
 }
 
 // The file has no checksum. The shard id follows the entries, so a torn file is without it.

@@ -24,8 +24,7 @@ typedef struct {
     StoreInfo info;  // only from a listing with details
 } NumberedFile;
 
-// Each replaces the content of `files` with NumberedFiles in rising order.
-MUST_USE bool shard_list_manifests(Store *store, Shard shard, Buffer *files, Error *error);
+// Replaces the content of `files` with NumberedFiles in rising order.
 MUST_USE bool shard_list_wal(Store *store, Shard shard, Buffer *files, Error *error);
 // The same from a listing of the directory, for callers that batch requests or want details.
 MUST_USE bool shard_manifests_in(const StoreListing *listing, Buffer *files, Error *error);

@@ -11,12 +11,6 @@ static Buffer *begin_text(Cell *cell) {
     return &cell->text;
 }
 
-bool cell_real(Cell *cell, double value) {
-    cell->kind = CELL_REAL;
-    cell->real = value;
-    return true;
-}
-
 bool cell_text(Cell *cell, const char *text) {
     return text ? cell_bytes(cell, bytes_of_text(text)) : cell_null(cell);
 }

@@ -11,14 +11,12 @@
 typedef enum {
     CELL_NULL,
     CELL_INTEGER,
-    CELL_REAL,
     CELL_TEXT, // reaches SQL as a BLOB if it is not UTF-8
 } CellKind;
 
 typedef struct {
     CellKind kind;
     int64_t integer;
-    double real;
     Buffer text;
 } Cell;
 
@@ -33,8 +31,6 @@ static inline bool cell_integer(Cell *cell, int64_t value) {
     cell->integer = value;
     return true;
 }
-
-bool cell_real(Cell *cell, double value);
 
 // These copy. A NULL pointer gives NULL.
 bool cell_text(Cell *cell, const char *text);

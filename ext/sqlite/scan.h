@@ -9,7 +9,7 @@
 
 typedef struct {
     const char *name;
-    const char *type; // "INTEGER", "TEXT" or "REAL"
+    const char *type; // "INTEGER" or "TEXT"
 } ScanColumn;
 
 // What one scan asks for. It stays valid and in place from `start` until `stop`.

@@ -118,8 +118,6 @@ static void result_cell(sqlite3_context *context, const Cell *cell) {
     Bytes text = buffer_bytes(&cell->text);
     if (cell->kind == CELL_INTEGER)
         sqlite3_result_int64(context, cell->integer);
-    else if (cell->kind == CELL_REAL)
-        sqlite3_result_double(context, cell->real);
     else if (cell->kind == CELL_NULL)
         sqlite3_result_null(context);
     else if (text_is_utf8(text))

@@ -85,13 +85,6 @@ static void keep_newest(VersionList *list) {
     list->count = size_min(list->count, 1);
 }
 
-bool versions_from_listing(const StoreListing *listing, VersionList *list, Error *error) {
-    if (!gather(listing, list, error))
-        return false;
-    sort(list);
-    return true;
-}
-
 static bool list_directory(Store *store, const char *branch, bool newest_only, VersionList *list,
                            Error *error) {
     VersionKey key = directory_key(branch);
@@ -107,10 +100,6 @@ static bool list_directory(Store *store, const char *branch, bool newest_only, V
     if (ok)
         (newest_only ? keep_newest : sort)(list);
     return ok;
-}
-
-bool versions_list(Store *store, const char *branch, VersionList *list, Error *error) {
-    return list_directory(store, branch, false, list, error);
 }
 
 void versions_free(VersionList *list) {

@@ -27,15 +27,11 @@ VersionKey version_key(const char *branch, Version version);
 // How much of a manifest's key comes before `_versions/`: nothing, or a root and its slash.
 size_t version_key_root_length(const char *key);
 
-// `list` is zeroed or holds an earlier result, and the caller frees it whatever the outcome. No
-// versions and mixed names are no errors here.
-MUST_USE bool versions_list(Store *store, const char *branch, VersionList *list, Error *error);
-// The same, from a listing of the directory.
-MUST_USE bool versions_from_listing(const StoreListing *listing, VersionList *list, Error *error);
 void versions_free(VersionList *list);
 
 // Lists, and refuses mixed names. Without versions it fails with ERROR_ABSENT and says what the
 // place is instead. With `newest_only`, the list may lack older versions.
+// `list` is zeroed or holds an earlier result, and the caller frees it whatever the outcome.
 MUST_USE bool versions_require(Store *store, const char *branch, bool newest_only,
                                VersionList *list, Error *error);
 

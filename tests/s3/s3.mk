@@ -29,7 +29,6 @@ minio-if-possible:
 	+@$(MAKE) --no-print-directory --silent $(MINIO) >&2 || true
 
 ifeq ($(S3),0)
-FUZZ_NAMES := $(filter-out s3,$(FUZZ_NAMES))
 fuzz-s3:
 	@echo "s3: not in this build"
 endif
