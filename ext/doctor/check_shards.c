@@ -94,10 +94,9 @@ static bool visit_mem_wal(Look *look, const Dataset *dataset, Node *directory, c
 
 static bool find_mem_wals(Look *look, const Dataset *dataset, Error *error) {
     for (Node *child = first_child(dataset->root); child; child = child->next_sibling) {
-        DirectoryName name;
         MemWalDirectory parsed;
-        if (node_directory_name(child, &name) && mem_wal_directory_name_parse(name.text, &parsed) &&
-            !visit_mem_wal(look, dataset, child, name.text, error))
+        if (is_mem_wal_directory(child, &parsed) &&
+            !visit_mem_wal(look, dataset, child, parsed.name, error))
             return false;
         if (dataset->mem_wal == MEM_WAL_ON &&
             strcmp(child->name, dataset->index.directory.name) == 0 &&

@@ -41,9 +41,8 @@ static bool list_table(Look *look, Buffer *directories, Error *error) {
         !follow_links(look, root, leads_to_branches_or_shards, directories, error))
         return false;
     for (Node *child = first_child(root); child; child = child->next_sibling) {
-        DirectoryName name;
         MemWalDirectory parsed;
-        if (node_directory_name(child, &name) && mem_wal_directory_name_parse(name.text, &parsed) &&
+        if (is_mem_wal_directory(child, &parsed) &&
             !follow_links(look, child, leads_to_shard, directories, error))
             return false;
     }
@@ -76,10 +75,8 @@ static bool add_dataset(Look *look, Node *root, bool is_named, Error *error) {
 
 static bool is_in_shard(const Node *directory) {
     const Node *shard = directory->parent, *mem_wal = shard ? shard->parent : NULL;
-    DirectoryName name;
     MemWalDirectory parsed;
-    return mem_wal && node_directory_name(mem_wal, &name) &&
-           mem_wal_directory_name_parse(name.text, &parsed);
+    return mem_wal && is_mem_wal_directory(mem_wal, &parsed);
 }
 
 // A branch that is being made or deleted has a directory and no file in _refs.

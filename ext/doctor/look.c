@@ -17,6 +17,11 @@ bool report_error(Look *look, Code code, const char *path, Error *error) {
     return !error_ends_query(error) && report(error, look, code, path, "%s", error->message);
 }
 
+bool is_mem_wal_directory(const Node *node, MemWalDirectory *parsed) {
+    DirectoryName name;
+    return node_directory_name(node, &name) && mem_wal_directory_name_parse(name.text, parsed);
+}
+
 Node *look_node(Look *look, const char *first, const char *second, const char *third,
                 Error *error) {
     Buffer *path = &look->path;

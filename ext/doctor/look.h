@@ -84,6 +84,9 @@ static inline bool is_older_than(const Look *look, StoreInfo info, int64_t secon
     return info.modified.seconds < look->start.seconds - seconds;
 }
 
+// Whether the node is a directory with the name of a MemWAL, which is then in `parsed`.
+MUST_USE bool is_mem_wal_directory(const Node *node, MemWalDirectory *parsed);
+
 // The node at a path that is made of these parts, present or not; or NULL.
 MUST_USE Node *look_node(Look *look, const char *first, const char *second, const char *third,
                          Error *error);

@@ -104,13 +104,6 @@ static bool is_binary(const Type *type) {
     return type->kind == TYPE_BINARY || type->kind == TYPE_FIXED_BINARY;
 }
 
-static int hex_value(uint8_t digit) {
-    uint8_t letter = digit | 0x20;
-    if (letter >= 'a' && letter <= 'f')
-        return letter - 'a' + 10;
-    return is_digit(digit) ? digit - '0' : -1;
-}
-
 static bool append_hex(Parser *parser, Column *column, Bytes digits, Error *error) {
     static const char expected[] = "expected a string with two hex digits for each byte";
     if (digits.size % 2)

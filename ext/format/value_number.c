@@ -1,4 +1,5 @@
 #include "format/value_number.h"
+#include "util/text.h"
 
 // No text is long enough to bring a larger exponent back into any type's range.
 #define EXPONENT_CEILING ((int64_t)1 << 50)

@@ -43,10 +43,6 @@ uint64_t float_from_double(double number, uint32_t width);
 uint64_t float_from_numeral(const Numeral *numeral, uint32_t width);
 double float_to_double(uint64_t bits, uint32_t width);
 
-static inline bool is_digit(uint8_t character) {
-    return character >= '0' && character <= '9';
-}
-
 // Long numbers, as in embeddings, are read eight characters at a time.
 #define EIGHT_TIMES(byte) (0x0101010101010101U * (byte))
 

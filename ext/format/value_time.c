@@ -1,6 +1,7 @@
 // Dates, times and timestamps as ISO 8601 text.
 #include "format/value_parts.h"
 #include "util/calendar.h"
+#include "util/text.h"
 
 enum {
     MILLIS_PER_DAY = SECONDS_PER_DAY * 1000,

@@ -41,13 +41,6 @@ ShardIdText shard_id_format(ShardId id) {
     return result;
 }
 
-static int hex_value(uint8_t digit) {
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    int lower = digit | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
-
 bool shard_id_parse(Bytes text, ShardId *id) {
     if (text.size != ID_TEXT_LENGTH)
         return false;

@@ -187,10 +187,6 @@ static bool keep_values(Cursor *cursor, int plan, sqlite3_value **values, Error 
     return true;
 }
 
-static bool same_text(const char *a, const char *b) {
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 static const char *input_name(const ScanTable *table, ScanInput input) {
     return input == INPUT_URI ? "uri" : input == INPUT_ARGUMENT ? table->argument : "on_error";
 }

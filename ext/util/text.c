@@ -49,18 +49,11 @@ bool text_to_u64(Bytes text, uint64_t *value) {
     return text.size > 0;
 }
 
-static int hex_digit(uint8_t character) {
-    if (character >= '0' && character <= '9')
-        return character - '0';
-    character |= 0x20;
-    return character >= 'a' && character <= 'f' ? character - 'a' + 10 : -1;
-}
-
 void text_percent_decode(Bytes text, Buffer *out) {
     for (size_t i = 0; i < text.size; i++) {
         uint8_t byte = text.data[i];
         if (byte == '%' && text.size - i > 2) {
-            int high = hex_digit(text.data[i + 1]), low = hex_digit(text.data[i + 2]);
+            int high = hex_value(text.data[i + 1]), low = hex_value(text.data[i + 2]);
             if (high >= 0 && low >= 0) {
                 byte = (uint8_t)(high * 16 + low);
                 i += 2;

@@ -5,14 +5,7 @@
 #include "table/table.h"
 #include "util/arguments.h"
 
-#include <stdlib.h>
-
 static const char *const NAMES[] = {"uri", "at", "on_error", "max_memtable_rows"};
-
-static void require(bool holds) {
-    if (!holds)
-        abort();
-}
 
 static void try_value(const char *text) {
     Error error;

@@ -2,8 +2,6 @@
 #include "format/arrow.h"
 #include "fuzz.h"
 
-#include <stdlib.h>
-
 // A field's id is its index. These fit the tables that seeds/arrow.py draws its inputs from.
 static const struct {
     char *name;
@@ -26,11 +24,6 @@ static const struct {
     {"row_id", "uint32", -1},
     {"_tombstone", "bool", -1, .required = true},
 };
-
-static void require(bool condition) {
-    if (!condition)
-        abort();
-}
 
 static const Schema *fixed_schema(void) {
     static Pb__Field messages[COUNT_OF(fields)], *list[COUNT_OF(fields)];

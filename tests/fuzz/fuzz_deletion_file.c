@@ -4,16 +4,9 @@
 #include "format/bitmap.h"
 #include "format/deletion_file.h"
 
-#include <stdlib.h>
-
 enum {
     PROBED_VALUES = 1 << 12
 };
-
-static void require(bool condition) {
-    if (!condition)
-        abort();
-}
 
 // The highest values of an accepted bitmap must survive being written and read again.
 static void rewrite_top(const Roaring *set) {

@@ -7,18 +7,11 @@
 #include "util/message.h"
 #include "util/text.h"
 
-#include <stdlib.h>
-
 // Every key holds the input.
 typedef struct {
     Store base;
     Bytes content;
 } InputStore;
-
-static void require(bool holds) {
-    if (!holds)
-        abort();
-}
 
 // A first read of only the footer makes the window move, as it does over a large file.
 static void serve(Store *store, StoreRequest *requests, size_t count) {

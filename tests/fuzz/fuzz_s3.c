@@ -5,21 +5,14 @@
 #include "store/s3/profile.h"
 #include "store/s3/xml.h"
 
-#include <stdlib.h>
-
-static void expect(bool holds) {
-    if (!holds)
-        abort();
-}
-
 static void as_listing(Bytes input, bool recursive) {
     StoreListing listing = {0};
     ListingPage page = {0};
     Error error;
     if (s3_parse_listing(input, recursive ? "" : "t/", recursive, &listing, &page, &error))
         for (size_t i = 0; i < listing.count; i++)
-            expect(listing.exists && listing.entries[i].name[0] &&
-                   !(recursive && listing.entries[i].is_directory));
+            require(listing.exists && listing.entries[i].name[0] &&
+                    !(recursive && listing.entries[i].is_directory));
     store_listing_free(&listing);
     buffer_free(&page.next_token);
 }
@@ -27,24 +20,24 @@ static void as_listing(Bytes input, bool recursive) {
 static void as_complaint(Bytes input) {
     Complaint complaint;
     Error error;
-    expect(s3_parse_complaint(input, &complaint, &error));
+    require(s3_parse_complaint(input, &complaint, &error));
     for (const char *at = complaint.message; *at; at++)
-        expect(*at >= ' ' && *at <= '~');
+        require(*at >= ' ' && *at <= '~');
 }
 
 static void as_credentials(Bytes input) {
     Arena arena = {0};
     Error error;
     Profile profile = {0};
-    expect(profile_parse(input, PROFILE_CONFIG_FILE, "work", &profile, &arena, &error) &&
-           profile_parse(input, PROFILE_CREDENTIALS_FILE, "default", &profile, &arena, &error) &&
-           profile_parse(input, PROFILE_SERVICES, "work", &profile, &arena, &error));
-    expect(!profile.region || (profile.found && !strchr(profile.region, '\n')));
+    require(profile_parse(input, PROFILE_CONFIG_FILE, "work", &profile, &arena, &error) &&
+            profile_parse(input, PROFILE_CREDENTIALS_FILE, "default", &profile, &arena, &error) &&
+            profile_parse(input, PROFILE_SERVICES, "work", &profile, &arena, &error));
+    require(!profile.region || (profile.found && !strchr(profile.region, '\n')));
     Credentials credentials;
     int64_t expires;
     if (credential_process_parse(input, &credentials, &expires, &arena, &error))
-        expect(!strpbrk(credentials.access_key, "\r\n") && credentials.secret_key[0] &&
-               !(credentials.session_token && strpbrk(credentials.session_token, "\r\n")));
+        require(!strpbrk(credentials.access_key, "\r\n") && credentials.secret_key[0] &&
+                !(credentials.session_token && strpbrk(credentials.session_token, "\r\n")));
     arena_free(&arena);
 }
 

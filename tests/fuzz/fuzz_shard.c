@@ -9,14 +9,7 @@
 #include "util/message.h"
 #include "util/text.h"
 
-#include <stdlib.h>
-
 static const Shard SHARD = {.directory = {"_mem_wal"}};
-
-static void require(bool holds) {
-    if (!holds)
-        abort();
-}
 
 static void try_path(const char *path, Arena *arena) {
     Error error;

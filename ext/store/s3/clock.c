@@ -1,4 +1,5 @@
 #include "store/s3/clock.h"
+#include "util/text.h"
 
 #include <time.h>
 
@@ -6,10 +7,6 @@ int64_t s3_milliseconds(void) {
     struct timespec now = {0};
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-static bool is_digit(char character) {
-    return character >= '0' && character <= '9';
 }
 
 static bool skip(const char **at, char expected) {

@@ -3,6 +3,7 @@
 #include "store/s3/credential_process.h"
 #include "util/calendar.h"
 #include "util/limits.h"
+#include "util/text.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -85,10 +86,6 @@ void s3_connections_return(Connections connections) {
     unlock();
     if (!kept)
         libcurl.multi_cleanup(connections.multi);
-}
-
-static bool same_text(const char *a, const char *b) {
-    return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
 // Needs the lock.
