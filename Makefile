@@ -44,7 +44,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-pr
 	-Wformat=2 -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)
-PREPROCESS := -std=c11 $(PLATFORM_FLAGS) -Iext -isystem build/proto \
+PREPROCESS := -std=c11 $(PLATFORM_FLAGS) -Iext -Itests -isystem build/proto \
 	-DLANCE_SQLITE_VERSION='"$(VERSION)"' -DLANCE_SQLITE_S3=$(S3) $(CPPFLAGS)
 COMPILE = $(CC) $(PREPROCESS) -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
 	$(SANITIZER_FLAGS) $(CFLAGS) -MMD -MP
@@ -53,7 +53,7 @@ LIBS ?= -lprotobuf-c -lzstd -llz4 -ljansson $(PLATFORM_LIBS) -lm -pthread
 
 PROTOS := $(wildcard proto/*.proto)
 PROTO_HEADERS := $(PROTOS:proto/%.proto=build/proto/%.pb-c.h)
-SOURCES := $(wildcard ext/*.c ext/*/*.c ext/*/*/*.c)
+SOURCES := $(sort $(shell find ext -name '*.c'))
 ifeq ($(S3),0)
 SOURCES := $(filter-out ext/store/s3/%,$(SOURCES))
 endif
@@ -89,5 +89,10 @@ $(BUILD)/obj/%.o: %.c $(PROTO_HEADERS) $(BUILD)/flags
 clean:
 	rm -rf build
 
-include $(wildcard tests/*.mk tests/*/*.mk packaging/*.mk)
+# Each part may use the variables of those before it. A source package has no tests.
+PARTS := packaging/deps.mk tests/tests.mk tests/s3/s3.mk tests/host/host.mk \
+	tests/host/newest_sqlite.mk tests/fuzz/fuzz.mk tests/bench/bench.mk tests/lint.mk \
+	packaging/packages.mk packaging/dashboard.mk tests/clients/clients.mk \
+	tests/dashboard/dashboard.mk tests/packages/packages.mk
+include $(wildcard $(PARTS))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,6 +1,6 @@
 // The entry point: checks the host and registers every table and function.
-#include "sqlite/scan_module.h"
-#include "sqlite/writer.h"
+#include "sqlite/rows/register.h"
+#include "sqlite/scan/module.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

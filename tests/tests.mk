@@ -1,9 +1,10 @@
 # `make test`: the C unit tests, then SQL tests with Lance as the oracle.
 
 PROBED_LIBRARY := $(BUILD)/probe/lance.$(SUFFIX)
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
-UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o, \
-	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+# The folders of tests mirror those of ext/.
+UNIT_SOURCES := $(wildcard $(patsubst ext/%/,tests/%/test_*.c,$(wildcard ext/*/)))
+UNIT_TESTS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/unit/%)
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/support/*.c))
 PYTEST_FLAGS ?= -q -n 2
 PYTEST = LANCE_SQLITE_BUILD="$(abspath $(BUILD))" $(PYTEST_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
@@ -25,7 +26,7 @@ test-sanitized: $(PROTO_HEADERS) $(VENV)/installed
 test-unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
 
-$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(CORE_OBJECTS)
+$(BUILD)/unit/%: $(BUILD)/obj/tests/%.o $(UNIT_SUPPORT) $(CORE_OBJECTS)
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBS) -lcmocka
 

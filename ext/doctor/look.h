@@ -5,7 +5,7 @@
 // either not listed or too young to be called unreferenced.
 #pragma once
 
-#include "doctor/fetch.h"
+#include "doctor/inventory/fetch.h"
 #include "doctor/survey.h"
 #include "memwal/mem_wal_index.h"
 #include "table/fragments.h"

@@ -1,7 +1,7 @@
 // What lance_check reports. The codes are a promise to users, and docs/doctor.md lists them.
 #pragma once
 
-#include "doctor/name_map.h"
+#include "doctor/inventory/name_map.h"
 #include "util/arena.h"
 #include "util/buffer.h"
 

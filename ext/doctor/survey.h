@@ -1,7 +1,7 @@
 // Examines a whole table: all its files, versions, branches and shards.
 #pragma once
 
-#include "doctor/file_tree.h"
+#include "doctor/inventory/file_tree.h"
 #include "doctor/problem.h"
 
 typedef enum {

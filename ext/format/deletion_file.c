@@ -1,7 +1,7 @@
 #include "format/deletion_file.h"
 
-#include "format/arrow.h"
-#include "format/bitmap.h"
+#include "format/arrow/arrow.h"
+#include "format/roaring.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "memwal/read_ahead.h"
 
-#include "memwal/shard_manifest.h"
+#include "memwal/shard/manifest.h"
 #include "util/limits.h"
 
 #define BYTES_AHEAD (64 * MIB)

@@ -1,5 +1,5 @@
 // From a uri to the backend that serves it.
-#include "store/local.h"
+#include "store/local/local.h"
 #include "store/s3/s3.h"
 #include "store/uri.h"
 

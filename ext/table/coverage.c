@@ -1,6 +1,6 @@
 #include "table/coverage.h"
 
-#include "format/bitmap.h"
+#include "format/roaring.h"
 #include "table/versions.h"
 #include "util/message.h"
 

@@ -2,7 +2,7 @@
 // transaction are read when asked for. Nothing here looks at feature flags. Errors name the file.
 #pragma once
 
-#include "format/schema.h"
+#include "columnar/schema.h"
 #include "mem_wal.pb-c.h"
 #include "table.pb-c.h"
 #include "table/window.h"

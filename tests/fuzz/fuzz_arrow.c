@@ -1,5 +1,5 @@
 // Arrow streams and files. Whatever decodes must encode to a stream that decodes to the same again.
-#include "format/arrow.h"
+#include "format/arrow/arrow.h"
 #include "fuzz.h"
 
 // A field's id is its index. These fit the tables that seeds/arrow.py draws its inputs from.

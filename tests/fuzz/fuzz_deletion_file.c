@@ -1,8 +1,8 @@
 // Roaring bitmaps and Arrow deletion files.
 #include "fuzz.h"
 
-#include "format/bitmap.h"
 #include "format/deletion_file.h"
+#include "format/roaring.h"
 
 enum {
     PROBED_VALUES = 1 << 12

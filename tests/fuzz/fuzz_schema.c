@@ -1,5 +1,5 @@
 // Field messages, each after a byte that gives its length: type strings and the tree of a schema.
-#include "format/column.h"
+#include "columnar/column.h"
 #include "fuzz.h"
 #include "util/message.h"
 

@@ -2,10 +2,10 @@
 #include "fuzz.h"
 
 #include "memwal/mem_wal_index.h"
-#include "memwal/shard_backlog.h"
-#include "memwal/shard_entries.h"
-#include "memwal/shard_manifest.h"
-#include "memwal/sharding.h"
+#include "memwal/shard/backlog.h"
+#include "memwal/shard/entries.h"
+#include "memwal/shard/manifest.h"
+#include "memwal/shard/sharding.h"
 #include "util/message.h"
 #include "util/text.h"
 

@@ -1,4 +1,4 @@
-# Small programs that load the library as an application would; tests/sql/test_host.py runs them.
+# Small programs that load the library as an application would; tests/host/test_host.py runs them.
 # They replace glibc's allocator, so they are for Linux.
 
 ifeq ($(SUFFIX),so)
@@ -19,4 +19,4 @@ test-threads: $(PROTO_HEADERS) $(VENV)/installed $(if $(filter-out 0,$(S3)),mini
 	+$(MAKE) --no-print-directory BUILD=build/tsan SANITIZE=thread CFLAGS='-O1 -g' \
 		build/tsan/lance.$(SUFFIX) build/tsan/host/threads
 	HOST_BUILD="$(abspath build/tsan)" $(MAKE) --no-print-directory test-sql PYTEST_FLAGS=-q \
-		TESTS='tests/sql/test_host.py $(S3_THREAD_TESTS) -k threads'
+		TESTS='tests/host/test_host.py $(S3_THREAD_TESTS) -k threads'

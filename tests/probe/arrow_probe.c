@@ -1,5 +1,5 @@
 // Lets the tests send Arrow data through our reader and back out through our writer.
-#include "format/arrow.h"
+#include "format/arrow/arrow.h"
 #include "probe.h"
 
 #include <stdio.h>

@@ -98,7 +98,7 @@ class Minio:
 
 
 class ObjectPath(str):
-    """A uri with enough of a Path's methods for the tests of tests/sql to run on it."""
+    """A uri with enough of a Path's methods for the tests of local tables to run on it."""
 
     def __new__(cls, uri, server):
         path = super().__new__(cls, uri)

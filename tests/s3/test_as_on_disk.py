@@ -1,4 +1,4 @@
-"""Tests of tests/sql, run again with their tables in the bucket."""
+"""Tests of local tables, run again with their tables in the bucket."""
 
 from importlib import import_module
 from inspect import signature, unwrap
@@ -8,7 +8,7 @@ import pytest
 
 def on_s3(module_name, names):
     """A class of those tests. Where the module makes its own `table`, that one is uploaded."""
-    module = import_module(f"sql.test_{module_name}")
+    module = import_module(module_name.replace(".", ".test_"))
     tests = {
         f"test_{name}": staticmethod(getattr(module, f"test_{name}")) for name in names.split()
     }
@@ -25,7 +25,7 @@ def on_s3(module_name, names):
 
 
 TestFlush = on_s3(
-    "flush",
+    "memwal.flush",
     """
     lance_reads_our_flush_and_flushes_on_top manifests_and_hint_are_what_lance_expects
     each_commit_is_one_arrow_stream_with_one_batch an_empty_memtable_appends_nothing
@@ -34,7 +34,7 @@ TestFlush = on_s3(
     """,
 )
 TestFencing = on_s3(
-    "fencing",
+    "memwal.fencing",
     """
     the_loser_is_told_how_to_go_on taking_over_is_never_implied we_fence_lance
     two_claims_at_the_same_moment
@@ -48,16 +48,16 @@ TestFencing = on_s3(
     a_compactor_causes_no_replay_and_no_reused_generation
     """,
 )
-TestScan = on_s3("scan", "at_from_a_join")
+TestScan = on_s3("sqlite.scan", "at_from_a_join")
 TestShards = on_s3(
-    "shards_and_wal",
+    "memwal.shards_and_wal",
     """
     a_sum_never_wraps the_tail_until_lance_replays_it
     an_unreadable_entry_fails_only_the_columns_that_need_it
     """,
 )
 TestSstables = on_s3(
-    "sstables",
+    "memwal.sstables",
     """
     each_size_is_absent_or_zero_by_itself entries_that_a_later_release_might_write
     the_hint_and_old_manifests_make_no_difference no_failed_request_passes_for_absence

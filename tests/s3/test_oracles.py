@@ -8,10 +8,10 @@ import pytest
 from support.oracle import SIMPLE, to_table
 
 from s3.minio import ObjectPath
-from sql import test_agreement as agreement
-from sql import test_replay as replay
-from sql import test_sharding as sharding
-from sql import test_types as types
+from memwal import test_agreement as agreement
+from memwal import test_replay as replay
+from memwal import test_sharding as sharding
+from columnar import test_types as types
 
 
 @pytest.fixture(autouse=True)

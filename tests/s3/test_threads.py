@@ -5,7 +5,7 @@ import sys
 from unittest import mock
 
 import pytest
-from sql.test_host import run_host
+from host.test_host import run_host
 from support.oracle import create_table, lance_ids
 from support.writing import flush, open_memtable
 

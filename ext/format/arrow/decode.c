@@ -1,6 +1,6 @@
 #include "format/arrow/decode.h"
 
-#include "format/arrow.h"
+#include "format/arrow/arrow.h"
 #include "util/text.h"
 
 // The order of an array's buffers.

@@ -1,8 +1,8 @@
 // Turns the arrays of a stored batch into validated columns of another, possibly newer, schema.
 #pragma once
 
+#include "columnar/column.h"
 #include "format/arrow/stored_batch.h"
-#include "format/column.h"
 
 // Serves one stream or file. A zeroed one is ready.
 typedef struct {

@@ -1,7 +1,7 @@
 // The framing of streams and files: from one message to the next.
 #include <stdlib.h>
 
-#include "format/arrow.h"
+#include "format/arrow/arrow.h"
 #include "format/arrow/decode.h"
 
 enum {

@@ -1,8 +1,8 @@
 // The schema that a stream or file declares, and how its fields pair up with ours.
 #pragma once
 
+#include "columnar/schema.h"
 #include "format/arrow/types.h"
-#include "format/schema.h"
 
 typedef struct StoredField StoredField;
 

@@ -1,8 +1,8 @@
 // Arrow's types: how each is stored in a schema, and how many buffers it takes in a batch.
 #pragma once
 
+#include "columnar/type.h"
 #include "format/arrow/flat_reader.h"
-#include "format/type.h"
 #include "util/buffer.h"
 
 typedef struct {

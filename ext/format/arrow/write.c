@@ -1,7 +1,7 @@
 // Writes a stream: the schema, at most one record batch, and the end marker.
 #include <stdio.h>
 
-#include "format/arrow.h"
+#include "format/arrow/arrow.h"
 #include "format/arrow/flat_builder.h"
 #include "format/arrow/types.h"
 #include "format/arrow/wire.h"

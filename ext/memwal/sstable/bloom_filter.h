@@ -1,7 +1,7 @@
 // An SSTable's bloom_filter.bin: a split-block filter over Rust's default hash of each key.
 #pragma once
 
-#include "format/column.h"
+#include "columnar/column.h"
 
 enum {
     BLOOM_BLOCKS = 1024,

@@ -1,7 +1,7 @@
 // An SSTable's _pk_index, by which Lance hides the older rows of each key that the SSTable holds.
 #pragma once
 
-#include "format/data_file.h"
+#include "format/lance_file/write/data_file.h"
 #include "memwal/sstable/key_order.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 // Rows by primary key. Rows are numbered through all the batches, in arrival order.
 #pragma once
 
-#include "format/column.h"
+#include "columnar/column.h"
 
 // Refuses a key that Lance could not flush, or that we cannot, with the reason.
 MUST_USE bool key_check_flushable(const Schema *schema, Error *error);

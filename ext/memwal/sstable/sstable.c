@@ -1,6 +1,6 @@
 #include "memwal/sstable/sstable.h"
 
-#include "format/bitmap.h"
+#include "format/roaring.h"
 #include "memwal/sstable/bloom_filter.h"
 #include "memwal/sstable/key_index.h"
 #include "table.pb-c.h"

@@ -1,7 +1,7 @@
 // Writes a MemTable as an SSTable: a Lance table of one fragment, with its key index and filter.
 #pragma once
 
-#include "format/data_file.h"
+#include "format/lance_file/write/data_file.h"
 #include "store/store.h"
 
 // `directory` is a fresh key, and `schema` ends with _tombstone. On success every file is durable.

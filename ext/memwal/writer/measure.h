@@ -1,7 +1,7 @@
 // The three sizes of an SSTable's entry, by Lance's own accounting.
 #pragma once
 
-#include "format/column.h"
+#include "columnar/column.h"
 
 typedef struct {
     uint64_t in_memory_bytes;

@@ -2,9 +2,9 @@
 // turns the MemTable into an SSTable.
 #pragma once
 
+#include "memwal/wal/wal.h"
 #include "memwal/writer/measure.h"
 #include "memwal/writer/target.h"
-#include "memwal/writer/wal.h"
 
 // Stands in an error's advice for the name of the SQL table, which this layer does not know.
 #define TABLE_PLACEHOLDER "<table>"

@@ -1,7 +1,7 @@
 #include "memwal/writer/target.h"
 
 #include "memwal/sstable/key_order.h"
-#include "memwal/writer/memtable.h"
+#include "memwal/wal/memtable.h"
 #include "table/table.h"
 #include "util/limits.h"
 #include "util/message.h"

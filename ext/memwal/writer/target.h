@@ -1,10 +1,10 @@
 // What the latest version of a base table tells a shard writer.
 #pragma once
 
-#include "format/data_file.h"
+#include "format/lance_file/write/data_file.h"
 #include "memwal/mem_wal_index.h"
-#include "memwal/sharding.h"
-#include "memwal/writer/wal_schema.h"
+#include "memwal/shard/sharding.h"
+#include "memwal/wal/schema.h"
 #include "memwal/writer/watch.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 // the WAL and writer_flush.c decides what to flush.
 #pragma once
 
-#include "format/value.h"
+#include "columnar/value/value.h"
 #include "memwal/writer/shard_writer.h"
 
 // A limit of 0 stands for the table's default.

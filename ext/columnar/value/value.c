@@ -1,0 +1,170 @@
+#include "columnar/value/parts.h"
+#include "util/text.h"
+
+#include <stdio.h>
+
+enum {
+    SHOWN_TEXT_BYTES = 80,
+    SHOWN_BLOB_BYTES = 16,
+    BYTES_IN_CHARACTER = 4
+};
+
+static bool is_nested(const Type *type) {
+    return type->kind == TYPE_LIST || type->kind == TYPE_FIXED_LIST || type->kind == TYPE_STRUCT;
+}
+
+// The length of the character at `at`, or 0 if it is a control or no UTF-8.
+static size_t printable_length(Bytes text, size_t at) {
+    Bytes character;
+    if (text.data[at] < ' ' || text.data[at] == 0x7f)
+        return 0;
+    for (size_t size = 1; size <= BYTES_IN_CHARACTER; size++)
+        if (bytes_slice(text, at, size, &character) && text_is_utf8(character))
+            return size;
+    return 0;
+}
+
+static void show_bytes(const Value *value, char room[VALUE_SHOWN_SIZE]) {
+    Bytes bytes = value->bytes;
+    bool blob = value->kind == VALUE_BLOB;
+    size_t most = size_min(bytes.size, blob ? SHOWN_BLOB_BYTES : SHOWN_TEXT_BYTES), at = 0;
+    size_t used = (size_t)snprintf(room, VALUE_SHOWN_SIZE, blob ? "x'" : "'");
+    while (at < most) {
+        size_t length = blob ? 0 : printable_length(bytes, at);
+        memcpy(room + used, bytes.data + at, length);
+        used += length ? length
+                       : (size_t)snprintf(room + used, VALUE_SHOWN_SIZE - used,
+                                          blob ? "%02X" : "\\x%02X", bytes.data[at]);
+        at += size_max(length, 1);
+    }
+    if (at < bytes.size)
+        snprintf(room + used, VALUE_SHOWN_SIZE - used, "...' (%zu bytes)", bytes.size);
+    else
+        snprintf(room + used, VALUE_SHOWN_SIZE - used, "'");
+}
+
+const char *value_show(const Value *value, char room[VALUE_SHOWN_SIZE]) {
+    char number[NUMBER_TEXT_SIZE];
+    Bytes text = bytes_of_text("NULL");
+    if (value->kind == VALUE_TEXT || value->kind == VALUE_BLOB) {
+        show_bytes(value, room);
+        return room;
+    }
+    if (value->kind == VALUE_INTEGER)
+        text = format_signed(value->integer, number);
+    else if (value->kind == VALUE_REAL)
+        text = format_float(value->real, sizeof(double), number);
+    snprintf(room, VALUE_SHOWN_SIZE, "%.*s", (int)text.size, (const char *)text.data);
+    return room;
+}
+
+// An empty field of a CSV file, where the type has no empty value.
+static bool is_blank(const Type *type, const Value *value) {
+    if (value->kind != VALUE_TEXT || type->kind == TYPE_STRING || type->kind == TYPE_BINARY)
+        return false;
+    if (type->kind == TYPE_FIXED_BINARY)
+        return value->bytes.size == 0;
+    for (size_t i = 0; i < value->bytes.size; i++)
+        if (!is_space(value->bytes.data[i]))
+            return false;
+    return true;
+}
+
+static bool append_packed(Column *column, Bytes packed, Error *error) {
+    size_t dimension = column->field->type.dimension;
+    size_t size = dimension * column->children->field->type.width;
+    if (packed.size != size)
+        return fail(error, "%zu packed items take %zu bytes, not %zu", dimension, size,
+                    packed.size);
+    return column_append_fixed(column->children, packed.data, dimension, error) &&
+           column_close_nested(column, error);
+}
+
+static bool append(Column *column, const Value *value, bool nullable, Error *error) {
+    const Type *type = &column->field->type;
+    if (value->kind == VALUE_NULL || is_blank(type, value))
+        return scalar_append_null(column, nullable, error);
+    if (!is_nested(type))
+        return scalar_append(column, value, error);
+    if (value->kind == VALUE_TEXT)
+        return value_json_append(column, value->bytes, nullable, error);
+    if (type->kind != TYPE_FIXED_LIST)
+        return fail(error, "expected JSON text");
+    if (value->kind != VALUE_BLOB)
+        return fail(error, "expected a JSON array or a packed BLOB");
+    return append_packed(column, value->bytes, error);
+}
+
+__attribute__((cold, noinline)) static bool refuse(const Field *field, const Value *value,
+                                                   Error *error) {
+    char room[VALUE_SHOWN_SIZE];
+    if (error_ends_query(error))
+        return false;
+    return fail_within(error, "column \"%s\" (%s) cannot hold %s", field->name, field->logical_type,
+                       value_show(value, room));
+}
+
+__attribute__((noinline)) static bool convert(Column *column, const Value *value, bool nullable,
+                                              Error *error) {
+    size_t length = column->length;
+    if (append(column, value, nullable, error))
+        return true;
+    column_truncate(column, length);
+    return refuse(column->field, value, error);
+}
+
+// The commonest values are stored as they come, and mostly there is room for them.
+bool value_append(Column *column, const Value *value, bool nullable, Error *error) {
+    const Type *type = &column->field->type;
+    bool same = value->kind == VALUE_INTEGER
+                    ? type->kind == TYPE_INT || type->kind == TYPE_TIMESTAMP
+                    : value->kind == VALUE_REAL && type->kind == TYPE_FLOAT;
+    Buffer *values = &column->values;
+    if (!same || type->width != sizeof value->integer || column->null_count ||
+        values->capacity - values->size < sizeof value->integer)
+        return convert(column, value, nullable, error);
+    memcpy(values->data + values->size, &value->integer, sizeof value->integer);
+    values->size += sizeof value->integer;
+    column->length++;
+    return true;
+}
+
+bool value_read(const Column *column, size_t slot, Buffer *scratch, Value *value, Error *error) {
+    const Field *field = column->field;
+    *value = (Value){VALUE_NULL};
+    if (field->type.kind == TYPE_NULL || column_is_null(column, slot))
+        return true;
+    if (field_find_unsupported(field))
+        return fail(error, "column \"%s\" (%s) has an unsupported type", field->name,
+                    field->logical_type);
+    buffer_truncate(scratch, 0);
+    if (is_nested(&field->type)) {
+        value_json_format(column, slot, scratch);
+        if (scratch->size > LIMIT_JSON_TEXT_BYTES)
+            return fail(error, "a value of column \"%s\" passes the limit of %zu GiB of JSON",
+                        field->name, LIMIT_JSON_TEXT_BYTES / GIB);
+    } else if (!scalar_format(column, slot, scratch)) {
+        *value = scalar_read(column, slot);
+        return true;
+    }
+    *value = value_of_text(buffer_bytes(scratch));
+    return buffer_check(scratch, error);
+}
+
+const char *value_declared_type(const Field *field) {
+    switch (field->type.kind) {
+    case TYPE_BOOL:
+    case TYPE_INT:
+    case TYPE_UINT:
+    case TYPE_DURATION:
+        return "INTEGER";
+    case TYPE_FLOAT:
+        return "REAL";
+    case TYPE_BINARY:
+    case TYPE_FIXED_BINARY:
+    case TYPE_UNSUPPORTED:
+        return "BLOB";
+    default:
+        return "TEXT";
+    }
+}

@@ -1,0 +1,163 @@
+#include "doctor/inventory/file_tree.h"
+
+#include "util/limits.h"
+
+#include <stdlib.h>
+
+bool file_tree_init(FileTree *tree, Store *store, Error *error) {
+    *tree = (FileTree){.store = store};
+    tree->root = file_tree_node(tree, bytes_of_text(""), error);
+    if (tree->root)
+        tree->root->present = true;
+    return tree->root != NULL;
+}
+
+void file_tree_free(FileTree *tree) {
+    buffer_free(&tree->nodes);
+    name_map_free(&tree->by_path);
+    arena_free(&tree->memory);
+}
+
+bool node_push(Buffer *nodes, Node *node, Error *error) {
+    buffer_append(nodes, &node, sizeof node);
+    return buffer_check(nodes, error);
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp((*(Node *const *)a)->path, (*(Node *const *)b)->path);
+}
+
+void nodes_sort_by_path(Buffer *nodes) {
+    if (node_count(nodes))
+        qsort(nodes->data, node_count(nodes), sizeof(Node *), compare_paths);
+}
+
+static const char *last_part(const char *path, size_t length) {
+    size_t start = length ? length - 1 : 0;
+    while (start && path[start - 1] != '/')
+        start--;
+    return path + start;
+}
+
+static bool add_node(FileTree *tree, Bytes path, Node **added, Error *error) {
+    if (node_count(&tree->nodes) >= LIMIT_LISTING_ENTRIES)
+        return fail(error, "over the listing limit of %zu entries", LIMIT_LISTING_ENTRIES);
+    Node *node = ARENA_ARRAY(&tree->memory, Node, 1);
+    const char *copy = arena_copy(&tree->memory, path);
+    if (!node || !copy)
+        return fail_no_memory(error);
+    node->path = node->key = copy;
+    node->name = last_part(copy, path.size);
+    node->store = tree->store;
+    node->is_directory = !path.size || copy[path.size - 1] == '/';
+    *added = node;
+    return name_map_add(&tree->by_path, copy, node, error) && node_push(&tree->nodes, node, error);
+}
+
+Node *file_tree_node(FileTree *tree, Bytes path, Error *error) {
+    Node *node = name_map_find(&tree->by_path, path);
+    return node || add_node(tree, path, &node, error) ? node : NULL;
+}
+
+Node *file_tree_find(const FileTree *tree, const Node *directory, const char *relative) {
+    uint8_t path[LIMIT_PATH_BYTES];
+    if (!directory)
+        return NULL;
+    Bytes head = bytes_of_text(directory->path), tail = bytes_of_text(relative);
+    if (head.size + tail.size > sizeof path)
+        return NULL;
+    memcpy(path, head.data, head.size);
+    memcpy(path + head.size, tail.data, tail.size);
+    Node *node = name_map_find(&tree->by_path, (Bytes){path, head.size + tail.size});
+    return node && node->present ? node : NULL;
+}
+
+static bool link_to_parent(FileTree *tree, Node *node, Error *error) {
+    Bytes above = {(const uint8_t *)node->path, (size_t)(node->name - node->path)};
+    node->parent = file_tree_node(tree, above, error);
+    if (!node->parent)
+        return false;
+    node->next_sibling = node->parent->first_child;
+    node->parent->first_child = node;
+    return true;
+}
+
+bool file_tree_mark_present(FileTree *tree, Node *node, StoreInfo info, Error *error) {
+    node->present = true;
+    node->info = info;
+    for (size_t depth = 0; node->store == tree->store && node != tree->root; depth++) {
+        if (depth > LIMIT_DIRECTORY_DEPTH)
+            return fail(error, "over the directory depth limit of %zu", LIMIT_DIRECTORY_DEPTH);
+        if (!node->parent && !link_to_parent(tree, node, error))
+            return false;
+        node = node->parent;
+        node->present = true;
+        if (info.modified.seconds > node->info.modified.seconds)
+            node->info.modified = info.modified;
+    }
+    return true;
+}
+
+static bool add_entry(FileTree *tree, const Node *directory, const StoreEntry *entry, Buffer *path,
+                      Error *error) {
+    buffer_truncate(path, 0);
+    buffer_append_text(path, directory->path);
+    buffer_append_text(path, entry->name);
+    Node *node = buffer_check(path, error) ? file_tree_node(tree, buffer_bytes(path), error) : NULL;
+    if (!node)
+        return false;
+    node->store = directory->store;
+    node->key = node->path + (directory->key - directory->path);
+    node->is_link = entry->is_link;
+    node->unreachable = entry->is_directory;
+    return file_tree_mark_present(tree, node, entry->info, error);
+}
+
+bool file_tree_add_listing(FileTree *tree, const Node *directory, const StoreListing *listing,
+                           Error *error) {
+    Buffer path = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < listing->count; i++)
+        ok = (i % 1024 || interrupt_check(tree->store->interrupt, error)) &&
+             add_entry(tree, directory, &listing->entries[i], &path, error);
+    buffer_free(&path);
+    return ok;
+}
+
+bool node_directory_name(const Node *node, DirectoryName *name) {
+    size_t length = strlen(node->name);
+    if (!node->is_directory || !length || length > sizeof name->text)
+        return false;
+    memcpy(name->text, node->name, length);
+    name->text[length - 1] = '\0';
+    return true;
+}
+
+const char *file_kind_name(FileKind kind) {
+    static const char *const names[] = {
+        [KIND_OTHER] = "other",
+        [KIND_MANIFEST] = "manifest",
+        [KIND_HINT] = "hint",
+        [KIND_TRANSACTION] = "transaction",
+        [KIND_DATA] = "data",
+        [KIND_BLOB] = "blob",
+        [KIND_DELETION] = "deletion",
+        [KIND_INDEX] = "index",
+        [KIND_TAG] = "tag",
+        [KIND_BRANCH] = "branch",
+        [KIND_SHARD_MANIFEST] = "shard_manifest",
+        [KIND_WAL] = "wal",
+        [KIND_SSTABLE] = "sstable",
+        [KIND_TEMPORARY] = "temporary",
+    };
+    return names[kind];
+}
+
+const char *file_state_name(FileState state) {
+    static const char *const names[] = {
+        [STATE_UNKNOWN] = "unknown", [STATE_UNREFERENCED] = "unreferenced",
+        [STATE_HISTORY] = "history", [STATE_LIVE] = "live",
+        [STATE_MISSING] = "missing",
+    };
+    return names[state];
+}

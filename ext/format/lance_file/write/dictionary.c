@@ -1,0 +1,109 @@
+#include "format/lance_file/write/dictionary.h"
+
+#include "format/lance_file/write/bit_pack.h"
+
+#include <stdlib.h>
+
+enum {
+    FEWEST_SLOTS = 128,
+    SLOTS_FOR_EACH_VALUE = 4,
+    MOST_STRINGS = 32 * 1024,
+    MOST_NUMBERS = 2048,
+    MOST_VALUE_BYTES = MIB, // a reader loads the dictionary to get at any one row
+    MOST_PROBES = 64        // values that collide this often go without a dictionary
+};
+
+typedef struct {
+    uint32_t *buckets; // the index of a value plus 1, or 0
+    unsigned bucket_bits;
+    Bytes *values;
+    size_t count;
+    size_t capacity;
+    size_t value_bytes;
+} Distinct;
+
+void dictionary_free(Dictionary *dictionary) {
+    buffer_free(&dictionary->block);
+    buffer_free(&dictionary->indices);
+}
+
+// The high bits are the well-mixed ones.
+static uint64_t hash_bytes(Bytes value) {
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    uint64_t hash = value.size, rest = 0;
+    size_t at = 0;
+    for (; at + sizeof hash <= value.size; at += sizeof hash) {
+        hash = (hash ^ load_u64(value.data + at)) * golden_ratio;
+        hash ^= hash >> 32;
+    }
+    for (; at < value.size; at++)
+        rest = rest << 8 | value.data[at];
+    return (hash ^ rest << 8) * golden_ratio;
+}
+
+// False when there is no room for another value.
+static bool find_or_add(Distinct *distinct, Bytes value, uint32_t *index) {
+    size_t mask = ((size_t)1 << distinct->bucket_bits) - 1;
+    size_t home = hash_bytes(value) >> (64 - distinct->bucket_bits);
+    for (size_t probe = 0; probe < MOST_PROBES; probe++) {
+        uint32_t *bucket = &distinct->buckets[(home + probe) & mask];
+        if (!*bucket) {
+            distinct->value_bytes += value.size;
+            if (distinct->count == distinct->capacity || distinct->value_bytes > MOST_VALUE_BYTES)
+                return false;
+            distinct->values[distinct->count++] = value;
+            *bucket = (uint32_t)distinct->count;
+        } else if (!bytes_equal(distinct->values[*bucket - 1], value)) {
+            continue;
+        }
+        *index = *bucket - 1;
+        return true;
+    }
+    return false;
+}
+
+static void write_offsets(const Distinct *distinct, size_t offset_width, Buffer *block) {
+    uint64_t offset_bits = 8 * offset_width, bytes_start = (distinct->count + 3) * offset_width;
+    uint64_t offset = 0;
+    buffer_append(block, &offset_bits, offset_width);
+    buffer_append(block, &bytes_start, offset_width);
+    buffer_append(block, &offset, offset_width);
+    for (size_t i = 0; i < distinct->count; i++) {
+        offset += distinct->values[i].size;
+        buffer_append(block, &offset, offset_width);
+    }
+}
+
+static void write_block(const Page *page, const Distinct *distinct, Buffer *block) {
+    if (!page->width)
+        write_offsets(distinct, page_offset_width(page), block);
+    for (size_t i = 0; i < distinct->count; i++)
+        buffer_append(block, distinct->values[i].data, distinct->values[i].size);
+}
+
+static bool index_values(const Page *page, Distinct *distinct, uint32_t *indices) {
+    for (size_t slot = 0; slot < page->slot_count; slot++)
+        if (!find_or_add(distinct, page_value(page, slot), &indices[slot]))
+            return false;
+    return true;
+}
+
+bool dictionary_build(const Page *page, Dictionary *dictionary, Error *error) {
+    *dictionary = (Dictionary){0};
+    if (page->slot_count < FEWEST_SLOTS)
+        return true;
+    Distinct distinct = {.capacity = size_min(page->slot_count / SLOTS_FOR_EACH_VALUE,
+                                              page->width ? MOST_NUMBERS : MOST_STRINGS)};
+    distinct.bucket_bits = bit_length(distinct.capacity) + 1;
+    distinct.buckets = calloc((size_t)1 << distinct.bucket_bits, sizeof *distinct.buckets);
+    distinct.values = calloc(distinct.capacity, sizeof *distinct.values);
+    uint32_t *indices = buffer_extend(&dictionary->indices, page->slot_count * sizeof *indices);
+    bool allocated = distinct.buckets && distinct.values && indices;
+    if (allocated && index_values(page, &distinct, indices)) {
+        dictionary->count = distinct.count;
+        write_block(page, &distinct, &dictionary->block);
+    }
+    free(distinct.buckets);
+    free(distinct.values);
+    return allocated ? buffer_check(&dictionary->block, error) : fail_no_memory(error);
+}

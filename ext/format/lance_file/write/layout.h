@@ -1,0 +1,52 @@
+// The three ways to lay a page out in a file.
+#pragma once
+
+#include "format/lance_file/write/codec.h"
+#include "format/lance_file/write/data_file.h"
+
+enum {
+    BUFFER_ALIGNMENT = 64,
+    MOST_PAGE_BUFFERS = 4
+};
+
+typedef struct {
+    Rope *out;
+    DataFileVersion version;
+    Compressor compressor;
+
+    // What a layout reports about the page that it wrote.
+    Buffer layout; // a PageLayout message
+    uint64_t buffer_offsets[MOST_PAGE_BUFFERS];
+    uint64_t buffer_sizes[MOST_PAGE_BUFFERS];
+    size_t buffer_count;
+} PageWriter;
+
+// What goes to `out` between these two is the page's next buffer.
+static inline void page_writer_begin_buffer(PageWriter *writer) {
+    rope_pad(writer->out, BUFFER_ALIGNMENT);
+    writer->buffer_offsets[writer->buffer_count] = writer->out->size;
+}
+
+static inline void page_writer_end_buffer(PageWriter *writer) {
+    size_t index = writer->buffer_count++;
+    writer->buffer_sizes[index] = writer->out->size - writer->buffer_offsets[index];
+}
+
+// Takes the buffer's memory, or its failure.
+static inline void page_writer_adopt(PageWriter *writer, Buffer *buffer) {
+    page_writer_begin_buffer(writer);
+    rope_adopt(writer->out, buffer);
+    page_writer_end_buffer(writer);
+}
+
+// In all three, a failed allocation may be left in the writer's `out` or `layout`.
+
+// Levels alone, for a page without any value.
+void all_null_write(PageWriter *writer, Page *page);
+
+// Chunks of a few KiB that are decoded whole, for narrow values. Where the page does not fit such
+// chunks, nothing is written and `written` is cleared.
+MUST_USE bool mini_block_write(PageWriter *writer, Page *page, bool *written, Error *error);
+
+// Each value after its levels. It holds any page, and suits wide values.
+MUST_USE bool full_zip_write(PageWriter *writer, Page *page, Error *error);

@@ -1,0 +1,299 @@
+#include "format/lance_file/write/page.h"
+
+typedef enum {
+    LAYER_VALID_ITEM = 1,
+    LAYER_VALID_LIST = 2,
+    LAYER_NULLABLE_ITEM = 3,
+    LAYER_NULLABLE_LIST = 4,
+    LAYER_EMPTYABLE_LIST = 5,
+    LAYER_NULLABLE_EMPTYABLE_LIST = 6,
+} Layer;
+
+// While rows are gathered, every step of the path has a code for null, and a list has the next one
+// for empty. The codes that no entry took are dropped afterwards.
+typedef struct {
+    Page *page;
+    const LeafPath *path;
+    uint8_t null_code[PATH_CAPACITY];
+    uint8_t lists_from[PATH_CAPACITY + 1]; // how many lists the path has at and below each step
+    bool used[CODE_CAPACITY];
+} Gatherer;
+
+void page_free(Page *page) {
+    buffer_free(&page->repetition);
+    buffer_free(&page->definition);
+    buffer_free(&page->values);
+    buffer_free(&page->item_validity);
+}
+
+static void append_repeated(Buffer *buffer, uint8_t byte, size_t count) {
+    uint8_t *at = buffer_extend(buffer, count);
+    if (at)
+        memset(at, byte, count);
+}
+
+static void add_entries(Gatherer *gatherer, size_t step, size_t count, uint8_t first_repetition,
+                        uint8_t code) {
+    Page *page = gatherer->page;
+    if (page->max_repetition) {
+        buffer_append_u8(&page->repetition, first_repetition);
+        append_repeated(&page->repetition, gatherer->lists_from[step], count - 1);
+    }
+    append_repeated(&page->definition, code, count);
+    gatherer->used[code] = true;
+    page->entry_count += count;
+}
+
+static void add_nulls(Gatherer *gatherer, size_t step, size_t count, uint8_t first_repetition) {
+    Page *page = gatherer->page;
+    add_entries(gatherer, step, count, first_repetition, gatherer->null_code[step]);
+    if (gatherer->lists_from[step])
+        return;
+    append_repeated(&page->values, 0, count * (page->borrowed ? sizeof(Bytes) : page->width));
+    page->slot_count += count;
+}
+
+// How many slots from `start` are, like the first, null or not.
+static size_t validity_run(const Column *column, size_t start, size_t end) {
+    if (!column->null_count)
+        return end - start;
+    const uint8_t *validity = column->validity.data;
+    bool valid = bitmap_get(validity, start);
+    uint8_t whole_byte = valid ? UINT8_MAX : 0;
+    size_t at = start + 1;
+    while (at < end && bitmap_get(validity, at) == valid)
+        at += at % 8 == 0 && validity[at / 8] == whole_byte ? 8 : 1;
+    return size_min(at, end) - start;
+}
+
+// Gives every slot so far its bitmap; those that had none are all valid.
+static void fill_item_validity(Page *page, size_t slot_count) {
+    size_t size = slot_count * bitmap_size(page->leaf->type.dimension);
+    append_repeated(&page->item_validity, UINT8_MAX, size - page->item_validity.size);
+}
+
+static void note_null_items(Page *page, const Column *items, size_t start, size_t count) {
+    size_t dimension = page->leaf->type.dimension, stride = bitmap_size(dimension);
+    size_t first = start * dimension, end = first + count * dimension;
+    if (!column_is_null(items, first) && validity_run(items, first, end) == end - first)
+        return;
+    fill_item_validity(page, page->slot_count + count);
+    if (page->item_validity.failed)
+        return;
+    for (size_t slot = 0; slot < count; slot++) {
+        uint8_t *bitmap = page->item_validity.data + (page->slot_count + slot) * stride;
+        memset(bitmap, 0, stride);
+        for (size_t item = 0; item < dimension; item++)
+            if (!column_is_null(items, first + slot * dimension + item))
+                bitmap_set(bitmap, item);
+    }
+}
+
+static void add_fixed(Page *page, const uint8_t *values, size_t count) {
+    if (!page->borrowed) {
+        buffer_append(&page->values, values, count * page->width);
+        return;
+    }
+    Bytes *slots = buffer_extend(&page->values, count * sizeof *slots);
+    for (size_t i = 0; slots && i < count; i++)
+        slots[i] = (Bytes){values + i * page->width, page->width};
+}
+
+static void add_variable(Page *page, const Column *column, size_t start, size_t count) {
+    Bytes *slots = buffer_extend(&page->values, count * sizeof *slots);
+    size_t longest = page->longest_value;
+    for (size_t i = 0; slots && i < count; i++) {
+        slots[i] = column_bytes(column, start + i);
+        longest = size_max(longest, slots[i].size);
+    }
+    page->longest_value = longest;
+    page->value_bytes += column_offset(column, start + count) - column_offset(column, start);
+}
+
+static void add_bools(Page *page, const uint8_t *bitmap, size_t start, size_t count) {
+    uint8_t *slots = buffer_extend(&page->values, count);
+    for (size_t i = 0; slots && i < count; i++)
+        slots[i] = bitmap_get(bitmap, start + i);
+}
+
+static void add_values(Page *page, const Column *column, size_t start, size_t count) {
+    TypeKind kind = page->leaf->type.kind;
+    if (kind == TYPE_BOOL) {
+        add_bools(page, column->values.data, start, count);
+    } else if (kind == TYPE_FIXED_LIST) {
+        note_null_items(page, column->children, start, count);
+        add_fixed(page, column->children->values.data + start * page->width, count);
+    } else if (page->width) {
+        add_fixed(page, column->values.data + start * page->width, count);
+    } else {
+        add_variable(page, column, start, count);
+    }
+    page->slot_count += count;
+    page->has_value = true;
+}
+
+static void add_range(Gatherer *gatherer, size_t step, const Column *column, size_t start,
+                      size_t count, uint8_t repetition);
+
+static void add_valid(Gatherer *gatherer, size_t step, const Column *column, size_t start,
+                      size_t count, uint8_t repetition) {
+    if (step + 1 == gatherer->path->depth) {
+        add_entries(gatherer, step, count, repetition, 0);
+        add_values(gatherer->page, column, start, count);
+        return;
+    }
+    const Column *child = &column->children[gatherer->path->positions[step + 1]];
+    if (column->field->type.kind == TYPE_STRUCT) {
+        add_range(gatherer, step + 1, child, start, count, repetition);
+        return;
+    }
+    for (size_t slot = start; slot < start + count; slot++) {
+        size_t first = column_offset(column, slot), items = column_offset(column, slot + 1) - first;
+        if (items)
+            add_range(gatherer, step + 1, child, first, items, repetition);
+        else
+            add_entries(gatherer, step, 1, repetition, (uint8_t)(gatherer->null_code[step] + 1));
+        repetition = gatherer->lists_from[step];
+    }
+}
+
+// `repetition` is the level of the first entry.
+static void add_range(Gatherer *gatherer, size_t step, const Column *column, size_t start,
+                      size_t count, uint8_t repetition) {
+    if (column->field->type.kind == TYPE_NULL) {
+        add_nulls(gatherer, step, count, repetition);
+        return;
+    }
+    for (size_t end = start + count; start < end;) {
+        size_t run = validity_run(column, start, end);
+        if (column_is_null(column, start))
+            add_nulls(gatherer, step, run, repetition);
+        else
+            add_valid(gatherer, step, column, start, run, repetition);
+        start += run;
+        repetition = gatherer->lists_from[step];
+    }
+}
+
+// An upper bound on the memory and the file space that some rows take.
+static size_t rows_cost(const Gatherer *gatherer, const Column *column, size_t start, size_t end) {
+    const size_t level_bytes = 2;
+    size_t cost = 0;
+    for (size_t step = 1; step < gatherer->path->depth; step++) {
+        if (column->field->type.kind == TYPE_LIST) {
+            cost += (end - start) * level_bytes;
+            start = column_offset(column, start);
+            end = column_offset(column, end);
+        }
+        column = &column->children[gatherer->path->positions[step]];
+    }
+    if (type_has_offsets(&column->field->type))
+        cost += column_offset(column, end) - column_offset(column, start) +
+                (end - start) * sizeof(Bytes);
+    return cost + (end - start) * (level_bytes + gatherer->page->width);
+}
+
+static void add_rows(Gatherer *gatherer, RowCursor *cursor) {
+    Page *page = gatherer->page;
+    size_t room = PAGE_TARGET_BYTES;
+    while (cursor->batch != cursor->end) {
+        size_t row = cursor->row, count = cursor->batch->row_count - row;
+        if (!count) {
+            *cursor = (RowCursor){cursor->batch + 1, cursor->end, 0};
+            continue;
+        }
+        const Column *column = &cursor->batch->columns[gatherer->path->positions[0]];
+        size_t cost;
+        while ((cost = rows_cost(gatherer, column, row, row + count)) > room && count > 1)
+            count /= 2;
+        if (cost > room && page->row_count)
+            return;
+        add_range(gatherer, 0, column, row, count, page->max_repetition);
+        page->row_count += count;
+        cursor->row += count;
+        room -= size_min(cost, room);
+    }
+}
+
+static Layer layer_of(bool is_list, bool nulls, bool empties) {
+    if (!is_list)
+        return nulls ? LAYER_NULLABLE_ITEM : LAYER_VALID_ITEM;
+    if (nulls)
+        return empties ? LAYER_NULLABLE_EMPTYABLE_LIST : LAYER_NULLABLE_LIST;
+    return empties ? LAYER_EMPTYABLE_LIST : LAYER_VALID_LIST;
+}
+
+// Lance miscounts the slots of a layer that is declared all valid when it lies directly inside a
+// null struct, or is a list anywhere inside one. Declaring nulls that never occur is harmless.
+static void declare_nulls_inside_null_structs(Gatherer *gatherer) {
+    bool in_null_struct = false, parent_is_null_struct = false;
+    for (size_t step = 0; step < gatherer->path->depth; step++) {
+        TypeKind kind = gatherer->path->fields[step]->type.kind;
+        bool *nulls = &gatherer->used[gatherer->null_code[step]];
+        *nulls |= kind == TYPE_LIST ? in_null_struct : parent_is_null_struct;
+        parent_is_null_struct = kind == TYPE_STRUCT && *nulls;
+        in_null_struct |= parent_is_null_struct;
+    }
+}
+
+static void settle_layers(const Gatherer *gatherer) {
+    Page *page = gatherer->page;
+    uint8_t final_code[CODE_CAPACITY] = {0};
+    bool renumber = false;
+    for (size_t step = gatherer->path->depth; step-- > 0;) {
+        bool is_list = gatherer->path->fields[step]->type.kind == TYPE_LIST;
+        size_t null_code = gatherer->null_code[step];
+        for (size_t code = null_code; code <= null_code + is_list; code++)
+            if (gatherer->used[code]) {
+                final_code[code] = ++page->max_definition;
+                renumber |= final_code[code] != code;
+            }
+        if (!gatherer->lists_from[step])
+            page->max_slot_definition = page->max_definition;
+        page->layers[page->layer_count++] = (int32_t)layer_of(
+            is_list, gatherer->used[null_code], is_list && gatherer->used[null_code + 1]);
+    }
+    for (size_t i = 0; renumber && i < page->entry_count; i++)
+        page->definition.data[i] = final_code[page->definition.data[i]];
+}
+
+static Buffer emptied(Buffer buffer) {
+    buffer_truncate(&buffer, 0);
+    return buffer;
+}
+
+static void start_page(Page *page, const Field *leaf) {
+    size_t width = leaf->type.kind == TYPE_BOOL ? 1 : leaf->type.width;
+    if (leaf->type.kind == TYPE_FIXED_LIST)
+        width = (size_t)leaf->type.dimension * leaf->children->type.width;
+    *page = (Page){.leaf = leaf,
+                   .width = width,
+                   .borrowed = type_has_offsets(&leaf->type) || width >= NARROW_VALUE_BYTES,
+                   .repetition = emptied(page->repetition),
+                   .definition = emptied(page->definition),
+                   .values = emptied(page->values),
+                   .item_validity = emptied(page->item_validity)};
+}
+
+bool page_gather(Page *page, const LeafPath *path, RowCursor *cursor, Error *error) {
+    start_page(page, path->fields[path->depth - 1]);
+    Gatherer gatherer = {.page = page, .path = path};
+    uint8_t next_code = 1;
+    for (size_t step = path->depth; step-- > 0;) {
+        bool is_list = path->fields[step]->type.kind == TYPE_LIST;
+        gatherer.null_code[step] = next_code;
+        gatherer.lists_from[step] = (uint8_t)(gatherer.lists_from[step + 1] + is_list);
+        next_code = (uint8_t)(next_code + 1 + is_list);
+    }
+    page->max_repetition = gatherer.lists_from[0];
+
+    add_rows(&gatherer, cursor);
+    if (page->item_validity.size)
+        fill_item_validity(page, page->slot_count);
+    if (!buffer_check(&page->repetition, error) || !buffer_check(&page->definition, error) ||
+        !buffer_check(&page->values, error) || !buffer_check(&page->item_validity, error))
+        return false;
+    declare_nulls_inside_null_structs(&gatherer);
+    settle_layers(&gatherer);
+    return true;
+}

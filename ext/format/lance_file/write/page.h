@@ -1,0 +1,76 @@
+// Some rows of one leaf field, flattened into the levels and values that a page stores.
+//
+// A page is a sequence of entries: one for each leaf slot, null or empty list and null struct.
+// Those that are not hidden by a list have a slot among the values, which is blank for a null.
+#pragma once
+
+#include "columnar/column.h"
+#include "util/limits.h"
+
+// A page ends before the row that would take it over this size, unless that is its first.
+#define PAGE_TARGET_BYTES (8 * MIB)
+
+enum {
+    PATH_CAPACITY = LIMIT_SCHEMA_DEPTH + 1,
+    CODE_CAPACITY = 2 * PATH_CAPACITY + 1,
+    NARROW_VALUE_BYTES = 256 // values of a fixed width below this are copied together
+};
+
+// The way from a batch to a leaf: a top-level field, then a child at each step.
+typedef struct {
+    size_t depth;
+    const Field *fields[PATH_CAPACITY];
+    size_t positions[PATH_CAPACITY];
+} LeafPath;
+
+typedef struct {
+    const Batch *batch;
+    const Batch *end;
+    size_t row;
+} RowCursor;
+
+typedef struct {
+    const Field *leaf;
+    size_t width;  // bytes in a value; 1 for BOOL, 0 for STRING, BINARY and NULL
+    bool borrowed; // `values` holds a Bytes for each slot, empty for a null
+
+    size_t row_count;
+    size_t entry_count;
+    size_t slot_count;
+    bool has_value;       // some slot is not null
+    size_t longest_value; // of STRING and BINARY
+    size_t value_bytes;   // likewise
+
+    int32_t layers[PATH_CAPACITY]; // from the leaf outwards
+    size_t layer_count;
+    uint8_t max_repetition;
+    uint8_t max_definition;
+    uint8_t max_slot_definition; // entries above this have no slot
+
+    Buffer repetition; // a byte for each entry, under a list
+    Buffer definition; // a byte for each entry
+    Buffer values;
+    Buffer item_validity; // a bitmap for each slot, if a vector has a null item
+} Page;
+
+// Takes the next rows, reusing the page's memory. At the end, `row_count` is 0.
+MUST_USE bool page_gather(Page *page, const LeafPath *path, RowCursor *cursor, Error *error);
+void page_free(Page *page);
+
+static inline Bytes page_value(const Page *page, size_t slot) {
+    return page->borrowed ? BUFFER_ITEMS(&page->values, Bytes)[slot]
+                          : (Bytes){page->values.data + slot * page->width, page->width};
+}
+
+static inline bool page_entry_has_slot(const Page *page, size_t entry) {
+    return page->definition.data[entry] <= page->max_slot_definition;
+}
+
+static inline bool page_entry_starts_row(const Page *page, size_t entry) {
+    return !page->max_repetition || page->repetition.data[entry] == page->max_repetition;
+}
+
+// The bytes in an offset or a length of STRING and BINARY.
+static inline size_t page_offset_width(const Page *page) {
+    return page->leaf->type.large ? sizeof(uint64_t) : sizeof(uint32_t);
+}

@@ -1,0 +1,159 @@
+#include "memwal/shard/value.h"
+
+#include "format/arrow/arrow.h"
+#include "util/limits.h"
+#include "util/message.h"
+
+static const struct {
+    const char *name;
+    ShardValueKind kind;
+    size_t width;
+} RESULT_TYPES[] = {
+    {"int8", SHARD_VALUE_SIGNED, 1},      {"int16", SHARD_VALUE_SIGNED, 2},
+    {"int32", SHARD_VALUE_SIGNED, 4},     {"int64", SHARD_VALUE_SIGNED, 8},
+    {"uint8", SHARD_VALUE_UNSIGNED, 1},   {"uint16", SHARD_VALUE_UNSIGNED, 2},
+    {"uint32", SHARD_VALUE_UNSIGNED, 4},  {"uint64", SHARD_VALUE_UNSIGNED, 8},
+    {"boolean", SHARD_VALUE_UNSIGNED, 1}, {"utf8", SHARD_VALUE_TEXT, 0},
+    {"large_utf8", SHARD_VALUE_TEXT, 0},
+};
+
+static bool derive_bucket_ids(ShardValues *values, Arena *arena, Error *error) {
+    values->bucket_ids = ARENA_ARRAY(arena, ShardId, values->sharding.bucket_count);
+    if (!values->bucket_ids)
+        return fail_no_memory(error);
+    for (uint32_t bucket = 0; bucket < values->sharding.bucket_count; bucket++)
+        values->bucket_ids[bucket] = sharding_bucket_id(bucket);
+    return true;
+}
+
+static bool build_source(ShardValues *values, Manifest *table, Error *error) {
+    Pb__Field **field = table->message->fields, **end = field + table->message->n_fields;
+    while (field < end && (*field)->id != values->sharding.source_id)
+        field++;
+    if (field == end)
+        return true;
+    Schema source;
+    if (!schema_build(field, 1, NULL, 0, &table->memory, &source, error) ||
+        !sharding_check_source(&values->sharding, &source.fields[0], error))
+        return !error_ends_query(error);
+    values->source = source;
+    return true;
+}
+
+bool shard_values_init(ShardValues *values, Manifest *table, const Pb__MemWalDetails *details,
+                       Error *error) {
+    values->details = details;
+    if (!sharding_parse(details, &values->sharding, error))
+        values->sharding.kind = SHARDING_MANUAL;
+    if (values->sharding.kind == SHARDING_BUCKET)
+        return derive_bucket_ids(values, &table->memory, error);
+    return values->sharding.kind != SHARDING_IDENTITY || build_source(values, table, error);
+}
+
+void shard_values_free(ShardValues *values) {
+    buffer_free(&values->text);
+}
+
+static ShardValue decode_value(const char *result_type, Bytes stored) {
+    for (size_t i = 0; i < COUNT_OF(RESULT_TYPES); i++) {
+        ShardValue value = {.kind = RESULT_TYPES[i].kind, .text = stored};
+        if (strcmp(result_type, RESULT_TYPES[i].name) != 0)
+            continue;
+        if (value.kind == SHARD_VALUE_TEXT)
+            return value;
+        if (stored.size != RESULT_TYPES[i].width)
+            break;
+        if (value.kind == SHARD_VALUE_SIGNED && stored.data[stored.size - 1] & 0x80)
+            value.integer = UINT64_MAX;
+        memcpy(&value.integer, stored.data, stored.size);
+        return value;
+    }
+    return (ShardValue){0};
+}
+
+static ShardValue recorded_value(const Pb__MemWalDetails *details,
+                                 const Pb__ShardManifest *manifest) {
+    if (details->n_sharding_specs != 1 || details->sharding_specs[0]->n_fields != 1)
+        return (ShardValue){0};
+    const Pb__ShardingField *field = details->sharding_specs[0]->fields[0];
+    for (size_t i = 0; i < manifest->n_shard_values; i++) {
+        const Pb__Entry *entry = manifest->shard_values[i];
+        if (strcmp(entry->key, field->field_id) == 0)
+            return decode_value(field->result_type, message_bytes(entry->value));
+    }
+    return (ShardValue){0};
+}
+
+ShardValue shard_value_of(const ShardValues *values, const ShardManifest *manifest) {
+    ShardValue recorded = recorded_value(values->details, manifest->message);
+    ShardId id = manifest->shard.id;
+    if (recorded.kind != SHARD_VALUE_UNKNOWN)
+        return recorded;
+    if (values->sharding.kind == SHARDING_UNSHARDED && shard_id_equal(id, sharding_unsharded_id()))
+        return (ShardValue){.kind = SHARD_VALUE_UNSIGNED};
+    for (uint32_t bucket = 0; values->bucket_ids && bucket < values->sharding.bucket_count;
+         bucket++)
+        if (shard_id_equal(id, values->bucket_ids[bucket]))
+            return (ShardValue){.kind = SHARD_VALUE_UNSIGNED, .integer = bucket};
+    return (ShardValue){0};
+}
+
+// The first row's value counts only if it gives the shard's id.
+static bool take_first_row(ShardValues *values, const Column *column, ShardId shard,
+                           ShardValue *value, Error *error) {
+    ShardId derived;
+    if (column_is_null(column, 0))
+        return true;
+    if (!sharding_identity_id(column, 0, &derived, error))
+        return false;
+    if (!shard_id_equal(derived, shard))
+        return true;
+    if (column->field->type.kind != TYPE_STRING) {
+        bool is_signed = column->field->type.kind == TYPE_INT;
+        value->kind = is_signed ? SHARD_VALUE_SIGNED : SHARD_VALUE_UNSIGNED;
+        value->integer = column_integer(column, 0);
+        return true;
+    }
+    Bytes text = column_bytes(column, 0);
+    buffer_truncate(&values->text, 0);
+    buffer_append(&values->text, text.data, text.size);
+    *value = (ShardValue){.kind = SHARD_VALUE_TEXT, .text = buffer_bytes(&values->text)};
+    return buffer_check(&values->text, error);
+}
+
+static bool search_entry(ShardValues *values, Bytes entry, ShardId shard, ShardValue *value,
+                         Error *error) {
+    ArrowReader *reader = NULL;
+    Batch batch = {0};
+    bool found = false;
+    size_t rows = 0;
+    bool ok =
+        arrow_open_stream(entry, &reader, error) && arrow_next_batch(reader, &found, &rows, error);
+    if (ok && found && rows)
+        ok = batch_init(&batch, &values->source, error) &&
+             arrow_decode_batch(reader, &batch, error) &&
+             take_first_row(values, &batch.columns[0], shard, value, error);
+    batch_free(&batch);
+    arrow_close(reader);
+    return ok;
+}
+
+bool shard_value_from_wal(ShardValues *values, const WalListing *wal, ShardValue *value,
+                          Error *error) {
+    enum {
+        ENTRIES_TRIED = 4 // fences and deletions do not hold the value
+    };
+    *value = (ShardValue){0};
+    Buffer entry = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && !value->kind && i < size_min(wal->count, ENTRIES_TRIED); i++) {
+        ShardKey key = wal_entry_key(wal->shard, wal->entries[i].number);
+        if (store_read(wal->store, key.text, LIMIT_WAL_ENTRY_BYTES, &entry, error))
+            ok = search_entry(values, buffer_bytes(&entry), wal->shard.id, value, error) ||
+                 fail_in_object(error, wal->store, key.text);
+        else
+            ok = error->kind == ERROR_ABSENT;
+    }
+    buffer_free(&entry);
+    return ok;
+}

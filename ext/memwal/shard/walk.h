@@ -1,0 +1,35 @@
+// Goes through the manifests of a table's shards, a batch at a time, by shard and then by version.
+#pragma once
+
+#include "memwal/read_ahead.h"
+#include "memwal/shard/manifest.h"
+
+typedef struct {
+    bool all_versions;
+    uint64_t version;    // otherwise; may be SHARD_MANIFEST_LATEST
+    bool skip_errors;    // leave out what cannot be read
+    const ShardId *only; // NULL for every shard
+} ShardSelection;
+
+// A zeroed ShardWalk is at its end.
+typedef struct {
+    ShardManifest *batch; // each has a message; valid until the next call
+    size_t count;
+
+    Store *store;
+    ShardSelection selection;
+    Buffer shards; // Shard
+    size_t next_shard;
+    ReadAhead listings;
+    Buffer versions; // NumberedFile: with all_versions, those of the shard before next_shard
+    size_t next_version;
+    Buffer reads; // ShardManifestRead
+    Arena memory;
+} ShardWalk;
+
+// May be called again on the same walk.
+MUST_USE bool shard_walk_start(ShardWalk *walk, Store *store, MemWalDirectory directory,
+                               ShardSelection selection, Error *error);
+// Leaves `count` 0 only at the end.
+MUST_USE bool shard_walk_next(ShardWalk *walk, Error *error);
+void shard_walk_free(ShardWalk *walk);

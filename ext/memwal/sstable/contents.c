@@ -1,0 +1,109 @@
+#include "memwal/sstable/contents.h"
+
+#include "table/flags.h"
+#include "table/versions.h"
+
+typedef struct {
+    const Store *store;
+    const ListedSstable *list;
+    bool old_naming;
+} Plan;
+
+void sstable_contents_free(SstableContents *contents) {
+    read_ahead_free(&contents->listings);
+    for (size_t i = 0; i < COUNT_OF(contents->manifests); i++)
+        read_ahead_free(&contents->manifests[i]);
+    contents->commit_item = 0;
+}
+
+static const char *directory_key(const Plan *plan, size_t item, Arena *arena, Error *error) {
+    const ShardManifest *manifest = plan->list[item].manifest;
+    const char *path = plan->list[item].entry->path;
+    const char *key = sstable_directory_key(manifest->shard, path, arena, error);
+    if (!key) {
+        ShardKey culprit = shard_manifest_key(manifest->shard, manifest->version);
+        fail_in_object(error, plan->store, culprit.text);
+    }
+    return key;
+}
+
+static bool request_listing(const void *plan, size_t item, StoreRequest *request, uint64_t *size,
+                            Arena *arena, Error *error) {
+    (void)size;
+    request->operation = STORE_LIST;
+    request->recursive = request->details = true;
+    request->key = directory_key(plan, item, arena, error);
+    return request->key;
+}
+
+bool sstable_disk_bytes(SstableContents *contents, Store *store, const ListedSstable *list,
+                        size_t item, size_t count, Count *bytes, Error *error) {
+    const Plan plan = {store, list};
+    const StoreRequest *request =
+        read_ahead(&contents->listings, store, request_listing, &plan, item, count, error);
+    if (!request)
+        return false;
+    *bytes = (Count){.unknown = !request->listing.exists};
+    for (size_t i = 0; i < request->listing.count; i++) {
+        const StoreEntry *entry = &request->listing.entries[i];
+        count_add(bytes, (Count){entry->is_directory ? 0 : entry->info.size});
+    }
+    return true;
+}
+
+// An SSTable is a table of one version.
+static bool request_manifest(const void *items, size_t item, StoreRequest *request, uint64_t *size,
+                             Arena *arena, Error *error) {
+    (void)size;
+    const Plan *plan = items;
+    const char *directory = directory_key(plan, item, arena, error);
+    if (!directory)
+        return false;
+    VersionKey name = version_key(NULL, (Version){1, plan->old_naming});
+    window_request(plan->store, arena_printf(arena, "%s/%s", directory, name.text), request);
+    return request->key || fail_no_memory(error);
+}
+
+static bool decode_commit(Store *store, StoreRequest *request, SstableCommit *commit,
+                          Error *error) {
+    Manifest manifest = {0};
+    FragmentTotals totals;
+    bool ok = manifest_open_from(store, request, &manifest, error) &&
+              flags_check_reader(&manifest, error) && fragments_total(&manifest, &totals, error);
+    if (ok) {
+        const Pb__Timestamp *time = manifest.message->timestamp;
+        commit->live_rows = totals.live_rows;
+        commit->has_time = time != NULL;
+        commit->flushed_at = time ? (Instant){time->seconds, time->nanos} : (Instant){0};
+    }
+    manifest_close(&manifest);
+    return ok;
+}
+
+static bool read_commit(SstableContents *contents, Plan plan, Store *store, size_t item,
+                        size_t count, Error *error) {
+    contents->commit = (SstableCommit){.live_rows.unknown = true};
+    for (size_t naming = 0; naming < COUNT_OF(contents->manifests); naming++) {
+        plan.old_naming = naming;
+        StoreRequest *request = read_ahead(&contents->manifests[naming], store, request_manifest,
+                                           &plan, item, count, error);
+        if (!request)
+            return false;
+        if (request->error.kind != ERROR_ABSENT)
+            return decode_commit(store, request, &contents->commit, error);
+    }
+    return true;
+}
+
+bool sstable_commit(SstableContents *contents, Store *store, const ListedSstable *list, size_t item,
+                    size_t count, SstableCommit *commit, Error *error) {
+    Error *outcome = &contents->commit_error;
+    if (contents->commit_item != item + 1 &&
+        read_commit(contents, (Plan){store, list}, store, item, count, outcome))
+        outcome->kind = ERROR_NONE;
+    contents->commit_item = item + 1;
+    *commit = contents->commit;
+    if (outcome->kind != ERROR_NONE)
+        *error = *outcome;
+    return outcome->kind == ERROR_NONE;
+}

@@ -1,0 +1,130 @@
+#include "memwal/wal/schema.h"
+
+#include "util/message.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+static bool check_columns(const Schema *table, Error *error) {
+    if (table->field_count == 0)
+        return fail(error, "the table has no columns");
+    for (const Field *field = table->fields; field < table->fields + table->field_count; field++) {
+        const Field *odd = field_find_unsupported(field);
+        if (odd)
+            return fail(error, "column '%s' has an unsupported type, which cannot be written: %s",
+                        field->name, odd->refusal ? odd->refusal : odd->logical_type);
+        if (strcasecmp(field->name, TOMBSTONE_COLUMN) == 0 ||
+            strcasecmp(field->name, SHARD_ID_COLUMN) == 0)
+            return fail(error, "the column name '%s' is reserved", field->name);
+    }
+    return true;
+}
+
+static Pb__Field tombstone_field(int32_t id) {
+    Pb__Field field = PB__FIELD__INIT;
+    field.name = TOMBSTONE_COLUMN;
+    field.logical_type = "bool";
+    field.has_id = field.has_parent_id = true;
+    field.id = id;
+    field.parent_id = -1;
+    return field;
+}
+
+// Whether the message at `index` or one of its descendants is part of the key.
+static bool holds_key(const Schema *table, size_t index) {
+    do {
+        if (table->messages[index]->primary_key)
+            return true;
+    } while (++index < table->message_count && table->messages[index]->parent_id != -1);
+    return false;
+}
+
+static bool build_stored(WalSchema *schema, Error *error) {
+    const Schema *table = &schema->table;
+    size_t count = table->message_count;
+    Pb__Field *fields = ARENA_ARRAY(&schema->memory, Pb__Field, count + 1);
+    Pb__Field **messages = ARENA_ARRAY(&schema->memory, Pb__Field *, count + 1);
+    if (!fields || !messages)
+        return fail_no_memory(error);
+    int32_t highest_id = table->by_id[count - 1]->id;
+    if (highest_id == INT32_MAX)
+        return fail(error, "no field id is left for " TOMBSTONE_COLUMN);
+    for (size_t i = 0; i < count; i++) {
+        fields[i] = *table->messages[i];
+        if (fields[i].parent_id == -1 && !holds_key(table, i))
+            fields[i].has_nullable = fields[i].nullable = true;
+        messages[i] = &fields[i];
+    }
+    fields[count] = tombstone_field(highest_id + 1);
+    messages[count] = &fields[count];
+    return schema_build(messages, count + 1, table->metadata, table->metadata_count,
+                        &schema->memory, &schema->stored, error);
+}
+
+// Presence follows the value, so that equal schemas from different writers give equal bytes.
+static Pb__Field essentials(const Pb__Field *source) {
+    Pb__Field field = PB__FIELD__INIT;
+    field.name = source->name;
+    field.logical_type = source->logical_type;
+    field.has_id = field.has_parent_id = field.has_nullable = true;
+    field.has_primary_key = field.has_primary_key_position = true;
+    field.id = source->id;
+    field.parent_id = source->parent_id;
+    field.nullable = source->nullable;
+    field.primary_key = source->primary_key;
+    field.primary_key_position = source->primary_key_position;
+    return field;
+}
+
+static bool build_signature(WalSchema *schema, Error *error) {
+    // Messages in a row decode as one, with their fields joined.
+    for (size_t i = 0; i < schema->table.message_count; i++) {
+        Pb__Field field = essentials(schema->table.messages[i]), *pointer = &field;
+        Pb__Manifest manifest = PB__MANIFEST__INIT;
+        manifest.n_fields = 1;
+        manifest.fields = &pointer;
+        message_encode(&manifest.base, &schema->signature);
+    }
+    return buffer_check(&schema->signature, error);
+}
+
+bool wal_schema_from_signature(Bytes signature, WalSchema **created, Error *error) {
+    WalSchema *schema = calloc(1, sizeof *schema);
+    *created = NULL;
+    if (!schema)
+        return fail_no_memory(error);
+    Pb__Manifest *manifest =
+        message_decode(&pb__manifest__descriptor, signature, &schema->memory, error);
+    if (manifest &&
+        schema_build(manifest->fields, manifest->n_fields, manifest->schema_metadata,
+                     manifest->n_schema_metadata, &schema->memory, &schema->table, error) &&
+        check_columns(&schema->table, error) && build_stored(schema, error) &&
+        build_signature(schema, error)) {
+        *created = schema;
+        return true;
+    }
+    wal_schema_free(schema);
+    return false;
+}
+
+bool wal_schema_create(const Pb__Manifest *manifest, WalSchema **schema, Error *error) {
+    Pb__Manifest part = PB__MANIFEST__INIT;
+    part.n_fields = manifest->n_fields;
+    part.fields = manifest->fields;
+    part.n_schema_metadata = manifest->n_schema_metadata;
+    part.schema_metadata = manifest->schema_metadata;
+    Buffer encoded = {0};
+    message_encode(&part.base, &encoded);
+    bool ok = buffer_check(&encoded, error) &&
+              wal_schema_from_signature(buffer_bytes(&encoded), schema, error);
+    buffer_free(&encoded);
+    return ok;
+}
+
+void wal_schema_free(WalSchema *schema) {
+    if (!schema)
+        return;
+    buffer_free(&schema->signature);
+    arena_free(&schema->memory);
+    free(schema);
+}

@@ -1,0 +1,28 @@
+// The schema of WAL entries and SSTables: the table's, with every top-level column but the key
+// nullable so that a tombstone fits, and _tombstone at the end.
+#pragma once
+
+#include "columnar/schema.h"
+#include "table.pb-c.h"
+#include "util/buffer.h"
+
+#define TOMBSTONE_COLUMN "_tombstone"
+#define SHARD_ID_COLUMN "_shard_id"
+
+typedef struct {
+    Schema table;
+    Schema stored;
+    // The ids, names, types, nullability and key of the table's fields, as a Manifest message.
+    // SQLite files hold it, so that a table can be declared without reaching its storage.
+    Buffer signature;
+    Arena memory;
+} WalSchema;
+
+// Keeps no pointer into the manifest. Refuses a column that we cannot hold.
+MUST_USE bool wal_schema_create(const Pb__Manifest *manifest, WalSchema **schema, Error *error);
+MUST_USE bool wal_schema_from_signature(Bytes signature, WalSchema **schema, Error *error);
+void wal_schema_free(WalSchema *schema);
+
+static inline bool wal_schema_matches(const WalSchema *schema, const WalSchema *other) {
+    return bytes_equal(buffer_bytes(&schema->signature), buffer_bytes(&other->signature));
+}

@@ -1,6 +1,0 @@
-#include "sqlite/base_tables/common.h"
-
-const ScanTable *const base_tables[] = {
-    &lance_feature_flags, &lance_versions, &lance_tags,   &lance_branches, &lance_schema,
-    &lance_fragments,     &lance_indexes,  &lance_config, &lance_tables,   NULL,
-};

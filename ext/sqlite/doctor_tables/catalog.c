@@ -1,3 +1,0 @@
-#include "sqlite/doctor_tables/tables.h"
-
-const ScanTable *const doctor_tables[] = {&files_table, &check_table, NULL};

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "sqlite/scan.h"
-
-extern const ScanTable files_table;
-extern const ScanTable check_table;

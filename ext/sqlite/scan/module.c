@@ -1,0 +1,210 @@
+#include "sqlite/scan/module.h"
+
+#include "util/arguments.h"
+
+#include <stdlib.h>
+
+// A narrowed scan costs over half of a full one, so that SQLite never splits an OR into several
+// scans for its sake: it does not always hand the other arguments to those.
+#define COST_FULL 1000.0
+#define COST_NARROWED 600.0
+// xFilter refuses a plan that lacks the uri or an argument that the query mentions. That may be
+// inside an OR, and then only a scan for each alternative works. Older SQLite asks for the cost of
+// an alternative without the terms outside the OR, but runs it with them. So the input that is
+// likeliest to stand outside is the cheapest to lack.
+static const double cost_without[HIDDEN_INPUT_COUNT] = {
+    [INPUT_ON_ERROR] = 1e12, [INPUT_URI] = 1e21, [INPUT_ARGUMENT] = 1e30};
+
+enum {
+    ROWS_FULL = 100,
+    ROWS_NARROWED = 10
+};
+
+bool scan_check_inputs(const ScanTable *table, const char *const *inputs, Error *error) {
+    const char *mode = inputs[INPUT_ON_ERROR], *argument = inputs[INPUT_ARGUMENT];
+    if (mode && strcmp(mode, "skip") != 0 && strcmp(mode, "fail") != 0)
+        return fail(error, "%s: on_error is 'fail' or 'skip', not '%s'", table->name, mode);
+    return !argument || !table->check_argument || table->check_argument(argument, error) ||
+           fail_within(error, "%s", table->name);
+}
+
+static void place_inputs(ScanInstance *instance) {
+    const ScanTable *table = instance->table;
+    int column = (int)table->column_count;
+    instance->columns[INPUT_URI] = column++;
+    instance->columns[INPUT_ARGUMENT] = table->argument ? column++ : -1;
+    instance->columns[INPUT_ON_ERROR] = column;
+    instance->columns[INPUT_KEY] = -1;
+    for (size_t i = 0; table->key && i < table->column_count; i++) {
+        if (strcmp(table->columns[i].name, table->key) == 0) {
+            instance->columns[INPUT_KEY] = (int)i;
+            instance->key_is_text = strcmp(table->columns[i].type, "TEXT") == 0;
+        }
+    }
+}
+
+static bool parse_declared(ScanInstance *instance, const char *const *texts, size_t text_count,
+                           Error *error) {
+    const ScanTable *table = instance->table;
+    const char *names[] = {"uri", table->argument ? table->argument : "on_error", "on_error"};
+    const char *values[HIDDEN_INPUT_COUNT];
+    size_t count = table->argument ? 3 : 2;
+    if (!arguments_parse(texts, text_count, names, count, count, &instance->memory, values, error))
+        return fail_within(error, "%s", table->name);
+    instance->declared[INPUT_URI] = values[0];
+    instance->declared[INPUT_ARGUMENT] = table->argument ? values[1] : NULL;
+    instance->declared[INPUT_ON_ERROR] = values[count - 1];
+    return scan_check_inputs(table, instance->declared, error);
+}
+
+static int declare_columns(sqlite3 *db, const ScanTable *table) {
+    Buffer sql = {0};
+    buffer_append_text(&sql, "CREATE TABLE x(");
+    for (size_t i = 0; i < table->column_count; i++)
+        buffer_printf(&sql, "\"%s\" %s, ", table->columns[i].name, table->columns[i].type);
+    buffer_append_text(&sql, "uri TEXT HIDDEN, ");
+    if (table->argument)
+        buffer_printf(&sql, "\"%s\" HIDDEN, ", table->argument);
+    buffer_append_text(&sql, "on_error TEXT HIDDEN)");
+    const char *text = buffer_text(&sql);
+    int code = text ? sqlite3_declare_vtab(db, text) : SQLITE_NOMEM;
+    buffer_free(&sql);
+    return code;
+}
+
+static int disconnect(sqlite3_vtab *base) {
+    ScanInstance *instance = (ScanInstance *)base;
+    arena_free(&instance->memory);
+    sqlite3_free(base->zErrMsg);
+    free(instance);
+    return SQLITE_OK;
+}
+
+// Touches no storage: SQLite connects with a database file's arguments before any check of trust.
+static int connect(sqlite3 *db, void *table, int count, const char *const *texts,
+                   sqlite3_vtab **connected, char **message) {
+    enum {
+        NAMES_BEFORE_ARGUMENTS = 3 // of the module, the database and the table
+    };
+    ScanInstance *instance = calloc(1, sizeof *instance);
+    if (!instance)
+        return SQLITE_NOMEM;
+    instance->db = db;
+    instance->table = table;
+    place_inputs(instance);
+    Error error;
+    int code = parse_declared(instance, texts + NAMES_BEFORE_ARGUMENTS,
+                              (size_t)(count - NAMES_BEFORE_ARGUMENTS), &error)
+                   ? declare_columns(db, table)
+                   : host_fail(message, &error);
+    if (code == SQLITE_OK)
+        *connected = &instance->base;
+    else
+        disconnect(&instance->base);
+    return code;
+}
+
+// The first usable `=` on an input, or -1. `pending` tells whether another join order has one.
+static int find_term(const ScanInstance *instance, sqlite3_index_info *query, ScanInput input,
+                     bool *pending) {
+    *pending = false;
+    if (instance->columns[input] < 0 || (input == INPUT_URI && instance->declared[input]))
+        return -1;
+    for (int i = 0; i < query->nConstraint; i++) {
+        const struct sqlite3_index_constraint *term = &query->aConstraint[i];
+        if (term->iColumn != instance->columns[input] ||
+            (term->op != SQLITE_INDEX_CONSTRAINT_EQ && term->op != SQLITE_INDEX_CONSTRAINT_IS))
+            continue;
+        if (input == INPUT_KEY && sqlite3_stricmp(sqlite3_vtab_collation(query, i), "BINARY") != 0)
+            continue;
+        if (term->usable)
+            return i;
+        *pending = true;
+    }
+    return -1;
+}
+
+static void plan_order(const ScanInstance *instance, sqlite3_index_info *query) {
+    if (!instance->table->ordered || query->nOrderBy != 1 ||
+        query->aOrderBy[0].iColumn != instance->columns[INPUT_KEY])
+        return;
+    query->orderByConsumed = true;
+    if (query->aOrderBy[0].desc)
+        query->idxNum |= PLAN_DESCENDING;
+}
+
+bool scan_lacks(const ScanInstance *instance, int plan, uint64_t used_columns, ScanInput input) {
+    int column = instance->columns[input];
+    return column >= 0 && !instance->declared[input] && !(plan & (1 << input)) &&
+           (input == INPUT_URI || (used_columns >> column) & 1);
+}
+
+// `at IS NULL` asks for the default, and reaches xFilter as a NULL.
+static int find_null_test(const ScanInstance *instance, const sqlite3_index_info *query,
+                          ScanInput input) {
+    if (input == INPUT_URI || input == INPUT_KEY || !scan_lacks(instance, 0, query->colUsed, input))
+        return -1;
+    for (int i = 0; i < query->nConstraint; i++) {
+        const struct sqlite3_index_constraint *term = &query->aConstraint[i];
+        if (term->iColumn == instance->columns[input] && term->usable &&
+            term->op == SQLITE_INDEX_CONSTRAINT_ISNULL)
+            return i;
+    }
+    return -1;
+}
+
+static void estimate(const ScanInstance *instance, sqlite3_index_info *query) {
+    bool narrowed = query->idxNum & (1 << INPUT_KEY);
+    query->estimatedCost = narrowed ? COST_NARROWED : COST_FULL;
+    query->estimatedRows = narrowed ? ROWS_NARROWED : ROWS_FULL;
+    for (ScanInput input = 0; input < HIDDEN_INPUT_COUNT; input++)
+        if (scan_lacks(instance, query->idxNum, query->colUsed, input))
+            query->estimatedCost += cost_without[input];
+}
+
+static int plan(sqlite3_vtab *base, sqlite3_index_info *query) {
+    const ScanInstance *instance = (const ScanInstance *)base;
+    int passed = 0;
+    query->idxNum = 0;
+    for (ScanInput input = 0; input < INPUT_COUNT; input++) {
+        bool pending;
+        int term = find_term(instance, query, input, &pending);
+        if (term < 0 && !pending)
+            term = find_null_test(instance, query, input);
+        if (term >= 0) {
+            query->aConstraintUsage[term].argvIndex = ++passed;
+            query->aConstraintUsage[term].omit = input != INPUT_KEY;
+            query->idxNum |= 1 << input;
+        } else if (pending && input != INPUT_KEY && !instance->declared[input]) {
+            return SQLITE_CONSTRAINT;
+        }
+    }
+    plan_order(instance, query);
+    estimate(instance, query);
+    query->idxStr = sqlite3_mprintf("%llx", query->colUsed);
+    query->needToFreeIdxStr = true;
+    return query->idxStr ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+// Neither innocuous nor direct-only, so stored views work exactly where the host trusts the schema.
+static const sqlite3_module module = {
+    .xCreate = connect,
+    .xConnect = connect,
+    .xBestIndex = plan,
+    .xDisconnect = disconnect,
+    .xDestroy = disconnect,
+    .xOpen = scan_open,
+    .xClose = scan_close,
+    .xFilter = scan_filter,
+    .xNext = scan_next,
+    .xEof = scan_eof,
+    .xColumn = scan_column,
+    .xRowid = scan_rowid,
+};
+
+int scan_register(sqlite3 *db, const ScanTable *const *tables) {
+    int code = SQLITE_OK;
+    for (; *tables && code == SQLITE_OK; tables++)
+        code = sqlite3_create_module(db, (*tables)->name, &module, (void *)*tables);
+    return code;
+}

@@ -1,0 +1,25 @@
+// What the tables over one manifest share.
+#pragma once
+
+#include "columnar/schema.h"
+#include "sqlite/scan/scan.h"
+#include "table/fragments.h"
+#include "table/table.h"
+
+#define AT_ARGUMENT .argument = "at", .check_argument = table_check_at
+
+extern const ScanTable lance_feature_flags, lance_versions, lance_tags, lance_branches,
+    lance_schema, lance_fragments, lance_indexes, lance_config, lance_tables;
+
+static inline bool cell_count(Cell *cell, Count count) {
+    return cell_optional(cell, !count.unknown, count.value);
+}
+
+// The dotted path by which Lance names a field.
+void append_field_path(const Schema *schema, const Pb__Field *field, Buffer *out);
+
+json_t *json_of_text(const char *text);
+// Decimal text above 2^63-1.
+json_t *json_of_unsigned(uint64_t value);
+json_t *json_of_ids(const int32_t *ids, size_t count);
+json_t *json_of_map(Pb__Entry *const *entries, size_t count);

@@ -1,0 +1,208 @@
+// lance_indexes: every index segment, by name.
+#include "sqlite/tables/base/common.h"
+
+#include "table/coverage.h"
+#include "util/text.h"
+
+#include <stdlib.h>
+#include <uuid/uuid.h>
+
+enum {
+    NAME,
+    UUID,
+    INDEX_TYPE,
+    FIELDS,
+    DATASET_VERSION,
+    INDEXED_ROWS,
+    UNINDEXED_ROWS,
+    SIZE_BYTES,
+    CREATED_AT,
+    FIELD_IDS
+};
+
+static const ScanColumn columns[] = {
+    [NAME] = {"name", "TEXT"},
+    [UUID] = {"uuid", "TEXT"},
+    [INDEX_TYPE] = {"index_type", "TEXT"},
+    [FIELDS] = {"fields", "TEXT"},
+    [DATASET_VERSION] = {"dataset_version", "INTEGER"},
+    [INDEXED_ROWS] = {"indexed_rows", "INTEGER"},
+    [UNINDEXED_ROWS] = {"unindexed_rows", "INTEGER"},
+    [SIZE_BYTES] = {"size_bytes", "INTEGER"},
+    [CREATED_AT] = {"created_at", "TEXT"},
+    [FIELD_IDS] = {"field_ids", "TEXT"},
+};
+
+typedef struct {
+    Manifest manifest;
+    Schema schema;
+    bool has_schema;
+    const Pb__Index **segments;
+    size_t count;
+    size_t rows_seen;
+
+    Coverage coverage;
+    size_t measured_start, measured_end; // the segments of the index that was measured last
+    Count *indexed;
+    Count unindexed;
+} State;
+
+static int compare_segments(const void *left, const void *right) {
+    const Pb__Index *a = *(const Pb__Index *const *)left, *b = *(const Pb__Index *const *)right;
+    int order = strcmp(a->name, b->name);
+    if (order || a->dataset_version != b->dataset_version)
+        return order ? order : a->dataset_version < b->dataset_version ? -1 : 1;
+    return 0;
+}
+
+static bool start(void *context, const Scan *scan, Error *error) {
+    State *state = context;
+    const Pb__IndexSection *section;
+    if (!table_open(scan->store, scan->argument, TABLE_READ, &state->manifest, error) ||
+        !manifest_indices(&state->manifest, &section, error))
+        return false;
+    state->count = section->n_indices;
+    state->segments = ARENA_ARRAY(&state->manifest.memory, const Pb__Index *, state->count + 1);
+    state->indexed = ARENA_ARRAY(&state->manifest.memory, Count, state->count + 1);
+    if (!state->segments || !state->indexed)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < state->count; i++)
+        state->segments[i] = section->indices[i];
+    qsort(state->segments, state->count, sizeof *state->segments, compare_segments);
+    return true;
+}
+
+static bool next(void *context, bool *found, Error *error) {
+    (void)error;
+    State *state = context;
+    *found = state->rows_seen++ < state->count;
+    return true;
+}
+
+static bool uuid(const Pb__Index *index, Cell *cell) {
+    char text[37];
+    if (!index->uuid || index->uuid->uuid.len != sizeof(uuid_t))
+        return true;
+    uuid_unparse_lower(index->uuid->uuid.data, text);
+    return cell_text(cell, text);
+}
+
+// "/lance.table.BTreeIndexDetails" gives "BTree".
+static bool index_type(const Pb__Index *index, Cell *cell) {
+    const char *const suffix = "IndexDetails";
+    if (!index->details || !index->details->type_url[0])
+        return true;
+    const char *dot = strrchr(index->details->type_url, '.');
+    const char *name = dot ? dot + 1 : index->details->type_url;
+    Bytes kind = bytes_of_text(name);
+    if (kind.size > strlen(suffix) && text_ends_with(name, suffix))
+        kind.size -= strlen(suffix);
+    return cell_bytes(cell, kind);
+}
+
+// A field that has been dropped is null.
+static bool field_paths(State *state, const Pb__Index *index, Cell *cell, Error *error) {
+    if (!state->has_schema && !manifest_schema(&state->manifest, &state->schema, error))
+        return false;
+    state->has_schema = true;
+    json_t *paths = json_array();
+    Buffer path = {0};
+    for (size_t i = 0; paths && i < index->n_fields; i++) {
+        const Field *field = schema_find_by_id(&state->schema, index->fields[i]);
+        buffer_truncate(&path, 0);
+        if (field)
+            append_field_path(&state->schema, field->message, &path);
+        json_t *item = field ? json_of_bytes(buffer_bytes(&path)) : json_null();
+        paths = json_with_item(paths, item);
+        if (path.failed)
+            paths = json_with_item(paths, NULL);
+    }
+    buffer_free(&path);
+    return cell_json(cell, paths);
+}
+
+static bool measure(State *state, size_t row, Error *error) {
+    if (row >= state->measured_start && row < state->measured_end)
+        return true;
+    const char *name = state->segments[row]->name;
+    size_t first = row, end = row + 1;
+    while (first > 0 && strcmp(state->segments[first - 1]->name, name) == 0)
+        first--;
+    while (end < state->count && strcmp(state->segments[end]->name, name) == 0)
+        end++;
+    bool ok = coverage_measure(&state->coverage, &state->manifest, state->segments + first,
+                               end - first, state->indexed + first, &state->unindexed, error);
+    state->measured_start = first;
+    state->measured_end = ok ? end : first;
+    return ok;
+}
+
+static bool is_system_index(const Pb__Index *index) {
+    return strcmp(index->name, MEM_WAL_INDEX_NAME) == 0 ||
+           strcmp(index->name, FRAGMENT_REUSE_INDEX_NAME) == 0;
+}
+
+static bool size_bytes(const Pb__Index *index, Cell *cell) {
+    Count sum = {.unknown = index->n_files == 0};
+    for (size_t i = 0; i < index->n_files; i++)
+        count_add(&sum, (Count){index->files[i]->size_bytes, false});
+    return cell_count(cell, sum);
+}
+
+static bool created_at(const Pb__Index *index, Cell *cell) {
+    uint64_t millis = index->created_at_millis;
+    return !index->has_created_at_millis ||
+           cell_instant(cell, (Instant){(int64_t)(millis / 1000),
+                                        (int32_t)(millis % 1000) * (NANOS_PER_SECOND / 1000)});
+}
+
+static bool column(void *context, int which, Cell *cell, Error *error) {
+    State *state = context;
+    size_t row = state->rows_seen - 1;
+    const Pb__Index *index = state->segments[row];
+    switch (which) {
+    case NAME:
+        return cell_text(cell, index->name);
+    case UUID:
+        return uuid(index, cell);
+    case INDEX_TYPE:
+        return index_type(index, cell);
+    case FIELDS:
+        return field_paths(state, index, cell, error);
+    case DATASET_VERSION:
+        return cell_optional(cell, index->has_dataset_version, index->dataset_version);
+    case INDEXED_ROWS:
+    case UNINDEXED_ROWS:
+        return is_system_index(index) ||
+               (measure(state, row, error) &&
+                cell_count(cell, which == INDEXED_ROWS ? state->indexed[row] : state->unindexed));
+    case SIZE_BYTES:
+        return size_bytes(index, cell);
+    case CREATED_AT:
+        return created_at(index, cell);
+    default:
+        return cell_json(cell, json_of_ids(index->fields, index->n_fields));
+    }
+}
+
+static void restart(void *context) {
+    ((State *)context)->rows_seen = 0;
+}
+
+static void stop(void *context) {
+    State *state = context;
+    coverage_free(&state->coverage);
+    manifest_close(&state->manifest);
+}
+
+const ScanTable lance_indexes = {
+    .name = "lance_indexes",
+    SCAN_COLUMNS(columns),
+    AT_ARGUMENT,
+    .state_size = sizeof(State),
+    .start = start,
+    .next = next,
+    .column = column,
+    .rewind = restart,
+    .stop = stop,
+};

@@ -1,0 +1,330 @@
+// lance_versions: the history of one branch. A manifest is opened when one of its cells is read,
+// and what is wrong with it, or with the tags or the names, goes into the `error` column.
+#include "sqlite/tables/base/common.h"
+
+#include "table/refs.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    VERSION,
+    TIMESTAMP,
+    OPERATION,
+    TAGS,
+    WRITER_VERSION,
+    DATA_FORMAT,
+    READER_FLAGS,
+    WRITER_FLAGS,
+    FRAGMENTS,
+    ROW_COUNT,
+    DELETED_ROWS,
+    DATA_BYTES,
+    MANIFEST_BYTES,
+    ERROR_TEXT,
+    WRITER_LIBRARY
+};
+
+static const ScanColumn columns[] = {
+    [VERSION] = {"version", "INTEGER"},
+    [TIMESTAMP] = {"timestamp", "TEXT"},
+    [OPERATION] = {"operation", "TEXT"},
+    [TAGS] = {"tags", "TEXT"},
+    [WRITER_VERSION] = {"writer_version", "TEXT"},
+    [DATA_FORMAT] = {"data_format", "TEXT"},
+    [READER_FLAGS] = {"reader_flags", "INTEGER"},
+    [WRITER_FLAGS] = {"writer_flags", "INTEGER"},
+    [FRAGMENTS] = {"fragments", "INTEGER"},
+    [ROW_COUNT] = {"row_count", "INTEGER"},
+    [DELETED_ROWS] = {"deleted_rows", "INTEGER"},
+    [DATA_BYTES] = {"data_bytes", "INTEGER"},
+    [MANIFEST_BYTES] = {"manifest_bytes", "INTEGER"},
+    [ERROR_TEXT] = {"error", "TEXT"},
+    [WRITER_LIBRARY] = {"writer_library", "TEXT"},
+};
+
+// On a remote store, a scan that has opened this many manifests in a row asks for as many at once.
+enum {
+    READ_AHEAD = 16
+};
+
+typedef struct {
+    const Version *versions[READ_AHEAD]; // NULL once taken
+    VersionKey keys[READ_AHEAD];
+    StoreRequest requests[READ_AHEAD];
+} Batch;
+
+// The outcome of a step that is done at most once for a row.
+typedef enum {
+    NOT_TRIED,
+    SUCCEEDED,
+    FAILED
+} Outcome;
+
+typedef struct {
+    const Scan *scan;
+    History history;
+    RefList tags; // by version
+    Outcome listing_tags;
+    Error tag_problem; // of the listing, or of the first damaged tag
+    size_t rows_seen;
+    size_t opened_in_a_row;
+    Batch *batch;
+
+    const Version *version;
+    Manifest manifest;
+    FragmentTotals totals;
+    Outcome opening, totalling;
+    Error problem; // of the step that failed
+} State;
+
+static bool start(void *context, const Scan *scan, Error *error) {
+    State *state = context;
+    state->scan = scan;
+    return table_history(scan->store, scan->argument, &state->history, error);
+}
+
+// NULL past the end.
+static const Version *version_of_row(const State *state, size_t row) {
+    const VersionList *list = &state->history.versions;
+    const Scan *scan = state->scan;
+    if (scan->narrowed) {
+        size_t count = versions_up_to(list, (uint64_t)scan->key_integer);
+        bool listed = count > 0 && list->items[count - 1].number == (uint64_t)scan->key_integer;
+        return listed && row == 0 ? &list->items[count - 1] : NULL;
+    }
+    return row < list->count ? &list->items[scan->descending ? list->count - 1 - row : row] : NULL;
+}
+
+static bool next(void *context, bool *found, Error *error) {
+    (void)error;
+    State *state = context;
+    state->opened_in_a_row = state->opening == NOT_TRIED ? 0 : state->opened_in_a_row + 1;
+    state->opening = state->totalling = NOT_TRIED;
+    state->version = version_of_row(state, state->rows_seen++);
+    *found = state->version != NULL;
+    return true;
+}
+
+static void fill_batch(State *state) {
+    Batch *batch = state->batch;
+    size_t count = 0;
+    for (size_t i = 0; i < READ_AHEAD; i++) {
+        batch->versions[i] = version_of_row(state, state->rows_seen - 1 + i);
+        if (!batch->versions[i])
+            continue;
+        batch->keys[i] = version_key(history_branch(&state->history), *batch->versions[i]);
+        window_request(state->scan->store, batch->keys[i].text, &batch->requests[i]);
+        count++;
+    }
+    store_run(state->scan->store, batch->requests, count);
+}
+
+static bool open_from_batch(State *state, Error *error) {
+    if (!state->batch)
+        state->batch = calloc(1, sizeof *state->batch);
+    Batch *batch = state->batch;
+    if (!batch)
+        return fail_no_memory(error);
+    size_t slot = 0;
+    while (slot < READ_AHEAD && batch->versions[slot] != state->version)
+        slot++;
+    if (slot == READ_AHEAD) {
+        fill_batch(state);
+        slot = 0;
+    }
+    batch->versions[slot] = NULL;
+    return manifest_open_from(state->scan->store, &batch->requests[slot], &state->manifest, error);
+}
+
+static bool open_manifest(State *state, Error *error) {
+    Store *store = state->scan->store;
+    if (store->remote && state->opened_in_a_row >= READ_AHEAD)
+        return open_from_batch(state, error);
+    VersionKey key = version_key(history_branch(&state->history), *state->version);
+    return manifest_open(store, key.text, &state->manifest, error);
+}
+
+static bool is_open(State *state) {
+    if (state->opening == NOT_TRIED)
+        state->opening = open_manifest(state, &state->problem) ? SUCCEEDED : FAILED;
+    return state->opening == SUCCEEDED;
+}
+
+static bool has_totals(State *state) {
+    if (state->totalling == NOT_TRIED) {
+        bool with_files = scan_uses(state->scan, DATA_BYTES) || scan_uses(state->scan, ERROR_TEXT);
+        bool ok = (with_files ? fragments_total : fragments_total_rows)(
+            &state->manifest, &state->totals, &state->problem);
+        state->totalling = ok ? SUCCEEDED : FAILED;
+    }
+    return state->totalling == SUCCEEDED;
+}
+
+static bool operation(State *state, Cell *cell) {
+    uint64_t number;
+    if (!manifest_operation(&state->manifest, &number, &state->problem))
+        return false;
+    return number == 0 ||
+           (operation_name(number) ? cell_text(cell, operation_name(number))
+                                   : cell_printf(cell, "Unknown(%" PRIu64 ")", number));
+}
+
+static bool writer_version(const Pb__WriterVersion *writer, Cell *cell) {
+    if (!writer || !writer->version[0])
+        return true;
+    const char *stage = writer->prerelease, *build = writer->build_metadata;
+    return cell_printf(cell, "%s%s%s%s%s", writer->version, stage ? "-" : "", stage ? stage : "",
+                       build ? "+" : "", build ? build : "");
+}
+
+static bool fragment_cell(State *state, int index, Cell *cell) {
+    // Under that flag the manifest's own list is empty, whatever the table holds.
+    if (state->manifest.message->reader_flags & FLAG_FRAGMENT_TREE)
+        return true;
+    if (index == FRAGMENTS)
+        return cell_unsigned(cell, state->manifest.fragment_count);
+    const FragmentTotals *totals = &state->totals;
+    return has_totals(state) && cell_count(cell, index == ROW_COUNT      ? totals->live_rows
+                                                 : index == DELETED_ROWS ? totals->deleted_rows
+                                                                         : totals->data_bytes);
+}
+
+static bool is_sound(State *state) {
+    Manifest *manifest = &state->manifest;
+    Error *problem = &state->problem;
+    Schema schema;
+    uint64_t number;
+    return flags_check_reader(manifest, problem) && manifest_check_version(manifest, problem) &&
+           manifest_schema(manifest, &schema, problem) && has_totals(state) &&
+           manifest_operation(manifest, &number, problem);
+}
+
+// False with `problem` set, which is how the error column gets its text.
+static bool manifest_cell(State *state, int index, Cell *cell) {
+    const Pb__Manifest *message = state->manifest.message;
+    const Pb__Timestamp *time = message->timestamp;
+    switch (index) {
+    case TIMESTAMP:
+        return !time || cell_instant(cell, (Instant){time->seconds, time->nanos});
+    case OPERATION:
+        return operation(state, cell);
+    case WRITER_VERSION:
+        return writer_version(message->writer_version, cell);
+    case WRITER_LIBRARY:
+        return !message->writer_version || cell_text(cell, message->writer_version->library);
+    case DATA_FORMAT:
+        return !message->data_format || cell_text(cell, message->data_format->version);
+    case READER_FLAGS:
+        return cell_integer(cell, (int64_t)message->reader_flags);
+    case WRITER_FLAGS:
+        return cell_integer(cell, (int64_t)message->writer_flags);
+    case MANIFEST_BYTES:
+        return cell_unsigned(cell, state->manifest.file.info.size);
+    case ERROR_TEXT:
+        return is_sound(state);
+    default:
+        return fragment_cell(state, index, cell);
+    }
+}
+
+static int compare_tags(const void *left, const void *right) {
+    const Ref *a = left, *b = right;
+    return a->version == b->version ? strcmp(a->name, b->name) : a->version < b->version ? -1 : 1;
+}
+
+// Keeps the readable tags of this branch.
+static bool load_tags(State *state) {
+    RefList *tags = &state->tags;
+    Error error;
+    if (!refs_list(state->scan->store, REF_TAG, tags, &error)) {
+        state->tag_problem = error;
+        return false;
+    }
+    size_t kept = 0;
+    for (const Ref *tag = tags->items; tag < tags->items + tags->count; tag++) {
+        if (tag->error && state->tag_problem.kind == ERROR_NONE)
+            fail(&state->tag_problem, "%s", tag->error);
+        if (!tag->error && strcmp(tag->branch ? tag->branch : "", state->history.branch_name) == 0)
+            tags->items[kept++] = *tag;
+    }
+    tags->count = kept;
+    qsort(tags->items, kept, sizeof *tags->items, compare_tags);
+    return true;
+}
+
+static bool has_tags(State *state) {
+    if (state->listing_tags == NOT_TRIED)
+        state->listing_tags = load_tags(state) ? SUCCEEDED : FAILED;
+    return state->listing_tags == SUCCEEDED;
+}
+
+static json_t *tag_names(const RefList *tags, uint64_t version) {
+    size_t low = 0, high = tags->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (tags->items[middle].version < version)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    json_t *names = json_array();
+    for (; low < tags->count && tags->items[low].version == version; low++)
+        names = json_with_item(names, json_of_text(tags->items[low].name));
+    return names;
+}
+
+// What is wrong with the table as a whole, or NULL. A damaged tag may be that of any version.
+static const Error *shared_problem(State *state) {
+    if (state->history.problem.kind != ERROR_NONE)
+        return &state->history.problem;
+    return has_tags(state) && state->tag_problem.kind == ERROR_NONE ? NULL : &state->tag_problem;
+}
+
+static bool column(void *context, int index, Cell *cell, Error *error) {
+    State *state = context;
+    if (index == VERSION)
+        return cell_unsigned(cell, state->version->number);
+    if (index == TAGS && has_tags(state))
+        return cell_json(cell, tag_names(&state->tags, state->version->number));
+    const Error *problem = &state->problem;
+    if (index == TAGS)
+        problem = &state->tag_problem;
+    else if (is_open(state) && manifest_cell(state, index, cell))
+        problem = index == ERROR_TEXT ? shared_problem(state) : NULL;
+    if (problem && error_ends_query(problem)) {
+        *error = *problem;
+        return false;
+    }
+    return !problem || index != ERROR_TEXT || cell_text(cell, problem->message);
+}
+
+static void restart(void *context) {
+    State *state = context;
+    state->rows_seen = 0;
+    state->opening = NOT_TRIED;
+}
+
+static void stop(void *context) {
+    State *state = context;
+    for (size_t i = 0; state->batch && i < READ_AHEAD; i++)
+        store_request_free(&state->batch->requests[i]);
+    free(state->batch);
+    manifest_close(&state->manifest);
+    refs_free(&state->tags);
+    versions_free(&state->history.versions);
+}
+
+const ScanTable lance_versions = {
+    .name = "lance_versions",
+    SCAN_COLUMNS(columns),
+    AT_ARGUMENT,
+    .key = "version",
+    .ordered = true,
+    .state_size = sizeof(State),
+    .start = start,
+    .next = next,
+    .column = column,
+    .rewind = restart,
+    .stop = stop,
+};

@@ -1,0 +1,101 @@
+// lance_files: one row for each file that is present or referenced.
+#include "sqlite/tables/doctor/tables.h"
+
+#include "doctor/survey.h"
+
+enum {
+    PATH,
+    KIND,
+    SIZE_BYTES,
+    MODIFIED_AT,
+    STATE,
+    BRANCH,
+    LAST_VERSION,
+    TAGS,
+    REASON
+};
+
+static const ScanColumn columns[] = {
+    [PATH] = {"path", "TEXT"},
+    [KIND] = {"kind", "TEXT"},
+    [SIZE_BYTES] = {"size_bytes", "INTEGER"},
+    [MODIFIED_AT] = {"modified_at", "TEXT"},
+    [STATE] = {"state", "TEXT"},
+    [BRANCH] = {"branch", "TEXT"},
+    [LAST_VERSION] = {"last_version", "INTEGER"},
+    [TAGS] = {"tags", "TEXT"},
+    [REASON] = {"reason", "TEXT"},
+};
+
+typedef struct {
+    Survey survey;
+    size_t position; // of the next file
+    const Node *file;
+} Files;
+
+static bool start(void *state, const Scan *scan, Error *error) {
+    return survey_run(scan->store, SURVEY_FILES, &((Files *)state)->survey, error);
+}
+
+static bool next(void *state, bool *found, Error *error) {
+    Files *files = state;
+    (void)error;
+    *found = files->position < node_count(&files->survey.files);
+    if (*found)
+        files->file = node_at(&files->survey.files, files->position++);
+    return true;
+}
+
+static json_t *tag_names(const Pin *pin) {
+    json_t *names = json_array();
+    for (; pin; pin = pin->next)
+        for (const TagName *tag = pin->tags; tag; tag = tag->next)
+            names = json_with_item(names, json_of_bytes(bytes_of_text(tag->name)));
+    return names;
+}
+
+static bool column(void *state, int index, Cell *cell, Error *error) {
+    const Node *file = ((const Files *)state)->file;
+    bool has_info = file->present && !file->unreachable;
+    (void)error;
+    switch (index) {
+    case PATH:
+        return cell_bytes(
+            cell, (Bytes){(const uint8_t *)file->path, strlen(file->path) - file->is_directory});
+    case KIND:
+        return cell_text(cell, file_kind_name(file->kind));
+    case SIZE_BYTES:
+        return cell_optional(cell, has_info, file->info.size);
+    case MODIFIED_AT:
+        return !has_info || cell_instant(cell, file->info.modified);
+    case STATE:
+        return cell_text(cell, file_state_name(file->state));
+    case BRANCH:
+        return !file->referrer || cell_text(cell, file->referrer->branch);
+    case LAST_VERSION:
+        return !file->referrer || cell_unsigned(cell, file->referrer->version);
+    case TAGS:
+        return !file->pins || cell_json(cell, tag_names(file->pins));
+    default:
+        return file->state != STATE_UNKNOWN || cell_text(cell, file->reason);
+    }
+}
+
+static void rewind_files(void *state) {
+    ((Files *)state)->position = 0;
+}
+
+static void stop(void *state) {
+    survey_free(&((Files *)state)->survey);
+}
+
+const ScanTable files_table = {
+    .name = "lance_files",
+    SCAN_COLUMNS(columns),
+    .state_size = sizeof(Files),
+    .start = start,
+    .next = next,
+    .column = column,
+    .rewind = rewind_files,
+    .stop = stop,
+};

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "sqlite/scan/scan.h"
+
+extern const ScanTable files_table;
+extern const ScanTable check_table;

@@ -1,0 +1,5 @@
+#include "sqlite/tables/catalog.h"
+
+#include "sqlite/tables/shards/shard_scan.h"
+
+const ScanTable *const shard_tables[] = {&sstables_table, &shards_table, &wal_table, NULL};

@@ -1,0 +1,19 @@
+# `make test-newest-sqlite`: the SQL tests again, with the newest SQLite of conda-forge as the shell
+# and under Python. Delete build/newest-sqlite to pick up a later release.
+
+NEWEST_SQLITE := $(abspath build/newest-sqlite)
+LIBRARY_PATH_VARIABLE := $(if $(filter dylib,$(SUFFIX)),DYLD_LIBRARY_PATH,LD_LIBRARY_PATH)
+
+.PHONY: test-newest-sqlite
+test-newest-sqlite: $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed build/newest-sqlite/installed
+	PATH="$(NEWEST_SQLITE)/bin:$$PATH" $(LIBRARY_PATH_VARIABLE)="$(NEWEST_SQLITE)/lib" \
+		EXPECTED_SQLITE=$$("$(NEWEST_SQLITE)/bin/sqlite3" :memory: 'SELECT sqlite_version()') \
+		$(PYTEST) $(if $(TESTS),tests/host/test_host_sqlite.py $(TESTS))
+
+# Only the shell and the library are exposed, so that conda's other libraries displace nothing.
+build/newest-sqlite/installed:
+	packaging/conda-install $(@D)/conda sqlite
+	mkdir -p $(@D)/bin $(@D)/lib
+	cd $(@D)/bin && ln -sf ../conda/bin/sqlite3 .
+	cd $(@D)/lib && ln -sf ../conda/lib/libsqlite3.* .
+	touch $@
