@@ -11,7 +11,17 @@ typedef struct {
     const Batch *batch;    // NULL after the last one
     const uint8_t *hidden; // a bit for each row, set for one to pass over; NULL if there is none
     uint64_t first_row;    // the number of its first row in the source; for a fragment, the address
+    const uint64_t *row_numbers; // of each row, likewise; NULL where they count up from first_row
 } SourceBatch;
+
+static inline uint64_t source_row_number(const SourceBatch *rows, size_t row) {
+    return rows->row_numbers ? rows->row_numbers[row] : rows->first_row + row;
+}
+
+typedef struct {
+    uint64_t first;
+    uint64_t count;
+} RowRange;
 
 typedef struct RowSource RowSource;
 
@@ -19,10 +29,20 @@ typedef struct RowSource RowSource;
 struct RowSource {
     bool (*next)(RowSource *source, SourceBatch *rows, Error *error);
     void (*close)(RowSource *source);
+    // NULL in a source that cannot go to a row by its place.
+    bool (*choose)(RowSource *source, const RowRange *ranges, size_t count, Error *error);
 };
 
 MUST_USE static inline bool row_source_next(RowSource *source, SourceBatch *rows, Error *error) {
     return source->next(source, rows, error);
+}
+
+// Starts the source over, to give only these rows, counted from 0. The ranges ascend without
+// overlap, and are copied; one past the end is an error. What the source has learnt about its files
+// stays, so a join keeps one open and chooses again for each key.
+MUST_USE static inline bool row_source_choose(RowSource *source, const RowRange *ranges,
+                                              size_t count, Error *error) {
+    return source->choose(source, ranges, count, error);
 }
 
 static inline void row_source_close(RowSource *source) {

@@ -1,29 +1,23 @@
+// Reads deletion files. The offsets of an Arrow file become a bitmap too.
 #include "format/deletion_file.h"
 
 #include "format/arrow/arrow.h"
-#include "format/roaring.h"
+#include "util/vector.h"
 
-#include <stdlib.h>
+typedef VECTOR(uint32_t) Offsets;
 
-static bool read_roaring(Bytes bytes, DeletedRows *deleted, Error *error) {
-    Roaring set;
-    if (!roaring_open(bytes, &set, error))
-        return false;
-    *deleted = (DeletedRows){set.cardinality, set.maximum};
-    return true;
-}
-
-static bool append_offsets(ArrowReader *reader, const Schema *schema, Buffer *offsets,
+static bool append_offsets(ArrowReader *reader, const Schema *schema, Offsets *offsets,
                            Error *error) {
     Batch batch = {0};
-    bool ok = batch_init(&batch, schema, error) && arrow_decode_batch(reader, &batch, error);
-    if (ok)
-        buffer_append(offsets, batch.columns[0].values.data, batch.row_count * sizeof(uint32_t));
+    bool ok = batch_init(&batch, schema, error) && arrow_decode_batch(reader, &batch, error) &&
+              (VECTOR_RESERVE(offsets, batch.row_count) || fail_no_memory(error));
+    for (size_t i = 0; ok && i < batch.row_count; i++)
+        offsets->items[offsets->count++] = (uint32_t)column_integer(batch.columns, i);
     batch_free(&batch);
-    return ok && buffer_check(offsets, error);
+    return ok;
 }
 
-static bool gather_offsets(ArrowReader *reader, Arena *arena, Buffer *offsets, Error *error) {
+static bool gather_offsets(ArrowReader *reader, Arena *arena, Offsets *offsets, Error *error) {
     Pb__Field column = PB__FIELD__INIT, *columns[] = {&column};
     column.name = "row_id";
     column.logical_type = "uint32";
@@ -38,7 +32,7 @@ static bool gather_offsets(ArrowReader *reader, Arena *arena, Buffer *offsets, E
             return false;
         if (!found)
             return true;
-        if (row_count > LIMIT_ARROW_DELETED_ROWS - BUFFER_COUNT(offsets, uint32_t))
+        if (row_count > LIMIT_ARROW_DELETED_ROWS - offsets->count)
             return fail(error, "over the limit of %zu rows in an Arrow deletion file",
                         LIMIT_ARROW_DELETED_ROWS);
         if (!append_offsets(reader, &schema, offsets, error))
@@ -51,33 +45,64 @@ static int compare_offsets(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-static DeletedRows count_distinct(uint32_t *offsets, size_t count) {
-    if (!count)
-        return (DeletedRows){0};
-    qsort(offsets, count, sizeof *offsets, compare_offsets);
-    DeletedRows deleted = {1, offsets[count - 1]};
-    for (size_t i = 1; i < count; i++)
-        deleted.count += offsets[i] != offsets[i - 1];
-    return deleted;
+static void sort_distinct(Offsets *offsets) {
+    VECTOR_SORT(offsets, compare_offsets);
+    size_t kept = 0;
+    for (size_t i = 0; i < offsets->count; i++)
+        if (!kept || offsets->items[i] != offsets->items[kept - 1])
+            offsets->items[kept++] = offsets->items[i];
+    offsets->count = kept;
 }
 
-static bool read_arrow(Bytes bytes, DeletedRows *deleted, Error *error) {
+static bool arrow_to_roaring(Bytes bytes, Buffer *out, Error *error) {
     ArrowReader *reader;
     if (!arrow_open_file(bytes, &reader, error))
         return false;
     Arena arena = {0};
-    Buffer offsets = {0};
+    Offsets offsets = {0};
     bool ok = gather_offsets(reader, &arena, &offsets, error);
-    if (ok)
-        *deleted =
-            count_distinct(BUFFER_ITEMS(&offsets, uint32_t), BUFFER_COUNT(&offsets, uint32_t));
-    buffer_free(&offsets);
+    if (ok) {
+        sort_distinct(&offsets);
+        roaring_write(offsets.items, offsets.count, out);
+    }
+    VECTOR_FREE(&offsets);
     arena_free(&arena);
     arrow_close(reader);
-    return ok;
+    return ok && buffer_check(out, error);
+}
+
+// The set is a view of `bytes` or of `converted`.
+static bool open_set(DeletionFileType type, Bytes bytes, Buffer *converted, Roaring *set,
+                     Error *error) {
+    if (type == DELETION_FILE_ROARING)
+        return roaring_open(bytes, set, error);
+    return arrow_to_roaring(bytes, converted, error) &&
+           roaring_open(buffer_bytes(converted), set, error);
 }
 
 bool deletion_file_read(DeletionFileType type, Bytes bytes, DeletedRows *deleted, Error *error) {
-    return type == DELETION_FILE_ROARING ? read_roaring(bytes, deleted, error)
-                                         : read_arrow(bytes, deleted, error);
+    Buffer converted = {0};
+    Roaring set;
+    bool ok = open_set(type, bytes, &converted, &set, error);
+    if (ok)
+        *deleted = (DeletedRows){set.cardinality, set.maximum};
+    buffer_free(&converted);
+    return ok;
+}
+
+bool deletion_set_adopt(DeletionFileType type, Buffer *content, DeletionSet *deleted,
+                        Error *error) {
+    deletion_set_free(deleted);
+    bool ok = open_set(type, buffer_bytes(content), &deleted->bytes, &deleted->offsets, error);
+    if (type == DELETION_FILE_ROARING) {
+        deleted->bytes = *content;
+        *content = (Buffer){0};
+    }
+    buffer_free(content);
+    return ok;
+}
+
+void deletion_set_free(DeletionSet *deleted) {
+    buffer_free(&deleted->bytes);
+    *deleted = (DeletionSet){0};
 }

@@ -1,8 +1,7 @@
 // Deletion files: the offsets of a fragment's deleted rows, as an Arrow file or a Roaring bitmap.
 #pragma once
 
-#include "util/bytes.h"
-#include "util/error.h"
+#include "format/roaring.h"
 #include "util/limits.h"
 
 // Numbered as in a manifest.
@@ -18,3 +17,14 @@ typedef struct {
 
 MUST_USE bool deletion_file_read(DeletionFileType type, Bytes bytes, DeletedRows *deleted,
                                  Error *error);
+
+// The offsets themselves. A zeroed one is empty.
+typedef struct {
+    Roaring offsets; // a view of `bytes`
+    Buffer bytes;
+} DeletionSet;
+
+// Takes the memory of `content`, a whole file, whatever the outcome.
+MUST_USE bool deletion_set_adopt(DeletionFileType type, Buffer *content, DeletionSet *deleted,
+                                 Error *error);
+void deletion_set_free(DeletionSet *deleted);

@@ -172,6 +172,50 @@ bool roaring_contains(const Roaring *set, uint32_t value) {
     return find_floor(body, cardinality, 2, lower, &index) && load_u16(body + index * 2) == lower;
 }
 
+// The lowest lower half in a group that is not below `lower`.
+static bool next_in_group(const Roaring *set, size_t group, uint32_t lower, uint32_t *found) {
+    const uint8_t *body = set->start + group_position(set, group);
+    bool runs = group_has_runs(set, group);
+    size_t count = runs ? load_u16(body) : group_cardinality(set, group);
+    if (!runs && count > LARGEST_ARRAY) {
+        for (; lower < GROUP_VALUES; lower = (lower | 63) + 1) {
+            uint64_t word = load_u64(body + lower / 64 * sizeof word) >> lower % 64;
+            if (word) {
+                *found = lower + (uint32_t)__builtin_ctzll(word);
+                return true;
+            }
+        }
+        return false;
+    }
+    const uint8_t *records = runs ? body + 2 : body;
+    size_t stride = runs ? RUN_SIZE : 2, index;
+    if (find_floor(records, count, stride, lower, &index)) {
+        const uint8_t *record = records + index++ * stride;
+        *found = lower;
+        if (lower - load_u16(record) <= (runs ? load_u16(record + 2) : 0U))
+            return true;
+    }
+    if (index < count)
+        *found = load_u16(records + index * stride);
+    return index < count;
+}
+
+bool roaring_next(const Roaring *set, uint64_t from, uint32_t *member) {
+    if (!set->cardinality || from > set->maximum)
+        return false;
+    uint32_t upper = (uint32_t)from >> 16, lower;
+    size_t group;
+    find_floor(set->headers, set->group_count, HEADER_SIZE, upper, &group);
+    for (; group < set->group_count; group++) {
+        uint32_t own = group_upper(set, group);
+        if (own >= upper && next_in_group(set, group, own == upper ? (uint16_t)from : 0, &lower)) {
+            *member = own << 16 | lower;
+            return true;
+        }
+    }
+    return false;
+}
+
 // How many values, from `start` on, share their upper bits.
 static size_t group_length(const uint32_t *values, size_t count, size_t start) {
     size_t end = start + 1;

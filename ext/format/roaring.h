@@ -28,6 +28,8 @@ typedef struct {
 // Checks every byte and allocates nothing.
 MUST_USE bool roaring_open(Bytes bytes, Roaring *set, Error *error);
 bool roaring_contains(const Roaring *set, uint32_t value);
+// The lowest member that is not below `from`. False if there is none.
+bool roaring_next(const Roaring *set, uint64_t from, uint32_t *member);
 
 // Appends the set of `values`, which must be strictly ascending. It uses no runs, as Lance does
 // not.
