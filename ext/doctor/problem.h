@@ -1,9 +1,9 @@
 // What lance_check reports. The codes are a promise to users, and docs/doctor.md lists them.
 #pragma once
 
-#include "doctor/inventory/name_map.h"
 #include "util/arena.h"
 #include "util/buffer.h"
+#include "util/name_map.h"
 
 typedef enum {
     CODE_TABLE_MISSING,

@@ -2,8 +2,8 @@
 // it.
 #pragma once
 
-#include "doctor/inventory/name_map.h"
 #include "store/store.h"
+#include "util/name_map.h"
 
 // docs/doctor.md explains kinds and states.
 typedef enum {

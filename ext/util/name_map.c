@@ -1,4 +1,5 @@
-#include "doctor/inventory/name_map.h"
+// Open addressing with a seeded hash.
+#include "util/name_map.h"
 
 #include "util/random.h"
 
