@@ -10,7 +10,8 @@
 typedef struct {
     const Batch *batch;    // NULL after the last one
     const uint8_t *hidden; // a bit for each row, set for one to pass over; NULL if there is none
-    uint64_t first_row;    // the number of its first row in the source; for a fragment, the address
+    const uint8_t *tombstones; // a bit for each row, set for one that deletes its key; or NULL
+    uint64_t first_row; // the number of its first row in the source; for a fragment, the address
     const uint64_t *row_numbers; // of each row, likewise; NULL where they count up from first_row
 } SourceBatch;
 

@@ -4,62 +4,11 @@
 
 #include <stdlib.h>
 
-static bool is_top_level(const Schema *schema, const Field *field) {
-    for (size_t i = 0; i < schema->field_count; i++)
-        if (&schema->fields[i] == field)
-            return true;
-    return false;
-}
-
-bool key_check_flushable(const Schema *schema, Error *error) {
-    for (size_t i = 0; i < schema->key_count; i++) {
-        const Field *field = schema->key[i];
-        TypeKind kind = field->type.kind;
-        if (!is_top_level(schema, field))
-            return fail(error,
-                        "primary key column \"%s\" is nested, and Lance's MemWAL takes only "
-                        "top-level key columns",
-                        field->name);
-        if (kind != TYPE_INT && kind != TYPE_UINT && kind != TYPE_BOOL && kind != TYPE_STRING &&
-            kind != TYPE_BINARY)
-            return fail(error,
-                        "primary key column \"%s\" has type %s, which Lance cannot flush: a key "
-                        "must be an integer, a bool, a string or binary",
-                        field->name, field->logical_type);
-    }
-    return true;
-}
-
 void key_order_free(KeyOrder *order) {
     free(order->entries);
     free(order->keys);
     buffer_free(&order->tuples);
     *order = (KeyOrder){0};
-}
-
-// Each 00 becomes 00 ff and 00 00 ends the member, so that tuples sort as their members do.
-static void append_escaped(Bytes value, Buffer *out) {
-    while (value.size) {
-        const uint8_t *zero = memchr(value.data, 0, value.size);
-        size_t taken = zero ? (size_t)(zero - value.data) + 1 : value.size;
-        buffer_append(out, value.data, taken);
-        if (zero)
-            buffer_append_u8(out, UINT8_MAX);
-        value = (Bytes){value.data + taken, value.size - taken};
-    }
-    buffer_append_u16(out, 0);
-}
-
-static void append_member(const Column *column, size_t slot, Buffer *out) {
-    const uint8_t not_null = 1;
-    buffer_append_u8(out, not_null);
-    if (type_has_offsets(&column->field->type))
-        append_escaped(column_bytes(column, slot), out);
-    else if (column->field->type.kind == TYPE_BOOL)
-        buffer_append_u8(out, bitmap_get(column->values.data, slot));
-    else
-        buffer_append_u64(
-            out, __builtin_bswap64(key_flip_sign(column->field, column_integer(column, slot))));
 }
 
 // Only the sizes of composite keys are set here, since their buffer still moves.
@@ -73,8 +22,7 @@ static void read_keys(const Schema *schema, const Batch *batch, size_t first_row
         } else if (schema->key_count == 1) {
             order->keys[row] = column_bytes(first, slot);
         } else {
-            for (size_t member = 0; member < schema->key_count; member++)
-                append_member(key_column(schema, batch, member), slot, &order->tuples);
+            key_append(batch, slot, &order->tuples);
             order->keys[row].size = order->tuples.size - start;
         }
     }

@@ -1,0 +1,90 @@
+// Encodes the primary key of a row.
+#include "columnar/key.h"
+
+static bool is_top_level(const Schema *schema, const Field *field) {
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (&schema->fields[i] == field)
+            return true;
+    return false;
+}
+
+bool key_check_flushable(const Schema *schema, Error *error) {
+    for (size_t i = 0; i < schema->key_count; i++) {
+        const Field *field = schema->key[i];
+        TypeKind kind = field->type.kind;
+        if (!is_top_level(schema, field))
+            return fail(error,
+                        "primary key column \"%s\" is nested, and Lance's MemWAL takes only "
+                        "top-level key columns",
+                        field->name);
+        if (kind != TYPE_INT && kind != TYPE_UINT && kind != TYPE_BOOL && kind != TYPE_STRING &&
+            kind != TYPE_BINARY)
+            return fail(error,
+                        "primary key column \"%s\" has type %s, which Lance cannot flush: a key "
+                        "must be an integer, a bool, a string or binary",
+                        field->name, field->logical_type);
+    }
+    return true;
+}
+
+// Each 00 becomes 00 ff and 00 00 ends the member, so that tuples sort as their members do.
+static void append_escaped(Bytes value, Buffer *out) {
+    while (value.size) {
+        const uint8_t *zero = memchr(value.data, 0, value.size);
+        size_t taken = zero ? (size_t)(zero - value.data) + 1 : value.size;
+        buffer_append(out, value.data, taken);
+        if (zero)
+            buffer_append_u8(out, UINT8_MAX);
+        value = (Bytes){value.data + taken, value.size - taken};
+    }
+    buffer_append_u16(out, 0);
+}
+
+static void append_rank(const Column *column, size_t slot, Buffer *out) {
+    uint64_t rank = key_flip_sign(column->field, column_integer(column, slot));
+    buffer_append_u64(out, __builtin_bswap64(rank));
+}
+
+static void append_member(const Column *column, size_t slot, Buffer *out) {
+    const uint8_t not_null = 1;
+    buffer_append_u8(out, not_null);
+    if (type_has_offsets(&column->field->type))
+        append_escaped(column_bytes(column, slot), out);
+    else if (column->field->type.kind == TYPE_BOOL)
+        buffer_append_u8(out, bitmap_get(column->values.data, slot));
+    else
+        append_rank(column, slot, out);
+}
+
+bool key_is_null(const Batch *batch, size_t row) {
+    for (size_t member = 0; member < batch->schema->key_count; member++)
+        if (column_is_null(key_column(batch->schema, batch, member), row))
+            return true;
+    return false;
+}
+
+void key_append(const Batch *batch, size_t row, Buffer *out) {
+    const Schema *schema = batch->schema;
+    const Column *first = key_column(schema, batch, 0);
+    if (schema->key_count > 1) {
+        for (size_t member = 0; member < schema->key_count; member++)
+            append_member(key_column(schema, batch, member), row, out);
+    } else if (type_has_offsets(&first->field->type)) {
+        Bytes value = column_bytes(first, row);
+        buffer_append(out, value.data, value.size);
+    } else {
+        append_rank(first, row, out);
+    }
+}
+
+bool key_of_row(const Batch *batch, size_t row, Buffer *scratch, Bytes *key, Error *error) {
+    const Schema *schema = batch->schema;
+    if (schema->key_count == 1 && type_has_offsets(&schema->key[0]->type)) {
+        *key = column_bytes(key_column(schema, batch, 0), row);
+        return true;
+    }
+    buffer_truncate(scratch, 0);
+    key_append(batch, row, scratch);
+    *key = buffer_bytes(scratch);
+    return buffer_check(scratch, error);
+}

@@ -1,0 +1,33 @@
+// The one encoding of a primary key as bytes. Equal keys have equal bytes, and bytes sort as their
+// keys do. A key of one string or binary column is its bytes, and one of an integer or bool column
+// is its rank in eight big-endian bytes. A composite key is a tuple, as `_pk_index` stores it.
+#pragma once
+
+#include "columnar/column.h"
+
+// Refuses a key that Lance could not flush, with the reason. The functions below take only schemas
+// that have a key and pass.
+MUST_USE bool key_check_flushable(const Schema *schema, Error *error);
+
+// The position of a member of the key among the top-level columns.
+static inline size_t key_position(const Schema *schema, size_t member) {
+    return (size_t)(schema->key[member] - schema->fields);
+}
+
+static inline const Column *key_column(const Schema *schema, const Batch *batch, size_t member) {
+    return &batch->columns[key_position(schema, member)];
+}
+
+// Turns what column_integer gives into a rank, a number that sorts as the key does, and back.
+static inline uint64_t key_flip_sign(const Field *field, uint64_t value) {
+    return field->type.kind == TYPE_INT ? value ^ UINT64_C(1) << 63 : value;
+}
+
+// Whether a member of the row's key is NULL. Such a row has no key, and must not be encoded.
+bool key_is_null(const Batch *batch, size_t row);
+
+// Appends the key of a row, by the batch's own schema. The caller checks the buffer.
+void key_append(const Batch *batch, size_t row, Buffer *out);
+
+// The same key, borrowed from the batch or from `scratch`, whose content is replaced.
+MUST_USE bool key_of_row(const Batch *batch, size_t row, Buffer *scratch, Bytes *key, Error *error);

@@ -1,0 +1,104 @@
+// Open addressing with linear probing. A slot holds enough of the hash to find its place in a
+// larger table, so growing reads no key.
+#include "columnar/key_set.h"
+
+#include "util/random.h"
+
+enum {
+    FIRST_SLOT_COUNT = 16
+};
+
+#define MOST_MEMBERS ((size_t)1 << 31)
+#define TAG_MASK (~(uint64_t)UINT32_MAX)
+
+static uint64_t fold(uint64_t a, uint64_t b) {
+    __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static uint64_t tag_of(const KeySet *set, Bytes key) {
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t hash = set->seed + key.size;
+    size_t at = 0;
+    for (; at + sizeof hash <= key.size; at += sizeof hash)
+        hash = fold(hash ^ load_u64(key.data + at), odd);
+    uint64_t tail = 0;
+    for (; at < key.size; at++)
+        tail = tail << 8 | key.data[at];
+    return fold(hash ^ tail, odd) & TAG_MASK;
+}
+
+static size_t home_of(uint64_t slot, size_t slot_count) {
+    return (slot >> 32) & (slot_count - 1);
+}
+
+static size_t number_in(uint64_t slot) {
+    return (size_t)(uint32_t)slot - 1;
+}
+
+// The slot of the key, or the empty one where it belongs.
+static uint64_t *probe(const KeySet *set, Bytes key, uint64_t tag) {
+    for (size_t at = home_of(tag, set->slot_count);; at = (at + 1) & (set->slot_count - 1)) {
+        uint64_t slot = set->slots[at];
+        if (!slot ||
+            ((slot & TAG_MASK) == tag && bytes_equal(key, key_set_member(set, number_in(slot)))))
+            return &set->slots[at];
+    }
+}
+
+static bool grow(KeySet *set, Error *error) {
+    if (key_set_count(set) >= MOST_MEMBERS)
+        return fail(error, "more than %zu keys at once", MOST_MEMBERS);
+    if (!set->slots && !random_fill(&set->seed, sizeof set->seed, error))
+        return false;
+    size_t count = size_max(set->slot_count * 2, FIRST_SLOT_COUNT);
+    uint64_t *slots = calloc(count, sizeof *slots);
+    if (!slots)
+        return fail_no_memory(error);
+    for (size_t i = 0; set->slots && i < set->slot_count; i++) {
+        if (!set->slots[i])
+            continue;
+        size_t at = home_of(set->slots[i], count);
+        while (slots[at])
+            at = (at + 1) & (count - 1);
+        slots[at] = set->slots[i];
+    }
+    free(set->slots);
+    set->slots = slots;
+    set->slot_count = count;
+    return true;
+}
+
+void key_set_free(KeySet *set) {
+    buffer_free(&set->bytes);
+    VECTOR_FREE(&set->ends);
+    free(set->slots);
+    *set = (KeySet){0};
+}
+
+bool key_set_add(KeySet *set, Bytes key, size_t *number, Error *error) {
+    if (key_set_count(set) >= set->slot_count / 2 && !grow(set, error))
+        return false;
+    uint64_t tag = tag_of(set, key), *slot = probe(set, key, tag);
+    if (!*slot) {
+        size_t start = set->bytes.size;
+        buffer_append(&set->bytes, key.data, key.size);
+        if (set->bytes.failed || !VECTOR_APPEND(&set->ends, set->bytes.size)) {
+            buffer_truncate(&set->bytes, start);
+            return fail_no_memory(error);
+        }
+        *slot = tag | key_set_count(set);
+    }
+    *number = number_in(*slot);
+    return true;
+}
+
+size_t key_set_find(const KeySet *set, Bytes key) {
+    uint64_t slot = set->slots ? *probe(set, key, tag_of(set, key)) : 0;
+    return slot ? number_in(slot) : KEY_ABSENT;
+}
+
+size_t key_set_memory(const KeySet *set) {
+    return set->bytes.capacity + set->ends.capacity * sizeof *set->ends.items +
+           set->slot_count * sizeof *set->slots;
+}

@@ -1,0 +1,15 @@
+// An SSTable as a source of rows, in the schema that its table has now.
+#pragma once
+
+#include "columnar/row_source.h"
+#include "store/store.h"
+
+// `directory` is the key that sstable_directory_key gives. `schema` is the table's, without
+// _tombstone: columns are matched by field id, and one that the SSTable lacks is NULL, as are all
+// but the key in a tombstone, whatever the schema allows. `wanted` has an entry for each top-level
+// column, or is NULL for all. The store, the schema and `wanted` must outlive the source.
+//
+// Each batch has `tombstones`, and `hidden` marks the rows that a later one of the same SSTable
+// replaced. `first_row` counts from the start of the SSTable. A missing file is ERROR_ABSENT.
+MUST_USE bool sstable_rows_open(Store *store, const char *directory, const Schema *schema,
+                                const bool *wanted, RowSource **source, Error *error);

@@ -1,0 +1,48 @@
+// Opens one version of a table, and counts who holds it.
+#include "table/snapshot.h"
+
+#include <stdlib.h>
+
+static bool read_mem_wal(Snapshot *snapshot, Error *error) {
+    const Pb__Index *index;
+    if (!manifest_find_index(&snapshot->manifest, MEM_WAL_INDEX_NAME, &index, error))
+        return false;
+    snapshot->has_legacy_mem_wal = index && index_is_legacy_mem_wal(index);
+    return snapshot->has_legacy_mem_wal ||
+           manifest_mem_wal(&snapshot->manifest, &snapshot->mem_wal, error);
+}
+
+bool snapshot_open(Store *store, const char *at, TableAccess access, Snapshot **opened,
+                   Error *error) {
+    Snapshot *snapshot = calloc(1, sizeof *snapshot);
+    *opened = NULL;
+    if (!snapshot)
+        return fail_no_memory(error);
+    snapshot->store = store;
+    snapshot->references = 1;
+    if (table_open(store, at, access, &snapshot->manifest, error) &&
+        manifest_schema(&snapshot->manifest, &snapshot->schema, error) &&
+        read_mem_wal(snapshot, error)) {
+        *opened = snapshot;
+        return true;
+    }
+    snapshot_release(snapshot);
+    return false;
+}
+
+Snapshot *snapshot_retain(Snapshot *snapshot) {
+    snapshot->references++;
+    return snapshot;
+}
+
+void snapshot_release(Snapshot *snapshot) {
+    if (!snapshot || --snapshot->references)
+        return;
+    manifest_close(&snapshot->manifest);
+    free(snapshot);
+}
+
+bool snapshot_check_mem_wal(Snapshot *snapshot, Error *error) {
+    const Pb__MemWalDetails *refused;
+    return !snapshot->has_legacy_mem_wal || manifest_mem_wal(&snapshot->manifest, &refused, error);
+}
