@@ -1,11 +1,12 @@
 // From a uri to the backend that serves it.
 #include "store/local/local.h"
+#include "store/roots.h"
 #include "store/s3/s3.h"
 #include "store/uri.h"
 
 #include <stdlib.h>
 
-bool store_uri_is_remote(const char *uri) {
+bool store_uri_needs_network(const char *uri) {
     return uri_scheme(uri) == URI_S3;
 }
 

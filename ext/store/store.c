@@ -1,9 +1,27 @@
+// What all backends share: checks of keys, outcomes, listings and single requests.
 #include "store/store.h"
 
 #include "util/limits.h"
+#include "util/text.h"
+#include "util/vector.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+// A read from a disk stays in the processor's cache.
+const StoreTraits FILE_SYSTEM_TRAITS = {.requests_at_once = 1,
+                                        .read_bytes = 256 * KIB,
+                                        .first_read_bytes = 256 * KIB,
+                                        .needs_sync = true,
+                                        .cheap_requests = true,
+                                        .has_directories = true};
+
+// Each request costs a round trip, so requests are many at once, and large.
+const StoreTraits OBJECT_STORE_TRAITS = {.requests_at_once = 256,
+                                         .read_bytes = 8 * MIB,
+                                         .first_read_bytes = MIB,
+                                         .lists_details = true,
+                                         .may_have_catalog = true};
 
 void store_close(Store *store) {
     if (!store)
@@ -33,12 +51,20 @@ static void clear_outcome(StoreRequest *request) {
     store_listing_free(&request->listing);
 }
 
+static bool is_deletion(StoreOperation operation) {
+    return operation == STORE_DELETE || operation == STORE_DELETE_DIRECTORY;
+}
+
 void store_run(Store *store, StoreRequest *requests, size_t count) {
     for (size_t i = 0; i < count; i++) {
         StoreRequest *request = &requests[i];
         clear_outcome(request);
         if (!store_key_is_safe(request->key))
             fail(&request->error, "%s: the name '%s' does not stay inside the table", store->uri,
+                 request->key);
+        else if (is_deletion(request->operation) &&
+                 (!request->key[0] || text_ends_with(request->key, "/")))
+            fail(&request->error, "%s: '%s' names nothing that can be deleted", store->uri,
                  request->key);
     }
     if (count)
@@ -85,7 +111,7 @@ bool store_list(Store *store, const char *key, StoreListing *listing, Error *err
 }
 
 void store_listing_free(StoreListing *listing) {
-    buffer_free(&listing->entry_memory);
+    free(listing->entries);
     arena_free(&listing->name_memory);
     *listing = (StoreListing){0};
 }
@@ -95,12 +121,12 @@ bool store_listing_add(StoreListing *listing, Bytes name, bool is_directory, Sto
     if (listing->count >= LIMIT_LISTING_ENTRIES)
         return fail(error, "over the listing limit of %zu entries", LIMIT_LISTING_ENTRIES);
     const char *copy = arena_copy(&listing->name_memory, name);
-    StoreEntry *entry = copy ? BUFFER_PUSH(&listing->entry_memory, StoreEntry) : NULL;
-    if (!entry)
+    if (listing->count == listing->capacity)
+        listing->entries = vector_grow(listing->entries, &listing->capacity, listing->count, 1,
+                                       sizeof *listing->entries);
+    if (!copy || listing->count == listing->capacity)
         return fail_no_memory(error);
-    *entry = (StoreEntry){copy, is_directory, info};
-    listing->entries = BUFFER_ITEMS(&listing->entry_memory, StoreEntry);
-    listing->count++;
+    listing->entries[listing->count++] = (StoreEntry){copy, is_directory, info};
     return true;
 }
 

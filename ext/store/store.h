@@ -14,7 +14,13 @@ typedef enum {
     STORE_CREATE,  // put-if-absent: atomic and durable; ERROR_TAKEN if the name exists
     STORE_WRITE,   // durable but not atomic, for a fresh name that nothing refers to yet
     STORE_REPLACE, // atomic but not durable, for hints
-    STORE_SYNC,    // makes an object durable that another program wrote
+    STORE_SYNC,    // makes an object and its name durable, whoever wrote it
+    // Succeeds if the object is gone afterwards, so also if it never was there. It is not durable.
+    // A symbolic link is itself removed, and a key that leads through one is refused.
+    STORE_DELETE,
+    // The same for an empty directory; ERROR_TAKEN if it holds something. A store without
+    // directories has nothing to do.
+    STORE_DELETE_DIRECTORY,
 } StoreOperation;
 
 typedef struct {
@@ -40,7 +46,7 @@ typedef struct {
     size_t count;
     bool exists;    // the directory is there; on an object store, something lies under it
     bool truncated; // only with first_page_only: these are the first names in byte order
-    Buffer entry_memory;
+    size_t capacity;
     Arena name_memory;
 } StoreListing;
 
@@ -64,6 +70,9 @@ typedef struct {
     bool first_page_only; // a store with sorted, paged listings may stop after one request
 
     const Rope *content; // CREATE, WRITE, REPLACE
+    // CREATE: the object survives a killed process, but until a SYNC of its key a power cut may
+    // take it, or leave its name with only a part of the content.
+    bool unsynced;
 
     Error error;     // kind ERROR_NONE on success; the message names the object
     bool maybe_done; // a failed CREATE may have published the object all the same
@@ -71,6 +80,24 @@ typedef struct {
     Buffer data;     // READ
     StoreListing listing;
 } StoreRequest;
+
+// What the layers above need to know about a backend, so that none asks which one it is.
+typedef struct {
+    size_t requests_at_once; // worth running as one batch; 1 where a batch saves nothing
+    size_t read_bytes;       // a good size for each read of a file that is read in pieces
+    size_t first_read_bytes; // and for a first read, which may turn out to be all that is needed
+    bool needs_sync;         // a write can succeed before it is durable, so SYNC does something
+    bool cheap_requests;     // one more small request, such as a look before a write, is no burden
+    bool lists_details;      // a listing has sizes and times at no extra cost
+    // Directories exist by themselves, a name is a file or a directory but never both, there may
+    // be links, and `location` is a path.
+    bool has_directories;
+    // Lance can be set up to commit versions here through DynamoDB or a catalog service, and
+    // storage does not show whether it is.
+    bool may_have_catalog;
+} StoreTraits;
+
+extern const StoreTraits FILE_SYSTEM_TRAITS, OBJECT_STORE_TRAITS;
 
 typedef struct Store Store;
 
@@ -82,7 +109,8 @@ struct Store {
     void (*close)(Store *store);
     char *uri;      // for messages: as the user gave it, without a trailing slash
     char *location; // the same for every spelling of one place: a real path, or s3://bucket/prefix
-    bool remote;    // requests cost a round trip, so batch them and read large ranges
+    StoreTraits traits;
+    bool remote; // superseded by `traits`
     Interrupt interrupt;
 };
 
@@ -91,8 +119,9 @@ struct Store {
 MUST_USE bool store_open(const char *uri, Interrupt interrupt, Store **store, Error *error);
 void store_close(Store *store);
 
-// True where store_open would give a remote store.
-bool store_uri_is_remote(const char *uri);
+// True if requests to the store of this uri would use the network.
+bool store_uri_needs_network(const char *uri);
+#define store_uri_is_remote store_uri_needs_network
 
 // False for a key that could lead outside the root. store_run refuses those.
 bool store_key_is_safe(const char *key);

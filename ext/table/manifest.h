@@ -5,7 +5,7 @@
 #include "columnar/schema.h"
 #include "mem_wal.pb-c.h"
 #include "table.pb-c.h"
-#include "table/window.h"
+#include "table/wire_window.h"
 
 #define MEM_WAL_INDEX_NAME "__lance_mem_wal"
 #define FRAGMENT_REUSE_INDEX_NAME "__lance_frag_reuse"

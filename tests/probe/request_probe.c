@@ -9,7 +9,7 @@ typedef struct {
     StoreOperation operation;
     const char *key;
     uint64_t offset, length, limit;
-    bool from_end, recursive, first_page_only;
+    bool from_end, recursive, first_page_only, unsynced;
     const uint8_t *content;
     size_t content_size, repeats;
 } Question;
@@ -44,17 +44,18 @@ void probe_requests(const char *uri, const Question *questions, size_t count, An
         const Question *asked = &questions[i];
         for (size_t part = 0; part < asked->repeats; part++)
             rope_borrow(&contents[i], (Bytes){asked->content, asked->content_size});
-        requests[i] = (StoreRequest){asked->operation,
-                                     asked->key,
-                                     asked->offset,
-                                     asked->length,
-                                     asked->from_end,
-                                     asked->limit,
-                                     asked->recursive,
-                                     true,
-                                     asked->first_page_only,
-                                     &contents[i],
-                                     error};
+        requests[i] = (StoreRequest){.operation = asked->operation,
+                                     .key = asked->key,
+                                     .offset = asked->offset,
+                                     .length = asked->length,
+                                     .from_end = asked->from_end,
+                                     .limit = asked->limit,
+                                     .recursive = asked->recursive,
+                                     .details = true,
+                                     .first_page_only = asked->first_page_only,
+                                     .content = &contents[i],
+                                     .unsynced = asked->unsynced,
+                                     .error = error};
     }
     if (opened)
         store_run(store, requests, count);

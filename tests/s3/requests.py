@@ -19,7 +19,7 @@ class _Question(c.Structure):
         ("operation", c.c_int),
         ("key", c.c_char_p),
         *((name, c.c_uint64) for name in ("offset", "length", "limit")),
-        *((name, c.c_bool) for name in ("from_end", "recursive", "first_page_only")),
+        *((name, c.c_bool) for name in ("from_end", "recursive", "first_page_only", "unsynced")),
         ("content", c.c_char_p),
         *((name, c.c_size_t) for name in ("content_size", "repeats")),
     ]

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from support.extension import BUILD, connect
 
 PROBED_LIBRARY = BUILD / "probe" / "lance"
-OPERATIONS = ["read", "stat", "list", "create", "write", "replace", "sync"]
+OPERATIONS = ["read", "stat", "list", "create", "write", "replace", "sync", "delete", "rmdir"]
 RUN, FAIL, LOSE_REPLY = range(3)
 
 Request = namedtuple("Request", "operation key starts_batch")

@@ -1,6 +1,7 @@
 // Writes that survive a power cut: a file's bytes are synced before it gets its final name, and a
 // name counts only once every directory that leads to it is synced.
-#include "store/local/local.h"
+#include "store/local/write.h"
+
 #include "util/random.h"
 
 #include <errno.h>
@@ -70,7 +71,7 @@ static void start_writeback(int file) {
 #endif
 }
 
-static bool write_content(int file, const Rope *content, Error *error) {
+static bool write_content(int file, const Rope *content, bool will_sync, Error *error) {
     size_t waiting = 0;
     for (size_t i = 0; i < rope_part_count(content); i++) {
         Bytes part = rope_part(content, i);
@@ -82,7 +83,7 @@ static bool write_content(int file, const Rope *content, Error *error) {
                 return local_fail(error, "write");
             done += (size_t)wrote;
             waiting += (size_t)wrote;
-            if (waiting >= WRITE_STEP) {
+            if (will_sync && waiting >= WRITE_STEP) {
                 start_writeback(file);
                 waiting = 0;
             }
@@ -126,6 +127,11 @@ static bool open_new_file(Group *group, Pending *pending, char *path) {
     return pending->file >= 0;
 }
 
+static bool must_be_durable(const StoreRequest *request) {
+    return request->operation != STORE_REPLACE &&
+           !(request->operation == STORE_CREATE && request->unsynced);
+}
+
 static bool begin(Group *group, Pending *pending) {
     StoreRequest *request = pending->request;
     Error *error = &request->error;
@@ -145,10 +151,10 @@ static bool begin(Group *group, Pending *pending) {
             return local_fail(error, "sync");
     } else if (!open_new_file(group, pending, path)) {
         return local_fail(error, "create");
-    } else if (!write_content(pending->file, request->content, error)) {
+    } else if (!write_content(pending->file, request->content, must_be_durable(request), error)) {
         return false;
     }
-    if (group->count > 1 && request->operation != STORE_REPLACE)
+    if (group->count > 1 && must_be_durable(request))
         start_writeback(pending->file);
     return true;
 }
@@ -156,7 +162,7 @@ static bool begin(Group *group, Pending *pending) {
 static bool publish(Group *group, Pending *pending) {
     StoreRequest *request = pending->request;
     Error *error = &request->error;
-    if (request->operation != STORE_REPLACE && !sync_file(pending->file))
+    if (must_be_durable(request) && !sync_file(pending->file))
         return local_fail(error, "sync");
     if (!pending->temporary[0])
         return true;
@@ -233,7 +239,7 @@ static void remember_directories(LocalStore *store, const char *key) {
 }
 
 static bool awaits_directories(const StoreRequest *request) {
-    return request->error.kind == ERROR_NONE && request->operation != STORE_REPLACE;
+    return request->error.kind == ERROR_NONE && must_be_durable(request);
 }
 
 // Each step is done for all the files before the next, so that their syncs share the disk's work.
@@ -256,20 +262,26 @@ static void run_group(Group *group) {
             request->error = error;
         if (request->error.kind != ERROR_NONE)
             fail_in_object(&request->error, &group->store->base, request->key);
-        else if (request->operation == STORE_CREATE)
+        else if (request->operation == STORE_CREATE && must_be_durable(request))
             remember_directories(group->store, request->key);
     }
     group->count = 0;
     buffer_free(&group->unsynced);
 }
 
+static bool is_write(StoreOperation operation) {
+    return operation == STORE_CREATE || operation == STORE_WRITE || operation == STORE_REPLACE ||
+           operation == STORE_SYNC;
+}
+
 void local_run_writes(LocalStore *store, StoreRequest *requests, size_t count) {
     Group group = {.store = store};
     for (StoreRequest *request = requests; request < requests + count; request++) {
-        if (request->operation > STORE_LIST && request->error.kind == ERROR_NONE)
+        if (is_write(request->operation) && request->error.kind == ERROR_NONE)
             group.pending[group.count++] = (Pending){.request = request, .file = -1};
         if (group.count == GROUP_SIZE)
             run_group(&group);
     }
-    run_group(&group);
+    if (group.count)
+        run_group(&group);
 }

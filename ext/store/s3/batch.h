@@ -6,7 +6,8 @@
 
 // True for a request that has no outcome yet and needs the network.
 static inline bool s3_request_is_open(const StoreRequest *request) {
-    return request->error.kind == ERROR_NONE && request->operation != STORE_SYNC;
+    return request->error.kind == ERROR_NONE && request->operation != STORE_SYNC &&
+           request->operation != STORE_DELETE_DIRECTORY;
 }
 
 // Gives each open request its outcome. `probing` is that of a Job.

@@ -154,6 +154,7 @@ bool exchange_prepare(Exchange *exchange, const Bucket *bucket, Error *error) {
         SET(CURLOPT_URL, url) && set_transport(exchange, &bucket->settings) &&
         set_trust(exchange, &bucket->settings) &&
         (exchange->content ? set_content(exchange) : SET(CURLOPT_NOBODY, (long)exchange->head)) &&
+        (!exchange->deletes || SET(CURLOPT_CUSTOMREQUEST, "DELETE")) &&
         (!exchange->range[0] || SET(CURLOPT_RANGE, exchange->range)) &&
         set_signature(exchange, bucket) && SET(CURLOPT_HTTPHEADER, exchange->headers);
     return ok || fail_no_memory(error);

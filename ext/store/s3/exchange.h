@@ -15,7 +15,7 @@ typedef struct {
     // A large PUT waits for "100 Continue". That costs a round trip, but a refusal then comes
     // before the content, and cannot be lost when the store resets the connection.
     bool waits_for_consent;
-    bool head;
+    bool head, deletes;
     char range[48]; // "first-last" or "-count"; empty for everything
     Buffer *body;   // takes the body of a successful reply; NULL drops it
     uint64_t body_limit;

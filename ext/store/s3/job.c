@@ -72,6 +72,8 @@ bool job_ask(Job *job, const Bucket *bucket) {
         ask_about_object(job);
     else if (operation == STORE_READ)
         ask_for_bytes(job);
+    else if (operation == STORE_DELETE)
+        job->exchange.deletes = true;
     else
         return ask_to_put(job);
     return true;
@@ -261,6 +263,8 @@ JobState job_answer_absent(Job *job) {
     Error *error = &job->request->error;
     if (job->request->operation == STORE_READ || job->request->operation == STORE_STAT)
         error->kind = ERROR_ABSENT;
+    if (job->request->operation == STORE_DELETE)
+        error->kind = ERROR_NONE;
     if (!job->asking_owner)
         return JOB_DONE;
     // The lost PUT may yet land, so maybe_done stays. If it does, the next one gets 412.

@@ -30,7 +30,8 @@ static void run(Store *base, StoreRequest *requests, size_t count) {
     bool any = false;
     for (const StoreRequest *request = requests; request < requests + count; request++) {
         any |= s3_request_is_open(request);
-        if (s3_request_is_open(request) && request->operation == STORE_CREATE)
+        if (s3_request_is_open(request) &&
+            (request->operation == STORE_CREATE || request->operation == STORE_DELETE))
             created = request->key;
     }
     if (!any)
@@ -68,7 +69,8 @@ bool s3_store_open(const Uri *uri, Store **opened, Error *error) {
     S3Store *store = calloc(1, sizeof *store);
     if (!store)
         return fail_no_memory(error);
-    store->base = (Store){.run = run, .close = close_store, .remote = true};
+    store->base =
+        (Store){.run = run, .close = close_store, .traits = OBJECT_STORE_TRAITS, .remote = true};
     if (!locate(store, uri, error)) {
         store_close(&store->base);
         return false;

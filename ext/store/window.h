@@ -3,7 +3,6 @@
 #pragma once
 
 #include "store/store.h"
-#include "table/wire.h"
 
 typedef struct {
     Store *store;
@@ -29,8 +28,8 @@ MUST_USE bool window_move(Window *window, uint64_t offset, uint64_t size, Error 
 
 // At least `size` bytes from `offset`, and whatever else is at hand after them. They are valid
 // until the next call.
-MUST_USE WIRE_INLINE bool window_view(Window *window, uint64_t offset, uint64_t size, Bytes *view,
-                                      Error *error) {
+MUST_USE static inline __attribute__((always_inline)) bool
+window_view(Window *window, uint64_t offset, uint64_t size, Bytes *view, Error *error) {
     uint64_t skipped = offset - window->start;
     if (skipped > window->data.size || size > window->data.size - skipped) {
         if (!window_move(window, offset, size, error))
@@ -38,22 +37,5 @@ MUST_USE WIRE_INLINE bool window_view(Window *window, uint64_t offset, uint64_t 
         skipped = offset - window->start;
     }
     *view = (Bytes){window->data.data + skipped, window->data.size - skipped};
-    return true;
-}
-
-// Reads the header of the field at `*offset`, in a message that ends at `end`, and moves `*offset`
-// past the whole field. Its content is the last `field->length` bytes before that.
-MUST_USE WIRE_INLINE bool window_step(Window *window, uint64_t *offset, uint64_t end,
-                                      WireField *field, Error *error) {
-    Bytes view;
-    size_t room = size_min(end - *offset, WIRE_HEADER_MAX);
-    if (!window_view(window, *offset, room, &view, error))
-        return false;
-    const uint8_t *content = wire_header(view.data, view.data + room, field);
-    if (!content || field->length > end - *offset - (size_t)(content - view.data)) {
-        window_damaged(window, "a field is malformed or runs past the end of its message", error);
-        return false;
-    }
-    *offset += (size_t)(content - view.data) + field->length;
     return true;
 }

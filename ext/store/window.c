@@ -1,17 +1,13 @@
-#include "table/window.h"
+// Moves a window over its file, and notices when the file is replaced.
+#include "store/window.h"
 
 #include "util/limits.h"
-
-// A local window stays in the processor's cache; a remote one saves round trips.
-#define LOCAL_BYTES (256 * KIB)
-#define REMOTE_FIRST_BYTES MIB
-#define REMOTE_BYTES (8 * MIB)
 
 void window_request(const Store *store, const char *key, StoreRequest *request) {
     request->operation = STORE_READ;
     request->key = key;
     request->from_end = true;
-    request->length = store->remote ? REMOTE_FIRST_BYTES : LOCAL_BYTES;
+    request->length = store->traits.first_read_bytes;
 }
 
 bool window_adopt(Window *window, Store *store, const char *key, StoreRequest *request,
@@ -50,11 +46,6 @@ bool window_damaged(const Window *window, const char *cause, Error *error) {
     return fail_in_object(error, window->store, window->key);
 }
 
-static bool is_same_file(StoreInfo a, StoreInfo b) {
-    return a.size == b.size && a.modified.seconds == b.modified.seconds &&
-           a.modified.nanos == b.modified.nanos;
-}
-
 bool window_move(Window *window, uint64_t offset, uint64_t size, Error *error) {
     Store *store = window->store;
     if (offset > window->info.size || size > window->info.size - offset)
@@ -67,12 +58,12 @@ bool window_move(Window *window, uint64_t offset, uint64_t size, Error *error) {
     StoreRequest request = {.operation = STORE_READ,
                             .key = window->key,
                             .offset = offset,
-                            .length = size_max(size, store->remote ? REMOTE_BYTES : LOCAL_BYTES),
+                            .length = size_max(size, store->traits.read_bytes),
                             .data = window->data};
     bool ok = store_run_all(store, &request, 1, error);
     window->data = request.data;
     window->start = offset;
-    if (ok && (!is_same_file(request.info, window->info) || request.data.size < size)) {
+    if (ok && (!store_info_equal(request.info, window->info) || request.data.size < size)) {
         fail(error, "the file was replaced while it was read");
         ok = fail_in_object(error, store, window->key);
     }

@@ -1,0 +1,28 @@
+// What the local store's operations share: its state, paths, and errors from errno.
+#pragma once
+
+#include "store/roots.h"
+#include "store/store.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+typedef struct {
+    Store base;
+    Roots roots;
+    // Directories whose whole path is known to be on disk, as NUL-terminated keys.
+    Buffer durable_directories;
+} LocalStore;
+
+// The file system path of a key, once it is known to lie inside the roots.
+MUST_USE bool local_path(const LocalStore *store, const char *key, char path[LIMIT_PATH_BYTES],
+                         Error *error);
+
+static inline bool means_absent(int cause) {
+    return cause == ENOENT || cause == ENOTDIR;
+}
+
+// Reports errno, and is false.
+bool local_fail(Error *error, const char *action);
+
+StoreInfo local_info(const struct stat *status);

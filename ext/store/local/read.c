@@ -1,0 +1,60 @@
+// Reads a regular file or a range of it, and refuses anything else.
+#include "store/local/read.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static bool take_info(const struct stat *status, StoreRequest *request) {
+    request->info = local_info(status);
+    return S_ISREG(status->st_mode) || fail(&request->error, "not a regular file");
+}
+
+static bool read_open_file(int file, StoreRequest *request) {
+    Error *error = &request->error;
+    struct stat status;
+    if (fstat(file, &status) != 0)
+        return local_fail(error, "read");
+    if (!take_info(&status, request) || !store_check_size(request, request->info.size, error))
+        return false;
+    size_t size = request->info.size, start = 0;
+    if (request->length) {
+        start = request->from_end ? size - size_min(size, request->length)
+                                  : size_min(size, request->offset);
+        size = size_min(size - start, request->length);
+    }
+    Buffer *data = &request->data;
+    if (!buffer_reserve(data, size))
+        return fail_no_memory(error);
+    while (data->size < size) {
+        ssize_t got = pread(file, data->data + data->size, size_min(size - data->size, GIB),
+                            (off_t)(start + data->size));
+        if (got == 0)
+            return fail(error, "the file shrank while it was read");
+        if (got < 0 && errno != EINTR)
+            return local_fail(error, "read");
+        data->size += got > 0 ? (size_t)got : 0;
+    }
+    return true;
+}
+
+static bool read_file(const char *path, StoreRequest *request) {
+    // Without O_NONBLOCK, opening a FIFO would wait for a writer.
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (file < 0)
+        return local_fail(&request->error, "read");
+    bool ok = read_open_file(file, request);
+    close(file);
+    return ok;
+}
+
+static bool stat_file(const char *path, StoreRequest *request) {
+    struct stat status;
+    return stat(path, &status) == 0 ? take_info(&status, request)
+                                    : local_fail(&request->error, "read");
+}
+
+bool local_read(const LocalStore *store, StoreRequest *request) {
+    char path[LIMIT_PATH_BYTES];
+    return local_path(store, request->key, path, &request->error) &&
+           (request->operation == STORE_READ ? read_file : stat_file)(path, request);
+}
