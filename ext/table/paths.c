@@ -1,6 +1,7 @@
 // Builds the names that manifests give to files.
 #include "table/paths.h"
 
+#include "format/deletion_file.h"
 #include "store/store.h"
 
 #include <inttypes.h>

@@ -31,11 +31,6 @@
 // lancedb makes this file to hold a name for a table that has no version yet.
 #define RESERVED_MARKER_KEY ".lance-reserved"
 
-enum {
-    DELETION_FILE_ARROW = 0,
-    DELETION_FILE_BITMAP = 1,
-};
-
 // Where a manifest says that a file is. table/bases.h turns it into a store and a key.
 typedef struct {
     const char *directory; // one of the above, or ""; a base that is no dataset root has none
