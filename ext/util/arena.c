@@ -1,3 +1,4 @@
+// The blocks of an arena.
 #include "util/arena.h"
 
 #include <stdalign.h>

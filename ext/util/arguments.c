@@ -1,24 +1,13 @@
+// Splits, dequotes and names the arguments of CREATE VIRTUAL TABLE.
 #include "util/arguments.h"
 
-#include "util/buffer.h"
+#include "util/text.h"
 
 #define SPACES " \t\n\r\f"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 static const char *skip_spaces(const char *text) {
     return text + strspn(text, SPACES);
-}
-
-// Ignores the case of ASCII letters, whatever the locale.
-static bool is_word(Bytes text, const char *lower_case) {
-    if (text.size != strlen(lower_case))
-        return false;
-    for (size_t i = 0; i < text.size; i++) {
-        int letter = text.data[i];
-        if ((letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter) != lower_case[i])
-            return false;
-    }
-    return true;
 }
 
 // Returns where the value starts. `name` is empty if there is none.
@@ -50,7 +39,7 @@ static bool parse_value(const char *text, Arena *arena, const char **value, Erro
         raw.size--;
     if (raw.size == 0)
         return fail(error, "an argument has no value");
-    if (is_word(raw, "null"))
+    if (text_is_word(raw, "null"))
         return true;
     char *copy = arena_copy(arena, raw);
     if (!copy)
@@ -85,7 +74,7 @@ bool arguments_parse(const char *const *texts, size_t text_count, const char *co
         size_t slot = i;
         if (name.size) {
             any_named = true;
-            for (slot = 0; slot < name_count && !is_word(name, names[slot]);)
+            for (slot = 0; slot < name_count && !text_is_word(name, names[slot]);)
                 slot++;
             if (slot == name_count)
                 return fail_unknown(name, names, name_count, error);

@@ -1,3 +1,4 @@
+// The growth of buffers, and text appended to them.
 #include "util/buffer.h"
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+// Dates as counts of days, and the clock.
 #include "util/calendar.h"
 
 #include <string.h>

@@ -26,5 +26,10 @@ Date date_from_days(int64_t days);
 
 Instant instant_now(void);
 
+static inline int instant_compare(Instant a, Instant b) {
+    return a.seconds != b.seconds ? (a.seconds > b.seconds) - (a.seconds < b.seconds)
+                                  : (a.nanos > b.nanos) - (a.nanos < b.nanos);
+}
+
 // RFC 3339 with six decimals, so that text order is time order. False outside the years 0 to 9999.
 bool instant_format(Instant instant, char text[INSTANT_TEXT_SIZE]);

@@ -1,3 +1,4 @@
+// Writes an error's message within its fixed size.
 #include "util/error.h"
 
 #include <stdarg.h>

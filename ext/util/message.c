@@ -1,3 +1,4 @@
+// Decodes protobuf messages within a budget of memory, and encodes them.
 #include "util/message.h"
 
 #include "util/limits.h"

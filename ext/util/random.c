@@ -1,3 +1,4 @@
+// Random bytes from the kernel.
 #include "util/random.h"
 
 #include <errno.h>

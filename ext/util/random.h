@@ -1,3 +1,4 @@
+// Random bytes for names that must not collide.
 #pragma once
 
 #include "util/error.h"

@@ -1,7 +1,7 @@
+// Checks and decodes UTF-8, numbers and percent escapes.
 #include "util/text.h"
 
-// The length of the well-formed multi-byte character at the start of `at`, or 0.
-static size_t character_length(const uint8_t *at, size_t available) {
+size_t text_character_size(const uint8_t *at, size_t available) {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     size_t length = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
     if (at[0] < 0xc0 || at[0] > 0xf4 || length > available)
@@ -21,7 +21,7 @@ bool text_is_utf8(Bytes text) {
         if (text.size - i >= 8 && !(load_u64(text.data + i) & 0x8080808080808080U))
             step = 8;
         else
-            step = text.data[i] < 0x80 ? 1 : character_length(text.data + i, text.size - i);
+            step = text.data[i] < 0x80 ? 1 : text_character_size(text.data + i, text.size - i);
         if (!step)
             return false;
     }
@@ -35,6 +35,17 @@ bool text_starts_with(const char *text, const char *prefix) {
 bool text_ends_with(const char *text, const char *suffix) {
     size_t length = strlen(text), suffix_length = strlen(suffix);
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+bool text_is_word(Bytes text, const char *word) {
+    if (text.size != strlen(word))
+        return false;
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t letter = text.data[i];
+        if ((letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter) != word[i])
+            return false;
+    }
+    return true;
 }
 
 bool text_to_u64(Bytes text, uint64_t *value) {

@@ -1,9 +1,22 @@
+// Characters and text, the same under every locale.
 #pragma once
 
 #include "util/buffer.h"
 
 static inline bool is_digit(int character) {
     return character >= '0' && character <= '9';
+}
+
+// Long numbers, as in embeddings, are read eight characters at a time.
+#define EIGHT_TIMES(byte) (0x0101010101010101U * (byte))
+
+static inline bool are_eight_digits(const uint8_t *at) {
+    uint64_t values = load_u64(at) ^ EIGHT_TIMES('0');
+    return !((values | (values + EIGHT_TIMES(0x76))) & EIGHT_TIMES(0x80));
+}
+
+static inline bool is_space(uint8_t character) {
+    return character == ' ' || (character >= '\t' && character <= '\r');
 }
 
 // -1 if the character is no hexadecimal digit.
@@ -19,9 +32,13 @@ static inline bool same_text(const char *a, const char *b) {
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+// The size of the well-formed multi-byte character at `at`, or 0.
+size_t text_character_size(const uint8_t *at, size_t available);
 bool text_is_utf8(Bytes text);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+// Ignores the case of ASCII letters. `word` is in lower case.
+bool text_is_word(Bytes text, const char *word);
 
 // Decimal digits only: no sign, no spaces, no overflow.
 MUST_USE bool text_to_u64(Bytes text, uint64_t *value);

@@ -1,104 +1,78 @@
-// A nested slot as JSON text. Jansson would print a float with the 17 digits of a double.
+// A nested slot as JSON text, each float with the fewest digits that its own width needs.
 #include "columnar/value/parts.h"
+#include "util/json_writer.h"
 
 #include <math.h>
 
-static void put_hex(Buffer *out, uint8_t byte) {
-    static const uint8_t digits[] = "0123456789ABCDEF";
-    buffer_append_u8(out, digits[byte >> 4]);
-    buffer_append_u8(out, digits[byte & 15]);
-}
+typedef struct {
+    JsonWriter json;
+    Buffer scalar; // the text of a date, a time or a decimal
+} Formatter;
 
-static void put_escape(Buffer *out, uint8_t byte) {
-    static const char meanings[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-    const char *meaning = memchr(meanings, byte, sizeof meanings - 1);
-    buffer_append_text(out, meaning ? "\\" : "\\u00");
-    if (meaning)
-        buffer_append(out, &letters[meaning - meanings], 1);
-    else
-        put_hex(out, byte);
-}
+static void put_slot(Formatter *formatter, const char *name, const Column *column, size_t slot);
 
-static void put_string(Buffer *out, Bytes text) {
-    size_t start = 0;
-    buffer_append_u8(out, '"');
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] >= ' ' && text.data[i] != '"' && text.data[i] != '\\')
-            continue;
-        buffer_append(out, text.data + start, i - start);
-        put_escape(out, text.data[i]);
-        start = i + 1;
-    }
-    buffer_append(out, text.data + start, text.size - start);
-    buffer_append_u8(out, '"');
-}
-
-static void put_stored(const Column *column, size_t slot, Buffer *out) {
+static void put_stored(JsonWriter *json, const char *name, const Column *column, size_t slot) {
     const Type *type = &column->field->type;
     Value value = scalar_read(column, slot);
     char room[NUMBER_TEXT_SIZE];
-    if (type->kind == TYPE_BOOL) {
-        buffer_append_text(out, value.integer ? "true" : "false");
-    } else if (value.kind == VALUE_TEXT) {
-        put_string(out, value.bytes);
-    } else if (value.kind == VALUE_BLOB) {
-        buffer_append_u8(out, '"');
-        for (size_t i = 0; i < value.bytes.size; i++)
-            put_hex(out, value.bytes.data[i]);
-        buffer_append_u8(out, '"');
-    } else if (value.kind == VALUE_REAL && isinf(value.real)) {
-        put_string(out, format_float(value.real, type->width, room));
-    } else {
-        Bytes text = value.kind == VALUE_REAL ? format_float(value.real, type->width, room)
-                                              : format_signed(value.integer, room);
-        buffer_append(out, text.data, text.size);
-    }
+    if (type->kind == TYPE_BOOL)
+        json_put_bool(json, name, value.integer);
+    else if (value.kind == VALUE_TEXT)
+        json_put_bytes(json, name, value.bytes);
+    else if (value.kind == VALUE_BLOB)
+        json_put_hex(json, name, value.bytes);
+    else if (value.kind != VALUE_REAL)
+        json_put_raw(json, name, format_signed(value.integer, room));
+    else if (isinf(value.real))
+        json_put_bytes(json, name, format_float(value.real, type->width, room));
+    else
+        json_put_raw(json, name, format_float(value.real, type->width, room));
 }
 
-static void put_scalar(const Column *column, size_t slot, Buffer *out) {
-    buffer_append_u8(out, '"');
-    if (scalar_format(column, slot, out)) {
-        buffer_append_u8(out, '"');
-    } else if (!out->failed) {
-        buffer_truncate(out, out->size - 1);
-        put_stored(column, slot, out);
-    }
+static void put_scalar(Formatter *formatter, const char *name, const Column *column, size_t slot) {
+    buffer_truncate(&formatter->scalar, 0);
+    if (scalar_format(column, slot, &formatter->scalar))
+        json_put_bytes(&formatter->json, name, buffer_bytes(&formatter->scalar));
+    else
+        put_stored(&formatter->json, name, column, slot);
+    formatter->json.out->failed |= formatter->scalar.failed;
 }
 
-static void put_items(const Column *items, size_t start, size_t end, Buffer *out) {
-    buffer_append_u8(out, '[');
-    for (size_t i = start; i < end && !out->failed; i++) {
-        if (i > start)
-            buffer_append_u8(out, ',');
-        value_json_format(items, i, out);
-        // A few bytes of a file can stand for any number of items of the null type.
-        if (out->size > LIMIT_JSON_TEXT_BYTES)
-            return;
-    }
-    buffer_append_u8(out, ']');
+static void put_items(Formatter *formatter, const char *name, const Column *items, size_t start,
+                      size_t end) {
+    const Buffer *out = formatter->json.out;
+    json_begin_array(&formatter->json, name);
+    // A few bytes of a file can stand for any number of items of the null type.
+    for (size_t i = start; i < end && !out->failed && out->size <= LIMIT_JSON_TEXT_BYTES; i++)
+        put_slot(formatter, NULL, items, i);
+    json_end_array(&formatter->json);
 }
 
-static void put_members(const Column *column, size_t slot, Buffer *out) {
-    for (size_t i = 0; i < column->field->child_count; i++) {
-        buffer_append_u8(out, i ? ',' : '{');
-        put_string(out, bytes_of_text(column->field->children[i].name));
-        buffer_append_u8(out, ':');
-        value_json_format(&column->children[i], slot, out);
-    }
-    buffer_append_u8(out, '}');
+static void put_members(Formatter *formatter, const char *name, const Column *column, size_t slot) {
+    json_begin_object(&formatter->json, name);
+    for (size_t i = 0; i < column->field->child_count; i++)
+        put_slot(formatter, column->field->children[i].name, &column->children[i], slot);
+    json_end_object(&formatter->json);
+}
+
+static void put_slot(Formatter *formatter, const char *name, const Column *column, size_t slot) {
+    const Type *type = &column->field->type;
+    if (type->kind == TYPE_NULL || column_is_null(column, slot))
+        json_put_null(&formatter->json, name);
+    else if (type->kind == TYPE_STRUCT)
+        put_members(formatter, name, column, slot);
+    else if (type->kind == TYPE_LIST)
+        put_items(formatter, name, column->children, column_offset(column, slot),
+                  column_offset(column, slot + 1));
+    else if (type->kind == TYPE_FIXED_LIST)
+        put_items(formatter, name, column->children, slot * type->dimension,
+                  (slot + 1) * type->dimension);
+    else
+        put_scalar(formatter, name, column, slot);
 }
 
 void value_json_format(const Column *column, size_t slot, Buffer *out) {
-    const Type *type = &column->field->type;
-    if (type->kind == TYPE_NULL || column_is_null(column, slot))
-        buffer_append_text(out, "null");
-    else if (type->kind == TYPE_STRUCT)
-        put_members(column, slot, out);
-    else if (type->kind == TYPE_LIST)
-        put_items(column->children, column_offset(column, slot), column_offset(column, slot + 1),
-                  out);
-    else if (type->kind == TYPE_FIXED_LIST)
-        put_items(column->children, slot * type->dimension, (slot + 1) * type->dimension, out);
-    else
-        put_scalar(column, slot, out);
+    Formatter formatter = {{out}};
+    put_slot(&formatter, NULL, column, slot);
+    buffer_free(&formatter.scalar);
 }

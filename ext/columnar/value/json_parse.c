@@ -1,9 +1,6 @@
-// JSON text straight into a nested column. Jansson cannot do this: it refuses integers over int64
-// and turns every other number into a double, which loses decimals and rounds narrow floats twice.
-// It would also allocate for each item of an embedding.
+// JSON text straight into a nested column, with no tree between and no number rounded on the way.
 #include "columnar/value/parts.h"
-#include "util/json_members.h"
-#include "util/text.h"
+#include "util/json_reader.h"
 
 #include <stdio.h>
 
@@ -16,10 +13,9 @@ typedef struct {
 } Step;
 
 typedef struct {
-    Bytes text;
+    JsonReader json;
     bool nullable; // at the top level
-    size_t at;
-    Buffer decoded; // of a string with escapes, or of hex digits
+    Buffer binary; // the bytes of a string of hex digits
     size_t null_bytes;
     Step *path; // after a failure, it leads to the place
     size_t depth;
@@ -27,67 +23,9 @@ typedef struct {
 
 static bool parse_value(Parser *parser, Column *column, Error *error);
 
-// The next byte after any space, or -1 at the end.
-static inline int peek(Parser *parser) {
-    while (parser->at < parser->text.size && is_space(parser->text.data[parser->at]))
-        parser->at++;
-    return parser->at < parser->text.size ? parser->text.data[parser->at] : -1;
-}
-
-static inline bool take(Parser *parser, char character) {
-    if (peek(parser) != character)
-        return false;
-    parser->at++;
-    return true;
-}
-
-static bool refuse_syntax(const Parser *parser, const char *expected, Error *error) {
-    if (parser->at >= parser->text.size)
-        return fail(error, "expected %s at the end of the JSON", expected);
-    return fail(error, "expected %s at byte %zu of the JSON", expected, parser->at + 1);
-}
-
 static bool refuse_item(const Value *value, Error *error) {
     char room[VALUE_SHOWN_SIZE];
     return !error_ends_query(error) && fail_within(error, "%s", value_show(value, room));
-}
-
-// After the opening quote. The result lasts until the next string.
-static bool take_string(Parser *parser, Bytes *string, Error *error) {
-    const uint8_t *text = parser->text.data;
-    buffer_truncate(&parser->decoded, 0);
-    for (bool escaped = false;; escaped = true) {
-        size_t start = parser->at, end = start;
-        while (end < parser->text.size && text[end] >= ' ' && text[end] != '"' && text[end] != '\\')
-            end++;
-        parser->at = end;
-        if (end == parser->text.size || text[end] < ' ')
-            return refuse_syntax(parser, "a closing quote", error);
-        if (escaped || text[end] == '\\')
-            buffer_append(&parser->decoded, text + start, end - start);
-        if (text[end] == '"') {
-            parser->at++;
-            *string = escaped ? buffer_bytes(&parser->decoded) : (Bytes){text + start, end - start};
-            return buffer_check(&parser->decoded, error);
-        }
-        if (!json_take_escape(parser->text, &parser->at, &parser->decoded))
-            return refuse_syntax(parser, "a valid escape", error);
-    }
-}
-
-static inline bool is_in_word(uint8_t character) {
-    uint8_t letter = character | 0x20;
-    return is_digit(character) || character == '.' || character == '-' || character == '+' ||
-           (letter >= 'a' && letter <= 'z');
-}
-
-// A number, true, false or null. Python's NaN and Infinity pass too.
-static Bytes take_word(Parser *parser) {
-    size_t start = parser->at, end = start;
-    while (end < parser->text.size && is_in_word(parser->text.data[end]))
-        end += parser->text.size - end >= 8 && are_eight_digits(parser->text.data + end) ? 8 : 1;
-    parser->at = end;
-    return (Bytes){parser->text.data + start, end - start};
 }
 
 static bool append_null(Parser *parser, Column *column, Error *error) {
@@ -108,14 +46,11 @@ static bool append_hex(Parser *parser, Column *column, Bytes digits, Error *erro
     static const char expected[] = "expected a string with two hex digits for each byte";
     if (digits.size % 2)
         return fail(error, expected);
-    // The digits may lie in `decoded` themselves, so the bytes go after them.
     size_t size = digits.size / 2;
-    bool inside = digits.data == parser->decoded.data;
-    uint8_t *bytes = buffer_extend(&parser->decoded, size);
+    buffer_truncate(&parser->binary, 0);
+    uint8_t *bytes = buffer_extend(&parser->binary, size);
     if (!bytes)
         return fail_no_memory(error);
-    if (inside)
-        digits.data = parser->decoded.data;
     for (size_t i = 0; i < size; i++) {
         int high = hex_value(digits.data[2 * i]), low = hex_value(digits.data[2 * i + 1]);
         if (high < 0 || low < 0)
@@ -127,7 +62,7 @@ static bool append_hex(Parser *parser, Column *column, Bytes digits, Error *erro
 
 static bool parse_string(Parser *parser, Column *column, Error *error) {
     Value value = {VALUE_TEXT};
-    if (!take_string(parser, &value.bytes, error))
+    if (!json_take_string(&parser->json, &value.bytes, error))
         return false;
     if (is_binary(&column->field->type))
         return append_hex(parser, column, value.bytes, error);
@@ -154,13 +89,13 @@ static bool parse_child(Parser *parser, Column *child, size_t index, Error *erro
 
 static bool parse_items(Parser *parser, Column *column, Error *error) {
     size_t count = 0;
-    if (!take(parser, ']')) {
+    if (!json_take(&parser->json, ']')) {
         do {
             if (!parse_child(parser, column->children, count++, error))
                 return false;
-        } while (take(parser, ','));
-        if (!take(parser, ']'))
-            return refuse_syntax(parser, "a comma or ]", error);
+        } while (json_take(&parser->json, ','));
+        if (!json_take(&parser->json, ']'))
+            return json_refuse(&parser->json, "a comma or ]", error);
     }
     const Type *type = &column->field->type;
     if (type->kind == TYPE_FIXED_LIST && count != type->dimension)
@@ -171,9 +106,9 @@ static bool parse_items(Parser *parser, Column *column, Error *error) {
 static bool parse_member(Parser *parser, Column *column, Error *error) {
     Value name = {VALUE_TEXT};
     char room[VALUE_SHOWN_SIZE];
-    if (!take(parser, '"'))
-        return refuse_syntax(parser, "a name in double quotes", error);
-    if (!take_string(parser, &name.bytes, error))
+    if (!json_take(&parser->json, '"'))
+        return json_refuse(&parser->json, "a name in double quotes", error);
+    if (!json_take_string(&parser->json, &name.bytes, error))
         return false;
     const Field *member = field_find_member(column->field, name.bytes);
     if (!member)
@@ -181,19 +116,19 @@ static bool parse_member(Parser *parser, Column *column, Error *error) {
     Column *child = &column->children[member - column->field->children];
     if (child->length > column->length)
         return fail(error, "the member %s is given twice", value_show(&name, room));
-    if (!take(parser, ':'))
-        return refuse_syntax(parser, "a colon", error);
+    if (!json_take(&parser->json, ':'))
+        return json_refuse(&parser->json, "a colon", error);
     return parse_child(parser, child, SIZE_MAX, error);
 }
 
 static bool parse_members(Parser *parser, Column *column, Error *error) {
-    if (!take(parser, '}')) {
+    if (!json_take(&parser->json, '}')) {
         do {
             if (!parse_member(parser, column, error))
                 return false;
-        } while (take(parser, ','));
-        if (!take(parser, '}'))
-            return refuse_syntax(parser, "a comma or }", error);
+        } while (json_take(&parser->json, ','));
+        if (!json_take(&parser->json, '}'))
+            return json_refuse(&parser->json, "a comma or }", error);
     }
     for (size_t i = 0; i < column->field->child_count; i++) {
         Column *child = &column->children[i];
@@ -207,31 +142,22 @@ static bool parse_members(Parser *parser, Column *column, Error *error) {
     return column_close_nested(column, error);
 }
 
-static bool take_null(Parser *parser) {
-    Bytes word;
-    if (peek(parser) != 'n' || !bytes_slice(parser->text, parser->at, 4, &word) ||
-        !bytes_equal(word, bytes_of_text("null")))
-        return false;
-    parser->at += word.size;
-    return true;
-}
-
 static bool parse_value(Parser *parser, Column *column, Error *error) {
-    if (take_null(parser))
+    if (json_take_null(&parser->json))
         return parser->depth ? append_null(parser, column, error)
                              : scalar_append_null(column, parser->nullable, error);
     TypeKind kind = column->field->type.kind;
     if (kind == TYPE_STRUCT)
-        return take(parser, '{') ? parse_members(parser, column, error)
-                                 : refuse_syntax(parser, "an object", error);
+        return json_take(&parser->json, '{') ? parse_members(parser, column, error)
+                                             : json_refuse(&parser->json, "an object", error);
     if (kind == TYPE_LIST || kind == TYPE_FIXED_LIST)
-        return take(parser, '[') ? parse_items(parser, column, error)
-                                 : refuse_syntax(parser, "an array", error);
-    if (take(parser, '"'))
+        return json_take(&parser->json, '[') ? parse_items(parser, column, error)
+                                             : json_refuse(&parser->json, "an array", error);
+    if (json_take(&parser->json, '"'))
         return parse_string(parser, column, error);
-    Value word = value_of_text(take_word(parser));
+    Value word = value_of_text(json_take_word(&parser->json));
     if (word.bytes.size == 0)
-        return refuse_syntax(parser, "a single value", error);
+        return json_refuse(&parser->json, "a single value", error);
     return append_word(column, &word, error) || refuse_item(&word, error);
 }
 
@@ -253,11 +179,12 @@ static void name_place(const Parser *parser, Error *error) {
 
 bool value_json_append(Column *column, Bytes text, bool nullable, Error *error) {
     Step path[LIMIT_JSON_DEPTH];
-    Parser parser = {text, nullable, .path = path};
+    Parser parser = {{text}, nullable, .path = path};
     bool parsed = parse_value(&parser, column, error) &&
-                  (peek(&parser) < 0 || refuse_syntax(&parser, "nothing more", error));
+                  (json_peek(&parser.json) < 0 || json_refuse(&parser.json, "nothing more", error));
     if (!parsed && parser.depth && !error_ends_query(error))
         name_place(&parser, error);
-    buffer_free(&parser.decoded);
+    buffer_free(&parser.json.decoded);
+    buffer_free(&parser.binary);
     return parsed;
 }

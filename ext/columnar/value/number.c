@@ -88,14 +88,3 @@ Bytes format_signed(int64_t number, char room[NUMBER_TEXT_SIZE]) {
     room[NUMBER_TEXT_SIZE - digits.size - 1] = '-';
     return (Bytes){digits.data - 1, digits.size + 1};
 }
-
-bool is_word(Bytes text, const char *word) {
-    if (text.size != strlen(word))
-        return false;
-    for (size_t i = 0; i < text.size; i++) {
-        uint8_t letter = text.data[i];
-        if ((letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter) != word[i])
-            return false;
-    }
-    return true;
-}

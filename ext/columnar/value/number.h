@@ -2,7 +2,7 @@
 #pragma once
 
 #include "columnar/type.h"
-#include "util/buffer.h"
+#include "util/text.h"
 
 // A double holds every integer up to this one.
 #define LARGEST_EXACT_REAL 0x1p53
@@ -42,18 +42,3 @@ Bytes format_float(double number, uint32_t width, char room[NUMBER_TEXT_SIZE]);
 uint64_t float_from_double(double number, uint32_t width);
 uint64_t float_from_numeral(const Numeral *numeral, uint32_t width);
 double float_to_double(uint64_t bits, uint32_t width);
-
-// Long numbers, as in embeddings, are read eight characters at a time.
-#define EIGHT_TIMES(byte) (0x0101010101010101U * (byte))
-
-static inline bool are_eight_digits(const uint8_t *at) {
-    uint64_t values = load_u64(at) ^ EIGHT_TIMES('0');
-    return !((values | (values + EIGHT_TIMES(0x76))) & EIGHT_TIMES(0x80));
-}
-
-static inline bool is_space(uint8_t character) {
-    return character == ' ' || (character >= '\t' && character <= '\r');
-}
-
-// Ignoring the case of ASCII letters; `word` is in lower case.
-bool is_word(Bytes text, const char *word);

@@ -16,7 +16,7 @@ static Bytes trim(Bytes text) {
 
 static bool is_any_word(Bytes text, const char *const *words) {
     for (; *words; words++)
-        if (is_word(text, *words))
+        if (text_is_word(text, *words))
             return true;
     return false;
 }
@@ -78,8 +78,9 @@ static bool append_integer_text(Column *column, const Value *value, Error *error
     Numeral numeral;
     if (numeral_parse(text, &numeral))
         return store_numeral(column, &numeral, error);
-    if (type_is_number(&column->field->type) && (is_word(text, "true") || is_word(text, "false")))
-        return store_signed(column, is_word(text, "true"), error);
+    if (type_is_number(&column->field->type) &&
+        (text_is_word(text, "true") || text_is_word(text, "false")))
+        return store_signed(column, text_is_word(text, "true"), error);
     return refuse_non_number(value, error);
 }
 
@@ -139,7 +140,7 @@ static bool parse_non_finite(Bytes text, double *number) {
         return true;
     }
     *number = NAN;
-    return is_word(text, "nan");
+    return text_is_word(text, "nan");
 }
 
 static bool is_infinity(uint64_t bits, uint32_t width) {

@@ -1,109 +1,13 @@
 // Dates, times and timestamps as ISO 8601 text.
 #include "columnar/value/parts.h"
-#include "util/calendar.h"
 #include "util/text.h"
+#include "util/time_text.h"
 
 enum {
-    MILLIS_PER_DAY = SECONDS_PER_DAY * 1000,
-    NANO_DIGITS = 9,
-    MOST_YEAR_DIGITS = 12 // enough for any count of seconds
+    MILLIS_PER_DAY = SECONDS_PER_DAY * 1000
 };
 
 static const int64_t per_second[] = {1, 1000, 1000000, NANOS_PER_SECOND};
-
-typedef struct {
-    const uint8_t *at, *end;
-} Reader;
-
-// What a text says, before it is checked.
-typedef struct {
-    int64_t year, month, day;
-    int64_t hour, minute, second, nanos;
-    bool finer_than_nanos;
-    bool has_offset;
-    int64_t offset; // seconds east of UTC
-} Moment;
-
-static bool take(Reader *reader, char character) {
-    if (reader->at == reader->end || *reader->at != (uint8_t)character)
-        return false;
-    reader->at++;
-    return true;
-}
-
-static bool at_digit(const Reader *reader) {
-    return reader->at < reader->end && is_digit(*reader->at);
-}
-
-static bool take_number(Reader *reader, int fewest, int most, int64_t *number) {
-    int count = 0;
-    for (*number = 0; count < most && at_digit(reader); count++)
-        *number = *number * 10 + (*reader->at++ - '0');
-    return count >= fewest;
-}
-
-// The year comes first and has four digits, so no order of day and month is guessed.
-static bool take_date(Reader *reader, Moment *moment) {
-    bool negative = take(reader, '-'), expanded = negative || take(reader, '+');
-    if (!take_number(reader, 4, expanded ? MOST_YEAR_DIGITS : 4, &moment->year))
-        return false;
-    if (negative)
-        moment->year = -moment->year;
-    bool slash = take(reader, '/');
-    return (slash || take(reader, '-')) && take_number(reader, 1, 2, &moment->month) &&
-           take(reader, slash ? '/' : '-') && take_number(reader, 1, 2, &moment->day);
-}
-
-static bool take_fraction(Reader *reader, Moment *moment) {
-    const uint8_t *start = reader->at;
-    if (!take_number(reader, 1, NANO_DIGITS, &moment->nanos))
-        return false;
-    for (ptrdiff_t digits = reader->at - start; digits < NANO_DIGITS; digits++)
-        moment->nanos *= 10;
-    while (at_digit(reader))
-        moment->finer_than_nanos |= *reader->at++ != '0';
-    return true;
-}
-
-static bool take_clock(Reader *reader, Moment *moment) {
-    if (!take_number(reader, 1, 2, &moment->hour) || !take(reader, ':') ||
-        !take_number(reader, 2, 2, &moment->minute))
-        return false;
-    if (!take(reader, ':'))
-        return true;
-    if (!take_number(reader, 2, 2, &moment->second))
-        return false;
-    return !(take(reader, '.') || take(reader, ',')) || take_fraction(reader, moment);
-}
-
-static bool take_offset(Reader *reader, Moment *moment) {
-    moment->has_offset = true;
-    take(reader, ' ');
-    Bytes rest = {reader->at, (size_t)(reader->end - reader->at)};
-    if (is_word(rest, "z") || is_word(rest, "utc") || is_word(rest, "gmt")) {
-        reader->at = reader->end;
-        return true;
-    }
-    bool west = take(reader, '-');
-    int64_t hours, minutes = 0;
-    if (!(west || take(reader, '+')) || !take_number(reader, 2, 2, &hours))
-        return false;
-    if ((take(reader, ':') || at_digit(reader)) && !take_number(reader, 2, 2, &minutes))
-        return false;
-    moment->offset = (hours * 60 + minutes) * (west ? -60 : 60);
-    return hours < 24 && minutes < 60;
-}
-
-static bool take_timestamp(Reader *reader, Moment *moment) {
-    if (!take_date(reader, moment))
-        return false;
-    if (reader->at == reader->end)
-        return true;
-    if (!(take(reader, 'T') || take(reader, ' ') || take(reader, 't')) ||
-        !take_clock(reader, moment))
-        return false;
-    return reader->at == reader->end || take_offset(reader, moment);
-}
 
 static bool refuse_spelling(const Type *type, Bytes text, Error *error) {
     const char *form = "YYYY-MM-DD HH:MM:SS, with an optional fraction and offset";
@@ -115,26 +19,17 @@ static bool refuse_spelling(const Type *type, Bytes text, Error *error) {
                                               : "");
 }
 
-static bool exists(const Moment *moment) {
-    static const int64_t month_days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    if (moment->month < 1 || moment->month > 12)
-        return false;
-    bool leap = moment->year % 4 == 0 && (moment->year % 100 != 0 || moment->year % 400 == 0);
-    return moment->day >= 1 &&
-           moment->day <= month_days[moment->month - 1] + (leap && moment->month == 2);
-}
-
 static bool is_utc(const char *zone) {
     static const char *const names[] = {"utc", "etc/utc", "z", "+00:00", "gmt", "etc/gmt"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (is_word(bytes_of_text(zone), names[i]))
+        if (text_is_word(bytes_of_text(zone), names[i]))
             return true;
     return false;
 }
 
 static bool count_units(const Type *type, const Moment *moment, __int128 *count, Error *error) {
-    int64_t days = date_to_days((Date){moment->year, (int)moment->month, (int)moment->day});
-    int64_t seconds = (moment->hour * 60 + moment->minute) * 60 + moment->second;
+    int64_t days = date_to_days(moment->date);
+    int64_t seconds = moment_second_of_day(moment);
     if (type->kind == TYPE_DATE) {
         *count = (__int128)days * (type->width == sizeof(int32_t) ? 1 : MILLIS_PER_DAY);
         return !(seconds || moment->nanos || moment->finer_than_nanos || moment->offset) ||
@@ -153,17 +48,12 @@ static bool count_units(const Type *type, const Moment *moment, __int128 *count,
 }
 
 bool time_parse(const Type *type, Bytes text, int64_t *count, Error *error) {
-    if (text.size == 0)
+    Moment moment;
+    if (!(type->kind == TYPE_TIME ? moment_parse_clock : moment_parse)(text, &moment))
         return refuse_spelling(type, text, error);
-    Reader reader = {text.data, text.data + text.size};
-    Moment moment = {.year = 1970, .month = 1, .day = 1};
-    if (!(type->kind == TYPE_TIME ? take_clock : take_timestamp)(&reader, &moment) ||
-        reader.at != reader.end)
-        return refuse_spelling(type, text, error);
-    if (!exists(&moment))
-        return fail(error, "there is no such date");
-    if (moment.hour > 23 || moment.minute > 59 || moment.second > 59)
-        return fail(error, "there is no such time of day");
+    const char *flaw = moment_flaw(&moment);
+    if (flaw)
+        return fail(error, "%s", flaw);
     __int128 units;
     if (!count_units(type, &moment, &units, error))
         return false;
