@@ -1,0 +1,36 @@
+// The frame of the functions that maintain a table:
+//
+//     SELECT lance_compact('docs.lance', 'max_bytes=64MiB');
+//
+// It checks where the call runs and the host's powers, reads the options, opens the store, goes
+// through a directory of tables if asked to, and returns a JSON object.
+#pragma once
+
+#include "sqlite/functions/options.h"
+#include "sqlite/powers.h"
+#include "sqlite/rows/registry.h"
+#include "store/store.h"
+#include "util/json_writer.h"
+
+typedef struct {
+    Store *store;
+    const char *operand;        // the second argument, in a function that has one
+    const OptionValue *options; // one for each of the function's
+} MaintenanceCall;
+
+typedef struct {
+    const char *name;
+    Power power;
+    const char *operand; // what the second argument is, such as "columns"; NULL without one
+    const Option *options;
+    size_t option_count;
+    // It also takes `recursive=true`, and then runs for each table with MemWAL on under the uri.
+    bool takes_directory;
+    // Puts the members of the result into an open object. Those of a failed call are dropped.
+    bool (*run)(const MaintenanceCall *call, JsonWriter *result, Error *error);
+} Maintenance;
+
+#define MAINTENANCE_OPTIONS(array) .options = (array), .option_count = COUNT_OF(array)
+
+// Returns an SQLite code.
+int maintenance_register(Registry *registry, const Maintenance *function);

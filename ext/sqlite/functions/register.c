@@ -1,0 +1,15 @@
+// The list of the maintenance functions.
+#include "sqlite/functions/register.h"
+
+#include "sqlite/functions/maintenance.h"
+
+static const Maintenance *const functions[] = {
+    NULL,
+};
+
+int maintenance_register_all(Registry *registry) {
+    int code = SQLITE_OK;
+    for (size_t i = 0; functions[i] && code == SQLITE_OK; i++)
+        code = maintenance_register(registry, functions[i]);
+    return code;
+}
