@@ -1,8 +1,9 @@
 #include "table/refs.h"
 
-#include "util/json_members.h"
+#include "util/json_reader.h"
 #include "util/limits.h"
 #include "util/text.h"
+#include "util/time_text.h"
 
 #include <stdlib.h>
 
@@ -34,42 +35,14 @@ bool ref_name_is_valid(RefKind kind, const char *name) {
            store_key_is_safe(name) && !strpbrk(name, kind == REF_TAG ? "/\\" : "\\");
 }
 
-// Takes `count` digits and then the character `after`, unless that is 0.
-static bool take_number(const char **text, size_t count, char after, int *number) {
-    uint64_t value;
-    if (strnlen(*text, count) < count ||
-        !text_to_u64((Bytes){(const uint8_t *)*text, count}, &value) ||
-        (after && (*text)[count] != after))
-        return false;
-    *number = (int)value;
-    *text += count + (after != 0);
-    return true;
-}
-
-// RFC 3339 in UTC, as Lance writes it.
-static bool parse_time(const char *text, Instant *instant) {
-    int year, month, day, hour, minute, second;
-    if (!text || !take_number(&text, 4, '-', &year) || !take_number(&text, 2, '-', &month) ||
-        !take_number(&text, 2, 'T', &day) || !take_number(&text, 2, ':', &hour) ||
-        !take_number(&text, 2, ':', &minute) || !take_number(&text, 2, 0, &second) || month < 1 ||
-        month > 12 || day < 1 || day > 31 || hour > 23 || minute > 59 || second > 60)
-        return false;
-    int of_day = (hour * 60 + minute) * 60 + second;
-    *instant = (Instant){date_to_days((Date){year, month, day}) * SECONDS_PER_DAY + of_day, 0};
-    if (*text == '.')
-        for (int32_t unit = NANOS_PER_SECOND / 10; *++text >= '0' && *text <= '9'; unit /= 10)
-            instant->nanos += (*text - '0') * unit;
-    return strcmp(text, "Z") == 0 || strcmp(text, "+00:00") == 0;
-}
-
 static void read_times(const JsonMember *members, Ref *ref) {
     const JsonMember *created = &members[CREATED];
-    ref->has_updated = parse_time(members[UPDATED].text, &ref->updated);
+    ref->has_updated = instant_parse(members[UPDATED].text, &ref->updated);
     ref->has_created = created->kind == MEMBER_INTEGER && created->integer <= INT64_MAX;
     if (ref->has_created)
         ref->created = (Instant){(int64_t)created->integer, 0};
     else
-        ref->has_created = parse_time(created->text, &ref->created);
+        ref->has_created = instant_parse(created->text, &ref->created);
 }
 
 bool ref_parse(RefKind kind, Bytes content, Arena *arena, Ref *ref, Error *error) {

@@ -1,3 +1,4 @@
+// Gathers the parts of a rope, and copies the small ones together.
 #include "util/rope.h"
 
 #include <stdlib.h>
@@ -8,20 +9,19 @@ enum {
 };
 
 void rope_free(Rope *rope) {
-    for (size_t i = 0; i < BUFFER_COUNT(&rope->owned, void *); i++)
-        free(BUFFER_ITEMS(&rope->owned, void *)[i]);
-    buffer_free(&rope->owned);
-    buffer_free(&rope->parts);
+    for (size_t i = 0; i < rope->owned.count; i++)
+        free(rope->owned.items[i]);
+    VECTOR_FREE(&rope->owned);
+    VECTOR_FREE(&rope->parts);
     buffer_free(&rope->tail);
     *rope = (Rope){0};
 }
 
 static void take_as_part(Rope *rope, Buffer *buffer) {
     Bytes part = buffer_bytes(buffer);
-    if (!buffer->failed && buffer_reserve(&rope->owned, sizeof(void *))) {
-        buffer_append(&rope->owned, &buffer->data, sizeof(void *));
-        buffer_append(&rope->parts, &part, sizeof part);
+    if (!buffer->failed && VECTOR_APPEND(&rope->owned, buffer->data)) {
         buffer->data = NULL;
+        rope->failed |= !VECTOR_APPEND(&rope->parts, part);
     } else {
         rope->failed = true;
     }
@@ -44,7 +44,7 @@ void rope_borrow(Rope *rope, Bytes bytes) {
         return;
     }
     close_tail(rope);
-    buffer_append(&rope->parts, &bytes, sizeof bytes);
+    rope->failed |= !VECTOR_APPEND(&rope->parts, bytes);
     rope->size += bytes.size;
 }
 
@@ -66,16 +66,15 @@ void rope_pad(Rope *rope, size_t multiple) {
 }
 
 bool rope_check(const Rope *rope, Error *error) {
-    return !(rope->failed || rope->parts.failed || rope->tail.failed) || fail_no_memory(error);
+    return !(rope->failed || rope->tail.failed) || fail_no_memory(error);
 }
 
 size_t rope_part_count(const Rope *rope) {
-    return BUFFER_COUNT(&rope->parts, Bytes) + (rope->tail.size > 0);
+    return rope->parts.count + (rope->tail.size > 0);
 }
 
 Bytes rope_part(const Rope *rope, size_t index) {
-    return index < BUFFER_COUNT(&rope->parts, Bytes) ? BUFFER_ITEMS(&rope->parts, Bytes)[index]
-                                                     : buffer_bytes(&rope->tail);
+    return index < rope->parts.count ? rope->parts.items[index] : buffer_bytes(&rope->tail);
 }
 
 void rope_flatten(const Rope *rope, Buffer *out) {

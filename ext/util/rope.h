@@ -3,11 +3,12 @@
 #pragma once
 
 #include "util/buffer.h"
+#include "util/vector.h"
 
 typedef struct {
-    Buffer parts; // Bytes, without the tail
-    Buffer owned; // pointers to free
-    Buffer tail;  // small pieces gather here, to keep the parts few
+    VECTOR(Bytes) parts;  // without the tail
+    VECTOR(void *) owned; // to free
+    Buffer tail;          // small pieces gather here, to keep the parts few
     size_t size;
     bool failed;
 } Rope;

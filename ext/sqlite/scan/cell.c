@@ -42,6 +42,10 @@ bool cell_instant(Cell *cell, Instant instant) {
     return cell_text(cell, instant_format(instant, text) ? text : NULL);
 }
 
+JsonWriter cell_begin_json(Cell *cell) {
+    return (JsonWriter){begin_text(cell)};
+}
+
 static int append_json(const char *part, size_t size, void *text) {
     buffer_append(text, part, size);
     return 0;

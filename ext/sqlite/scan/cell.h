@@ -4,6 +4,7 @@
 
 #include "util/buffer.h"
 #include "util/calendar.h"
+#include "util/json_writer.h"
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -50,6 +51,9 @@ static inline bool cell_optional(Cell *cell, bool present, uint64_t value) {
 
 // NULL outside the years 0 to 9999.
 bool cell_instant(Cell *cell, Instant instant);
+
+// The cell holds what the caller goes on to write.
+JsonWriter cell_begin_json(Cell *cell);
 
 // Takes the reference. NULL stands for an allocation that failed.
 bool cell_json(Cell *cell, json_t *json);

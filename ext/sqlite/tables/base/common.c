@@ -3,8 +3,6 @@
 #include "util/limits.h"
 #include "util/message.h"
 
-#include <inttypes.h>
-
 static void append_name(const char *name, Buffer *out) {
     if (!strpbrk(name, ".`")) {
         buffer_append_text(out, name);
@@ -34,25 +32,16 @@ void append_field_path(const Schema *schema, const Pb__Field *field, Buffer *out
     }
 }
 
-json_t *json_of_text(const char *text) {
-    return text ? json_of_bytes(bytes_of_text(text)) : json_null();
-}
-
-json_t *json_of_unsigned(uint64_t value) {
-    return value <= INT64_MAX ? json_integer((json_int_t)value) : json_sprintf("%" PRIu64, value);
-}
-
-json_t *json_of_ids(const int32_t *ids, size_t count) {
-    json_t *list = json_array();
+void put_field_ids(JsonWriter *json, const char *name, const int32_t *ids, size_t count) {
+    json_begin_array(json, name);
     for (size_t i = 0; i < count; i++)
-        list = json_with_item(list, json_integer(ids[i]));
-    return list;
+        json_put_signed(json, NULL, ids[i]);
+    json_end_array(json);
 }
 
-json_t *json_of_map(Pb__Entry *const *entries, size_t count) {
-    json_t *map = json_object();
+void put_entries(JsonWriter *json, const char *name, Pb__Entry *const *entries, size_t count) {
+    json_begin_object(json, name);
     for (size_t i = 0; i < count; i++)
-        map =
-            json_with_member(map, entries[i]->key, json_of_bytes(message_bytes(entries[i]->value)));
-    return map;
+        json_put_bytes(json, entries[i]->key, message_bytes(entries[i]->value));
+    json_end_object(json);
 }

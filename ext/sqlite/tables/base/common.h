@@ -18,8 +18,5 @@ static inline bool cell_count(Cell *cell, Count count) {
 // The dotted path by which Lance names a field.
 void append_field_path(const Schema *schema, const Pb__Field *field, Buffer *out);
 
-json_t *json_of_text(const char *text);
-// Decimal text above 2^63-1.
-json_t *json_of_unsigned(uint64_t value);
-json_t *json_of_ids(const int32_t *ids, size_t count);
-json_t *json_of_map(Pb__Entry *const *entries, size_t count);
+void put_field_ids(JsonWriter *json, const char *name, const int32_t *ids, size_t count);
+void put_entries(JsonWriter *json, const char *name, Pb__Entry *const *entries, size_t count);

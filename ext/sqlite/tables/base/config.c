@@ -37,14 +37,12 @@ static void add(State *state, const char *scope, const char *key, Bytes value) {
     buffer_append(&state->settings, &(Setting){scope, key, value}, sizeof(Setting));
 }
 
-static void add_copy(State *state, const char *scope, const char *key, Bytes value) {
-    const char *copy = arena_copy(&state->manifest.memory, value);
-    add(state, scope, copy ? key : NULL, (Bytes){(const uint8_t *)copy, value.size});
-}
-
-static void add_json(State *state, const char *scope, const char *key, json_t *value) {
-    cell_json(&state->draft, value);
-    add_copy(state, scope, state->draft.text.failed ? NULL : key, buffer_bytes(&state->draft.text));
+// Adds the JSON that was written into the draft.
+static void add_draft(State *state, const char *scope, const char *key) {
+    const Buffer *draft = &state->draft.text;
+    const char *copy =
+        draft->failed ? NULL : arena_copy(&state->manifest.memory, buffer_bytes(draft));
+    add(state, scope, copy ? key : NULL, (Bytes){(const uint8_t *)copy, draft->size});
 }
 
 static int compare_entries(const void *left, const void *right) {
@@ -62,57 +60,61 @@ static const char *key_of_number(State *state, uint32_t number) {
     return arena_printf(&state->manifest.memory, "%" PRIu32, number);
 }
 
-static json_t *json_of_spec(const Pb__ShardingSpec *spec) {
-    json_t *fields = json_array();
+static void add_spec(State *state, const Pb__ShardingSpec *spec) {
+    JsonWriter json = cell_begin_json(&state->draft);
+    json_begin_array(&json, NULL);
     for (size_t i = 0; i < spec->n_fields; i++) {
         const Pb__ShardingField *field = spec->fields[i];
-        json_t *item = json_with_member(json_object(), "field_id", json_of_text(field->field_id));
-        item = json_with_member(item, "source_ids",
-                                json_of_ids(field->source_ids, field->n_source_ids));
-        item = json_with_member(item, "transform", json_of_text(field->transform));
-        item = json_with_member(item, "expression", json_of_text(field->expression));
-        item = json_with_member(item, "result_type", json_of_text(field->result_type));
-        item = json_with_member(item, "parameters",
-                                json_of_map(field->parameters, field->n_parameters));
-        fields = json_with_item(fields, item);
+        json_begin_object(&json, NULL);
+        json_put_text(&json, "field_id", field->field_id);
+        put_field_ids(&json, "source_ids", field->source_ids, field->n_source_ids);
+        json_put_text(&json, "transform", field->transform);
+        json_put_text(&json, "expression", field->expression);
+        json_put_text(&json, "result_type", field->result_type);
+        put_entries(&json, "parameters", field->parameters, field->n_parameters);
+        json_end_object(&json);
     }
-    return fields;
+    json_end_array(&json);
+    add_draft(state, "sharding", key_of_number(state, spec->spec_id));
 }
 
-static json_t *json_of_generations(Pb__ShardGeneration *const *marks, size_t count) {
-    json_t *by_shard = json_object();
+static void add_generations(State *state, const char *scope, const char *key,
+                            Pb__ShardGeneration *const *marks, size_t count) {
+    JsonWriter json = cell_begin_json(&state->draft);
+    json_begin_object(&json, NULL);
     for (size_t i = 0; i < count; i++) {
         ShardId shard;
         if (shard_id_from_message(marks[i]->shard_id, &shard))
-            by_shard = json_with_member(by_shard, shard_id_format(shard).text,
-                                        json_of_unsigned(marks[i]->generation));
+            json_put_unsigned(&json, shard_id_format(shard).text, marks[i]->generation);
     }
-    return by_shard;
+    json_end_object(&json);
+    add_draft(state, scope, key);
 }
 
 static void add_mem_wal(State *state, const Pb__MemWalDetails *details) {
-    json_t *maintained = json_array();
+    JsonWriter json = cell_begin_json(&state->draft);
+    json_begin_array(&json, NULL);
     for (size_t i = 0; i < details->n_maintained_indexes; i++)
-        maintained = json_with_item(maintained, json_of_text(details->maintained_indexes[i]));
-    add_json(state, "mem_wal", "maintained_indexes", maintained);
+        json_put_text(&json, NULL, details->maintained_indexes[i]);
+    json_end_array(&json);
+    add_draft(state, "mem_wal", "maintained_indexes");
     if (details->has_maintain_all_indexes)
         add(state, "mem_wal", "maintain_all_indexes",
             bytes_of_text(details->maintain_all_indexes ? "1" : "0"));
-    add_json(state, "mem_wal", "num_shards", json_integer(details->num_shards));
-    add_json(state, "mem_wal", "compacted",
-             json_of_generations(details->compacted, details->n_compacted));
+    json = cell_begin_json(&state->draft);
+    json_put_unsigned(&json, NULL, details->num_shards);
+    add_draft(state, "mem_wal", "num_shards");
+    add_generations(state, "mem_wal", "compacted", details->compacted, details->n_compacted);
     if (details->dir_id[0])
         add(state, "mem_wal", "dir_id", bytes_of_text(details->dir_id));
-    for (size_t i = 0; i < details->n_sharding_specs; i++) {
-        const Pb__ShardingSpec *spec = details->sharding_specs[i];
-        add_json(state, "sharding", key_of_number(state, spec->spec_id), json_of_spec(spec));
-    }
+    for (size_t i = 0; i < details->n_sharding_specs; i++)
+        add_spec(state, details->sharding_specs[i]);
     add_map(state, "writer_defaults", details->writer_config_defaults,
             details->n_writer_config_defaults);
     for (size_t i = 0; i < details->n_index_catchup; i++) {
         const Pb__IndexCatchup *index = details->index_catchup[i];
-        add_json(state, "index_catchup", index->index_name,
-                 json_of_generations(index->caught_up, index->n_caught_up));
+        add_generations(state, "index_catchup", index->index_name, index->caught_up,
+                        index->n_caught_up);
     }
 }
 

@@ -105,20 +105,26 @@ static bool field_paths(State *state, const Pb__Index *index, Cell *cell, Error 
     if (!state->has_schema && !manifest_schema(&state->manifest, &state->schema, error))
         return false;
     state->has_schema = true;
-    json_t *paths = json_array();
+    JsonWriter json = cell_begin_json(cell);
     Buffer path = {0};
-    for (size_t i = 0; paths && i < index->n_fields; i++) {
+    json_begin_array(&json, NULL);
+    for (size_t i = 0; !path.failed && i < index->n_fields; i++) {
         const Field *field = schema_find_by_id(&state->schema, index->fields[i]);
         buffer_truncate(&path, 0);
         if (field)
             append_field_path(&state->schema, field->message, &path);
-        json_t *item = field ? json_of_bytes(buffer_bytes(&path)) : json_null();
-        paths = json_with_item(paths, item);
-        if (path.failed)
-            paths = json_with_item(paths, NULL);
+        json_put_text(&json, NULL, field ? buffer_text(&path) : NULL);
     }
+    json_end_array(&json);
+    bool ok = buffer_check(&path, error);
     buffer_free(&path);
-    return cell_json(cell, paths);
+    return ok;
+}
+
+static bool field_ids(const Pb__Index *index, Cell *cell) {
+    JsonWriter json = cell_begin_json(cell);
+    put_field_ids(&json, NULL, index->fields, index->n_fields);
+    return true;
 }
 
 static bool measure(State *state, size_t row, Error *error) {
@@ -181,7 +187,7 @@ static bool column(void *context, int which, Cell *cell, Error *error) {
     case CREATED_AT:
         return created_at(index, cell);
     default:
-        return cell_json(cell, json_of_ids(index->fields, index->n_fields));
+        return field_ids(index, cell);
     }
 }
 

@@ -70,6 +70,12 @@ static bool key_position(const State *state, const Pb__Field *field, Cell *cell)
     return !member || cell_unsigned(cell, member->position);
 }
 
+static bool metadata(const Pb__Field *field, Cell *cell) {
+    JsonWriter json = cell_begin_json(cell);
+    put_entries(&json, NULL, field->metadata, field->n_metadata);
+    return true;
+}
+
 static bool column(void *context, int index, Cell *cell, Error *error) {
     (void)error;
     const State *state = context;
@@ -92,7 +98,7 @@ static bool column(void *context, int index, Cell *cell, Error *error) {
     case PRIMARY_KEY:
         return key_position(state, field, cell);
     default:
-        return cell_json(cell, json_of_map(field->metadata, field->n_metadata));
+        return metadata(field, cell);
     }
 }
 

@@ -259,7 +259,7 @@ static bool has_tags(State *state) {
     return state->listing_tags == SUCCEEDED;
 }
 
-static json_t *tag_names(const RefList *tags, uint64_t version) {
+static bool tag_names(const RefList *tags, uint64_t version, Cell *cell) {
     size_t low = 0, high = tags->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -268,10 +268,12 @@ static json_t *tag_names(const RefList *tags, uint64_t version) {
         else
             high = middle;
     }
-    json_t *names = json_array();
+    JsonWriter json = cell_begin_json(cell);
+    json_begin_array(&json, NULL);
     for (; low < tags->count && tags->items[low].version == version; low++)
-        names = json_with_item(names, json_of_text(tags->items[low].name));
-    return names;
+        json_put_text(&json, NULL, tags->items[low].name);
+    json_end_array(&json);
+    return true;
 }
 
 // What is wrong with the table as a whole, or NULL. A damaged tag may be that of any version.
@@ -286,7 +288,7 @@ static bool column(void *context, int index, Cell *cell, Error *error) {
     if (index == VERSION)
         return cell_unsigned(cell, state->version->number);
     if (index == TAGS && has_tags(state))
-        return cell_json(cell, tag_names(&state->tags, state->version->number));
+        return tag_names(&state->tags, state->version->number, cell);
     const Error *problem = &state->problem;
     if (index == TAGS)
         problem = &state->tag_problem;
