@@ -6,6 +6,14 @@ from pathlib import Path
 import pytest
 from support.extension import REFERENCE_TABLES, connect
 from support.oracle import create_table
+from support.releases import NEWEST, RUNNING
+
+
+def pytest_collection_modifyitems(config, items):
+    if RUNNING != NEWEST:
+        newer = [item for item in items if item.get_closest_marker("newest_lance")]
+        config.hook.pytest_deselected(items=newer)
+        items[:] = [item for item in items if not item.get_closest_marker("newest_lance")]
 
 
 @pytest.fixture

@@ -5,20 +5,28 @@ PROBED_LIBRARY := $(BUILD)/probe/lance.$(SUFFIX)
 UNIT_SOURCES := $(wildcard $(patsubst ext/%/,tests/%/test_*.c,$(wildcard ext/*/)))
 UNIT_TESTS := $(UNIT_SOURCES:tests/%.c=$(BUILD)/unit/%)
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/support/*.c))
+# Some tests use both releases of Lance, so every run needs both.
+VENV_13 := build/venv13
+ORACLES := $(VENV)/installed $(VENV_13)/installed
 PYTEST_FLAGS ?= -q -n 2
 PYTEST = LANCE_SQLITE_BUILD="$(abspath $(BUILD))" $(PYTEST_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
-.PHONY: test test-unit test-sql test-sanitized
-test: test-unit $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed
+.PHONY: test test-unit test-sql test-lance-13 test-sanitized
+test: test-unit $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
 	$(PYTEST)
 
-test-sql: $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed
+test-sql: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
 	$(PYTEST) $(TESTS)
+
+# The tests in which Lance reads or writes beside us, again with the oldest release.
+test-lance-13: PYTHON := $(VENV_13)/bin/python
+test-lance-13: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
+	$(PYTEST) $(or $(TESTS),tests/columnar tests/format tests/table tests/memwal tests/sqlite)
 
 # Python is not built with the sanitizers, so their runtime is preloaded. Leaks are looked for in
 # the C programs alone.
 SANITIZER_PRELOAD = $(foreach name,libasan.so libstdc++.so,$(shell $(CC) -print-file-name=$(name)))
-test-sanitized: $(PROTO_HEADERS) $(VENV)/installed
+test-sanitized: $(PROTO_HEADERS) $(ORACLES)
 	+$(MAKE) --no-print-directory test BUILD=build/asan SANITIZE=address,undefined CFLAGS='-O1 -g1' \
 		PYTEST_ENV='LD_PRELOAD="$(SANITIZER_PRELOAD)" ASAN_OPTIONS=detect_leaks=0' \
 		PYTEST_FLAGS='$(PYTEST_FLAGS) -m "not heavy"'
@@ -39,7 +47,14 @@ $(PROBED_LIBRARY): $(OBJECTS) $(PROBE_SOURCES:%.c=$(BUILD)/obj/%.o)
 	@mkdir -p $(@D)
 	@$(LINK) $(SHARED) $(PROBE_WRAPS) -o $@ $^ $(LIBS)
 
-$(VENV)/installed: tests/requirements.txt | $(AFTER_DEPS)
-	test -x $(PYTHON) || "$$(tests/find-python)" -m venv $(VENV)
-	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
-	touch $@
+define INSTALL_VENV
+test -x $(@D)/bin/python || "$$(tests/find-python)" -m venv $(@D)
+$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+touch $@
+endef
+
+$(VENV)/installed: tests/requirements.txt tests/requirements-pytest.txt | $(AFTER_DEPS)
+	$(INSTALL_VENV)
+
+$(VENV_13)/installed: tests/requirements-13.txt tests/requirements-pytest.txt | $(AFTER_DEPS)
+	$(INSTALL_VENV)

@@ -18,7 +18,7 @@ static const struct {
     {"FLAG_FRAG_REUSE_WITH_STABLE_ROW_IDS",
      "The table has both stable row ids and a fragment reuse index"},
     {"FLAG_FRAGMENT_REUSE_INDEX", "The fragment reuse index records tagged transitions"},
-    {"FLAG_UNSTABLE_SPILLED_ROW_LINEAGE", "Row ids or row versions are kept in data files"},
+    {"FLAG_SPILLED_ROW_LINEAGE", "Row ids or row versions are kept in data files"},
     {"FLAG_FRAGMENT_TREE", "The list of fragments is kept outside the manifest"},
     {"FLAG_INDEPENDENT_COVERING_FIELDS", "An index lists carried columns apart from its key"},
     {"FLAG_MANAGED_BLOBS", "Large values are stored as objects of their own"},
@@ -26,6 +26,9 @@ static const struct {
     {"FLAG_ZONE_WRITE_SEEDS", "Data files carry statistics for zone maps"},
     {"FLAG_OBJECT_METADATA", "Fragments or other objects carry clustering or metadata"},
     {"FLAG_ROW_ADDR_INDICES", "An index holds row addresses although row ids are stable"},
+    {"FLAG_INLINE_DELETIONS", "The manifest itself lists the deleted rows of some fragments"},
+    {"FLAG_LOCAL_FRAGMENT_ALIASES", "Reserved: an index refers to fragments by ids of its own"},
+    {"FLAG_DELETION_FILE_PATHS", "A deletion file may have a name of its own"},
 };
 
 const char *flag_name(int bit) {
@@ -44,6 +47,16 @@ void flags_describe(uint64_t bits, Buffer *out) {
         if (flag_name(bit))
             buffer_printf(out, " (%s)", flag_name(bit));
     }
+}
+
+uint64_t flags_inconsistent(const Pb__Manifest *message) {
+    uint64_t reader = message->reader_flags, writer = message->writer_flags;
+    uint64_t bits = reader & (FLAG_NON_REUSABLE_FIELD_IDS | (FLAG_DELETION_FILE_PATHS & ~writer));
+    if (!(reader & writer & FLAG_COVERED_INDEX_METADATA))
+        bits |= (reader | writer) & FLAG_INDEPENDENT_COVERING_FIELDS;
+    if (!(writer & FLAG_NON_REUSABLE_FIELD_IDS) != !message->has_max_allocated_field_id)
+        bits |= FLAG_NON_REUSABLE_FIELD_IDS;
+    return bits;
 }
 
 bool flags_find_reuse_with_stable_ids(Manifest *manifest, bool *found, Error *error) {
@@ -75,6 +88,10 @@ bool flags_check_reader(const Manifest *manifest, Error *error) {
            refuse_any(manifest, flags_half_set(manifest->message),
                       "an unsupported mix of feature flags, where a paired bit is set for readers "
                       "or for writers but not for both",
+                      error) &&
+           refuse_any(manifest, flags_inconsistent(manifest->message),
+                      "an unsupported use of feature flags, where a bit is in the wrong word or "
+                      "lacks what must go with it",
                       error);
 }
 

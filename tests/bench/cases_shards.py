@@ -7,7 +7,7 @@ import subprocess
 from bench.harness import DATA, case
 from support.extension import ROOT, connect, rows
 from support.oracle import create_table
-from support.shard_files import ShardManifest, invent_shard, measured_entry, number_of
+from support.shard_files import ShardManifest, invent_shard, measured_entry, mem_wal_dir, number_of
 from support.shard_ids import bucket_shard_id
 
 SHARDS, ENTRIES = 1024, 100
@@ -25,7 +25,7 @@ def make_shards(table, scale):
 
 
 def manifests_in_python(table):
-    for shard in os.scandir(table / "_mem_wal"):
+    for shard in os.scandir(mem_wal_dir(table)):
         directory = f"{shard.path}/manifest"
         latest = max((n for n in os.listdir(directory) if n.endswith(".binpb")), key=number_of)
         with open(f"{directory}/{latest}", "rb") as file:
@@ -58,7 +58,7 @@ def compiled_floor():
 
 def contenders(work, query, script, expected):
     table = work.data("shards", make_shards)
-    stored_bytes = sum(path.stat().st_size for path in table.glob("_mem_wal/*/manifest/*.binpb"))
+    stored_bytes = sum(path.stat().st_size for path in table.glob("*_mem_wal/*/manifest/*.binpb"))
     read_shards = compiled_floor()
 
     def ours(timer):
@@ -75,7 +75,7 @@ def contenders(work, query, script, expected):
 
     def floor(timer):
         with timer:
-            found = read_shards(bytes(table / "_mem_wal"))
+            found = read_shards(bytes(mem_wal_dir(table)))
         assert found == stored_bytes
 
     return {"ours": ours, "Python protobuf": python, "floor": floor}

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from bench.harness import case
 from support.extension import connect, rows
 from support.oracle import SIMPLE, UNSHARDED, create_table, key_field, lance_scanner, lance_writer
-from support.shard_files import wal_path
+from support.shard_files import mem_wal_dir, wal_path
 from support.writing import flush, open_memtable
 
 ROWS = 90_000
@@ -87,7 +87,7 @@ def source_of(data):
 def sstables(table):
     with closing(connect()) as db:
         paths = rows(db, "SELECT shard_id, path FROM lance_sstables(?) ORDER BY generation", table)
-    return [table / "_mem_wal" / shard / path for shard, path in paths]
+    return [mem_wal_dir(table) / shard / path for shard, path in paths]
 
 
 def check(table, data):
@@ -177,7 +177,7 @@ def ingest(work, data, commit_rows, compare=False, **options):
 
     def floor(timer):
         """Publishes the bytes of the WAL entries and of the SSTables that we last wrote."""
-        contents = [path.read_bytes() for path in written[-1].glob("_mem_wal/*/wal/*")]
+        contents = [path.read_bytes() for path in written[-1].glob("*_mem_wal/*/wal/*")]
         for sstable in sstables(written[-1]):
             contents.append(b"".join(p.read_bytes() for p in sstable.rglob("*") if p.is_file()))
         publish_bare(work.scratch(), contents, timer)

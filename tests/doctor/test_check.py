@@ -11,7 +11,6 @@ import pytest
 from support import manifests
 from support.damage import (
     DAMAGE,
-    SHARD,
     change_entries,
     change_last_field,
     hint_ahead,
@@ -41,7 +40,7 @@ from support.doctor import (
 from support.extension import FIXTURES, REFERENCE_TABLES, ROOT, reference_table_names, rows, shell
 from support.manifests import edit_manifest
 from support.oracle import UNSHARDED, lance_flush, lance_rows
-from support.shard_files import commit_change, hint_path, wal_path
+from support.shard_files import commit_change, hint_path, mem_wal_dir, wal_path
 from support.shard_files import manifest_path as shard_manifest_path
 
 PAGE = (ROOT / "docs" / "doctor.md").read_text()
@@ -226,21 +225,25 @@ def test_lance_agrees_that_a_gap_loses_rows(db, sharded):
 
 def test_shards_of_a_branch_are_checked(db, sharded):
     lance.dataset(sharded).create_branch("side")
-    shutil.copytree(sharded / "_mem_wal", sharded / "tree/side/_mem_wal")
+    shutil.copytree(mem_wal_dir(sharded), sharded / "tree/side" / mem_wal_dir(sharded).name)
     assert problems(db, sharded) == []
     removed(sstable_path(sharded / "tree/side", 2))
-    assert only(problems(db, sharded))["path"].startswith(f"tree/side/{SHARD}/")
+    assert only(problems(db, sharded))["path"].startswith(
+        f"tree/side/{mem_wal_dir(sharded).name}/{UNSHARDED}/"
+    )
 
 
 def test_a_linked_mem_wal_is_checked(db, sharded, tmp_path):
-    (sharded / "_mem_wal").symlink_to((sharded / "_mem_wal").rename(tmp_path / "fast_disk"))
+    mem_wal_dir(sharded).symlink_to(mem_wal_dir(sharded).rename(tmp_path / "fast_disk"))
     assert problems(db, sharded) == []
     wal_entries_missing(sharded)
     assert codes(db, sharded) == ["wal_gap"]
 
 
 def test_a_linked_shard_is_checked(db, sharded, tmp_path, monkeypatch):
-    (sharded / SHARD).symlink_to((sharded / SHARD).rename(tmp_path / "fast_disk"))
+    (mem_wal_dir(sharded) / UNSHARDED).symlink_to(
+        (mem_wal_dir(sharded) / UNSHARDED).rename(tmp_path / "fast_disk")
+    )
     assert problems(db, sharded) == []
     wal_entries_missing(sharded)
     assert codes(db, sharded) == ["wal_gap"]
@@ -253,8 +256,8 @@ def test_a_linked_shard_is_checked(db, sharded, tmp_path, monkeypatch):
     [
         (manifests.manifest_path, "manifest_unreadable"),
         (latest_shard_manifest, "shard_manifest_unreadable"),
-        (lambda table: table / SHARD, "file_unreadable"),
-        (lambda table: table / "_mem_wal", "file_unreadable"),
+        (lambda table: mem_wal_dir(table) / UNSHARDED, "file_unreadable"),
+        (mem_wal_dir, "file_unreadable"),
     ],
 )
 def test_a_link_that_leads_nowhere_is_not_taken_for_a_cleanup(db, sharded, tmp_path, find, code):
@@ -266,8 +269,8 @@ def test_a_link_that_leads_nowhere_is_not_taken_for_a_cleanup(db, sharded, tmp_p
 
 
 def test_a_file_in_place_of_the_mem_wal_directory(db, sharded):
-    shutil.rmtree(sharded / "_mem_wal")
-    (sharded / "_mem_wal").write_text("")
+    shutil.rmtree(mem_wal_dir(sharded))
+    mem_wal_dir(sharded).write_text("")
     assert codes(db, sharded) == ["file_unreadable"]
 
 

@@ -31,9 +31,7 @@ from support.extension import connect
 from support.manifests import edit_manifest, manifest_path, set_flags
 from support.oracle import UNSHARDED, create_table, lance_flush, lance_rows
 from support.probe import connect_probed, store_requests
-from support.shard_files import commit_change, copy_fixture, read_manifest, wal_path
-
-SHARD = f"_mem_wal/{UNSHARDED}"
+from support.shard_files import commit_change, copy_fixture, mem_wal_dir, read_manifest, wal_path
 
 
 @pytest.fixture
@@ -161,10 +159,12 @@ def test_lance_reads_the_shard_after_the_unreferenced_files_are_deleted(db, tmp_
     mark_compacted(table, 1)
     compacted, pending = sstable_path(table, 1), sstable_path(table, 2)
     commit_change(table, UNSHARDED, sstables=read_manifest(table, UNSHARDED).sstables[1:])
-    with_blobs = stray(table, f"{SHARD}/0000b10b_gen_4/data/name/1.blob")
+    with_blobs = stray(
+        table, f"{mem_wal_dir(table).name}/{UNSHARDED}/0000b10b_gen_4/data/name/1.blob"
+    )
     sound = on_disk(table)
     for generation in (2, 4):
-        shutil.copytree(pending, table / SHARD / f"0badf00d_gen_{generation}")
+        shutil.copytree(pending, mem_wal_dir(table) / UNSHARDED / f"0badf00d_gen_{generation}")
     wal_path(table, UNSHARDED, 10).with_suffix(".arrow.tmp.00ff").touch()
     garbage = on_disk(table) - sound
 
@@ -183,7 +183,7 @@ def test_lance_reads_the_shard_after_the_unreferenced_files_are_deleted(db, tmp_
     assert verdicts(table / with_blobs) == {("sstable", "unknown")}
     assert verdicts(wal_path(table, UNSHARDED, 5)) == {("wal", "history")}
     assert verdicts(wal_path(table, UNSHARDED, 6)) == {("wal", "live")}
-    assert verdicts(table / SHARD / "manifest") == {
+    assert verdicts(mem_wal_dir(table) / UNSHARDED / "manifest") == {
         ("shard_manifest", "history"),
         ("shard_manifest", "live"),
         ("hint", "live"),
@@ -257,7 +257,7 @@ def test_only_the_mem_wal_directory_in_use_is_understood(db, tmp_path):
 
 def nameless_deletion_file(table):
     with edit_manifest(table, 2) as manifest:
-        manifest.set(manifests.FRAGMENTS, [(3, [(5, "elsewhere.bin")])])
+        manifest.set(manifests.FRAGMENTS, [(3, [(99, "elsewhere.bin")])])
 
 
 DOUBTS = {

@@ -5,7 +5,7 @@ NEWEST_SQLITE := $(abspath build/newest-sqlite)
 LIBRARY_PATH_VARIABLE := $(if $(filter dylib,$(SUFFIX)),DYLD_LIBRARY_PATH,LD_LIBRARY_PATH)
 
 .PHONY: test-newest-sqlite
-test-newest-sqlite: $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed build/newest-sqlite/installed
+test-newest-sqlite: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES) build/newest-sqlite/installed
 	PATH="$(NEWEST_SQLITE)/bin:$$PATH" $(LIBRARY_PATH_VARIABLE)="$(NEWEST_SQLITE)/lib" \
 		EXPECTED_SQLITE=$$("$(NEWEST_SQLITE)/bin/sqlite3" :memory: 'SELECT sqlite_version()') \
 		$(PYTEST) $(if $(TESTS),tests/host/test_host_sqlite.py $(TESTS))

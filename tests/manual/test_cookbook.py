@@ -7,10 +7,16 @@ import shutil
 import lance
 import pyarrow as pa
 import pytest
-from lance.mem_wal import CompactedSsTable
 from support import manifests
 from support.extension import FIXTURES, connect
-from support.oracle import SIMPLE, UNSHARDED, create_table, lance_flush, to_table
+from support.oracle import (
+    SIMPLE,
+    UNSHARDED,
+    create_table,
+    lance_flush,
+    to_table,
+    with_compaction_mark,
+)
 from support.pages import page_text, sections, sql_blocks
 from support.shard_files import (
     commit_change,
@@ -80,7 +86,7 @@ def test_budget(tmp_path, budget, expected):
 
 def test_shard_health(tmp_path):
     table = copy_fixture("wal_lance10.lance", tmp_path)
-    for path in table.glob("_mem_wal/*/*/*"):
+    for path in table.glob("*_mem_wal/*/*/*"):
         os.utime(path, (0, 0))
     os.utime(wal_path(table, UNSHARDED, 3), (0, 60))
     os.utime(wal_path(table, UNSHARDED, 4), (0, 120))
@@ -102,7 +108,7 @@ def test_index_catch_up(tmp_path):
 
     def compact(generation):
         merge = lance.dataset(table).merge_insert("id").when_not_matched_insert_all()
-        merge.mark_sstables_as_compacted([CompactedSsTable(UNSHARDED, generation)])
+        with_compaction_mark(merge, table, generation)
         merge.execute(to_table(SIMPLE, [(generation, "x", 0)]))
 
     def behind():

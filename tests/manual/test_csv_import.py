@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from support.extension import ROOT, shell
 from support.oracle import create_table, key_field, lance_rows
+from support.shard_files import mem_wal_dir
 
 PAGE = (ROOT / "docs" / "types.md").read_text()
 [CSV] = re.findall(r"```csv\n(.*?)```", PAGE, re.DOTALL)
@@ -38,6 +39,7 @@ def run(directory, script, csv, encoding="utf-8"):
     """What the shell printed as errors, and what Lance then scans."""
     uri = create_table(directory / "orders.lance", ORDERS)
     (directory / "orders.csv").write_bytes(csv.encode(encoding))
+    script = script.replace("MEM_WAL", mem_wal_dir(uri).name)
     return shell(script, cwd=directory).stderr, lance_rows(uri)
 
 
@@ -78,7 +80,7 @@ def test_staged_import_is_all_or_nothing(tmp_path, line):
     errors, found = run(tmp_path, STAGED, CSV + line + "\n")
     assert BAD_LINES[line] in errors
     assert found == []
-    assert not list(tmp_path.glob("orders.lance/_mem_wal/*/wal/*"))
+    assert not list(tmp_path.glob("orders.lance/*_mem_wal/*/wal/*"))
 
 
 def test_another_encoding_is_named(tmp_path):
@@ -92,7 +94,7 @@ def test_commit_reports_a_wal_that_cannot_be_written(tmp_path):
         tmp_path,
         DIRECT.replace(
             "COMMIT;",
-            ".shell touch orders.lance/_mem_wal\nCOMMIT;\n.shell rm orders.lance/_mem_wal",
+            ".shell touch orders.lance/MEM_WAL\nCOMMIT;\n.shell rm orders.lance/MEM_WAL",
         ),
         CSV,
     )

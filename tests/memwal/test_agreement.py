@@ -13,6 +13,7 @@ from support import samples
 from support.extension import connect, rows
 from support.oracle import key_field, lance_scanner, lance_writer
 from support.samples import Sample
+from support.shard_files import mem_wal_dir
 from support.writing import flush, open_memtable
 
 SEEDS = range(int(os.environ.get("AGREEMENT_SEEDS", 25)))
@@ -136,7 +137,7 @@ def scan(uri, history):
     # Lance merges only by key, so without one it reads each part as a table of its own.
     with closing(connect()) as db:
         listed = rows(db, "SELECT shard_id, path FROM lance_sstables(?)", uri)
-    parts = [uri, *(uri / "_mem_wal" / shard / path for shard, path in listed)]
+    parts = [uri, *(mem_wal_dir(uri) / shard / path for shard, path in listed)]
     return pa.concat_tables(lance.dataset(part).to_table(history.schema.names) for part in parts)
 
 

@@ -8,7 +8,6 @@ import time
 import lance
 import pyarrow as pa
 import pytest
-from lance.mem_wal import CompactedSsTable
 from support.extension import ROOT
 from support.oracle import (
     SIMPLE,
@@ -18,6 +17,7 @@ from support.oracle import (
     lance_ids,
     lance_writer,
     to_table,
+    with_compaction_mark,
 )
 from support.probe import FAIL, connect_probed, store_requests
 from support.shard_files import (
@@ -318,7 +318,7 @@ def test_a_compactor_causes_no_replay_and_no_reused_generation(table, moment):
 
 def test_a_shard_that_starts_again_stays_above_the_compaction_mark(table):
     merge = lance.dataset(table).merge_insert("id").when_not_matched_insert_all()
-    merge.mark_sstables_as_compacted([CompactedSsTable(UNSHARDED, 5)])
+    with_compaction_mark(merge, table, 5)
     merge.execute(to_table(SIMPLE, [simple_row(1)]))
     insert_ids(db := open_memtable(table), 2)
     assert [entry["generation"] for entry in flush(db)] == [6]

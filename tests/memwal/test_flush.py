@@ -16,16 +16,18 @@ from support.oracle import (
     lance_rows,
 )
 from support.shard_files import (
+    has_dir_id,
     hint_path,
     manifest_path,
     manifest_versions,
+    mem_wal_dir,
     read_manifest,
     wal_path,
 )
 from support.writing import flush, insert, insert_ids, open_memtable, refused, snapshot
 
 BATCHES = [[(902, "bb", 2), (903, None, 3)], [(902, "bbb", 22)]]
-SIZES = {"in_memory_bytes": 148, "physical_rows": 3, "primary_key_bytes": 24}
+SIZES = ["in_memory_bytes", "physical_rows", "primary_key_bytes"]
 BASE = [(1, "a", 1.0), (2, "b", 2.0), (3, "c", 3.0)]
 
 
@@ -34,6 +36,11 @@ def unwritten(request, tmp_path):
     if request.param == "reference":
         return request.getfixturevalue("reference_copy")("empty_wal")
     return create_table(tmp_path / "fresh.lance", base=BASE)
+
+
+def sizes_in(table):
+    memory = 156 if has_dir_id(table) else 148
+    return {"in_memory_bytes": memory, "physical_rows": 3, "primary_key_bytes": 24}
 
 
 def write_batches(table):
@@ -46,7 +53,12 @@ def write_batches(table):
 def test_lance_reads_our_flush_and_flushes_on_top(unwritten):
     base = lance_rows(unwritten)
     [entry] = write_batches(unwritten)
-    assert entry == {"shard_id": UNSHARDED, "generation": 1, "path": entry["path"], **SIZES}
+    assert entry == {
+        "shard_id": UNSHARDED,
+        "generation": 1,
+        "path": entry["path"],
+        **sizes_in(unwritten),
+    }
     stored = records(connect(), f"SELECT {', '.join(entry)} FROM lance_sstables(?)", unwritten)
     assert stored == [entry]
     assert len(base) == 3
@@ -65,7 +77,7 @@ def test_the_stored_size_is_the_one_lance_records(tmp_path, table, field):
     for written in (theirs, table):
         [entry] = read_manifest(written, UNSHARDED).sstables
         assert entry.HasField(field)
-        assert getattr(entry, field) == SIZES[field]
+        assert getattr(entry, field) == sizes_in(written)[field]
 
 
 def test_manifests_and_hint_are_what_lance_expects(table):
@@ -84,7 +96,7 @@ def test_each_commit_is_one_arrow_stream_with_one_batch(table):
     db.execute("BEGIN")
     insert_ids(db, 1)
     insert_ids(db, 2)
-    assert not (table / "_mem_wal").exists()
+    assert not mem_wal_dir(table).exists()
     db.execute("COMMIT")
     [batch] = pa.ipc.open_stream(wal_path(table, UNSHARDED, 1).read_bytes())
     assert batch.schema.metadata[b"writer_epoch"] == b"1"
@@ -99,7 +111,7 @@ def test_each_commit_is_one_arrow_stream_with_one_batch(table):
 def test_an_empty_memtable_appends_nothing(table):
     db = open_memtable(table)
     assert flush(db) == flush(db, "all") == []
-    assert not (table / "_mem_wal").exists()
+    assert not mem_wal_dir(table).exists()
     insert_ids(db, 1)
     assert len(flush(db)) == 1
     before = snapshot(table)
@@ -195,7 +207,7 @@ def test_without_a_key_every_row_stays(tmp_path):
     assert entry["in_memory_bytes"] == expected.in_memory_bytes
     assert entry["primary_key_bytes"] is None
     assert not read_manifest(table, UNSHARDED).sstables[0].HasField("primary_key_bytes")
-    sstable = lance.dataset(table / "_mem_wal" / UNSHARDED / entry["path"])
+    sstable = lance.dataset(mem_wal_dir(table) / UNSHARDED / entry["path"])
     assert sstable.to_table()["id"].to_pylist() == [1, 1, None]
 
 

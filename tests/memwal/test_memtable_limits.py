@@ -99,5 +99,5 @@ def test_ten_million_rows_in_bounded_memory(tmp_path):
     assert done.returncode == 0, done.stderr
     assert int(done.stdout.split()[1]) < 50_000  # KiB; the rows themselves are 280 MB
     assert scalar(connect(), "SELECT sum(physical_rows) FROM lance_sstables(?)", table) == 10**7
-    sstables = table.glob("_mem_wal/*/*_gen_*")
+    sstables = table.glob("*_mem_wal/*/*_gen_*")
     assert sum(lance.dataset(path).count_rows() for path in sstables) == 10**7

@@ -20,7 +20,15 @@ from support.oracle import (
     lance_writer,
     to_table,
 )
-from support.shard_files import copy_fixture, number_of, read_manifest, wal_path
+from support.releases import OLDEST, RUNNING, in_release
+from support.shard_files import (
+    copy_fixture,
+    has_dir_id,
+    mem_wal_dir,
+    number_of,
+    read_manifest,
+    wal_path,
+)
 from support.writing import flush, open_memtable, refused
 
 KEY = key_field("id", pa.int64())
@@ -49,7 +57,7 @@ def sizes(table, shard):
 
 
 def newest_sstable(table, shard):
-    path = table / "_mem_wal" / shard / read_manifest(table, shard).sstables[-1].path
+    path = mem_wal_dir(table) / shard / read_manifest(table, shard).sstables[-1].path
     return lance.dataset(str(path)).to_table()
 
 
@@ -62,8 +70,9 @@ def replay_as_lance_does(table):
     twin = copy_of(table)
     flushed = take_over(table)
     assert flushed
+    release = RUNNING if has_dir_id(table) else OLDEST  # whose rule for sizes we follow there
     for shard in {entry["shard_id"] for entry in flushed}:
-        lance_flush(twin, shard=shard)
+        in_release(release, lance_flush, twin, shard=shard)
         assert_same_flush(table, twin, shard)
 
 
@@ -158,7 +167,9 @@ def test_our_entries_declare_what_those_of_lance_declare(tmp_path):
         writer.put(pa.table(arrays, schema=schema))
     with closing(open_memtable(table)) as db:
         db.execute("INSERT INTO t(id, required) VALUES (1, 2)")
-    assert last_entry(table).read_all().equals(last_entry(twin).read_all(), check_metadata=True)
+    ours, theirs = last_entry(table).read_all(), last_entry(twin).read_all()
+    untagged = {key: value for key, value in theirs.schema.metadata.items() if key != b"generation"}
+    assert ours.equals(theirs.replace_schema_metadata(untagged), check_metadata=True)
     lance_flush(table)
     assert newest_sstable(table, UNSHARDED) == newest_sstable(twin, UNSHARDED)
 
@@ -335,6 +346,11 @@ def rename(dataset, *pairs):
         dataset.alter_columns({"path": path, "name": name})
 
 
+def rename_the_key(uri):
+    """Lance 15 no longer allows this while MemWAL is on."""
+    rename(lance.dataset(uri), ("id", "key"))
+
+
 CHANGES = {
     "add": (
         lambda d: add(d, v=pa.list_(pa.float32(), 3), w=POINT, k=pa.list_(pa.bool_())),
@@ -349,7 +365,7 @@ CHANGES = {
         lambda d: rename(d, ("a", "c"), ("b", "a"), ("c", "b")),
         (1, 10, 20, XY, [XY]),
     ),
-    "rename the key": (lambda d: rename(d, ("id", "key")), (1, 10, 20, XY, [XY])),
+    "rename the key": (lambda d: in_release(OLDEST, rename_the_key, d.uri), (1, 10, 20, XY, [XY])),
     "add members": (
         lambda d: add(d, s=NEW_MEMBER, l=pa.list_(NEW_MEMBER)),
         (1, 10, 20, {**XY, "z": None}, [{**XY, "z": None}]),

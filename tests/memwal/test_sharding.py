@@ -8,7 +8,6 @@ import lancedb
 import pyarrow as pa
 import pytest
 from lance.mem_wal import ShardingField, ShardingSpec, evaluate_sharding_spec
-from lancedb import LsmWriteSpec
 from support.extension import connect, rows
 from support.oracle import (
     SIMPLE,
@@ -20,6 +19,7 @@ from support.oracle import (
     lance_rows,
     to_table,
 )
+from support.rte import WriteSpec, close_writers, enable_rte, with_rte
 from support.shard_files import read_manifest
 from support.shard_ids import bucket_shard_id
 from support.writing import flush, insert, insert_ids, open_memtable, refused, simple_row
@@ -65,7 +65,7 @@ def our_shards(table, values):
 
 def lancedb_table(directory, schema, spec):
     table = lancedb.connect(directory).create_table("t", schema=schema)
-    table.set_lsm_write_spec(spec)
+    enable_rte(table, spec)
     return table
 
 
@@ -92,21 +92,21 @@ def test_buckets_agree_with_lance(tmp_path, type, values):
 
 @pytest.mark.parametrize(("type", "values"), SOURCES, ids=lambda x: str(x)[:9])
 def test_identity_shards_agree_with_lancedb(tmp_path, type, values):
-    theirs = lancedb_table(tmp_path, with_source(type), LsmWriteSpec.identity("source"))
+    theirs = lancedb_table(tmp_path, with_source(type), WriteSpec.identity("source"))
     values = values[-2:]
     ours = our_shards(tmp_path / "t.lance", values)
     for id, value in enumerate(values):
         lancedb_put(theirs, [(id, value)])
-        theirs.close_lsm_writers()
-        assert {path.name for path in tmp_path.glob("t.lance/_mem_wal/*")} == set(ours[: id + 1])
+        close_writers(theirs)
+        assert {path.name for path in tmp_path.glob("t.lance/*_mem_wal/*")} == set(ours[: id + 1])
 
 
-@pytest.mark.parametrize("spec", [LsmWriteSpec.unsharded(), LsmWriteSpec.bucket("id", 4)], ids=str)
+@pytest.mark.parametrize("spec", [WriteSpec.unsharded(), WriteSpec.bucket("id", 4)], ids=str)
 def test_lancedb_and_we_replace_each_others_rows(tmp_path, spec):
     theirs = lancedb_table(tmp_path, SIMPLE, spec)
     for id in range(4):
         lancedb_put(theirs, [(id, "old", 0.0)])
-        theirs.close_lsm_writers()
+        close_writers(theirs)
     db = open_memtable(tmp_path / "t.lance")
     insert_ids(db, *range(1, 40))
     entries = flush(db)
@@ -116,8 +116,8 @@ def test_lancedb_and_we_replace_each_others_rows(tmp_path, spec):
         1
     }
     lancedb_put(theirs, [(39, "new", 0.0)])
-    theirs.close_lsm_writers()
-    merged = lancedb.connect(tmp_path).open_table("t").search().use_lsm(True).limit(99).to_list()
+    close_writers(theirs)
+    merged = with_rte(lancedb.connect(tmp_path).open_table("t").search()).limit(99).to_list()
     assert sorted(tuple(row.values()) for row in merged) == [
         (0, "old", 0.0),
         *map(simple_row, range(1, 39)),

@@ -141,7 +141,7 @@ def test_identity_values(db, tmp_path, type, value, stored):
 @pytest.mark.parametrize("name", ["events", "wal_lance8", "wal_lance10"])
 def test_wal_entries_agree_with_pyarrow(db, name):
     uri, expected = FIXTURES / f"{name}.lance", []
-    for path in uri.glob("_mem_wal/*/wal/*.arrow"):
+    for path in uri.glob("*_mem_wal/*/wal/*.arrow"):
         shard, position = path.parent.parent.name, number_of(path.name)
         entry = pa.ipc.open_stream(path.read_bytes()).read_all()
         flushed = position <= read_manifest(uri, shard).replay_after_wal_entry_position

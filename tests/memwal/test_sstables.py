@@ -7,7 +7,6 @@ from datetime import datetime, timezone
 
 import lance
 import pytest
-from lance.mem_wal import CompactedSsTable
 from support.extension import (
     FIXTURES,
     REFERENCE_TABLES,
@@ -17,8 +16,16 @@ from support.extension import (
     rows,
     scalar,
 )
-from support.oracle import SIMPLE, UNSHARDED, create_table, lance_flush, to_table
+from support.oracle import (
+    SIMPLE,
+    UNSHARDED,
+    create_table,
+    lance_flush,
+    to_table,
+    with_compaction_mark,
+)
 from support.probe import FAIL, connect_probed, store_requests
+from support.releases import OLDEST, RUNNING
 from support.shard_files import (
     commit_change,
     copy_fixture,
@@ -27,6 +34,7 @@ from support.shard_files import (
     manifest_path,
     manifest_versions,
     measured_entry,
+    mem_wal_dir,
     read_manifest,
     write_manifest,
 )
@@ -125,7 +133,7 @@ def test_entries_that_a_later_release_might_write(db, table):
 def test_lazy_columns_agree_with_lance(db):
     found = records(db, "SELECT * FROM lance_sstables(?)", EVENTS)
     for entry in found:
-        directory = EVENTS / "_mem_wal" / entry["shard_id"] / entry["path"]
+        directory = mem_wal_dir(EVENTS) / entry["shard_id"] / entry["path"]
         sstable = lance.dataset(directory)
         files = [path for path in directory.rglob("*") if path.is_file()]
         assert entry["disk_bytes"] == sum(path.stat().st_size for path in files)
@@ -164,7 +172,7 @@ def test_a_created_table_sees_each_new_flush(db, tmp_path):
     assert rows(db, "SELECT * FROM t") == []
     lance_flush(uri, [(902, "bb", 2), (903, None, 3)], [(902, "bbb", 22)])
     assert rows(db, f"SELECT generation, {', '.join(SIZES)}, live_rows FROM t") == [
-        (1, 148, 3, 24, 2)
+        (1, 148 if RUNNING == OLDEST else 156, 3, 24, 2)
     ]
 
 
@@ -173,9 +181,9 @@ def test_a_compacted_generation_may_be_gone(db, tmp_path):
     for key in (1, 2, 3):
         lance_flush(uri, [(key, "x", 0)])
     merge = lance.dataset(uri).merge_insert("id").when_not_matched_insert_all()
-    merge.mark_sstables_as_compacted([CompactedSsTable(UNSHARDED, 2)])
+    with_compaction_mark(merge, uri, 2)
     merge.execute(to_table(SIMPLE, [(1, "x", 0), (2, "x", 0)]))
-    [first] = uri.glob("_mem_wal/*/*_gen_1")
+    [first] = uri.glob("*_mem_wal/*/*_gen_1")
     shutil.rmtree(first)
     assert rows(
         db,
@@ -204,7 +212,7 @@ def test_the_hint_and_old_manifests_make_no_difference(db, table, hint, delete_o
 
 def test_stray_files_are_never_shards_manifests_or_entries(db, table):
     before = [rows(db, f"SELECT * FROM {function}(?)", table) for function in TABLES]
-    root, newer = table / "_mem_wal", manifest_path(table, UNSHARDED, 9)
+    root, newer = mem_wal_dir(table), manifest_path(table, UNSHARDED, 9)
     shard, entry = root / UNSHARDED, newer.stem + ".arrow"
     shutil.copytree(shard, root / f"{UNSHARDED}.bak")
     (root / BUCKETS[0] / "manifest").mkdir(parents=True)  # a claim that died early
@@ -365,7 +373,7 @@ def test_joins_give_what_plain_copies_give(db, query):
 def test_an_interrupt_stops_a_scan_that_yields_nothing(table, function):
     for bucket in range(100):
         manifest_path(table, bucket_shard_id(bucket), 1).parent.mkdir(parents=True)
-    shutil.rmtree(table / "_mem_wal" / UNSHARDED)
+    shutil.rmtree(mem_wal_dir(table) / UNSHARDED)
     db = connect_probed()
 
     def interrupt_at_a_shard(request):
@@ -381,7 +389,7 @@ def test_an_interrupt_stops_a_scan_that_yields_nothing(table, function):
 
 
 def test_twelve_thousand_pending_sstables(db, table):
-    shutil.rmtree(table / "_mem_wal")
+    shutil.rmtree(mem_wal_dir(table))
     invent_shard(table, UNSHARDED, 12_000)
     total = sum(measured_entry(generation)["physical_rows"] for generation in range(1, 12_001))
     assert scalar(db, "SELECT sum(physical_rows) FROM lance_sstables(?)", table) == total

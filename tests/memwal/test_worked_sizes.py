@@ -1,10 +1,11 @@
-"""The three sizes for small batches, against the figures that Lance 13 recorded for them."""
+"""The three sizes for small batches, against the figures that Lance 13 and 15 recorded for them."""
 
 import pyarrow as pa
 import pytest
 from support.extension import connect, rows
 from support.oracle import create_table, key_field
 from support.samples import insert_into
+from support.shard_files import drop_dir_id
 from support.writing import flush, open_memtable
 
 VECTOR = pa.list_(pa.float32(), 4)
@@ -22,10 +23,11 @@ FIXED_WIDTHS = [
 V, XY = "[1,2,3,4]", '{"a":1,"b":"xy"}'
 
 
-def assert_sizes(db, uri, fields, batches, expected):
+def assert_sizes(db, uri, fields, batches, expected, dir_id=False):
     """Each batch is one COMMIT. A row that is shorter than the schema deletes its key."""
     schema = pa.schema(fields)
-    open_memtable(create_table(uri, schema), db)
+    create_table(uri, schema)
+    open_memtable(uri if dir_id else drop_dir_id(uri), db)
     for batch in batches:
         db.execute("BEGIN")
         if len(batch[0]) < len(schema):
@@ -110,3 +112,24 @@ def test_one_column(db, tmp_path, type, batches, expected):
 )
 def test_whole_rows(db, tmp_path, fields, batches, expected):
     assert_sizes(db, tmp_path, fields, batches, expected)
+
+
+@pytest.mark.newest_lance
+@pytest.mark.parametrize(
+    ("type", "value", "by_lance_13", "by_lance_15"),
+    [
+        (pa.int64(), 1, 57, 57),
+        (pa.string(), "a", 54, 58),
+        (pa.large_string(), "a", 58, 66),
+        (pa.string(), None, 54, 58),
+        (pa.list_(pa.int64()), "[1]", 61, 65),
+        (pa.large_list(pa.int64()), "[1]", 65, 73),
+        (pa.list_(pa.string()), '["a"]', 58, 66),
+        (pa.list_(pa.string()), "[]", 53, 61),
+    ],
+    ids=str,
+)
+def test_the_rule_follows_the_table(tmp_path, type, value, by_lance_13, by_lance_15):
+    for dir_id, size in [(False, by_lance_13), (True, by_lance_15)]:
+        uri = tmp_path / str(dir_id)
+        assert_sizes(connect(), uri, with_id(type), [[(1, value)]], (size, 1, 8), dir_id)

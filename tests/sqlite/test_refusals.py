@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from support.extension import connect, quote, rows
-from support.manifests import add_fragment_reuse_index, set_flags
+from support.manifests import add_fragment_reuse_index, edit_manifest, set_flags
 from support.oracle import (
     SIMPLE,
     create_table,
@@ -19,6 +19,7 @@ from support.oracle import (
     to_table,
 )
 from support.probe import FAIL, connect_probed, store_requests
+from support.rte import with_rte
 from support.shard_files import commit_change
 from support.writing import flush, insert, insert_ids, open_memtable, refused, unflushed_ids
 
@@ -101,7 +102,11 @@ def test_a_sealed_shard_stops_the_whole_commit(tmp_path):
     "type", [pa.float64(), pa.date32(), pa.timestamp("us"), pa.binary(4)], ids=str
 )
 def test_a_key_that_lance_cannot_flush(tmp_path, type):
-    table = create_table(tmp_path / "t.lance", pa.schema([key_field("odd", type)]))
+    # Lance 15 refuses to turn MemWAL on for such a key, so the index comes from another table.
+    table = tmp_path / "t.lance"
+    lance.write_dataset(pa.schema([key_field("odd", type)]).empty_table(), table)
+    with edit_manifest(create_table(tmp_path / "other")) as other, edit_manifest(table) as manifest:
+        manifest.indices = other.indices
     with refused("key.*odd", table):
         open_memtable(table)
 
@@ -153,7 +158,7 @@ def test_maintained_btree_and_full_text_indexes_are_fine(tmp_path, indexed):
         .open_table("t")
         .search("fresh", query_type="fts", fts_columns="name")
     )
-    assert [row["id"] for row in search.use_lsm(True).to_list()] == [3]
+    assert [row["id"] for row in with_rte(search).to_list()] == [3]
 
 
 @pytest.fixture

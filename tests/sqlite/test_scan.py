@@ -311,7 +311,7 @@ def test_an_interrupt_stops_one_long_step(tmp_path, mode):
     ):
         rows(db, query, tmp_path, mode)
     assert len(requests) == 2 < len(undisturbed)
-    assert scalar(db, query, tmp_path, mode) == 19
+    assert scalar(db, query, tmp_path, mode) == 22
 
 
 def test_a_scan_sees_one_version_and_the_next_statement_the_newest(db, tmp_path):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from support.extension import connect, rows, scalar
 from support.oracle import UNSHARDED, create_table, key_field, lance_ids, lance_rows
-from support.shard_files import read_manifest
+from support.shard_files import drop_dir_id, mem_wal_dir, read_manifest
 from support.writing import flush, insert, insert_ids, open_memtable, refused, unflushed_ids
 
 
@@ -26,7 +26,7 @@ def test_rollback_and_a_rejected_row_leave_nothing(table):
     with refused("score.*'x'"):
         insert(db, (3, "fine", 1), (4, "bad", "x"))
     assert unflushed_ids(db) == []
-    assert not (table / "_mem_wal").exists()
+    assert not mem_wal_dir(table).exists()
 
 
 @pytest.mark.parametrize("mode", ["", "OR FAIL", "OR ABORT", "OR REPLACE"])
@@ -289,10 +289,10 @@ def test_a_commit_to_the_base_table_disturbs_nothing(table):
 
 
 def test_a_table_made_again_at_the_same_path_is_noticed(table):
-    db = open_memtable(table)
+    db = open_memtable(drop_dir_id(table))
     insert_ids(db, 1)
     shutil.rmtree(table)
-    insert_ids(open_memtable(create_table(table)), 2)
+    insert_ids(open_memtable(drop_dir_id(create_table(table))), 2)
     with refused("deleted or replaced", table):
         insert_ids(db, 3)
     insert_ids(db, 4)

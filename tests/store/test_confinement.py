@@ -10,7 +10,7 @@ import pytest
 from support.extension import connect, quote, rows, scalar
 from support.manifests import edit_manifest
 from support.oracle import UNSHARDED, create_table, lance_flush
-from support.shard_files import commit_change, manifest_path, measured_entry
+from support.shard_files import commit_change, manifest_path, measured_entry, mem_wal_dir
 from support.writing import flush, insert_ids, open_memtable, refused, snapshot
 
 OUTSIDE = "outside LANCE_SQLITE_ROOTS"
@@ -111,12 +111,14 @@ def test_a_saved_memtable_is_confined_when_it_is_used(inside, outside, tmp_path,
             rows(db, sql)
 
 
-SHARD = f"_mem_wal/{UNSHARDED}"
+SHARD = "{mem_wal}/" + UNSHARDED
 
 
 def link_out(inside, outside, part):
-    (inside / part).rename(inside.parent / "moved")
-    (inside / part).symlink_to(outside / part)
+    link = inside / part.format(mem_wal=mem_wal_dir(inside).name)
+    target = outside / part.format(mem_wal=mem_wal_dir(outside).name)
+    link.rename(inside.parent / "moved")
+    link.symlink_to(target)
 
 
 @pytest.mark.parametrize(
@@ -125,7 +127,7 @@ def link_out(inside, outside, part):
         ("_versions", "versions"),
         ("_versions/18446744073709551613.manifest", "schema"),
         ("_refs/tags/first.json", "tags"),
-        ("_mem_wal", "shards"),
+        ("{mem_wal}", "shards"),
         (f"{SHARD}/manifest", "sstables"),
         (f"{SHARD}/wal", "wal"),
     ],
@@ -136,7 +138,7 @@ def test_a_link_inside_a_table_is_not_read_through(db, inside, outside, part, fu
         rows(db, f"SELECT * FROM lance_{function}(?)", inside)
 
 
-@pytest.mark.parametrize("part", ["_mem_wal", SHARD, f"{SHARD}/wal", f"{SHARD}/manifest"])
+@pytest.mark.parametrize("part", ["{mem_wal}", SHARD, f"{SHARD}/wal", f"{SHARD}/manifest"])
 @pytest.mark.parametrize("claimed", [False, True])
 def test_a_link_inside_a_table_is_not_written_through(inside, outside, part, claimed):
     db = open_memtable(inside)

@@ -18,10 +18,16 @@ from support.doctor import (
 )
 from support.manifests import edit_manifest, manifest_path, set_flags
 from support.oracle import UNSHARDED
-from support.shard_files import commit_change, hint_path, manifest_versions, read_manifest, wal_path
+from support.shard_files import (
+    commit_change,
+    hint_path,
+    manifest_versions,
+    mem_wal_dir,
+    read_manifest,
+    wal_path,
+)
 from support.shard_files import manifest_path as shard_manifest_path
 
-SHARD = f"_mem_wal/{UNSHARDED}"
 DAMAGE = []
 
 
@@ -343,13 +349,14 @@ def garbage_in_the_mem_wal_index(table):
 
 @provokes("mem_wal_abandoned", on="sharded")
 def mem_wal_turned_off(table):
+    directory = mem_wal_dir(table)
     lance.dataset(table).drop_index("__lance_mem_wal")
-    return table / "_mem_wal"
+    return directory
 
 
 @provokes("shard_manifest_missing", on="sharded")
 def no_shard_manifests(table):
-    return removed(table / SHARD / "manifest").parent
+    return removed(mem_wal_dir(table) / UNSHARDED / "manifest").parent
 
 
 def latest_shard_manifest(table):
@@ -429,7 +436,7 @@ def change_entries(table, change):
 @provokes("generation_gap", "from 2 to 2", on="sharded")
 def generation_left_out(table):
     change_entries(table, lambda entries: [entries[0], entries[2]])
-    return table / SHARD
+    return mem_wal_dir(table) / UNSHARDED
 
 
 @provokes("generation_disorder", on="sharded")
@@ -440,7 +447,7 @@ def generations_reversed(table):
 @provokes("compaction_mark_ahead", "generation 4 is marked", on="sharded")
 def mark_above_the_last_generation(table):
     mark_compacted(table, 4)
-    return table / SHARD
+    return mem_wal_dir(table) / UNSHARDED
 
 
 @provokes("sstable_missing", on="sharded")
@@ -488,7 +495,9 @@ def wrong_physical_rows(table):
 
 
 def unlisted_sstable(table, generation):
-    return shutil.copytree(sstable_path(table, 1), table / SHARD / f"0badf00d_gen_{generation}")
+    return shutil.copytree(
+        sstable_path(table, 1), mem_wal_dir(table) / UNSHARDED / f"0badf00d_gen_{generation}"
+    )
 
 
 @provokes("sstable_orphan", "generation 2", on="sharded")

@@ -6,11 +6,18 @@ import time
 
 import lance
 import pyarrow as pa
-from lance.mem_wal import CompactedSsTable
 
 from support.extension import records, rows
-from support.oracle import SIMPLE, UNSHARDED, create_table, lance_flush, lance_writer, to_table
-from support.shard_files import read_manifest
+from support.oracle import (
+    SIMPLE,
+    UNSHARDED,
+    create_table,
+    lance_flush,
+    lance_writer,
+    to_table,
+    with_compaction_mark,
+)
+from support.shard_files import mem_wal_dir, read_manifest
 
 DAY = 86400
 
@@ -48,13 +55,13 @@ def make_sharded(table):
 
 def mark_compacted(table, generation):
     merge = lance.dataset(table).merge_insert("id").when_not_matched_insert_all()
-    merge = merge.mark_sstables_as_compacted([CompactedSsTable(UNSHARDED, generation)])
+    merge = with_compaction_mark(merge, table, generation)
     merge.execute(to_table(SIMPLE, [(1000 + generation, "merged", 0.0)]))
 
 
 def sstable_path(table, generation):
     [entry] = [e for e in read_manifest(table, UNSHARDED).sstables if e.generation == generation]
-    return table / "_mem_wal" / UNSHARDED / entry.path
+    return mem_wal_dir(table) / UNSHARDED / entry.path
 
 
 def age(directory, seconds=8 * DAY):

@@ -6,7 +6,7 @@ from lance.file import LanceFileReader
 
 from support.arrow_data import encode
 from support.oracle import UNSHARDED, lance_writer
-from support.shard_files import read_manifest, wal_path
+from support.shard_files import mem_wal_dir, read_manifest, wal_path
 from support.writing import flush, open_memtable
 
 
@@ -17,7 +17,7 @@ def create_for(uri, schema, storage=None):
 
 
 def newest_sstable(table):
-    return table / "_mem_wal" / UNSHARDED / read_manifest(table, UNSHARDED).sstables[-1].path
+    return mem_wal_dir(table) / UNSHARDED / read_manifest(table, UNSHARDED).sstables[-1].path
 
 
 def our_sstable(table, batches):

@@ -2,7 +2,7 @@
 
 import lance
 import pyarrow as pa
-from lance.mem_wal import LsmScanner, ShardSnapshot
+from lance.mem_wal import CompactedSsTable, LsmScanner, ShardSnapshot
 
 from support.extension import connect, rows
 
@@ -42,6 +42,13 @@ def lance_flush(uri, *batches, shard=UNSHARDED):
     with lance_writer(uri, shard) as writer:
         for batch in batches:
             writer.put(to_table(schema, batch))
+
+
+def with_compaction_mark(merge, uri, generation, shard=UNSHARDED):
+    """The merge_insert, made to raise the shard's mark in the same commit."""
+    dir_id = lance.dataset(str(uri)).mem_wal_index_details().get("dir_id")
+    marks = [CompactedSsTable(shard, generation)]
+    return merge.mark_sstables_as_compacted(marks, **({"dir_id": dir_id} if dir_id else {}))
 
 
 def lance_scanner(uri):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+from support import manifests
 from support.extension import FIXTURES
 
 _Field = descriptor_pb2.FieldDescriptorProto
@@ -64,16 +65,43 @@ def number_of(name):
     return int(name[:64][::-1], 2)
 
 
+def mem_wal_dir(table):
+    """Where the latest version keeps its shards, whether or not that directory exists yet."""
+    for index in manifests.read_manifest(manifests.manifest_path(table)).indices:
+        fields = dict(manifests.decode(index))
+        if fields[3] == b"__lance_mem_wal":
+            details = dict(manifests.decode(dict(manifests.decode(fields[6])).get(2, b"")))
+            if dir_id := details.get(13):
+                return Path(table, f"_{dir_id.decode()}_mem_wal")
+    return Path(table, "_mem_wal")
+
+
+def has_dir_id(table):
+    return mem_wal_dir(table).name != "_mem_wal"
+
+
+def drop_dir_id(table):
+    """Makes a MemWAL that has no shards yet look as if Lance 13 had turned it on."""
+    with manifests.edit_manifest(table) as manifest:
+        for number, index in enumerate(map(manifests.decode, manifest.indices)):
+            if dict(index)[3] == b"__lance_mem_wal":
+                wrapper = manifests.decode(dict(index)[6])
+                details = manifests.replaced(manifests.decode(dict(wrapper).get(2, b"")), 13)
+                wrapper = manifests.replaced(wrapper, 2, details)
+                manifest.indices[number] = manifests.replaced(index, 6, wrapper)
+    return table
+
+
 def manifest_path(table, shard, version):
-    return table / "_mem_wal" / shard / "manifest" / numbered_name(version, ".binpb")
+    return mem_wal_dir(table) / shard / "manifest" / numbered_name(version, ".binpb")
 
 
 def hint_path(table, shard):
-    return table / "_mem_wal" / shard / "manifest" / "version_hint.json"
+    return mem_wal_dir(table) / shard / "manifest" / "version_hint.json"
 
 
 def wal_path(table, shard, position):
-    return table / "_mem_wal" / shard / "wal" / numbered_name(position, ".arrow")
+    return mem_wal_dir(table) / shard / "wal" / numbered_name(position, ".arrow")
 
 
 def manifest_versions(table, shard):

@@ -292,7 +292,10 @@ def test_config(db, tmp_path):
     assert found["table_metadata"] == {"owner": "ops"}
     assert found["schema_metadata"] == {"source": "kafka"}
     assert found["writer_defaults"]["max_memtable_rows"] == "500"
-    assert found["mem_wal"] == {"maintained_indexes": "[]", "num_shards": "4", "compacted": "{}"}
+    expected = {"maintained_indexes": "[]", "num_shards": "4", "compacted": "{}"}
+    if dir_id := dataset.mem_wal_index_details().get("dir_id"):
+        expected |= {"dir_id": dir_id, "maintain_all_indexes": "1"}
+    assert found["mem_wal"] == expected
     [field] = json.loads(found["sharding"]["1"])
     assert (field["transform"], field["source_ids"]) == ("bucket", [0])
     assert field["parameters"] == {"num_buckets": "4"}

@@ -6,7 +6,7 @@ import lance
 import pytest
 from support.base_tables import EXPLAINING, REFUSING, invent_table, lance_table
 from support.extension import records, rows, scalar
-from support.manifests import add_fragment_reuse_index, manifest_path, set_flags
+from support.manifests import add_fragment_reuse_index, edit_manifest, manifest_path, set_flags
 
 BIT_9 = "FLAG_FRAG_REUSE_WITH_STABLE_ROW_IDS"
 
@@ -20,7 +20,7 @@ def succeeds(action, refusal):
     try:
         action()
     except refusal as error:
-        assert "flags" in str(error).lower()
+        assert "flag" in str(error).lower()
         return False
     return True
 
@@ -40,24 +40,40 @@ def test_flags_that_lance_sets(db, tmp_path):
 
 def test_every_named_bit_has_a_row(db, table):
     found = records(db, "SELECT * FROM lance_feature_flags(?)", table)
-    assert [(row["bit"], row["value"]) for row in found] == [(bit, 1 << bit) for bit in range(19)]
+    assert [(row["bit"], row["value"]) for row in found] == [(bit, 1 << bit) for bit in range(22)]
     assert all(row["name"] and row["description"] and not row["reader"] for row in found)
     assert (found[9]["name"], found[9]["supported"]) == (BIT_9, 0)
     assert (found[10]["name"], found[10]["supported"]) == ("FLAG_FRAGMENT_REUSE_INDEX", 1)
 
 
+@pytest.mark.newest_lance
 def test_we_read_exactly_what_lance_reads(db, tmp_path):
     lance_table(tmp_path, enable_stable_row_ids=True)
     original = manifest_path(tmp_path).read_bytes()
-    for bit in [*range(22), 40, 63]:
+
+    def both_open(reader, writer, highest_field_id=()):
         manifest_path(tmp_path).write_bytes(original)
-        set_flags(tmp_path, reader=1 << bit, writer=1 << bit)
-        supported = scalar(
-            db, "SELECT supported FROM lance_feature_flags(?) WHERE bit = ?", tmp_path, bit
-        )
+        set_flags(tmp_path, reader=reader, writer=writer)
+        with edit_manifest(tmp_path) as manifest:
+            manifest.set(24, *highest_field_id)
         ours = succeeds(lambda: rows(db, "SELECT * FROM lance_schema(?)", tmp_path), sqlite3.Error)
         theirs = succeeds(lambda: lance.dataset(tmp_path), (ValueError, OSError))
-        assert ours == supported == (theirs or bit == 18), bit  # Lance 15 knows bit 18
+        assert ours == theirs, (reader, writer, highest_field_id)
+        return ours
+
+    for bit in [*range(24), 40, 63]:
+        value = 1 << bit
+        if bit not in (6, 9, 12, 20):
+            both_open(value, 0)
+            both_open(0, value)
+        opens = both_open(value, value)
+        if bit == 13:
+            opens = both_open(value | 1 << 7, value | 1 << 7)
+        if bit == 15:
+            assert not both_open(0, 0, [9]) and not both_open(value, value, [9])
+            opens = both_open(0, value, [9])
+        supported = "SELECT supported FROM lance_feature_flags(?) WHERE bit = ?"
+        assert scalar(db, supported, tmp_path, bit) == opens, bit
 
 
 def test_a_refusal_names_each_bit(db, table):
@@ -91,7 +107,7 @@ def test_what_binds_only_writers_does_not_stop_reading(db, table):
 
 
 @pytest.mark.parametrize("word", ["reader", "writer"])
-@pytest.mark.parametrize("bit", [8, 10])
+@pytest.mark.parametrize("bit", [8, 10, 14, 16])
 def test_half_of_a_pair_is_refused(db, table, word, bit):
     set_flags(table, **{word: 1 << bit})
     with pytest.raises(sqlite3.OperationalError, match=f"unsupported .* paired .* bit {bit} "):

@@ -71,7 +71,7 @@ static bool write_sstable(ShardWriter *writer, Flushed *flushed, Arena *arena, E
     uint32_t prefix;
     if (!random_fill(&prefix, sizeof prefix, error))
         return false;
-    flushed->sizes = measure_batches(batches, count);
+    flushed->sizes = measure_batches(batches, count, size_rule_of(writer->target->index.details));
     flushed->path = sstable_directory_name(prefix, flushed->generation);
     const char *directory = sstable_directory_key(writer->shard, flushed->path.text, arena, error);
     return directory && sstable_write(writer->store, directory, batches->schema, batches, count,

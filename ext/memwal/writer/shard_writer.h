@@ -2,8 +2,8 @@
 // turns the MemTable into an SSTable.
 #pragma once
 
+#include "memwal/sstable/measure.h"
 #include "memwal/wal/wal.h"
-#include "memwal/writer/measure.h"
 #include "memwal/writer/target.h"
 
 // Stands in an error's advice for the name of the SQL table, which this layer does not know.
