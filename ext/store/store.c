@@ -116,17 +116,20 @@ void store_listing_free(StoreListing *listing) {
     *listing = (StoreListing){0};
 }
 
-bool store_listing_add(StoreListing *listing, Bytes name, bool is_directory, StoreInfo info,
-                       Error *error) {
+bool store_listing_add(StoreRequest *request, const StoreEntry *entry, Error *error) {
+    if (request->visit)
+        return request->visit(request->visit_context, entry, error);
+    StoreListing *listing = &request->listing;
     if (listing->count >= LIMIT_LISTING_ENTRIES)
         return fail(error, "over the listing limit of %zu entries", LIMIT_LISTING_ENTRIES);
-    const char *copy = arena_copy(&listing->name_memory, name);
+    const char *copy = arena_copy(&listing->name_memory, bytes_of_text(entry->name));
     if (listing->count == listing->capacity)
         listing->entries = vector_grow(listing->entries, &listing->capacity, listing->count, 1,
                                        sizeof *listing->entries);
     if (!copy || listing->count == listing->capacity)
         return fail_no_memory(error);
-    listing->entries[listing->count++] = (StoreEntry){copy, is_directory, info};
+    listing->entries[listing->count] = *entry;
+    listing->entries[listing->count++].name = copy;
     return true;
 }
 

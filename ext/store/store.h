@@ -7,6 +7,10 @@
 #include "util/interrupt.h"
 #include "util/rope.h"
 
+// The empty object by which an object store is tested for put-if-absent. It lies in the top
+// directory of a key that was created or deleted, and is safe to delete.
+#define STORE_MARKER_NAME ".if-none-match"
+
 typedef enum {
     STORE_READ,    // bytes of one object; ERROR_ABSENT if there is none
     STORE_STAT,    // its size and time alone; ERROR_ABSENT likewise
@@ -64,15 +68,27 @@ typedef struct {
     bool from_end;
     uint64_t limit;
 
-    // LIST
+    bool directory; // STAT: of a directory and not a file, where the store has directories
+
+    // LIST, whose key may end in a slash
     bool recursive;       // does not enter links to directories
     bool details;         // fill each entry's info
     bool first_page_only; // a store with sorted, paged listings may stop after one request
+    size_t page_entries;  // a wish for the size of that first page; 0 leaves it to the store
+    // Only names that start with eight binary digits are wanted, and others may be left out. A
+    // store with paged listings can then ask for many pages at once.
+    bool binary_names;
+    // If set, it gets each entry, which lasts for the call, and `listing` keeps none.
+    bool (*visit)(void *context, const StoreEntry *entry, Error *error);
+    void *visit_context;
 
     const Rope *content; // CREATE, WRITE, REPLACE
     // CREATE: the object survives a killed process, but until a SYNC of its key a power cut may
     // take it, or leave its name with only a part of the content.
     bool unsynced;
+    // CREATE, WRITE: also makes the store's root and what is missing above it, durably. Otherwise
+    // a table that was deleted stays deleted.
+    bool makes_root;
 
     Error error;     // kind ERROR_NONE on success; the message names the object
     bool maybe_done; // a failed CREATE may have published the object all the same
@@ -144,6 +160,5 @@ void store_listing_free(StoreListing *listing);
     fail_within(error, "%s%s%s", (store)->uri, (key)[0] ? "/" : "", key)
 
 // For backends.
-MUST_USE bool store_listing_add(StoreListing *listing, Bytes name, bool is_directory,
-                                StoreInfo info, Error *error);
+MUST_USE bool store_listing_add(StoreRequest *request, const StoreEntry *entry, Error *error);
 MUST_USE bool store_check_size(const StoreRequest *request, uint64_t size, Error *error);

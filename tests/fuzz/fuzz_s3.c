@@ -6,14 +6,14 @@
 #include "store/s3/xml.h"
 
 static void as_listing(Bytes input, bool recursive) {
-    StoreListing listing = {0};
+    StoreRequest request = {.recursive = recursive};
     ListingPage page = {0};
     Error error;
-    if (s3_parse_listing(input, recursive ? "" : "t/", recursive, &listing, &page, &error))
-        for (size_t i = 0; i < listing.count; i++)
-            require(listing.exists && listing.entries[i].name[0] &&
-                    !(recursive && listing.entries[i].is_directory));
-    store_listing_free(&listing);
+    if (s3_parse_listing(input, recursive ? "" : "t/", &request, &page, &error))
+        for (size_t i = 0; i < request.listing.count; i++)
+            require(request.listing.exists && request.listing.entries[i].name[0] &&
+                    !(recursive && request.listing.entries[i].is_directory));
+    store_listing_free(&request.listing);
     buffer_free(&page.next_token);
 }
 

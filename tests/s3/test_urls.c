@@ -47,12 +47,12 @@ static void the_keys_of_all_pages_count_towards_the_limit(void **state) {
     Bytes xml =
         bytes_of_text("<ListBucketResult><Contents><Key>abc</Key></Contents></ListBucketResult>");
     ListingPage page = {.key_bytes = LIMIT_S3_LISTING_BYTES - 3};
-    StoreListing listing = {0};
+    StoreRequest request = {.recursive = true};
     Error error;
-    assert_true(s3_parse_listing(xml, "", true, &listing, &page, &error));
-    assert_false(s3_parse_listing(xml, "", true, &listing, &page, &error));
+    assert_true(s3_parse_listing(xml, "", &request, &page, &error));
+    assert_false(s3_parse_listing(xml, "", &request, &page, &error));
     assert_non_null(strstr(error.message, "its keys are over the limit"));
-    store_listing_free(&listing);
+    store_listing_free(&request.listing);
 }
 
 static void a_listing_has_a_sorted_and_encoded_query(void **state) {

@@ -31,7 +31,7 @@ bool local_delete(LocalStore *store, StoreRequest *request) {
     Error *error = &request->error;
     bool is_directory = request->operation == STORE_DELETE_DIRECTORY;
     if (is_directory)
-        buffer_truncate(&store->durable_directories, 0);
+        directories_free(&store->durable_directories);
     char key[LIMIT_PATH_BYTES], root[LIMIT_PATH_BYTES];
     if (!local_path(store, "", root, error))
         return false;

@@ -1,6 +1,7 @@
 // What the local store's operations share: its state, paths, and errors from errno.
 #pragma once
 
+#include "store/local/directories.h"
 #include "store/roots.h"
 #include "store/store.h"
 
@@ -10,8 +11,7 @@
 typedef struct {
     Store base;
     Roots roots;
-    // Directories whose whole path is known to be on disk, as NUL-terminated keys.
-    Buffer durable_directories;
+    DirectorySet durable_directories; // whose whole path is known to be on disk
 } LocalStore;
 
 // The file system path of a key, once it is known to lie inside the roots.

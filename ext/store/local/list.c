@@ -1,6 +1,8 @@
 // Walks a directory, and the ones below it if asked, without entering links.
 #include "store/local/list.h"
 
+#include "util/text.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 
@@ -26,8 +28,9 @@ static bool list_entry(Walk *walk, DIR *directory, const struct dirent *entry, s
                        size_t depth) {
     StoreRequest *request = walk->request;
     bool is_directory = entry->d_type == DT_DIR, is_link = false;
-    struct stat status = {0};
+    StoreInfo info = {0};
     if (!is_directory && (request->details || entry->d_type != DT_REG)) {
+        struct stat status;
         // A file that vanishes during the listing was never there.
         if (fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             return means_absent(errno) || local_fail(&request->error, "list");
@@ -35,17 +38,12 @@ static bool list_entry(Walk *walk, DIR *directory, const struct dirent *entry, s
         struct stat target;
         bool has_target = is_link && stat(walk->path, &target) == 0;
         is_directory = S_ISDIR(has_target ? target.st_mode : status.st_mode);
-        if (has_target && may_follow(walk))
-            status = target;
+        info = local_info(has_target && may_follow(walk) ? &target : &status);
     }
     if (is_directory && request->recursive && !is_link)
         return list_directory(walk, length, depth + 1);
-    Bytes name = {(const uint8_t *)walk->path + walk->name_start, length - walk->name_start};
-    StoreListing *listing = &request->listing;
-    if (!store_listing_add(listing, name, is_directory, local_info(&status), &request->error))
-        return false;
-    listing->entries[listing->count - 1].is_link = is_link;
-    return true;
+    StoreEntry found = {walk->path + walk->name_start, is_directory, info, is_link};
+    return store_listing_add(request, &found, &request->error);
 }
 
 static bool list_entries(Walk *walk, DIR *directory, size_t length, size_t depth) {
@@ -88,6 +86,6 @@ bool local_list(const LocalStore *store, StoreRequest *request) {
         return false;
     walk.store = store;
     walk.request = request;
-    walk.name_start = strlen(walk.path) + 1;
+    walk.name_start = strlen(walk.path) + !text_ends_with(request->key, "/");
     return list_directory(&walk, walk.name_start - 1, 0);
 }

@@ -39,7 +39,7 @@ static void run(Store *base, StoreRequest *requests, size_t count) {
 static void close_store(Store *base) {
     LocalStore *store = (LocalStore *)base;
     roots_free(&store->roots);
-    buffer_free(&store->durable_directories);
+    directories_free(&store->durable_directories);
     free(store);
 }
 

@@ -6,6 +6,8 @@
 
 static bool take_info(const struct stat *status, StoreRequest *request) {
     request->info = local_info(status);
+    if (request->directory && request->operation == STORE_STAT)
+        return S_ISDIR(status->st_mode) || fail(&request->error, "not a directory");
     return S_ISREG(status->st_mode) || fail(&request->error, "not a regular file");
 }
 

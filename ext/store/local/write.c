@@ -15,7 +15,6 @@ enum {
     GROUP_SIZE = 16
 }; // files open at once
 #define WRITE_STEP (2 * MIB)
-#define REMEMBERED_DIRECTORY_BYTES (256 * KIB)
 
 typedef struct {
     StoreRequest *request;
@@ -27,32 +26,8 @@ typedef struct {
     LocalStore *store;
     Pending pending[GROUP_SIZE];
     size_t count;
-    Buffer unsynced; // keys of the directories that gained a name, each NUL-terminated
+    DirectorySet unsynced; // those that gained a name
 } Group;
-
-static size_t parent_length(const char *key, size_t length) {
-    while (length > 0 && key[--length] != '/') {
-    }
-    return length;
-}
-
-static bool set_contains(const Buffer *set, const char *key, size_t length) {
-    for (size_t at = 0; at < set->size;) {
-        const char *member = (const char *)set->data + at;
-        size_t member_length = strlen(member);
-        if (member_length == length && memcmp(member, key, length) == 0)
-            return true;
-        at += member_length + 1;
-    }
-    return false;
-}
-
-static void set_add(Buffer *set, const char *key, size_t length) {
-    if (!set_contains(set, key, length) && buffer_reserve(set, length + 1)) {
-        buffer_append(set, key, length);
-        buffer_append_u8(set, 0);
-    }
-}
 
 static bool sync_file(int file) {
 #ifdef F_FULLFSYNC // on macOS, fsync leaves the bytes in the drive's cache
@@ -92,6 +67,41 @@ static bool write_content(int file, const Rope *content, bool will_sync, Error *
     return true;
 }
 
+// Some network and FUSE file systems cannot sync a directory, and have nothing better to offer.
+static bool sync_directory(const char *path) {
+    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0)
+        return false;
+    bool ok = sync_file(directory) || errno == EINVAL || errno == ENOTSUP;
+    int cause = errno;
+    close(directory);
+    errno = cause;
+    return ok;
+}
+
+// Syncs the parents of directories that exist too, since an attempt that failed may have made them.
+static bool make_root(const LocalStore *store, Error *error) {
+    const char *root = store->base.location;
+    char path[LIMIT_PATH_BYTES] = "/", parent[LIMIT_PATH_BYTES];
+    if (!local_path(store, "", parent, error))
+        return false;
+    for (size_t length = 0; root[length] && root[length + 1];) {
+        memcpy(parent, path, strlen(path) + 1);
+        length += 1 + strcspn(root + length + 1, "/");
+        memcpy(path, root, length);
+        path[length] = 0;
+        struct stat status;
+        bool missing = stat(path, &status) != 0;
+        if (missing && !roots_check(&store->roots, path, error))
+            return fail_within(error, "a directory above it is missing");
+        if (missing && mkdir(path, 0777) != 0 && errno != EEXIST)
+            return fail(error, "cannot make the directory %s: %s", path, strerror(errno));
+        if (!sync_directory(parent) && (missing || errno == EIO))
+            return local_fail(error, "sync a directory above it");
+    }
+    return true;
+}
+
 // Never makes the root: a table that was deleted must stay deleted.
 static bool make_parents(LocalStore *store, char *path) {
     char *key = path + strlen(store->base.location) + 1;
@@ -101,8 +111,9 @@ static bool make_parents(LocalStore *store, char *path) {
         *slash = '/';
         if (!made && errno != EEXIST)
             return false;
-        if (made && set_contains(&store->durable_directories, key, (size_t)(slash - key)))
-            buffer_truncate(&store->durable_directories, 0); // it was deleted since
+        Bytes directory = {(const uint8_t *)key, (size_t)(slash - key)};
+        if (made && directories_contain(&store->durable_directories, directory))
+            directories_free(&store->durable_directories); // it was deleted since
     }
     return true;
 }
@@ -113,7 +124,7 @@ static bool written_path(const Group *group, const Pending *pending, char path[L
     if (!pending->temporary[0])
         return local_path(group->store, key, path, error);
     char sibling[LIMIT_PATH_BYTES + sizeof pending->temporary];
-    int parent = (int)parent_length(key, strlen(key));
+    int parent = (int)key_parent(bytes_of_text(key)).size;
     snprintf(sibling, sizeof sibling, "%.*s%s%s", parent, key, parent ? "/" : "",
              pending->temporary);
     return local_path(group->store, sibling, path, error);
@@ -135,6 +146,8 @@ static bool must_be_durable(const StoreRequest *request) {
 static bool begin(Group *group, Pending *pending) {
     StoreRequest *request = pending->request;
     Error *error = &request->error;
+    if (request->makes_root && !make_root(group->store, error))
+        return false;
     if (request->operation == STORE_CREATE || request->operation == STORE_REPLACE) {
         // Lance takes any other leftover in wal/ for an entry, but ignores names like this one.
         uint64_t suffix;
@@ -201,41 +214,15 @@ static void release(Group *group, Pending *pending) {
         unlink(path);
 }
 
-// Whoever made the directories above the key may not have synced them, Lance least of all.
-static void note_directories(Group *group, const char *key) {
-    size_t length = parent_length(key, strlen(key));
-    set_add(&group->unsynced, key, length);
-    while (length > 0 && !set_contains(&group->store->durable_directories, key, length)) {
-        length = parent_length(key, length);
-        set_add(&group->unsynced, key, length);
-    }
-}
-
 static bool sync_directories(const Group *group, Error *error) {
-    const Buffer *keys = &group->unsynced;
-    if (!buffer_check(keys, error))
-        return false;
-    for (size_t at = 0; at < keys->size; at += strlen((const char *)keys->data + at) + 1) {
+    for (size_t i = 0; i < group->unsynced.keys.count; i++) {
         char path[LIMIT_PATH_BYTES];
-        if (!local_path(group->store, (const char *)keys->data + at, path, error))
+        if (!local_path(group->store, group->unsynced.keys.items[i], path, error))
             return false;
-        int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        bool ok =
-            (directory >= 0 && sync_file(directory)) || local_fail(error, "sync its directory");
-        if (directory >= 0)
-            close(directory);
-        if (!ok)
-            return false;
+        if (!sync_directory(path))
+            return local_fail(error, "sync its directory");
     }
     return true;
-}
-
-static void remember_directories(LocalStore *store, const char *key) {
-    Buffer *known = &store->durable_directories;
-    if (known->size > REMEMBERED_DIRECTORY_BYTES || known->failed)
-        buffer_truncate(known, 0);
-    for (size_t length = strlen(key); (length = parent_length(key, length)) > 0;)
-        set_add(known, key, length);
 }
 
 static bool awaits_directories(const StoreRequest *request) {
@@ -245,17 +232,20 @@ static bool awaits_directories(const StoreRequest *request) {
 // Each step is done for all the files before the next, so that their syncs share the disk's work.
 static void run_group(Group *group) {
     Pending *end = group->pending + group->count;
+    DirectorySet *durable = &group->store->durable_directories;
+    Error error;
+    bool synced = true;
     for (Pending *pending = group->pending; pending < end; pending++)
         begin(group, pending);
     for (Pending *pending = group->pending; pending < end; pending++) {
         if (pending->request->error.kind == ERROR_NONE)
             publish(group, pending);
         release(group, pending);
-        if (awaits_directories(pending->request))
-            note_directories(group, pending->request->key);
+        if (synced && awaits_directories(pending->request))
+            synced =
+                directories_note_unsynced(&group->unsynced, durable, pending->request->key, &error);
     }
-    Error error;
-    bool synced = sync_directories(group, &error);
+    synced = synced && sync_directories(group, &error);
     for (Pending *pending = group->pending; pending < end; pending++) {
         StoreRequest *request = pending->request;
         if (awaits_directories(request) && !synced)
@@ -263,10 +253,10 @@ static void run_group(Group *group) {
         if (request->error.kind != ERROR_NONE)
             fail_in_object(&request->error, &group->store->base, request->key);
         else if (request->operation == STORE_CREATE && must_be_durable(request))
-            remember_directories(group->store, request->key);
+            directories_note_durable(durable, request->key);
     }
     group->count = 0;
-    buffer_free(&group->unsynced);
+    directories_free(&group->unsynced);
 }
 
 static bool is_write(StoreOperation operation) {

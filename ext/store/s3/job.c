@@ -31,7 +31,8 @@ static void ask_for_bytes(Job *job) {
 static bool ask_for_page(Job *job, const Bucket *bucket) {
     StoreRequest *request = job->request;
     buffer_truncate(&job->prefix, 0);
-    buffer_printf(&job->prefix, "%s%s%s", bucket->prefix, request->key, request->key[0] ? "/" : "");
+    buffer_printf(&job->prefix, "%s%s%s", bucket->prefix, request->key,
+                  request->key[0] && !text_ends_with(request->key, "/") ? "/" : "");
     const char *prefix = buffer_text(&job->prefix);
     if (!prefix)
         return fail_no_memory(&request->error);
@@ -194,7 +195,7 @@ static JobState answer_page(Job *job) {
     if (!exchange_succeeded(&job->exchange))
         return JOB_FAILED;
     bool more = s3_parse_listing(buffer_bytes(&request->data), (const char *)job->prefix.data,
-                                 request->recursive, &request->listing, &job->page, error) &&
+                                 request, &job->page, error) &&
                 turn_page(job, error);
     // One name cannot show that the store sorts.
     request->listing.truncated = more && request->first_page_only && job->pages == 1 &&

@@ -161,19 +161,21 @@ static void decode_key(const char *key, Buffer *out) {
     }
 }
 
-static bool add_entry(const StoreEntry *entry, const char *prefix, bool recursive,
-                      StoreListing *listing, Error *error) {
+static bool add_entry(const StoreEntry *entry, const char *prefix, StoreRequest *request,
+                      Error *error) {
     if (!text_starts_with(entry->name, prefix))
         return fail(error, "it has a key outside the prefix that was asked for");
-    listing->exists = true;
+    request->listing.exists = true;
     Bytes name = bytes_of_text(entry->name + strlen(prefix));
     // Consoles make an empty object whose key ends in a slash to stand for a folder.
     bool is_directory = entry->is_directory || (name.size && name.data[name.size - 1] == '/');
     if (name.size && name.data[name.size - 1] == '/')
         name.size--;
-    if (name.size == 0 || (is_directory && recursive))
+    if (name.size == 0 || (is_directory && request->recursive))
         return true;
-    return store_listing_add(listing, name, is_directory, entry->info, error);
+    ((char *)name.data)[name.size] = 0;
+    return store_listing_add(
+        request, &(StoreEntry){(const char *)name.data, is_directory, entry->info}, error);
 }
 
 static bool account_for_key(ListingPage *page, const char *key, Error *error) {
@@ -188,8 +190,8 @@ static bool account_for_key(ListingPage *page, const char *key, Error *error) {
     return true;
 }
 
-static bool add_entries(PageReader *reader, const char *prefix, bool recursive,
-                        StoreListing *listing, Error *error) {
+static bool add_entries(PageReader *reader, const char *prefix, StoreRequest *request,
+                        Error *error) {
     Buffer decoded = {0};
     const char *previous = "";
     bool ok = true;
@@ -207,7 +209,7 @@ static bool add_entries(PageReader *reader, const char *prefix, bool recursive,
             continue; // it holds a NUL, so it is none of a table's files
         else
             ok = account_for_key(reader->page, entry.name, error) &&
-                 add_entry(&entry, prefix, recursive, listing, error);
+                 add_entry(&entry, prefix, request, error);
         if (ok && !entry.is_directory) {
             reader->page->sorted &= strcmp(previous, entry.name) <= 0;
             previous = entry.name;
@@ -217,15 +219,15 @@ static bool add_entries(PageReader *reader, const char *prefix, bool recursive,
     return ok;
 }
 
-bool s3_parse_listing(Bytes xml, const char *prefix, bool recursive, StoreListing *listing,
-                      ListingPage *page, Error *error) {
+bool s3_parse_listing(Bytes xml, const char *prefix, StoreRequest *request, ListingPage *page,
+                      Error *error) {
     buffer_truncate(&page->next_token, 0);
     page->sorted = true;
     page->digest = 0;
     PageReader reader = {.page = page};
     bool ok = walk(xml, "ListBucketResult", visit_page, &reader, error);
     page->unreadable = !ok && error->kind != ERROR_NO_MEMORY;
-    ok = ok && add_entries(&reader, prefix, recursive, listing, error);
+    ok = ok && add_entries(&reader, prefix, request, error);
     if (ok && reader.truncated && page->next_token.size == 0)
         ok = fail(error, "it is cut short and has no NextContinuationToken");
     if (!reader.truncated)

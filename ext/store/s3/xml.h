@@ -13,7 +13,7 @@ typedef struct {
 } ListingPage;
 
 // Adds the page's names to `listing`, each without `prefix`, which is empty or ends in a slash.
-MUST_USE bool s3_parse_listing(Bytes xml, const char *prefix, bool recursive, StoreListing *listing,
+MUST_USE bool s3_parse_listing(Bytes xml, const char *prefix, StoreRequest *request,
                                ListingPage *page, Error *error);
 
 // Printable ASCII, cut to fit, and empty where the reply does not say.
