@@ -1,3 +1,4 @@
+// Appends to columns and shortens them.
 #include "columnar/column.h"
 
 #include <stdlib.h>
@@ -57,13 +58,23 @@ static bool bits_append_set(Buffer *bitmap, size_t length, size_t count) {
     return true;
 }
 
-static bool bits_append_copy(Buffer *bitmap, size_t length, const Buffer *source, size_t start,
+// Up to 8 bits from anywhere in a bitmap. It reads no byte that holds none of them.
+static inline unsigned bits_take(const uint8_t *bitmap, size_t start, size_t count) {
+    unsigned bits = bitmap[start / 8];
+    if (start % 8 + count > 8)
+        bits |= (unsigned)bitmap[start / 8 + 1] << 8;
+    return bits >> start % 8 & ((1U << count) - 1);
+}
+
+static bool bits_append_copy(Buffer *bitmap, size_t length, const uint8_t *source, size_t start,
                              size_t count) {
     if (!bits_extend(bitmap, length, count))
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (bitmap_get(source->data, start + i))
-            bitmap_set(bitmap->data, length + i);
+    for (size_t i = 0, step; i < count; i += step) {
+        size_t bit = length + i;
+        step = size_min(8 - bit % 8, count - i);
+        bitmap->data[bit / 8] |= (uint8_t)(bits_take(source, start + i, step) << bit % 8);
+    }
     return true;
 }
 
@@ -178,15 +189,15 @@ bool column_close_nested(Column *column, Error *error) {
 
 static bool copy_spans(Column *column, const Column *source, size_t start, size_t count,
                        Error *error) {
-    const uint64_t *offsets = BUFFER_ITEMS(&source->offsets, uint64_t) + start;
-    size_t first = offsets[0], span = offsets[count] - first;
+    size_t first = column_offset(source, start),
+           span = column_offset(source, start + count) - first;
     bool list = column->field->type.kind == TYPE_LIST;
     uint64_t base = list ? column->children[0].length : column->values.size;
     uint64_t *ends = extend_offsets(column, count);
     if (!ends)
         return fail_no_memory(error);
     for (size_t i = 0; i < count; i++)
-        ends[i] = base + (offsets[i + 1] - first);
+        ends[i] = base + (column_offset(source, start + i + 1) - first);
     if (list)
         return column_append_range(column->children, source->children, first, span, error);
     if (span)
@@ -200,7 +211,8 @@ static bool copy_content(Column *column, const Column *source, size_t start, siz
     if (type_has_offsets(type))
         return copy_spans(column, source, start, count, error);
     if (type->kind == TYPE_BOOL)
-        return bits_append_copy(&column->values, column->length, &source->values, start, count) ||
+        return bits_append_copy(&column->values, column->length, source->values.data, start,
+                                count) ||
                fail_no_memory(error);
     size_t each = type->kind == TYPE_FIXED_LIST ? type->dimension : 1;
     for (size_t i = 0; i < child_count(column); i++)
@@ -225,17 +237,53 @@ bool column_append_range(Column *column, const Column *source, size_t start, siz
     if (nulls == 0)
         return add_valid_slots(column, count, error);
     if (!ensure_validity(column) ||
-        !bits_append_copy(&column->validity, column->length, &source->validity, start, count))
+        !bits_append_copy(&column->validity, column->length, source->validity.data, start, count))
         return fail_no_memory(error);
     column->length += count;
     column->null_count += nulls;
     return true;
 }
 
+uint64_t *column_extend_offsets(Column *column, size_t count) {
+    return extend_offsets(column, count);
+}
+
+bool column_extend_bits(Column *column, const uint8_t *bitmap, size_t start, size_t count,
+                        Error *error) {
+    return bits_append_copy(&column->values, column->length, bitmap, start, count) ||
+           fail_no_memory(error);
+}
+
+bool column_add_slots(Column *column, size_t count, const uint8_t *validity, size_t start,
+                      Error *error) {
+    return add_valid_slots(column, count, error) &&
+           (!validity ||
+            column_mask(column, column->length - count, count, validity, start, error));
+}
+
+bool column_mask(Column *column, size_t slot, size_t count, const uint8_t *validity, size_t start,
+                 Error *error) {
+    static const uint8_t set_in_nibble[] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    for (size_t i = 0, step; i < count; i += step) {
+        size_t bit = slot + i;
+        step = size_min(8 - bit % 8, count - i);
+        unsigned nulls = (bits_take(validity, start + i, step) ^ ((1U << step) - 1)) << bit % 8;
+        if (!nulls)
+            continue;
+        if (!ensure_validity(column))
+            return fail_no_memory(error);
+        nulls &= column->validity.data[bit / 8];
+        column->validity.data[bit / 8] ^= (uint8_t)nulls;
+        column->null_count += (size_t)set_in_nibble[nulls >> 4] + set_in_nibble[nulls & 15];
+    }
+    return true;
+}
+
 void column_truncate(Column *column, size_t length) {
     const Type *type = &column->field->type;
     length = size_min(length, column->length);
-    column->null_count -= count_nulls(column, length, column->length - length);
+    column->null_count -=
+        length ? count_nulls(column, length, column->length - length) : column->null_count;
     column->length = length;
     bits_truncate(&column->validity, column->null_count ? length : 0);
 

@@ -8,7 +8,7 @@
 typedef struct Column Column;
 
 // What we append is canonical: nothing lies under a null, and the children of a null STRUCT or
-// FIXED_LIST are null too. A column decoded from Arrow keeps the layout that its writer chose (a
+// FIXED_LIST are null too. A column decoded from a file keeps the layout that its writer chose (a
 // null may span bytes or items, its children may be valid, a LIST's child may have items that no
 // row uses), because Lance's sizes depend on that.
 struct Column {
@@ -38,12 +38,26 @@ MUST_USE bool column_append_range(Column *column, const Column *source, size_t s
                                   Error *error);
 void column_truncate(Column *column, size_t length);
 
+// For decoders, which fill the buffers and the children first and then count the slots.
+
+// Room for the ends of `count` more STRING, BINARY or LIST slots, or NULL.
+uint64_t *column_extend_offsets(Column *column, size_t count);
+// Adds `count` bits from bit `start` of `bitmap` to the values of a BOOL.
+MUST_USE bool column_extend_bits(Column *column, const uint8_t *bitmap, size_t start, size_t count,
+                                 Error *error);
+// Counts `count` more slots. One is null where bit `start + i` of `validity`, if given, is clear.
+MUST_USE bool column_add_slots(Column *column, size_t count, const uint8_t *validity, size_t start,
+                               Error *error);
+// Makes slots null likewise, from `slot` on. What lies under them stays.
+MUST_USE bool column_mask(Column *column, size_t slot, size_t count, const uint8_t *validity,
+                          size_t start, Error *error);
+
 static inline bool column_is_null(const Column *column, size_t slot) {
     return column->null_count && !bitmap_get(column->validity.data, slot);
 }
 
 static inline uint64_t column_offset(const Column *column, size_t slot) {
-    return column->length ? BUFFER_ITEMS(&column->offsets, uint64_t)[slot] : 0;
+    return column->length ? load_u64(column->offsets.data + slot * sizeof(uint64_t)) : 0;
 }
 
 // The bytes of a STRING, BINARY or fixed-width slot.

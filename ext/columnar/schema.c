@@ -1,6 +1,7 @@
+// Builds the tree of a schema from Lance's flat list of fields.
 #include "columnar/schema.h"
 
-#include "util/message.h"
+#include "columnar/read_only.h"
 
 #include <stdlib.h>
 
@@ -41,11 +42,6 @@ static int compare_names(const void *left, const void *right) {
     return strcmp((*(const Field *const *)left)->name, (*(const Field *const *)right)->name);
 }
 
-static int compare_name_with_member(const void *name, const void *member) {
-    return bytes_compare(*(const Bytes *)name,
-                         bytes_of_text((*(const Field *const *)member)->name));
-}
-
 static int compare_key_members(const void *left, const void *right) {
     const Field *a = *(const Field *const *)left, *b = *(const Field *const *)right;
     // Position 0, "not given", wraps around to come last.
@@ -67,36 +63,6 @@ static const Link *find_children(const Builder *builder, int32_t parent, size_t 
         high++;
     *count = high - low;
     return builder->links + low;
-}
-
-static bool is_false(Bytes value) {
-    return bytes_equal(value, bytes_of_text("false")) || bytes_equal(value, bytes_of_text("0"));
-}
-
-// Other extensions, such as arrow.uuid, are stored as their storage type.
-static bool is_special_extension(Bytes name) {
-    Bytes head;
-    return bytes_equal(name, bytes_of_text("arrow.json")) ||
-           (bytes_slice(name, 0, 6, &head) && bytes_equal(head, bytes_of_text("lance.")));
-}
-
-// What makes Lance store a field differently from others of its logical type, or NULL.
-static const char *special_storage(const Pb__Field *message) {
-    static const char extension[] = "an extension type with storage of its own";
-    if (is_special_extension(bytes_of_text(message->extension_name)))
-        return extension;
-    for (size_t i = 0; i < message->n_metadata; i++) {
-        const char *key = message->metadata[i]->key;
-        Bytes value = message_bytes(message->metadata[i]->value);
-        if (strcmp(key, "ARROW:extension:name") == 0 && is_special_extension(value))
-            return extension;
-        if (strcmp(key, "lance-encoding:blob") == 0)
-            return "a blob";
-        bool packed = strcmp(key, "lance-encoding:packed") == 0 || strcmp(key, "packed") == 0;
-        if (packed && !is_false(value) && strcmp(message->logical_type, "struct") == 0)
-            return "a packed struct";
-    }
-    return NULL;
 }
 
 static bool has_fitting_children(const Field *field) {
@@ -131,23 +97,21 @@ static bool index_members(Builder *builder, Field *field, Error *error) {
     return true;
 }
 
-static bool settle_type(Builder *builder, Field *field, Error *error) {
+static bool resolve_type(Builder *builder, Field *field, Error *error) {
     Type item;
     type_parse(field->logical_type, &field->type, &item);
     if (field->type.kind == TYPE_UNSUPPORTED)
-        return true;
+        return read_only_resolve(field, builder->arena, error);
     size_t fixed_bytes = field->type.width + (size_t)field->type.dimension * item.width;
-    field->refusal = special_storage(field->message);
+    field->refusal = read_only_reason(field->message);
     if (!field->refusal && !has_fitting_children(field))
         field->refusal = "its child fields do not fit its type";
     if (!field->refusal && fixed_bytes > LIMIT_FIXED_ROW_BYTES - builder->fixed_bytes)
         field->refusal = "the fixed-width values of a row pass the limit of 16 MiB";
     if (!field->refusal && field->type.kind == TYPE_STRUCT && !index_members(builder, field, error))
         return false;
-    if (field->refusal) {
-        field->type = (Type){TYPE_UNSUPPORTED};
-        return true;
-    }
+    if (field->refusal)
+        return read_only_resolve(field, builder->arena, error);
     builder->fixed_bytes += fixed_bytes;
     return field->type.kind != TYPE_FIXED_LIST || add_item(builder, field, &item, error);
 }
@@ -179,7 +143,7 @@ static bool build_level(Builder *builder, int32_t parent, size_t depth, Field **
             schema->key[schema->key_count++] = field;
         if (!build_level(builder, field->id, depth + 1, &field->children, &field->child_count,
                          error) ||
-            !settle_type(builder, field, error))
+            !resolve_type(builder, field, error))
             return false;
     }
     return true;
@@ -232,20 +196,6 @@ bool schema_build(Pb__Field **messages, size_t message_count, Pb__Entry **metada
     qsort((void *)schema->by_id, schema->message_count, sizeof(Field *), compare_ids);
     qsort((void *)schema->key, schema->key_count, sizeof(Field *), compare_key_members);
     return schema->message_count == message_count || check_all_reached(&builder, error);
-}
-
-const Field *field_find_unsupported(const Field *field) {
-    const Field *found = field->type.kind == TYPE_UNSUPPORTED ? field : NULL;
-    for (size_t i = 0; !found && i < field->child_count; i++)
-        found = field_find_unsupported(&field->children[i]);
-    return found;
-}
-
-const Field *field_find_member(const Field *field, Bytes name) {
-    const Field *const *found =
-        (const Field *const *)bsearch(&name, (const void *)field->by_name, field->child_count,
-                                      sizeof(Field *), compare_name_with_member);
-    return found ? *found : NULL;
 }
 
 const Field *schema_find_by_id(const Schema *schema, int32_t id) {

@@ -1,3 +1,4 @@
+// Parses Lance's strings for types.
 #include "columnar/type.h"
 
 #include "util/text.h"

@@ -5,7 +5,7 @@
 #include "util/limits.h"
 
 typedef enum {
-    TYPE_UNSUPPORTED, // dictionary, map, JSON, blob and whatever else we cannot hold
+    TYPE_UNSUPPORTED, // whatever we cannot hold
     TYPE_NULL,
     TYPE_BOOL,
     TYPE_INT,
@@ -19,7 +19,7 @@ typedef enum {
     TYPE_FIXED_BINARY,
     TYPE_STRING,
     TYPE_BINARY,
-    TYPE_FIXED_LIST, // of INT, UINT or FLOAT
+    TYPE_FIXED_LIST, // of INT, UINT or FLOAT, unless its field is read-only
     TYPE_LIST,
     TYPE_STRUCT,
 } TypeKind;
@@ -50,8 +50,8 @@ static inline bool type_is_number(const Type *type) {
     return type->kind == TYPE_INT || type->kind == TYPE_UINT || type->kind == TYPE_FLOAT;
 }
 
-// Anything not understood is TYPE_UNSUPPORTED. `item` is set for a FIXED_LIST, and `zone` points
-// into `logical_type`.
+// Anything that we cannot write is TYPE_UNSUPPORTED here; see read_only.h. `item` is set for a
+// FIXED_LIST, and `zone` points into `logical_type`.
 void type_parse(const char *logical_type, Type *type, Type *item);
 
 // Lance's string for the item of a FIXED_LIST. It is never freed.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/window.h"
-#include "table/wire.h"
+#include "util/wire.h"
 
 // Reads the header of the field at `*offset`, in a message that ends at `end`, and moves `*offset`
 // past the whole field. Its content is the last `field->length` bytes before that.

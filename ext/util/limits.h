@@ -27,6 +27,17 @@
 #define LIMIT_FIXED_ROW_BYTES (16 * MIB) // fixed-width values, which even a row of NULLs takes up
 #define LIMIT_NULL_FILL_BYTES (4 * GIB)  // that one column_append_nulls may add to one buffer
 
+#define LIMIT_VECTOR_DEPTH ((size_t)8)   // fixed-size lists directly inside each other
+#define LIMIT_MESSAGE_DEPTH ((size_t)64) // in the description of a page's encoding
+
+// Reading Lance files, where a few bytes can declare billions of values.
+#define LIMIT_ROW_BYTES GIB         // the selected columns of one row, decoded
+#define LIMIT_PIECE_BYTES GIB       // what must be decoded whole: a chunk, a dictionary, a value
+#define LIMIT_HELD_PIECES_BYTES GIB // those of all the columns that one scan has open
+#define LIMIT_CHUNK_VALUES ((size_t)1024 * 1024)
+#define LIMIT_PAGE_LEVELS ((size_t)1024 * 1024 * 1024) // in a page of one value throughout
+#define LIMIT_STORED_JSON_DEPTH ((size_t)1000)
+
 #define LIMIT_JSON_DEPTH ((size_t)64)
 #define LIMIT_JSON_TEXT_BYTES GIB // one value read as JSON; by default SQLite takes none so long
 #define LIMIT_JSON_NULL_BYTES (256 * MIB) // in one value, where `null` can stand for megabytes

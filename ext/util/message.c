@@ -2,6 +2,7 @@
 #include "util/message.h"
 
 #include "util/limits.h"
+#include "util/wire.h"
 
 #define LAST_FIELD_NUMBER ((1U << 29) - 1)
 
@@ -74,6 +75,30 @@ void *message_decode(const ProtobufCMessageDescriptor *descriptor, Bytes bytes, 
         fail(error, "damaged: not a valid %s message", name);
     else
         return message;
+    return NULL;
+}
+
+static bool is_shallow(const ProtobufCMessageDescriptor *descriptor, Bytes bytes, size_t levels) {
+    while (bytes.size) {
+        WireField field;
+        Bytes content;
+        if (!wire_take(&bytes, &field, &content))
+            return false;
+        const ProtobufCFieldDescriptor *known =
+            protobuf_c_message_descriptor_get_field(descriptor, (unsigned)(field.tag >> 3));
+        if (known && known->type == PROTOBUF_C_TYPE_MESSAGE &&
+            (!levels || !is_shallow(known->descriptor, content, levels - 1)))
+            return false;
+    }
+    return true;
+}
+
+void *message_decode_recursive(const ProtobufCMessageDescriptor *descriptor, Bytes bytes,
+                               Arena *arena, Error *error) {
+    if (is_shallow(descriptor, bytes, LIMIT_MESSAGE_DEPTH))
+        return message_decode(descriptor, bytes, arena, error);
+    fail(error, "damaged: a %s message is not valid, or is nested past the limit of %zu levels",
+         descriptor->short_name, LIMIT_MESSAGE_DEPTH);
     return NULL;
 }
 

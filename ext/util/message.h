@@ -10,6 +10,11 @@
 MUST_USE void *message_decode(const ProtobufCMessageDescriptor *descriptor, Bytes bytes,
                               Arena *arena, Error *error);
 
+// The same for a message that can hold another of its kind. protobuf-c follows such nesting until
+// the stack runs out, so this refuses more than LIMIT_MESSAGE_DEPTH levels first.
+MUST_USE void *message_decode_recursive(const ProtobufCMessageDescriptor *descriptor, Bytes bytes,
+                                        Arena *arena, Error *error);
+
 void message_encode(const ProtobufCMessage *message, Buffer *out);
 
 static inline Bytes message_bytes(ProtobufCBinaryData data) {

@@ -144,16 +144,17 @@ static void key_members_with_a_position_come_first(void **state) {
         assert_int_equal(built->schema.key[i]->name[0], "cbad"[i]);
 }
 
-static void special_storage_is_unsupported(void **state) {
+static void special_storage_is_read_only(void **state) {
     static const struct {
         char *key, *value;
-        TypeKind kind;
-    } cases[] = {{"lance-encoding:blob", "true", TYPE_UNSUPPORTED},
-                 {"lance-encoding:packed", "true", TYPE_UNSUPPORTED},
-                 {"packed", "true", TYPE_UNSUPPORTED},
-                 {"packed", "false", TYPE_STRUCT},
-                 {"ARROW:extension:name", "lance.blob.v2", TYPE_UNSUPPORTED},
-                 {"ARROW:extension:name", "geoarrow.point", TYPE_STRUCT}};
+        bool read_only;
+        Storage storage;
+    } cases[] = {{"lance-encoding:blob", "true", true, STORAGE_PLAIN},
+                 {"lance-encoding:packed", "true", true, STORAGE_PACKED},
+                 {"packed", "true", true, STORAGE_PACKED},
+                 {"packed", "false", false, STORAGE_PLAIN},
+                 {"ARROW:extension:name", "lance.blob.v2", true, STORAGE_BLOB},
+                 {"ARROW:extension:name", "geoarrow.point", false, STORAGE_PLAIN}};
     Built *built = *state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Pb__Field *message = outlined(built, "a struct\n b int8");
@@ -162,7 +163,8 @@ static void special_storage_is_unsupported(void **state) {
         message->metadata = &entry;
         message->n_metadata = 1;
         assert_true(rebuild(built));
-        assert_int_equal(built->schema.fields[0].type.kind, cases[i].kind);
+        assert_int_equal(built->schema.fields[0].read_only, cases[i].read_only);
+        assert_int_equal(built->schema.fields[0].storage, cases[i].storage);
         message->n_metadata = 0;
         message->extension_name = "lance.blob.v2";
         assert_true(rebuild(built));
@@ -195,7 +197,7 @@ int main(void) {
         WITH_SCHEMA(broken_ids_are_errors),
         WITH_SCHEMA(depth_is_limited),
         WITH_SCHEMA(key_members_with_a_position_come_first),
-        WITH_SCHEMA(special_storage_is_unsupported),
+        WITH_SCHEMA(special_storage_is_read_only),
         WITH_SCHEMA(odd_shapes_are_unsupported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,5 @@
 #include "columnar/value/value.h"
-#include "format/lance_file/write/bit_pack.h"
+#include "format/lance_file/bit_pack.h"
 #include "format/lance_file/write/data_file.h"
 #include "format/lance_file/write/layout.h"
 #include "support/outline.h"

@@ -15,8 +15,11 @@ static void put_stored(JsonWriter *json, const char *name, const Column *column,
     const Type *type = &column->field->type;
     Value value = scalar_read(column, slot);
     char room[NUMBER_TEXT_SIZE];
+    uint32_t width = column->field->storage == STORAGE_BFLOAT16 ? sizeof(float) : type->width;
     if (type->kind == TYPE_BOOL)
         json_put_bool(json, name, value.integer);
+    else if (column->field->storage == STORAGE_JSON)
+        json_put_raw(json, name, value.bytes);
     else if (value.kind == VALUE_TEXT)
         json_put_bytes(json, name, value.bytes);
     else if (value.kind == VALUE_BLOB)
@@ -24,9 +27,9 @@ static void put_stored(JsonWriter *json, const char *name, const Column *column,
     else if (value.kind != VALUE_REAL)
         json_put_raw(json, name, format_signed(value.integer, room));
     else if (isinf(value.real))
-        json_put_bytes(json, name, format_float(value.real, type->width, room));
+        json_put_bytes(json, name, format_float(value.real, width, room));
     else
-        json_put_raw(json, name, format_float(value.real, type->width, room));
+        json_put_raw(json, name, format_float(value.real, width, room));
 }
 
 static void put_scalar(Formatter *formatter, const char *name, const Column *column, size_t slot) {
@@ -48,6 +51,20 @@ static void put_items(Formatter *formatter, const char *name, const Column *item
     json_end_array(&formatter->json);
 }
 
+static void put_pairs(Formatter *formatter, const char *name, const Column *map, size_t slot) {
+    const Buffer *out = formatter->json.out;
+    const Column *members = map->children->children;
+    json_begin_array(&formatter->json, name);
+    for (size_t i = column_offset(map, slot), end = column_offset(map, slot + 1);
+         i < end && !out->failed && out->size <= LIMIT_JSON_TEXT_BYTES; i++) {
+        json_begin_array(&formatter->json, NULL);
+        put_slot(formatter, NULL, &members[0], i);
+        put_slot(formatter, NULL, &members[1], i);
+        json_end_array(&formatter->json);
+    }
+    json_end_array(&formatter->json);
+}
+
 static void put_members(Formatter *formatter, const char *name, const Column *column, size_t slot) {
     json_begin_object(&formatter->json, name);
     for (size_t i = 0; i < column->field->child_count; i++)
@@ -61,6 +78,8 @@ static void put_slot(Formatter *formatter, const char *name, const Column *colum
         json_put_null(&formatter->json, name);
     else if (type->kind == TYPE_STRUCT)
         put_members(formatter, name, column, slot);
+    else if (column->field->storage == STORAGE_MAP)
+        put_pairs(formatter, name, column, slot);
     else if (type->kind == TYPE_LIST)
         put_items(formatter, name, column->children, column_offset(column, slot),
                   column_offset(column, slot + 1));

@@ -1,3 +1,4 @@
+// Reads the digits of a number from text, and writes those of an integer.
 #include "columnar/value/number.h"
 #include "util/text.h"
 

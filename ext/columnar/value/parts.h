@@ -1,5 +1,5 @@
-// What the value_*.c files share. Their errors give the reason alone; value_append adds the column
-// and the value.
+// What the files of this folder share. Their errors give the reason alone; value_append adds the
+// column and the value.
 #pragma once
 
 #include "columnar/value/number.h"

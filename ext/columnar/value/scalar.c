@@ -260,7 +260,13 @@ bool scalar_append_null(Column *column, bool nullable, Error *error) {
     return nullable ? column_append_nulls(column, 1, error) : fail(error, "it is not nullable");
 }
 
+static bool is_real(const Field *field) {
+    return field->type.kind == TYPE_FLOAT || field->storage == STORAGE_BFLOAT16;
+}
+
 static double read_float(const Column *column, size_t slot) {
+    if (column->field->storage == STORAGE_BFLOAT16)
+        return float_to_double((uint32_t)column_integer(column, slot) << 16, sizeof(float));
     return float_to_double(column_integer(column, slot), column->field->type.width);
 }
 
@@ -272,7 +278,7 @@ bool scalar_format(const Column *column, size_t slot, Buffer *out) {
         time_format(type, (int64_t)column_integer(column, slot), out);
     } else if (type->kind == TYPE_UINT && column_integer(column, slot) > INT64_MAX) {
         buffer_printf(out, "%" PRIu64, column_integer(column, slot));
-    } else if (type->kind == TYPE_FLOAT && isnan(read_float(column, slot))) {
+    } else if (is_real(column->field) && isnan(read_float(column, slot))) {
         buffer_append_text(out, "NaN"); // SQLite would turn the REAL into NULL
     } else {
         return false;
@@ -282,7 +288,7 @@ bool scalar_format(const Column *column, size_t slot, Buffer *out) {
 
 Value scalar_read(const Column *column, size_t slot) {
     TypeKind kind = column->field->type.kind;
-    if (kind == TYPE_FLOAT)
+    if (is_real(column->field))
         return (Value){VALUE_REAL, .real = read_float(column, slot)};
     if (kind != TYPE_STRING && kind != TYPE_BINARY && kind != TYPE_FIXED_BINARY)
         return (Value){VALUE_INTEGER, .integer = (int64_t)column_integer(column, slot)};

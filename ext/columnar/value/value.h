@@ -29,5 +29,12 @@ MUST_USE bool value_append(Column *column, const Value *value, bool nullable, Er
 MUST_USE bool value_read(const Column *column, size_t slot, Buffer *scratch, Value *value,
                          Error *error);
 
+// True for a fixed-size list of numbers.
+bool value_is_packed_vector(const Field *field);
+// Such a list as a BLOB of little-endian items. One with a null item, which no BLOB can show, is
+// read as by value_read.
+MUST_USE bool value_read_packed(const Column *column, size_t slot, Buffer *scratch, Value *value,
+                                Error *error);
+
 // INTEGER, REAL, TEXT or BLOB: how a column of this field is declared.
 const char *value_declared_type(const Field *field);

@@ -261,7 +261,7 @@ static bool decode_content(Decoder *decoder, const StoredField *stored, size_t l
 }
 
 static bool check_type(const StoredField *stored, const Field *field, Error *error) {
-    if (field->type.kind == TYPE_UNSUPPORTED)
+    if (field->read_only)
         return fail(error, "its type %s is unsupported", field->logical_type);
     if (arrow_type_equals(&stored->type, &field->type))
         return true;

@@ -86,7 +86,7 @@ static bool put_fields(Buffer *out, size_t link, const Field *fields, size_t cou
     link = flat_put_links(out, link, count);
     for (size_t i = 0; i < count; i++) {
         const Field *field = &fields[i];
-        if (field->type.kind == TYPE_UNSUPPORTED)
+        if (field->read_only)
             return fail(error, "column \"%s\" has the unsupported type %s", field->name,
                         field->logical_type);
         FlatSlot slots[] = {

@@ -1,8 +1,8 @@
 #include "memwal/shard/entries.h"
 
-#include "table/wire.h"
 #include "util/limits.h"
 #include "util/message.h"
+#include "util/wire.h"
 
 // The field numbers are those of mem_wal.proto.
 enum {

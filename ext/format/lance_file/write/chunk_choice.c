@@ -1,6 +1,6 @@
 #include "format/lance_file/write/chunk_choice.h"
 
-#include "format/lance_file/write/bit_pack.h"
+#include "format/lance_file/bit_pack.h"
 
 enum {
     SAMPLES = 3,

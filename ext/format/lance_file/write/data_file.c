@@ -1,5 +1,6 @@
 #include "format/lance_file/write/data_file.h"
 
+#include "format/lance_file/container.h"
 #include "format/lance_file/write/layout.h"
 #include "util/message.h"
 
@@ -49,8 +50,7 @@ static void describe_column(FileWriter *file) {
     uint8_t plain_values[] = {0x0a, 0x00};
     Envelope envelope;
     Pb__ColumnMetadata column = PB__COLUMN_METADATA__INIT;
-    column.encoding =
-        envelop(&envelope, "/lance.encodings.ColumnEncoding", plain_values, sizeof plain_values);
+    column.encoding = envelop(&envelope, COLUMN_ENCODING_URL, plain_values, sizeof plain_values);
     message_encode(&column.base, &file->column_metadata);
 }
 
@@ -64,8 +64,7 @@ static void describe_page(FileWriter *file, size_t first_row) {
     page.has_rows = page.has_first_row = true;
     page.rows = file->page.row_count;
     page.first_row = first_row;
-    page.encoding = envelop(&envelope, "/lance.encodings21.PageLayout", writer->layout.data,
-                            writer->layout.size);
+    page.encoding = envelop(&envelope, PAGE_LAYOUT_URL, writer->layout.data, writer->layout.size);
     Pb__Page *pages[] = {&page};
     Pb__ColumnMetadata column = PB__COLUMN_METADATA__INIT;
     column.pages = pages;
@@ -111,7 +110,7 @@ static bool write_fields(FileWriter *file, const Field *fields, size_t count, si
         file->path.fields[step] = field;
         file->path.positions[step] = i;
         file->path.depth = step + 1;
-        if (field->type.kind == TYPE_UNSUPPORTED || (!is_leaf(field) && !field->child_count))
+        if (field->read_only)
             return fail(error, "column \"%s\": unsupported type %s", field->name,
                         field->logical_type);
         if (!is_leaf(field)) {
@@ -166,7 +165,7 @@ static void write_trailer(const FileWriter *file, const Schema *schema) {
     buffer_append_u32(&trailer, (uint32_t)column_count);
     buffer_append_u16(&trailer, 2);
     buffer_append_u16(&trailer, (uint16_t)file->writer.version);
-    buffer_append_text(&trailer, "LANC");
+    buffer_append_text(&trailer, FILE_MAGIC);
     rope_adopt(out, &trailer);
 }
 

@@ -1,6 +1,6 @@
 #include "format/lance_file/write/dictionary.h"
 
-#include "format/lance_file/write/bit_pack.h"
+#include "format/lance_file/bit_pack.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "format/lance_file/write/bit_pack.h"
+#include "format/lance_file/bit_pack.h"
 #include "format/lance_file/write/chunk_choice.h"
 #include "format/lance_file/write/layout.h"
 #include "util/message.h"

@@ -1,13 +1,6 @@
 #include "format/lance_file/write/page.h"
 
-typedef enum {
-    LAYER_VALID_ITEM = 1,
-    LAYER_VALID_LIST = 2,
-    LAYER_NULLABLE_ITEM = 3,
-    LAYER_NULLABLE_LIST = 4,
-    LAYER_EMPTYABLE_LIST = 5,
-    LAYER_NULLABLE_EMPTYABLE_LIST = 6,
-} Layer;
+#include "format/lance_file/container.h"
 
 // While rows are gathered, every step of the path has a code for null, and a list has the next one
 // for empty. The codes that no entry took are dropped afterwards.

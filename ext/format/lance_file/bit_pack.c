@@ -1,4 +1,5 @@
-#include "format/lance_file/write/bit_pack.h"
+// Packs and unpacks FastLanes blocks.
+#include "format/lance_file/bit_pack.h"
 
 // A block is a sequence of rows of 128 bytes. Each value of a row belongs to a lane of its own, and
 // a lane's values are packed into that lane's words. No packed value has bits outside its lane, so
@@ -58,4 +59,35 @@ void bit_pack_block(const uint8_t *values, size_t count, size_t width, unsigned 
     memset(packed, 0, packed_block_size(bits));
     pack_rows(values, width, bits, packed);
     buffer_append(out, packed, packed_block_size(bits));
+}
+
+static inline void store_word(uint8_t *at, uint64_t word) {
+    memcpy(at, &word, sizeof word);
+}
+
+// Each loop has a constant count and the same shifts throughout, so that it becomes vector code.
+void bit_unpack_block(const uint8_t *restrict packed, size_t width, unsigned bits,
+                      uint8_t *restrict values) {
+    size_t lane_bits = 8 * width;
+    if (!bits) {
+        memset(values, 0, PACK_BLOCK_VALUES * width);
+        return;
+    }
+    uint64_t lowest_bits = lane_mask(lane_bits, 1);
+    uint64_t field = bits == lane_bits ? UINT64_MAX : (lowest_bits << bits) - lowest_bits;
+    for (size_t row = 0, shift = 0; row < lane_bits; row++) {
+        uint8_t *out = values + first_value_of_row(row) * width;
+        size_t room = lane_bits - shift;
+        if (room >= bits) {
+            for (size_t i = 0; i < ROW_WORDS; i++)
+                store_word(out + 8 * i, load_u64(packed + 8 * i) >> shift & field);
+        } else {
+            uint64_t low = (lowest_bits << room) - lowest_bits, high = field & ~low;
+            for (size_t i = 0; i < ROW_WORDS; i++)
+                store_word(out + 8 * i, (load_u64(packed + 8 * i) >> shift & low) |
+                                            (load_u64(packed + ROW_BYTES + 8 * i) << room & high));
+        }
+        packed += room <= bits ? ROW_BYTES : 0;
+        shift = room <= bits ? bits - room : shift + bits;
+    }
 }

@@ -20,3 +20,7 @@ unsigned bit_pack_width(const uint8_t *values, size_t count, size_t width);
 
 // Appends one whole block, made of up to PACK_BLOCK_VALUES values and then zeros.
 void bit_pack_block(const uint8_t *values, size_t count, size_t width, unsigned bits, Buffer *out);
+
+// Writes all the values of one block. `bits` may be anything from 0 to those of a whole value.
+void bit_unpack_block(const uint8_t *restrict packed, size_t width, unsigned bits,
+                      uint8_t *restrict values);

@@ -1,0 +1,45 @@
+// One field of a schema, with the fields under it.
+#pragma once
+
+#include "columnar/type.h"
+#include "schema.pb-c.h"
+
+// What a field is in Lance, where that is more than the type which holds it in memory.
+typedef enum {
+    STORAGE_PLAIN,
+    STORAGE_DICTIONARY, // held as its values
+    STORAGE_JSON,       // a STRING of JSON text
+    STORAGE_MAP,        // a LIST of a STRUCT of key and value
+    STORAGE_BLOB,       // a BINARY; the children that it may have hold nothing
+    STORAGE_PACKED,     // a STRUCT whose members share one column of a file
+    STORAGE_BFLOAT16,   // a FIXED_BINARY with the upper half of a float
+} Storage;
+
+typedef struct Field Field;
+
+struct Field {
+    const char *name;
+    const char *logical_type;
+    int32_t id; // -1 for the item of a FIXED_LIST, which Lance counts as a field only if a STRUCT
+    bool nullable;
+    Type type;
+    Field *children; // the members of a STRUCT, or the one item of a LIST or FIXED_LIST
+    size_t child_count;
+    const Pb__Field *message; // NULL for an item that is no field
+    const char *refusal;      // why it is read-only, if logical_type does not show it
+    const Field **by_name;    // the members of a STRUCT that can be written, by name
+    Storage storage;
+    bool read_only; // it is never written, nor read from Arrow; true for TYPE_UNSUPPORTED
+};
+
+// The first field at or under `field` that cannot be written, or NULL.
+const Field *field_find_unsupported(const Field *field);
+// The first whose type is TYPE_UNSUPPORTED, so that it cannot be read either, or NULL.
+const Field *field_find_unreadable(const Field *field);
+
+// The member of a STRUCT with exactly this name, or NULL.
+const Field *field_find_member(const Field *field, Bytes name);
+
+// The memory that each slot takes, even a null one, with a byte for a bit. It is at least 1, and
+// stops growing just above LIMIT_FIXED_ROW_BYTES.
+size_t field_slot_bytes(const Field *field);
