@@ -1,4 +1,5 @@
 // The entry point: checks the host and registers every table and function.
+#include "sqlite/functions/register.h"
 #include "sqlite/rows/register.h"
 #include "sqlite/scan/module.h"
 
@@ -68,7 +69,13 @@ static bool is_registered(sqlite3 *db) {
 
 static int register_all(sqlite3 *db) {
     const ScanTable *const *const groups[] = {base_tables, shard_tables, doctor_tables};
-    int code = writer_register(db);
+    Registry *registry = registry_create(db);
+    if (!registry)
+        return SQLITE_NOMEM;
+    int code = maintenance_register_all(registry);
+    registry_release(registry);
+    if (code == SQLITE_OK)
+        code = writer_register(db);
     for (size_t i = 0; i < COUNT_OF(groups) && code == SQLITE_OK; i++)
         code = scan_register(db, groups[i]);
     // Last, because it marks the connection as complete.

@@ -34,8 +34,8 @@ def test_modules(db):
 
 
 def test_functions(db):
-    calls = [re.findall(r"\w+", call) for call in first_cells(PAGE, "Function")]
-    documented = {(name, len(arguments)) for name, *arguments in calls}
+    calls = [re.findall(r"\w+|…", call) for call in first_cells(PAGE, "Function")]
+    documented = {(name, -1 if "…" in rest else len(rest)) for name, *rest in calls}
     assert added_by_the_library(db, "SELECT name, narg FROM pragma_function_list") == documented
 
 

@@ -1,9 +1,10 @@
 // The list of the maintenance functions.
 #include "sqlite/functions/register.h"
 
-#include "sqlite/functions/maintenance.h"
+#include "sqlite/functions/commits.h"
 
 static const Maintenance *const functions[] = {
+    &lance_create,
     NULL,
 };
 

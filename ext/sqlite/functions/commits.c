@@ -1,0 +1,81 @@
+// The options and results of lance_create and lance_enable_mem_wal.
+#include "sqlite/functions/commits.h"
+
+#include "memwal/upkeep/create/create.h"
+#include "memwal/upkeep/create/enable.h"
+#include "util/text.h"
+
+static bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error *error) {
+    *no_catalog = catalog->text != NULL;
+    return !catalog->text || text_is_word(bytes_of_text(catalog->text), "none") ||
+           fail(error,
+                "catalog can only be none, not '%s': commits through DynamoDB or a catalog service "
+                "are unsupported",
+                catalog->text);
+}
+
+enum {
+    SHARD_BY,
+    BUCKETS,
+    SETUP_CATALOG,
+    STABLE_ROW_IDS,
+    KEY = STABLE_ROW_IDS
+};
+
+#define SETUP_OPTIONS                                                                              \
+    [SHARD_BY] = {"shard_by"}, [BUCKETS] = {"buckets", OPTION_COUNT}, [SETUP_CATALOG] = {"catalog"}
+
+static const Option create_options[] = {
+    SETUP_OPTIONS, [STABLE_ROW_IDS] = {"stable_row_ids", OPTION_BOOLEAN}};
+static const Option enable_options[] = {SETUP_OPTIONS, [KEY] = {"key"}};
+
+static ShardingChoice sharding_choice(const OptionValue *options) {
+    return (ShardingChoice){options[SHARD_BY].text, options[BUCKETS].number};
+}
+
+static void report_setup(const MaintenanceCall *call, uint64_t version, JsonWriter *result) {
+    ShardingChoice choice = sharding_choice(call->options);
+    json_put_unsigned(result, "version", version);
+    json_put_text(result, "sharding",
+                  choice.buckets  ? "bucket"
+                  : choice.column ? "identity"
+                                  : "unsharded");
+}
+
+// A new table needs no word on catalogs, but a script may pass the same option to every call.
+static bool create(const MaintenanceCall *call, JsonWriter *result, Error *error) {
+    CreateRequest request = {call->operand, sharding_choice(call->options),
+                             call->options[STABLE_ROW_IDS].number};
+    bool no_catalog;
+    if (!parse_catalog(&call->options[SETUP_CATALOG], &no_catalog, error) ||
+        !table_create(call->store, &request, error))
+        return false;
+    report_setup(call, 1, result);
+    return true;
+}
+
+static bool enable(const MaintenanceCall *call, JsonWriter *result, Error *error) {
+    EnableRequest request = {call->options[KEY].text, sharding_choice(call->options),
+                             .show_values = power_is_granted(POWER_ROWS)};
+    uint64_t version;
+    if (!parse_catalog(&call->options[SETUP_CATALOG], &request.no_catalog, error) ||
+        !mem_wal_enable(call->store, &request, &version, error))
+        return false;
+    report_setup(call, version, result);
+    return true;
+}
+
+const Maintenance lance_create = {
+    .name = "lance_create",
+    .power = POWER_COMMIT,
+    .operand = "columns",
+    MAINTENANCE_OPTIONS(create_options),
+    .run = create,
+};
+
+const Maintenance lance_enable_mem_wal = {
+    .name = "lance_enable_mem_wal",
+    .power = POWER_COMMIT,
+    MAINTENANCE_OPTIONS(enable_options),
+    .run = enable,
+};
