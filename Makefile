@@ -90,7 +90,7 @@ clean:
 	rm -rf build
 
 # Each part may use the variables of those before it. A source package has no tests.
-PARTS := packaging/deps.mk tests/tests.mk tests/s3/s3.mk tests/host/host.mk \
+PARTS := packaging/deps.mk tests/tests.mk tests/store/store.mk tests/host/host.mk \
 	tests/host/newest_sqlite.mk tests/fuzz/fuzz.mk tests/bench/bench.mk tests/lint.mk \
 	packaging/packages.mk packaging/dashboard.mk tests/clients/clients.mk \
 	tests/dashboard/dashboard.mk tests/packages/packages.mk

@@ -7,13 +7,24 @@ import pytest
 from support.extension import REFERENCE_TABLES, connect
 from support.oracle import create_table
 from support.releases import NEWEST, RUNNING
+from support.storage.fixtures import (  # noqa: F401
+    emulator,
+    env,
+    kinds_for,
+    place,
+    proxy,
+    pytest_generate_tests,
+    start_emulator,
+)
+
+
+def is_wanted(item):
+    return kinds_for(item) and (RUNNING == NEWEST or not item.get_closest_marker("newest_lance"))
 
 
 def pytest_collection_modifyitems(config, items):
-    if RUNNING != NEWEST:
-        newer = [item for item in items if item.get_closest_marker("newest_lance")]
-        config.hook.pytest_deselected(items=newer)
-        items[:] = [item for item in items if not item.get_closest_marker("newest_lance")]
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture
@@ -40,9 +51,9 @@ def reference_copy(tmp_path):
 
 
 @pytest.fixture
-def table(tmp_path):
+def table(place):  # noqa: F811
     """An empty, unsharded table of (id, name, score) with MemWAL on."""
-    return create_table(tmp_path / "table.lance")
+    return create_table(place / "table.lance")
 
 
 @pytest.fixture

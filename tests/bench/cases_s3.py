@@ -12,12 +12,13 @@ from unittest import mock
 
 import lance
 from bench.harness import Unavailable, case
-from s3.minio import BUCKET, PROGRAM, environment, running_minio
-from s3.proxy import Proxy, in_sequence
 from support.extension import connect, scalar
 from support.oracle import SIMPLE, create_table, lance_writer, to_table
 from support.shard_files import invent_shard
 from support.shard_ids import bucket_shard_id
+from support.storage.minio import PROGRAM, running_minio
+from support.storage.paths import copy_tree
+from support.storage.proxy import Proxy, in_sequence
 from support.writing import flush, insert, open_memtable, simple_row
 
 LATENCY, SHARDS = 0.02, 256
@@ -33,7 +34,7 @@ class SlowBucket:
     def new_table(self, fill=lambda table: None, **mem_wal):
         with tempfile.TemporaryDirectory() as directory:
             fill(create_table(Path(directory), **mem_wal))
-            return self.minio.upload(Path(directory), f"s3://{BUCKET}/{next(self.numbers)}.lance")
+            return copy_tree(Path(directory), self.minio.path(f"{next(self.numbers)}.lance"))
 
     @contextmanager
     def measuring(self, name, timer):
@@ -60,7 +61,7 @@ def slow_bucket(work, allowance=0):
     with (
         running_minio() as minio,
         Proxy(minio, LATENCY) as proxy,
-        mock.patch.dict(os.environ, environment(proxy.endpoint), clear=True),
+        mock.patch.dict(os.environ, minio.environment(proxy.endpoint), clear=True),
     ):
         bucket = SlowBucket(minio, proxy, work, allowance)
         yield bucket

@@ -202,3 +202,8 @@ def test_full_inner_lists_beside_a_null_or_empty_outer_list(db, tmp_path, other)
     insert_into(db, schema.names, [(id, json.dumps(value)) for id, value in written])
     flush(db)
     assert lance_rows(uri) == written
+
+
+@pytest.mark.buckets
+def test_every_type_reaches_lance_in_a_bucket(db, place):
+    test_every_type_reaches_lance_and_reads_back(db, place, "plain", "2.1")

@@ -14,6 +14,7 @@ from support.extension import connect, rows
 from support.oracle import key_field, lance_scanner, lance_writer
 from support.samples import Sample
 from support.shard_files import mem_wal_dir
+from support.storage.paths import copy_tree
 from support.writing import flush, open_memtable
 
 SEEDS = range(int(os.environ.get("AGREEMENT_SEEDS", 25)))
@@ -155,7 +156,7 @@ def check_our_wal(history, directory):
         for number, batches in enumerate(history.generations, 1):
             for batch in batches:
                 commit(db, history, batch)
-            copy = shutil.copytree(uri, directory / f"replayed-by-lance-{number}")
+            copy = copy_tree(uri, directory / f"replayed-by-lance-{number}")
             flush(db)
             lance_writer(copy).close()
             assert len(sizes(uri)) == number
@@ -171,7 +172,7 @@ def check_lances_wal(history, directory):
         with lance_writer(uri) as writer:
             for batch in batches:
                 put(writer, history, batch)
-            copy = shutil.copytree(uri, directory / f"replayed-by-us-{number}")
+            copy = copy_tree(uri, directory / f"replayed-by-us-{number}")
         with closing(connect()) as db:
             open_memtable(copy, db)
             samples.assert_selects(db, history.schema, surviving_rows(history, [], batches))
@@ -186,6 +187,13 @@ def check_lances_wal(history, directory):
 def test_random_history(seed, check, tmp_path):
     check(random_history(random.Random(seed)), tmp_path)
     shutil.rmtree(tmp_path)
+
+
+@pytest.mark.buckets
+@pytest.mark.parametrize("check", [check_our_wal, check_lances_wal])
+@pytest.mark.parametrize("seed", range(2))
+def test_random_history_in_a_bucket(seed, check, place):
+    check(random_history(random.Random(seed)), place)
 
 
 def plain_row(*values):

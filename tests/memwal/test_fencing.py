@@ -60,6 +60,7 @@ def creates(kind):
     return lambda request: request.operation == "create" and f"/{kind}/" in request.key
 
 
+@pytest.mark.any_storage
 def test_the_loser_is_told_how_to_go_on(table):
     first, second = open_memtable(table), open_memtable(table)
     insert_ids(first, 1)
@@ -79,6 +80,7 @@ def test_the_loser_is_told_how_to_go_on(table):
     assert lance_ids(table) == [1, 2, 4]
 
 
+@pytest.mark.any_storage
 def test_taking_over_is_never_implied(table):
     owner, visitor = open_memtable(table), open_memtable(table)
     insert_ids(owner, 1)
@@ -101,6 +103,7 @@ def test_only_the_named_shard_is_taken_over(tmp_path):
     assert len(flush(db, "all")) == 2
 
 
+@pytest.mark.any_storage
 def test_we_fence_lance(table):
     theirs = lance_writer(table)
     put(theirs, 1)
@@ -129,6 +132,7 @@ def test_lance_fences_us_without_writing_a_row(table, collect_garbage):
     assert lance_ids(table) == [1, 3]
 
 
+@pytest.mark.any_storage
 def test_our_sentinel_fences_lance_after_covered_entries_were_deleted(table):
     lance_flush(table, [simple_row(1)])
     theirs = lance_writer(table)
@@ -151,6 +155,7 @@ def test_a_writer_that_claimed_and_got_no_further_still_fences(table):
         insert_ids(first, 3)
 
 
+@pytest.mark.any_storage
 def test_a_stalled_writer_is_not_acknowledged_in_a_deleted_position(table):
     stalled = open_memtable(table, connect_probed())
     insert_ids(stalled, 1)
@@ -170,6 +175,7 @@ def test_a_stalled_writer_is_not_acknowledged_in_a_deleted_position(table):
 
 
 @pytest.mark.parametrize("stalls_in", ["first claim", "claim", "flush"])
+@pytest.mark.any_storage
 def test_a_stalled_writer_is_not_fooled_by_a_deleted_manifest_version(table, stalls_in):
     stalled = open_memtable(table, connect_probed())
     if stalls_in != "first claim":
@@ -195,6 +201,7 @@ def test_a_stalled_writer_is_not_fooled_by_a_deleted_manifest_version(table, sta
     assert lance_ids(table) == [1, 2, 3, 4]
 
 
+@pytest.mark.any_storage
 def test_a_successor_takes_the_position_that_we_are_about_to_write(table):
     db = open_memtable(table, connect_probed())
     insert_ids(db, 1)
@@ -207,6 +214,7 @@ def test_a_successor_takes_the_position_that_we_are_about_to_write(table):
     assert lance_ids(table) == [1]
 
 
+@pytest.mark.any_storage
 def test_what_lance_appends_before_our_sentinel_lands_is_kept(table):
     theirs = lance_writer(table)
     put(theirs, 1)
@@ -217,6 +225,7 @@ def test_what_lance_appends_before_our_sentinel_lands_is_kept(table):
     assert lance_ids(table) == [1, 2, 3]
 
 
+@pytest.mark.any_storage
 def test_a_flush_by_the_old_owner_during_our_claim_is_not_repeated(table):
     theirs = lance_writer(table)
     put(theirs, 1)
@@ -226,6 +235,7 @@ def test_a_flush_by_the_old_owner_during_our_claim_is_not_repeated(table):
     assert [(entry["generation"], entry["physical_rows"]) for entry in flush(db)] == [(2, 1)]
 
 
+@pytest.mark.any_storage
 def test_two_claims_at_the_same_moment(table):
     db, rival = open_memtable(table, connect_probed()), open_memtable(table)
     with (
@@ -239,6 +249,7 @@ def test_two_claims_at_the_same_moment(table):
     assert lance_ids(table) == [1, 3, 4]
 
 
+@pytest.mark.any_storage
 def test_a_flush_that_is_fenced_halfway_publishes_nothing(table):
     db, rival = open_memtable(table, connect_probed()), open_memtable(table)
     insert_ids(db, 1)
@@ -264,6 +275,7 @@ def test_a_stray_entry_in_our_next_position_is_stepped_over_and_flushed(tmp_path
 
 
 @pytest.mark.parametrize("damage", ["gap", "garbage"])
+@pytest.mark.any_storage
 def test_a_damaged_wal_is_an_error_that_evicts_nobody(table, damage):
     owner = open_memtable(table)
     for id in (1, 2, 3):
@@ -295,6 +307,7 @@ def test_leftovers_and_a_wrong_hint_mislead_nobody(table):
 
 
 @pytest.mark.parametrize("moment", ["between flushes", "during a flush", "before a claim"])
+@pytest.mark.any_storage
 def test_a_compactor_causes_no_replay_and_no_reused_generation(table, moment):
     db = open_memtable(table, connect_probed())
     insert_ids(db, 1, 2)

@@ -50,6 +50,7 @@ def write_batches(table):
     return flush(db)
 
 
+@pytest.mark.any_storage
 def test_lance_reads_our_flush_and_flushes_on_top(unwritten):
     base = lance_rows(unwritten)
     [entry] = write_batches(unwritten)
@@ -80,6 +81,7 @@ def test_the_stored_size_is_the_one_lance_records(tmp_path, table, field):
         assert getattr(entry, field) == sizes_in(written)[field]
 
 
+@pytest.mark.any_storage
 def test_manifests_and_hint_are_what_lance_expects(table):
     write_batches(table)
     first = manifest_path(table, UNSHARDED, 1).read_bytes()
@@ -91,6 +93,7 @@ def test_manifests_and_hint_are_what_lance_expects(table):
     assert not list(table.rglob(".tmp*"))
 
 
+@pytest.mark.any_storage
 def test_each_commit_is_one_arrow_stream_with_one_batch(table):
     db = open_memtable(table)
     db.execute("BEGIN")
@@ -108,6 +111,7 @@ def test_each_commit_is_one_arrow_stream_with_one_batch(table):
     }
 
 
+@pytest.mark.any_storage
 def test_an_empty_memtable_appends_nothing(table):
     db = open_memtable(table)
     assert flush(db) == flush(db, "all") == []
@@ -131,6 +135,7 @@ def test_an_older_entry_stays_unmeasured(tmp_path, release):
     assert not any(map(read_manifest(table, UNSHARDED).sstables[0].HasField, SIZES))
 
 
+@pytest.mark.any_storage
 def test_unknown_fields_are_carried_forward(table):
     lance_flush(table, [(1, "a", 1.0)])
     in_manifest, in_entry = b"\xa2\x06\x05outer", b"\xaa\x06\x05inner"
@@ -146,6 +151,7 @@ def test_unknown_fields_are_carried_forward(table):
     assert in_manifest in latest.SerializeToString()
 
 
+@pytest.mark.any_storage
 def test_closing_does_not_flush_and_a_successor_replays(table):
     db = open_memtable(table)
     insert_ids(db, 1)
@@ -173,6 +179,7 @@ def test_tombstones_hide_base_flushed_and_unflushed_rows(tmp_path):
     assert lance_ids(table) == [2, 3, 11, 21]
 
 
+@pytest.mark.any_storage
 def test_insert_replaces_the_whole_row(table):
     db = open_memtable(table)
     insert_ids(db, 1)

@@ -29,6 +29,7 @@ from support.shard_files import (
     read_manifest,
     wal_path,
 )
+from support.storage.paths import copy_tree
 from support.writing import flush, open_memtable, refused
 
 KEY = key_field("id", pa.int64())
@@ -46,7 +47,7 @@ def take_over(table):
 
 
 def copy_of(table, name="twin.lance"):
-    return shutil.copytree(table, table.with_name(name))
+    return copy_tree(table, table.with_name(name))
 
 
 def sizes(table, shard):
@@ -184,9 +185,9 @@ def simple_template(tmp_path_factory):
 
 
 @pytest.fixture
-def table(simple_template, tmp_path):
+def table(simple_template, place):
     """Has EARLIER_ROW in its WAL, at epoch 1."""
-    return shutil.copytree(simple_template, tmp_path / "table.lance")
+    return copy_tree(simple_template, place / "table.lance")
 
 
 def entry(tuples=ROWS, fields=SIMPLE, ids=None, metadata=None, batch_rows=None, **encoding):
@@ -237,6 +238,7 @@ ACCEPTED = {
 
 
 @pytest.mark.parametrize("data, expected", ACCEPTED.values(), ids=ACCEPTED)
+@pytest.mark.any_storage
 def test_what_lance_accepts(table, data, expected):
     append_entry(table, data)
     replay_as_lance_does(table)

@@ -150,8 +150,14 @@ def test_an_identity_value_cannot_be_null(tmp_path):
         insert(open_memtable(table), (1, None, 1.0))
 
 
-def test_manual_sharding(tmp_path):
-    table = create_table(tmp_path / "t.lance", maintained_indexes=[])
+@pytest.mark.buckets
+def test_buckets_agree_with_lance_on_an_object_store(place):
+    test_buckets_agree_with_lance(place, pa.string(), TEXTS)
+
+
+@pytest.mark.any_storage
+def test_manual_sharding(place):
+    table = create_table(place / "t.lance", maintained_indexes=[])
     first, second = sorted(str(uuid.uuid4()) for _ in range(2))
     db = open_memtable(table, shard=first.upper())
     open_memtable(table, db, "any_shard")

@@ -31,9 +31,9 @@ TAIL = "SELECT wal_tail_position, unflushed_rows FROM lance_shards(?)"
 
 
 @pytest.fixture
-def table(tmp_path):
+def table(place):
     """WAL entry 1 is flushed, 2 is a fence, and 3 and 4 hold three unflushed rows."""
-    return copy_fixture("wal_lance10.lance", tmp_path)
+    return copy_fixture("wal_lance10.lance", place)
 
 
 def wal_requests(sql, *parameters):
@@ -85,6 +85,7 @@ def test_entries_without_a_key_are_measured_all_the_same(db, table):
     assert rows(db, BACKLOG, table) == [(1, 0, 90, 2, None)]
 
 
+@pytest.mark.any_storage
 def test_a_sum_never_wraps(db, table):
     entries = [{**measured_entry(g), "in_memory_bytes": 2**63} for g in (1, 2)]
     commit_change(table, UNSHARDED, sstables=entries)
@@ -159,6 +160,7 @@ def test_written_at_is_the_time_of_the_file(db, table):
     assert scalar(db, written, table) == "1970-01-01T00:01:00.000000Z"
 
 
+@pytest.mark.any_storage
 def test_the_tail_until_lance_replays_it(db, table):
     assert rows(db, TAIL, table) == [(4, 3)]
     lance_flush(table)
@@ -175,6 +177,7 @@ def test_the_tail_without_a_wal_or_beyond_a_gap(db, table):
     assert rows(db, TAIL, table) == [(None, 0)]
 
 
+@pytest.mark.any_storage
 def test_an_unreadable_entry_fails_only_the_columns_that_need_it(db, table):
     path = wal_path(table, UNSHARDED, 3)
     path.write_bytes(path.read_bytes()[:-40])

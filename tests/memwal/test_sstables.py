@@ -53,9 +53,9 @@ def events(tmp_path):
 
 
 @pytest.fixture
-def table(tmp_path):
+def table(place):
     """One shard with one unmeasured SSTable and a WAL tail."""
-    return copy_fixture("wal_lance10.lance", tmp_path)
+    return copy_fixture("wal_lance10.lance", place)
 
 
 def stored_entries(table, shard, version=None):
@@ -103,6 +103,7 @@ def test_sizes_are_null_exactly_where_an_old_release_left_them_out(db):
     assert len(found) == 9
 
 
+@pytest.mark.any_storage
 def test_each_size_is_absent_or_zero_by_itself(db, table):
     entries = [measured_entry(generation) for generation in range(1, 6)]
     for entry, size in zip(entries, SIZES, strict=False):
@@ -119,6 +120,7 @@ def test_each_size_is_absent_or_zero_by_itself(db, table):
     ]
 
 
+@pytest.mark.any_storage
 def test_entries_that_a_later_release_might_write(db, table):
     manifest = read_manifest(table, UNSHARDED)
     manifest.sstables.add(**measured_entry(2)).MergeFromString(b"\x30\x01")  # an unknown field
@@ -197,6 +199,7 @@ def test_a_compacted_generation_may_be_gone(db, tmp_path):
 
 @pytest.mark.parametrize("hint", [None, "", "garbage", '{"version":1}', '{"version":99}'])
 @pytest.mark.parametrize("delete_old", [False, True])
+@pytest.mark.any_storage
 def test_the_hint_and_old_manifests_make_no_difference(db, table, hint, delete_old):
     for generation in range(2, 6):
         commit_change(table, UNSHARDED, sstables=[measured_entry(generation)])
@@ -290,6 +293,7 @@ def test_a_missing_table_fails_or_is_skipped(db, tmp_path, function):
 
 
 @pytest.mark.parametrize("function", TABLES)
+@pytest.mark.any_storage
 def test_no_failed_request_passes_for_absence(table, function):
     db, query = connect_probed(), f"SELECT * FROM {function}(?)"
     with store_requests() as seen:
@@ -299,6 +303,7 @@ def test_no_failed_request_passes_for_absence(table, function):
             rows(db, query, table)
 
 
+@pytest.mark.any_storage
 def test_a_cleanup_between_the_listing_and_the_read(table):
     listed = manifest_path(table, UNSHARDED, manifest_versions(table, UNSHARDED)[-1])
 

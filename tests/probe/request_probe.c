@@ -1,4 +1,4 @@
-// Runs a batch of store requests for a test, below SQL; see s3/requests.py.
+// Runs a batch of store requests for a test, below SQL; see support/storage/requests.py.
 #include "probe.h"
 #include "store/store.h"
 

@@ -9,6 +9,7 @@ from support.base_tables import OVER_ONE_TABLE, invent_table, lance_table, numbe
 from support.extension import FIXTURES, LIBRARY, connect, quote, rows, scalar, shell
 from support.manifests import manifest_path, write_version
 from support.probe import connect_probed, probe, store_requests
+from support.storage.paths import copy_tree
 
 
 @pytest.fixture
@@ -80,7 +81,9 @@ def test_queries_give_what_plain_copies_give(copies, name, query):
     assert sorted(ours, key=repr) == sorted(plain, key=repr)
 
 
-def test_at_from_a_join(db, table):
+@pytest.mark.any_storage
+def test_at_from_a_join(db, table, place):
+    table = copy_tree(table, place / "copy.lance")
     each = """SELECT version, f.at, count(*) FROM lance_fragments(?1, v.version) f,
               lance_versions(?1) v GROUP BY 1"""
     assert rows(db, each, table) == [(1, 1, 1), (2, 2, 2), (3, 3, 3)]

@@ -6,7 +6,8 @@ A message is a list of (number, value): an int for a varint, bytes for anything 
 import struct
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+
+from support.storage.paths import as_path
 
 FIELDS, FRAGMENTS, VERSION, INDEX_SECTION, TIMESTAMP = 1, 2, 3, 6, 7
 READER_FLAGS, WRITER_FLAGS, TRANSACTION_FILE, TRANSACTION_SECTION = 9, 10, 12, 21
@@ -94,7 +95,7 @@ class Manifest:
 
 
 def read_manifest(path):
-    data = Path(path).read_bytes()
+    data = as_path(path).read_bytes()
 
     def section(offset):
         [length] = struct.unpack_from("<I", data, offset)
@@ -118,7 +119,7 @@ def manifest_name(version):
 def manifest_path(table, version=None):
     """Of the latest version, unless one is given."""
     paths = {}
-    for path in Path(table, "_versions").glob("[0-9]*.manifest"):
+    for path in (as_path(table) / "_versions").glob("[0-9]*.manifest"):
         paths[LAST - int(path.stem) if len(path.stem) == 20 else int(path.stem)] = path
     return paths[version or max(paths)]
 
@@ -153,7 +154,7 @@ def add_fragment_reuse_index(table):
 def write_version(table, version, manifest):
     """Stores the manifest as that version, under a V2 name."""
     manifest.set(VERSION, version)
-    path = Path(table, "_versions", manifest_name(version))
+    path = as_path(table) / "_versions" / manifest_name(version)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(manifest.to_bytes())
     return path

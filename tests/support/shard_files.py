@@ -1,14 +1,13 @@
 """Shard manifests read and written with Google's protobuf, for states that Lance cannot make."""
 
 import json
-import shutil
 import uuid
-from pathlib import Path
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from support import manifests
 from support.extension import FIXTURES
+from support.storage.paths import as_path, copy_tree
 
 _Field = descriptor_pb2.FieldDescriptorProto
 # Numbers and names are Lance's, given apart from proto/ so that a mistake there shows.
@@ -72,8 +71,8 @@ def mem_wal_dir(table):
         if fields[3] == b"__lance_mem_wal":
             details = dict(manifests.decode(dict(manifests.decode(fields[6])).get(2, b"")))
             if dir_id := details.get(13):
-                return Path(table, f"_{dir_id.decode()}_mem_wal")
-    return Path(table, "_mem_wal")
+                return as_path(table) / f"_{dir_id.decode()}_mem_wal"
+    return as_path(table) / "_mem_wal"
 
 
 def has_dir_id(table):
@@ -152,4 +151,4 @@ def invent_shard(table, shard, entries):
 
 
 def copy_fixture(name, directory):
-    return Path(shutil.copytree(FIXTURES / name, directory / name))
+    return copy_tree(FIXTURES / name, directory / name)

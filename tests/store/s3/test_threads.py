@@ -7,9 +7,10 @@ from unittest import mock
 import pytest
 from host.test_host import run_host
 from support.oracle import create_table, lance_ids
+from support.storage.minio import ACCESS_KEY, SECRET_KEY
 from support.writing import flush, open_memtable
 
-from s3.minio import ACCESS_KEY, SECRET_KEY
+pytestmark = pytest.mark.buckets("s3")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the hosts are built for Linux")

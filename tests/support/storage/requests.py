@@ -38,7 +38,7 @@ def run_batch(uri, questions):
         outcomes.append(Outcome(KINDS[kind], message.decode(), *facts, c.string_at(data, size)))
 
     array = (_Question * len(questions))(*questions)
-    probe().probe_requests(uri.encode(), array, c.c_size_t(len(array)), _Answer(answer))
+    probe().probe_requests(str(uri).encode(), array, c.c_size_t(len(array)), _Answer(answer))
     return outcomes
 
 

@@ -10,16 +10,24 @@ import lance
 import pytest
 from support.extension import FIXTURES, ROOT, connect, records, rows, scalar
 from support.oracle import UNSHARDED, create_table, lance_flush, lance_ids, lance_writer, to_table
-from support.shard_files import read_manifest
+from support.shard_files import mem_wal_dir, read_manifest
+from support.storage.minio import SECRET_KEY
+from support.storage.paths import copy_tree
+from support.storage.proxy import DROP, complaint, lose_reply
+from support.storage.requests import done, sizes
+from support.storage.server import BUCKET
 from support.writing import flush, insert_ids, open_memtable, refused, unflushed_ids
 
-from s3.minio import BUCKET, SECRET_KEY
-from s3.proxy import DROP, complaint, lose_reply
-from s3.requests import done, sizes
+pytestmark = pytest.mark.buckets("s3")
 
 FUNCTIONS = ["sstables", "shards", "wal", "feature_flags", "versions", "tags", "branches"]
 FUNCTIONS += ["schema", "fragments", "indexes", "config", "files", "check"]
 FILE_TIMES = {"flushed_at", "updated_at", "written_at", "modified_at"}
+
+
+@pytest.fixture
+def unwritten(place):
+    return create_table(place / "fresh.lance", base=[(id, "a", 1.0) for id in (1, 2, 3)])
 
 
 def answers(db, function, uri):
@@ -31,8 +39,8 @@ def answers(db, function, uri):
 
 
 @pytest.mark.parametrize("local", sorted(FIXTURES.glob("*.lance")), ids=lambda path: path.stem)
-def test_every_table_answers_as_it_does_on_disk(db, minio, place, local):
-    uri = minio.upload(local, f"{place}/{local.name}")
+def test_every_table_answers_as_it_does_on_disk(db, emulator, place, local):
+    uri = copy_tree(local, place / local.name)
     assert answers(db, "sstables", uri)
     for function in FUNCTIONS:
         assert answers(db, function, uri) == answers(db, function, local), function
@@ -169,14 +177,14 @@ def test_a_store_that_ignores_the_condition_is_refused_before_a_claim(db, table,
     proxy.rule = answer_as_if_unconditional
     with refused("ignores If-None-Match"):
         insert_ids(open_memtable(table), 1)
-    assert sizes(done(table, "list", "_mem_wal", recursive=True)) == {".if-none-match": 0}
+    assert sizes(done(mem_wal_dir(table), "list", "", recursive=True)) == {".if-none-match": 0}
     assert rows(db, "SELECT * FROM lance_shards(?)", table) == []
 
 
-def test_a_writer_does_not_follow_a_change_of_endpoint(minio, table, proxy, env):
+def test_a_writer_does_not_follow_a_change_of_endpoint(emulator, table, proxy, env):
     writer = open_memtable(table)
     insert_ids(writer, 1)
-    env["AWS_ENDPOINT_URL"] = minio.endpoint
+    env["AWS_ENDPOINT_URL"] = emulator.endpoint
     with refused("endpoint has changed"):
         insert_ids(writer, 2)
 

@@ -4,12 +4,12 @@ MINIO := build/minio/bin/minio
 NO_S3_LIBRARY := build/no-s3/lance.$(SUFFIX)
 
 .PHONY: test-s3 test-no-s3 minio-if-possible
-test-s3: $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed $(MINIO) $(BUILD)/s3/test_urls \
+test-s3: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES) $(MINIO) $(BUILD)/s3/test_urls \
 		$(if $(TESTS),,test-no-s3)
 	$(BUILD)/s3/test_urls
-	$(PYTEST) $(or $(TESTS),tests/s3)
+	TEST_STORAGE=s3 $(PYTEST) $(TESTS)
 
-$(BUILD)/s3/test_urls: $(BUILD)/obj/tests/s3/test_urls.o $(CORE_OBJECTS)
+$(BUILD)/s3/test_urls: $(BUILD)/obj/tests/store/s3/test_urls.o $(CORE_OBJECTS)
 	@mkdir -p $(@D)
 	@$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
@@ -19,7 +19,7 @@ test-no-s3: $(PROTO_HEADERS) $(VENV)/installed
 	@cd build/no-s3/include && test -f expat.h || echo '#error' | tee curl/curl.h >expat.h
 	+@$(MAKE) --no-print-directory --silent BUILD=build/no-s3 S3=0 CFLAGS=-O0 SANITIZE= \
 		CPPFLAGS=-Ibuild/no-s3/include >/dev/null
-	PYTHONPATH=tests $(PYTHON) tests/s3/without_s3.py $(NO_S3_LIBRARY)
+	PYTHONPATH=tests $(PYTHON) tests/store/s3/without_s3.py $(NO_S3_LIBRARY)
 
 $(MINIO): | $(AFTER_DEPS)
 	packaging/conda-install build/minio minio-server=2025.01

@@ -7,10 +7,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.storage.proxy import DROP, Proxy, Reply, complaint, lose_reply, send
+from support.storage.requests import done, failure, question, run, run_batch, sizes
+from support.storage.server import BUCKET, free_port
 
-from s3.minio import BUCKET, free_port
-from s3.proxy import DROP, Proxy, Reply, complaint, lose_reply, send
-from s3.requests import done, failure, question, run, run_batch, sizes
+pytestmark = pytest.mark.buckets("s3")
 
 CONTENT = b"0123456789"
 BUSY = complaint(503, "SlowDown")
@@ -28,8 +29,8 @@ def page(*keys, token=None):
 
 
 @pytest.mark.parametrize("content", [CONTENT, b""])
-def test_ranges_are_those_of_a_local_file(minio, place, tmp_path, content):
-    minio.put(f"{place}/object", content)
+def test_ranges_are_those_of_a_local_file(emulator, place, tmp_path, content):
+    (place / "object").write_bytes(content)
     (tmp_path / "object").write_bytes(content)
     questions = [question("read", "object"), question("stat", "object")]
     for length in (1, 4, 10, 11, 2**64 - 1):
@@ -55,18 +56,18 @@ def test_absence_and_limits(stored):
 @pytest.mark.parametrize(
     "name", ["a b", "a=b&c", "a+b", "100%", "%41", "é日本", "?#~*'<\"", "a\tb"]
 )
-def test_special_characters_in_keys(minio, place, name):
+def test_special_characters_in_keys(emulator, place, name):
     done(place, "create", f"{name}/{name}", b"ours")
-    assert minio.get(f"{place}/{name}/{name}") == b"ours"
+    assert (place / f"{name}/{name}").read_bytes() == b"ours"
     assert done(place, "read", f"{name}/{name}").data == b"ours"
     assert sizes(done(place, "list", "")) == {f"{name}/": 0}
     assert sizes(done(place, "list", name))[name] == 4
 
 
-def test_a_large_object_of_many_parts(minio, place):
+def test_a_large_object_of_many_parts(emulator, place):
     part = os.urandom(300_001)
     done(place, "create", "new", part, repeats=20)
-    assert minio.get(f"{place}/new") == done(place, "read", "new").data == part * 20
+    assert (place / "new").read_bytes() == done(place, "read", "new").data == part * 20
     assert run(place, "create", "new", part, repeats=20).kind == "taken"
 
 
@@ -77,13 +78,13 @@ def test_replace_and_sync(proxy, stored):
     assert done(stored, "read", "object").data == b"hint"
 
 
-def test_a_listing_of_several_pages(minio, place):
+def test_a_listing_of_several_pages(emulator, place):
     names = [f"{number:04} +" for number in range(1010)]
     written = run_batch(place, [question("write", f"d/{name}", b"x") for name in names])
     assert {outcome.kind for outcome in written} == {"ok"}
-    minio.put(f"{place}/d/folder/", b"")
-    minio.put(f"{place}/d/sub/file", b"xy")
-    minio.put(f"{place}/d-sibling", b"")
+    (place / "d/folder/").write_bytes(b"")
+    (place / "d/sub/file").write_bytes(b"xy")
+    (place / "d-sibling").write_bytes(b"")
     files = dict.fromkeys(names, 1)
     assert sizes(done(place, "list", "d")) == files | {"folder/": 0, "sub/": 0}
     assert sizes(done(place, "list", "d", recursive=True)) == files | {"sub/file": 2}
@@ -221,7 +222,7 @@ def test_an_endpoint_that_is_down(env, place):
     assert "cannot reach the endpoint" in outcome.message and not outcome.maybe_done
 
 
-def test_one_of_many_creators_wins(minio, place):
+def test_one_of_many_creators_wins(emulator, place):
     outcomes = run_batch(place, [question("create", "new", b"same bytes")] * 20)
     assert sorted(outcome.kind for outcome in outcomes) == ["ok"] + ["taken"] * 19
     assert not any(outcome.maybe_done for outcome in outcomes)
@@ -243,10 +244,10 @@ CREATE_FAULTS = [lose_reply, fail_after_storing, send_twice, DROP, BUSY, CONFLIC
 
 @pytest.mark.parametrize("fault", CREATE_FAULTS)
 @pytest.mark.parametrize("times", [1, 3])
-def test_a_create_knows_its_own_object(minio, proxy, place, fault, times):
+def test_a_create_knows_its_own_object(emulator, proxy, place, fault, times):
     waiting = proxy.inject(*[fault] * times, when=puts_object)
     assert not done(place, "create", "new", b"ours").maybe_done
-    assert len(waiting) < times and minio.get(f"{place}/new") == b"ours"
+    assert len(waiting) < times and (place / "new").read_bytes() == b"ours"
 
 
 @pytest.mark.parametrize("fault", CREATE_FAULTS)
@@ -286,7 +287,7 @@ def test_an_outcome_that_stays_unknown_says_so(proxy, env, place, fault, unknown
 
 
 @pytest.mark.parametrize("fault", [send_twice, lose_reply])
-def test_an_owner_that_may_not_be_read_stays_unknown(minio, proxy, place, fault):
+def test_an_owner_that_may_not_be_read_stays_unknown(emulator, proxy, place, fault):
     def rule(request):
         if request.path.endswith("/new"):
             return fault(request) if request.method == "PUT" else complaint(403, "AccessDenied")
@@ -294,7 +295,7 @@ def test_an_owner_that_may_not_be_read_stays_unknown(minio, proxy, place, fault)
     proxy.rule = rule
     outcome = run(place, "create", "new", b"ours")
     assert (outcome.kind, outcome.maybe_done) == ("failed", True)
-    assert "access denied" in outcome.message and minio.get(f"{place}/new") == b"ours"
+    assert "access denied" in outcome.message and (place / "new").read_bytes() == b"ours"
 
 
 @pytest.mark.parametrize("operation", ["write", "create"])
@@ -323,8 +324,8 @@ def test_the_condition_is_checked_once(proxy, place):
     assert names == [".if-none-match"] * 4 + ["deep/0", "deep/1", "deep/2"]
 
 
-def test_the_check_takes_one_round_trip_where_its_object_exists(minio, proxy, env, place):
-    with Proxy(minio) as earlier:
+def test_the_check_takes_one_round_trip_where_its_object_exists(emulator, proxy, env, place):
+    with Proxy(emulator) as earlier:
         env["AWS_ENDPOINT_URL"] = earlier.endpoint
         done(place, "create", "first")
     env["AWS_ENDPOINT_URL"] = proxy.endpoint
@@ -347,8 +348,8 @@ def test_a_store_that_drops_metadata_is_refused(proxy, place):
     assert not (place / "new").exists()
 
 
-def test_a_copy_that_lost_its_metadata_does_not_condemn_the_store(minio, proxy, place):
-    minio.put(f"{place}/.if-none-match", b"")
+def test_a_copy_that_lost_its_metadata_does_not_condemn_the_store(emulator, proxy, place):
+    (place / ".if-none-match").write_bytes(b"")
     done(place, "create", "new")
 
 

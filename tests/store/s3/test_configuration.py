@@ -11,11 +11,13 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 from support.extension import FIXTURES, LIBRARY, rows
+from support.storage.minio import ACCESS_KEY, REGION, SECRET_KEY
+from support.storage.proxy import Proxy, Reply, complaint
+from support.storage.requests import done, failure, question, run, run_batch, sizes
+from support.storage.server import BUCKET, free_port
 from support.writing import refused
 
-from s3.minio import ACCESS_KEY, BUCKET, REGION, SECRET_KEY, free_port
-from s3.proxy import Proxy, Reply, complaint
-from s3.requests import done, failure, question, run, run_batch, sizes
+pytestmark = pytest.mark.buckets("s3")
 
 KEYS = f"aws_access_key_id = {ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n"
 PRINTED = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY}
@@ -156,8 +158,10 @@ def test_the_password_of_a_proxy_is_not_shown(env, place, url):
     assert "cannot use the proxy" in message and "s3cr3t" not in message
 
 
-def test_a_session_token(minio, env, stored):
-    issued = minio.call("POST", "", b"Action=AssumeRole&Version=2011-06-15", service="sts").decode()
+def test_a_session_token(emulator, env, stored):
+    issued = emulator.call(
+        "POST", "", b"Action=AssumeRole&Version=2011-06-15", service="sts"
+    ).decode()
     for name in ("AccessKeyId", "SecretAccessKey", "SessionToken"):
         variable = "AWS" + re.sub("([A-Z])", r"_\1", name).upper()
         env[variable] = re.search(f"<{name}>(.*?)<", issued)[1]
@@ -165,20 +169,20 @@ def test_a_session_token(minio, env, stored):
     done(stored, "create", "new")
 
 
-def test_anonymous_access(minio, aws_directory, stored):
+def test_anonymous_access(emulator, aws_directory, stored):
     assert "no credentials were found" in failure(stored)
     statement = {"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject"}
     policy = {
         "Version": "2012-10-17",
         "Statement": [statement | {"Resource": "arn:aws:s3:::open/*"}],
     }
-    minio.call("PUT", "open")
-    minio.call("PUT", "open", json.dumps(policy).encode(), "policy=")
-    minio.put("s3://open/object", b"0123456789")
+    emulator.call("PUT", "open")
+    emulator.call("PUT", "open", json.dumps(policy).encode(), "policy=")
+    emulator.call("PUT", "open/object", b"0123456789")
     assert readable("s3://open")
 
 
-def test_profiles(minio, env, aws_directory, stored):
+def test_profiles(emulator, env, aws_directory, stored):
     (aws_directory / "config").write_text(
         "[default]\nregion = us-west-2\n[work]\nregion = us-west-2\n"
         f"[profile work] # ours\r\nREGION = {REGION} ; Ireland\r\n"
@@ -198,16 +202,16 @@ def test_profiles(minio, env, aws_directory, stored):
     assert "does not know the access key id" in failure(stored)
 
 
-def test_the_endpoint_of_a_services_section(minio, proxy, env, aws_directory, stored):
+def test_the_endpoint_of_a_services_section(emulator, proxy, env, aws_directory, stored):
     # The profile's own endpoint keeps a request that overlooks the section on loopback.
-    own = f"endpoint_url = {minio.endpoint}\n{KEYS}"
+    own = f"endpoint_url = {emulator.endpoint}\n{KEYS}"
     (aws_directory / "config").write_text(
         f"[services private]\ns3 =\n  endpoint_url = {proxy.endpoint}\n"
-        f"sts =\n  endpoint_url = {minio.endpoint}\n"
-        f"[services other]\ns3 =\n  endpoint_url = {minio.endpoint}\n"
+        f"sts =\n  endpoint_url = {emulator.endpoint}\n"
+        f"[services other]\ns3 =\n  endpoint_url = {emulator.endpoint}\n"
         f"[default]\nservices = private\n{own}[profile typo]\nservices = privat\n{own}"
     )
-    env["AWS_ENDPOINT_URL"] = minio.endpoint
+    env["AWS_ENDPOINT_URL"] = emulator.endpoint
     assert readable(stored) and not proxy.requests
     del env["AWS_ENDPOINT_URL"]
     assert readable(stored) and len(proxy.requests) == 1
@@ -298,14 +302,14 @@ def certificate(tmp_path_factory):
 
 
 @pytest.fixture
-def tls_proxy(minio, env, certificate):
+def tls_proxy(emulator, env, certificate):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, certificate.with_suffix(".key"))
-    with Proxy(minio, tls=context) as server:
+    with Proxy(emulator, tls=context) as between:
         del env["AWS_ALLOW_HTTP"]
-        env.update(AWS_ENDPOINT_URL=f"https://localhost:{server.port}")
+        env.update(AWS_ENDPOINT_URL=f"https://localhost:{between.port}")
         env.update(AWS_CA_BUNDLE=str(certificate))
-        yield server
+        yield between
 
 
 def test_tls_is_verified(tls_proxy, env, stored):

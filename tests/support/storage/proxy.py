@@ -1,4 +1,4 @@
-"""A loopback proxy in front of MinIO that records requests, delays them and injects faults."""
+"""A loopback proxy before an emulator, which records requests, delays them and injects faults."""
 
 import socket
 import socketserver
@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from s3.minio import free_port
+from support.storage.server import free_port
 
 
 @dataclass
@@ -132,12 +132,12 @@ class Proxy(socketserver.ThreadingTCPServer):
     daemon_threads, request_queue_size = True, 256
     used_ports = set()
 
-    def __init__(self, minio, latency=0.0, tls=None):
+    def __init__(self, upstream, latency=0.0, tls=None, port=None):
         # The library remembers what it learns about an endpoint, so no two proxies share one.
-        port = next(port for port in iter(free_port, None) if port not in self.used_ports)
+        port = port or next(port for port in iter(free_port, None) if port not in self.used_ports)
         self.used_ports.add(port)
         super().__init__(("127.0.0.1", port), _Link)
-        self.upstream_port, self.latency, self.tls = minio.port, latency, tls
+        self.upstream_port, self.latency, self.tls = upstream.port, latency, tls
         self.port = self.server_address[1]
         self.endpoint = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
         self.rule = lambda request: None
