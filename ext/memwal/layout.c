@@ -177,3 +177,10 @@ bool sstable_directory_name_parse(const char *name, uint64_t *generation) {
     return text_starts_with(mark, GENERATION_MARK) &&
            text_to_u64(bytes_of_text(mark + strlen(GENERATION_MARK)), generation);
 }
+
+bool name_is_temporary(const char *name) {
+    const char *attempt = strrchr(name, '#');
+    return text_starts_with(name, ".tmp") || strstr(name, ".arrow.tmp.") ||
+           strstr(name, ".binpb.tmp.") ||
+           (attempt && attempt[1] && !attempt[1 + strspn(attempt + 1, "0123456789")]);
+}

@@ -72,3 +72,6 @@ MUST_USE bool shard_directory_name_parse(const char *name, ShardId *shard);
 MUST_USE bool shard_manifest_name_parse(const char *name, uint64_t *version);
 MUST_USE bool wal_entry_name_parse(const char *name, uint64_t *position);
 MUST_USE bool sstable_directory_name_parse(const char *name, uint64_t *generation);
+
+// True for the names under which we and Lance write a file before it gets its own.
+bool name_is_temporary(const char *name);

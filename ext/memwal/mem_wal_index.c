@@ -1,6 +1,7 @@
 #include "memwal/mem_wal_index.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 static int compare_shards(const void *a, const void *b) {
     return shard_id_compare(((const CompactionMark *)a)->shard, ((const CompactionMark *)b)->shard);
@@ -50,4 +51,23 @@ const uint64_t *mem_wal_compacted_generation(const MemWalIndex *index, ShardId s
     const CompactionMark *mark =
         bsearch(&key, index->marks, index->mark_count, sizeof key, compare_shards);
     return mark ? &mark->generation : NULL;
+}
+
+static bool is_maintained(const Pb__MemWalDetails *details, const char *name) {
+    for (size_t i = 0; i < details->n_maintained_indexes; i++)
+        if (strcmp(details->maintained_indexes[i], name) == 0)
+            return true;
+    return details->maintain_all_indexes;
+}
+
+// Old vector indexes have no details.
+static bool may_be_vector_index(const Pb__Index *index) {
+    if (!index->details)
+        return index->n_fields > 0;
+    const char *dot = strrchr(index->details->type_url, '.');
+    return !dot || strncasecmp(dot + 1, "Vector", strlen("Vector")) == 0;
+}
+
+bool mem_wal_maintains_vector_index(const Pb__MemWalDetails *details, const Pb__Index *index) {
+    return may_be_vector_index(index) && is_maintained(details, index->name);
 }

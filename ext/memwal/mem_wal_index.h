@@ -23,3 +23,6 @@ MUST_USE bool mem_wal_index_from_details(const Pb__MemWalDetails *details, Arena
 
 // The last generation that was merged into the base table, or NULL if none was.
 const uint64_t *mem_wal_compacted_generation(const MemWalIndex *index, ShardId shard);
+
+// True if `index` may be a vector index, and Lance's writers build it in each SSTable.
+bool mem_wal_maintains_vector_index(const Pb__MemWalDetails *details, const Pb__Index *index);
