@@ -25,11 +25,16 @@ typedef struct {
     pthread_mutex_t failure_lock;
     size_t failed_index; // SIZE_MAX while nothing has failed
     Error *error;
+
+    // Only the calling thread uses these.
+    long most_busy;
+    size_t wanted, started;
+    pthread_t helpers[MOST_THREADS];
 } Run;
 
-// Of the whole process. A child that is forked during a call inherits too high a count, which only
-// makes it slower.
-static atomic_size_t running_helpers;
+// The helpers of the whole process, less the callers that only wait for theirs. A child that is
+// forked during a call inherits a count that is a little off, which affects only its speed.
+static atomic_long busy_helpers;
 
 static size_t core_count(void) {
 #ifdef CPU_COUNT
@@ -64,41 +69,60 @@ static void record_failure(Run *run, size_t index, const Error *error) {
     pthread_mutex_unlock(&run->failure_lock);
 }
 
-static void take_tasks(Run *run, Interrupt interrupt) {
+static bool run_next_task(Run *run, Interrupt interrupt) {
     const ParallelWork *work = run->work;
+    size_t index = atomic_fetch_add(&run->next, 1);
     Error error;
-    for (size_t index; (index = atomic_fetch_add(&run->next, 1)) < work->count;)
-        if (!interrupt_check(interrupt, &error) || !work->task(work->context, index, &error))
-            record_failure(run, index, &error);
+    if (index >= work->count)
+        return false;
+    if (!interrupt_check(interrupt, &error) || !work->task(work->context, index, &error))
+        record_failure(run, index, &error);
+    return true;
 }
 
 static void *help(void *run) {
-    take_tasks(run, (Interrupt){0});
-    atomic_fetch_sub(&running_helpers, 1);
+    while (run_next_task(run, (Interrupt){0}))
+        continue;
+    atomic_fetch_sub(&busy_helpers, 1);
     return NULL;
 }
 
 // The host's signal handlers must not run on our threads, so those start with signals blocked.
-static size_t start_helpers(Run *run, size_t wanted, pthread_t *helpers) {
-    size_t limit = thread_limit(run->work->waits), started = 0;
+static bool start_helper(Run *run) {
     pthread_attr_t attributes;
-    if (limit == 1 || pthread_attr_init(&attributes) != 0)
-        return 0;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     sigset_t blocked, before;
     sigfillset(&blocked);
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    for (; started < size_min(wanted, limit - 1); started++)
-        if (atomic_fetch_add(&running_helpers, 1) >= limit - 1 ||
-            pthread_create(&helpers[started], &attributes, help, run) != 0) {
-            atomic_fetch_sub(&running_helpers, 1);
-            break;
-        }
+    bool started = pthread_create(&run->helpers[run->started], &attributes, help, run) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
+    run->started += started;
     return started;
+}
+
+// This is tried before each task, because another call may have given up a thread since.
+static void start_helpers(Run *run) {
+    while (run->started < run->wanted && atomic_load(&run->next) + 1 < run->work->count) {
+        bool allowed = atomic_fetch_add(&busy_helpers, 1) < run->most_busy;
+        if (allowed && start_helper(run))
+            continue;
+        atomic_fetch_sub(&busy_helpers, 1);
+        if (allowed)
+            run->wanted = run->started;
+        return;
+    }
+}
+
+static void join_helpers(Run *run) {
+    atomic_fetch_sub(&busy_helpers, 1);
+    for (size_t i = 0; i < run->started; i++)
+        pthread_join(run->helpers[i], NULL);
+    atomic_fetch_add(&busy_helpers, 1);
 }
 
 bool parallel_run(const ParallelWork *work, Error *error) {
@@ -108,11 +132,16 @@ bool parallel_run(const ParallelWork *work, Error *error) {
                .error = error};
     size_t threads =
         work->waits ? work->count : size_min(work->count, work->bytes / BYTES_PER_THREAD);
-    pthread_t helpers[MOST_THREADS];
-    size_t started = threads > 1 ? start_helpers(&run, threads - 1, helpers) : 0;
-    take_tasks(&run, work->interrupt);
-    for (size_t i = 0; i < started; i++)
-        pthread_join(helpers[i], NULL);
+    if (threads > 1) {
+        size_t limit = thread_limit(work->waits);
+        run.most_busy = (long)limit - 1;
+        run.wanted = size_min(threads, limit) - 1;
+    }
+    do
+        start_helpers(&run);
+    while (run_next_task(&run, work->interrupt));
+    if (run.started)
+        join_helpers(&run);
     pthread_mutex_destroy(&run.failure_lock);
     return run.failed_index == SIZE_MAX;
 }

@@ -59,6 +59,20 @@ void rope_adopt(Rope *rope, Buffer *buffer) {
     take_as_part(rope, buffer);
 }
 
+void rope_join(Rope *rope, Rope *other) {
+    rope->failed |= other->failed;
+    if (other->parts.count)
+        close_tail(rope);
+    for (size_t i = 0; i < other->parts.count; i++) {
+        rope->failed |= !VECTOR_APPEND(&rope->parts, other->parts.items[i]);
+        rope->size += other->parts.items[i].size;
+    }
+    for (; other->owned.count && !rope->failed; other->owned.count -= !rope->failed)
+        rope->failed = !VECTOR_APPEND(&rope->owned, other->owned.items[other->owned.count - 1]);
+    rope_adopt(rope, &other->tail);
+    rope_free(other);
+}
+
 void rope_pad(Rope *rope, size_t multiple) {
     size_t padding = (multiple - rope->size % multiple) % multiple;
     buffer_append_zeros(&rope->tail, padding);

@@ -20,6 +20,8 @@ void rope_copy(Rope *rope, const void *data, size_t size);
 void rope_borrow(Rope *rope, Bytes bytes);
 // Takes the buffer's memory, or its failure, and leaves it empty.
 void rope_adopt(Rope *rope, Buffer *buffer);
+// Moves all of `other`, or its failure, to the end, and leaves it empty.
+void rope_join(Rope *rope, Rope *other);
 void rope_pad(Rope *rope, size_t multiple);
 
 MUST_USE bool rope_check(const Rope *rope, Error *error);

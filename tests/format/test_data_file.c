@@ -37,11 +37,11 @@ static void start(Example *example, const char *outline, const char *const *rows
             value = (Value){.kind = VALUE_TEXT, .bytes = bytes_of_text(*rows)};
         assert_true(value_append(example->batch.columns, &value, true, error));
     }
-    LeafPath path = {1, {example->schema.fields}};
+    FieldPath path = {1, {example->schema.fields}};
     for (const Field *field = example->schema.fields; field->child_count && !field->type.dimension;)
         path.fields[path.depth++] = field = field->children;
-    RowCursor cursor = {&example->batch, &example->batch + 1, 0};
-    assert_true(page_gather(&example->page, &path, &cursor, error));
+    BatchRange all = {&example->batch, 0, example->batch.row_count};
+    assert_true(page_gather(&example->page, &path, (RowSpan){&all, 0, all.count}, error));
 }
 
 static void finish(Example *example) {

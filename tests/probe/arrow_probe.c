@@ -1,5 +1,6 @@
-// Lets the tests send Arrow data through our reader and back out through our writer.
+// Lets the tests send Arrow data through our reader and back out through our writers.
 #include "format/arrow/arrow.h"
+#include "format/lance_file/write/data_file.h"
 #include "probe.h"
 
 #include <stdio.h>
@@ -19,6 +20,18 @@ typedef void (*StreamSink)(const uint8_t *stream, size_t size);
 PROBE bool probe_arrow_recode(const ProbeField *fields, size_t field_count, const uint8_t *data,
                               size_t size, bool is_file, StreamSink sink, char *message);
 
+// Hands `sink` one data file of that minor version, with the rows of all the stream's batches.
+PROBE bool probe_arrow_to_data_file(const ProbeField *fields, size_t field_count,
+                                    const uint8_t *data, size_t size, DataFileVersion version,
+                                    StreamSink sink, char *message);
+
+static void pour(const Rope *rope, StreamSink sink) {
+    Buffer flat = {0};
+    rope_flatten(rope, &flat);
+    sink(flat.data, flat.size);
+    buffer_free(&flat);
+}
+
 static bool build_schema(const ProbeField *fields, size_t count, Arena *arena, Schema *schema,
                          Error *error) {
     Pb__Field *messages = ARENA_ARRAY(arena, Pb__Field, count);
@@ -28,6 +41,7 @@ static bool build_schema(const ProbeField *fields, size_t count, Arena *arena, S
     for (size_t i = 0; i < count; i++) {
         list[i] = &messages[i];
         pb__field__init(list[i]);
+        list[i]->has_id = list[i]->has_parent_id = list[i]->has_nullable = true;
         list[i]->name = fields[i].name;
         list[i]->logical_type = fields[i].logical_type;
         list[i]->id = fields[i].id;
@@ -41,14 +55,10 @@ static bool recode_batch(ArrowReader *reader, const Schema *schema, StreamSink s
     const ArrowMetadata epoch = {"writer_epoch", "1"};
     Batch batch = {0};
     Rope rope = {0};
-    Buffer stream = {0};
     bool ok = batch_init(&batch, schema, error) && arrow_decode_batch(reader, &batch, error) &&
               arrow_write_stream(schema, &epoch, 1, &batch, &rope, error);
-    if (ok) {
-        rope_flatten(&rope, &stream);
-        sink(stream.data, stream.size);
-    }
-    buffer_free(&stream);
+    if (ok)
+        pour(&rope, sink);
     rope_free(&rope);
     batch_free(&batch);
     return ok;
@@ -76,6 +86,36 @@ bool probe_arrow_recode(const ProbeField *fields, size_t field_count, const uint
               recode((Bytes){memcpy(copy, data, size), size}, is_file, &schema, sink, &error);
     snprintf(message, sizeof error.message, "%s", error.message);
     free(copy);
+    arena_free(&arena);
+    return ok;
+}
+
+bool probe_arrow_to_data_file(const ProbeField *fields, size_t field_count, const uint8_t *data,
+                              size_t size, DataFileVersion version, StreamSink sink,
+                              char *message) {
+    Arena arena = {0};
+    Schema schema;
+    Error error = {0};
+    ArrowReader *reader = NULL;
+    VECTOR(Batch) batches = {0};
+    Rope file = {0};
+    bool found, ok = build_schema(fields, field_count, &arena, &schema, &error) &&
+                     arrow_open_stream((Bytes){data, size}, &reader, &error);
+    size_t row_count;
+    while (ok && (ok = arrow_next_batch(reader, &found, &row_count, &error)) && found) {
+        Batch *batch = VECTOR_PUSH(&batches);
+        ok = batch && batch_init(batch, &schema, &error) &&
+             arrow_decode_batch(reader, batch, &error);
+    }
+    ok = ok && data_file_write(&schema, batches.items, batches.count, version, &file, &error);
+    if (ok)
+        pour(&file, sink);
+    snprintf(message, sizeof error.message, "%s", error.message);
+    rope_free(&file);
+    for (size_t i = 0; i < batches.count; i++)
+        batch_free(&batches.items[i]);
+    VECTOR_FREE(&batches);
+    arrow_close(reader);
     arena_free(&arena);
     return ok;
 }

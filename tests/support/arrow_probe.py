@@ -41,23 +41,31 @@ def _flatten(fields, parent=-1):
         yield from _flatten(lance_children(field.type), id)
 
 
+def _field_array(schema):
+    fields = list(_flatten(schema))
+    return (_Field * len(fields))(*fields)
+
+
+def _call(function, fields, data, option):
+    function.restype = ctypes.c_bool
+    outputs, message = [], ctypes.create_string_buffer(1024)
+    sink = _Sink(lambda start, size: outputs.append(ctypes.string_at(start, size)))
+    count, size = ctypes.c_size_t(len(fields)), ctypes.c_size_t(len(data))
+    if not function(fields, count, data, size, option, sink, message):
+        raise Refused(message.value.decode())
+    return outputs
+
+
 def recoder(schema, raw=False):
     """A function that decodes bytes under this schema, which has ids, and encodes them again.
 
     It returns the batches as pyarrow reads them from our writer's output, or with `raw` that
     output: a WAL entry for each batch.
     """
-    fields = list(_flatten(schema))
-    fields = (_Field * len(fields))(*fields)
-    function = probe().probe_arrow_recode
-    function.restype = ctypes.c_bool
+    fields = _field_array(schema)
 
     def recode(data, file=False):
-        streams, message = [], ctypes.create_string_buffer(1024)
-        sink = _Sink(lambda start, size: streams.append(ctypes.string_at(start, size)))
-        count, size = ctypes.c_size_t(len(fields)), ctypes.c_size_t(len(data))
-        if not function(fields, count, data, size, ctypes.c_bool(file), sink, message):
-            raise Refused(message.value.decode())
+        streams = _call(probe().probe_arrow_recode, fields, data, ctypes.c_bool(file))
         return (
             streams
             if raw
@@ -65,3 +73,9 @@ def recoder(schema, raw=False):
         )
 
     return recode
+
+
+def to_data_file(schema, stream, minor_version):
+    """The bytes of the data file that we write for an Arrow stream of this schema."""
+    [content] = _call(probe().probe_arrow_to_data_file, _field_array(schema), stream, minor_version)
+    return content

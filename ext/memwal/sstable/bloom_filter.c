@@ -1,6 +1,7 @@
+// Hashes keys as Lance does, and sets their bits in the filter.
 #include "memwal/sstable/bloom_filter.h"
 
-#include "memwal/sstable/key_order.h"
+#include "columnar/key.h"
 
 // SipHash-1-3 with a key of zeros.
 typedef struct {

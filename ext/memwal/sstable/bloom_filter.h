@@ -3,6 +3,8 @@
 
 #include "columnar/column.h"
 
+#define BLOOM_FILTER_FILE "bloom_filter.bin"
+
 enum {
     BLOOM_BLOCKS = 1024,
     BLOOM_BLOCK_WORDS = 8

@@ -1,3 +1,4 @@
+// Gathers the keys of some batches for sorting.
 #include "memwal/sstable/key_order.h"
 
 #include "memwal/sstable/key_sort.h"
@@ -65,6 +66,12 @@ bool key_order_build(const Schema *schema, const Batch *batches, size_t batch_co
     return key_sort(order, error);
 }
 
+void key_order_mark_superseded(const KeyOrder *order, uint8_t *bitmap) {
+    for (size_t i = 0; i < order->count; i++)
+        if (order->entries[i].superseded)
+            bitmap_set(bitmap, order->entries[i].row);
+}
+
 bool key_find_superseded(const Schema *schema, const Batch *batches, size_t batch_count,
                          Buffer *bitmap, Error *error) {
     size_t row_count = 0;
@@ -75,9 +82,8 @@ bool key_find_superseded(const Schema *schema, const Batch *batches, size_t batc
     KeyOrder order = {0};
     bool ok = buffer_check(bitmap, error) &&
               (!schema->key_count || key_order_build(schema, batches, batch_count, &order, error));
-    for (size_t i = 0; ok && i < order.count; i++)
-        if (order.entries[i].superseded)
-            bitmap_set(bitmap->data, order.entries[i].row);
+    if (ok)
+        key_order_mark_superseded(&order, bitmap->data);
     key_order_free(&order);
     return ok;
 }

@@ -26,4 +26,6 @@ typedef struct {
 // outcome.
 MUST_USE bool key_order_build(const Schema *schema, const Batch *batches, size_t batch_count,
                               KeyOrder *order, Error *error);
+// Sets the bit of each row that a later row with the same key replaces.
+void key_order_mark_superseded(const KeyOrder *order, uint8_t *bitmap);
 void key_order_free(KeyOrder *order);

@@ -1,4 +1,7 @@
+// Sorts by the ranks of keys, and strings by seven bytes at a time.
 #include "memwal/sstable/key_sort.h"
+
+#include "util/vector.h"
 
 #include <stdlib.h>
 
@@ -17,7 +20,7 @@ typedef struct {
 typedef struct {
     KeyOrder *order;
     KeyEntry *spare;
-    Buffer pending; // Groups
+    VECTOR(Group) pending;
 } Sorter;
 
 static void insertion_sort(KeyEntry *entries, size_t count) {
@@ -86,15 +89,15 @@ static uint64_t rank_bytes(Bytes key, size_t depth) {
 }
 
 // Entries of equal rank either have equal keys or are told apart by later bytes.
-static void settle_ties(Sorter *sorter, Group ties) {
+static bool resolve_ties(Sorter *sorter, Group ties) {
     if (sorter->order->keys && (uint8_t)ties.entries->rank > RANKED_BYTES) {
         ties.depth += RANKED_BYTES;
-        buffer_append(&sorter->pending, &ties, sizeof ties);
-        return;
+        return VECTOR_APPEND(&sorter->pending, ties);
     }
     for (size_t i = 0; i + 1 < ties.count; i++)
         ties.entries[i].superseded = true;
     sorter->order->superseded_count += ties.count - 1;
+    return true;
 }
 
 static bool sort_group(Sorter *sorter, Group group, Error *error) {
@@ -107,21 +110,19 @@ static bool sort_group(Sorter *sorter, Group group, Error *error) {
     for (size_t start = 0, end = 0; start < group.count; start = end) {
         while (end < group.count && entries[end].rank == entries[start].rank)
             end++;
-        if (end - start > 1)
-            settle_ties(sorter, (Group){entries + start, end - start, group.depth});
+        Group ties = {entries + start, end - start, group.depth};
+        if (ties.count > 1 && !resolve_ties(sorter, ties))
+            return fail_no_memory(error);
     }
-    return buffer_check(&sorter->pending, error);
+    return true;
 }
 
 bool key_sort(KeyOrder *order, Error *error) {
     Sorter sorter = {.order = order};
     bool ok = sort_group(&sorter, (Group){order->entries, order->count, 0}, error);
-    while (ok && sorter.pending.size) {
-        sorter.pending.size -= sizeof(Group);
-        Group group = BUFFER_ITEMS(&sorter.pending, Group)[BUFFER_COUNT(&sorter.pending, Group)];
-        ok = sort_group(&sorter, group, error);
-    }
+    while (ok && sorter.pending.count)
+        ok = sort_group(&sorter, sorter.pending.items[--sorter.pending.count], error);
     free(sorter.spare);
-    buffer_free(&sorter.pending);
+    VECTOR_FREE(&sorter.pending);
     return ok;
 }

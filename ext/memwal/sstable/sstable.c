@@ -1,204 +1,328 @@
+// Encodes an SSTable's files side by side, and then the manifest that names them.
 #include "memwal/sstable/sstable.h"
 
 #include "format/roaring.h"
 #include "memwal/sstable/bloom_filter.h"
-#include "memwal/sstable/key_index.h"
-#include "table.pb-c.h"
-#include "util/message.h"
+#include "memwal/sstable/index/keys.h"
+#include "memwal/sstable/index/maintained.h"
+#include "memwal/sstable/index/text.h"
+#include "memwal/sstable/index/vector.h"
+#include "table/manifest_write.h"
+#include "table/paths.h"
+#include "table/versions.h"
+#include "util/parallel.h"
 #include "util/random.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#define VECTOR_DETAILS_URL "/lance.index.pb.VectorIndexDetails"
 
 enum {
-    MOST_FILES = 6,
-    DELETION_FILE_ROARING = 1
+    DELETION_FILE_ROARING = 1,
+    UUID_BYTES = 16
 };
 
+// The tasks that run side by side write to different members.
 typedef struct {
-    const char *directory;
     const Schema *schema;
     const Batch *batches;
     size_t batch_count;
     DataFileVersion version;
+    MaintainedIndexes indexes;
+    size_t row_count;
 
-    uint64_t random[3]; // the deletion file's id, then the data file's name
-    char data_name[sizeof "0123456789abcdef0123456789abcdef.lance"];
-    size_t superseded_count;
     Rope data;
-    Rope deletions;
     Rope filter;
-    Rope manifest;
-    KeyIndex index;
+    Rope key_pages, key_lookup, deletions;
+    size_t superseded_count;
+    Buffer hidden; // a bit for each row: first the superseded ones, later tombstones too
 
-    Arena keys;
-    StoreRequest files[MOST_FILES];
-    size_t file_count;
-} SsTable;
+    SstableFiles *files;
+    Pb__IndexSection section;
+} Builder;
 
-// `folder` is empty or ends with a slash.
-static bool add_file(SsTable *table, const char *folder, const char *name, const Rope *content,
-                     Error *error) {
-    const char *key = arena_printf(&table->keys, "%s/%s%s", table->directory, folder, name);
-    if (!key)
+void sstable_files_free(SstableFiles *files) {
+    for (size_t i = 0; i < files->list.count; i++)
+        rope_free(&files->list.items[i].content);
+    VECTOR_FREE(&files->list);
+    arena_free(&files->names);
+}
+
+static void builder_free(Builder *builder) {
+    Rope *ropes[] = {&builder->data, &builder->filter, &builder->key_pages, &builder->key_lookup,
+                     &builder->deletions};
+    for (size_t i = 0; i < COUNT_OF(ropes); i++)
+        rope_free(ropes[i]);
+    buffer_free(&builder->hidden);
+    VECTOR_FREE(&builder->indexes);
+}
+
+// Takes the content, unless it fails. An empty one is no file.
+static bool add_file(Builder *builder, FilePlace place, Rope *content, Error *error) {
+    if (!rope_check(content, error))
+        return false;
+    if (!content->size)
+        return true;
+    SstableFile file = {NULL, *content};
+    if (place.name)
+        file.name = file_place_key(bytes_of_text(""), place, &builder->files->names);
+    if (!file.name || !VECTOR_APPEND(&builder->files->list, file))
         return fail_no_memory(error);
-    table->files[table->file_count++] =
-        (StoreRequest){.operation = STORE_WRITE, .key = key, .content = content};
-    return rope_check(content, error);
+    *content = (Rope){0};
+    return true;
 }
 
-static bool add_data_file(SsTable *table, Error *error) {
-    snprintf(table->data_name, sizeof table->data_name, "%016" PRIx64 "%016" PRIx64 ".lance",
-             table->random[1], table->random[2]);
-    return data_file_write(table->schema, table->batches, table->batch_count, table->version,
-                           &table->data, error) &&
-           add_file(table, "data/", table->data_name, &table->data, error);
+static FilePlace at_root(const char *name) {
+    return (FilePlace){"", name};
 }
 
-static void list_superseded_rows(const KeyOrder *order, Buffer *rows) {
-    Buffer marks = {0};
-    uint8_t *bitmap = buffer_extend_zeroed(&marks, bitmap_size(order->count));
-    rows->failed |= !bitmap;
-    for (size_t i = 0; bitmap && i < order->count; i++)
-        if (order->entries[i].superseded)
-            bitmap_set(bitmap, order->entries[i].row);
-    for (size_t row = 0; bitmap && row < order->count; row++)
-        if (bitmap_get(bitmap, row))
-            buffer_append_u32(rows, (uint32_t)row);
-    buffer_free(&marks);
+static bool encode_data(Builder *builder, Error *error) {
+    return data_file_write(builder->schema, builder->batches, builder->batch_count,
+                           builder->version, &builder->data, error);
 }
 
-static bool add_deletion_file(SsTable *table, const KeyOrder *order, Error *error) {
-    table->superseded_count = order->superseded_count;
+static bool encode_deletions(Builder *builder, const KeyOrder *order, Error *error) {
+    builder->superseded_count = order->superseded_count;
     if (!order->superseded_count)
         return true;
-    Buffer rows = {0}, content = {0};
-    list_superseded_rows(order, &rows);
-    content.failed = rows.failed;
-    roaring_write(BUFFER_ITEMS(&rows, uint32_t), BUFFER_COUNT(&rows, uint32_t), &content);
-    buffer_free(&rows);
-    rope_adopt(&table->deletions, &content);
-    char name[sizeof "0-1-18446744073709551615.bin"];
-    snprintf(name, sizeof name, "0-1-%" PRIu64 ".bin", table->random[0]);
-    return add_file(table, "_deletions/", name, &table->deletions, error);
+    key_order_mark_superseded(order, builder->hidden.data);
+    VECTOR(uint32_t) rows = {0};
+    Buffer content = {0};
+    for (uint32_t row = 0; row < order->count && !content.failed; row++)
+        content.failed = bitmap_get(builder->hidden.data, row) && !VECTOR_APPEND(&rows, row);
+    roaring_write(rows.items, rows.count, &content);
+    VECTOR_FREE(&rows);
+    rope_adopt(&builder->deletions, &content);
+    return rope_check(&builder->deletions, error);
 }
 
-static bool add_key_files(SsTable *table, Error *error) {
-    if (!table->schema->key_count)
+static bool encode_keys(Builder *builder, Error *error) {
+    if (!builder->schema->key_count)
         return true;
     KeyOrder order;
-    bool ok = key_order_build(table->schema, table->batches, table->batch_count, &order, error) &&
-              add_deletion_file(table, &order, error) &&
-              key_index_build(table->schema, &order, table->version, &table->index, error);
+    bool ok =
+        key_order_build(builder->schema, builder->batches, builder->batch_count, &order, error) &&
+        encode_deletions(builder, &order, error) &&
+        key_index_write(builder->schema, &order, builder->version, &builder->key_pages,
+                        &builder->key_lookup, error);
     key_order_free(&order);
-    return ok && add_file(table, "_pk_index/", "page_data.lance", &table->index.page_data, error) &&
-           add_file(table, "_pk_index/", "page_lookup.lance", &table->index.page_lookup, error);
+    return ok;
 }
 
-static bool add_bloom_filter(SsTable *table, Error *error) {
-    Buffer content = {0};
-    BloomFilter *filter = BUFFER_PUSH(&content, BloomFilter);
-    for (size_t i = 0; filter && i < table->batch_count; i++)
-        for (size_t row = 0; row < table->batches[i].row_count; row++)
-            bloom_insert(filter, bloom_hash_key(table->schema, &table->batches[i], row));
-    rope_adopt(&table->filter, &content);
-    return add_file(table, "", "bloom_filter.bin", &table->filter, error);
+static bool encode_filter(Builder *builder, Error *error) {
+    BloomFilter filter = {0};
+    for (size_t i = 0; i < builder->batch_count; i++)
+        for (size_t row = 0; row < builder->batches[i].row_count; row++)
+            bloom_insert(&filter, bloom_hash_key(builder->schema, &builder->batches[i], row));
+    rope_copy(&builder->filter, &filter, sizeof filter);
+    return rope_check(&builder->filter, error);
 }
 
-static void encode_manifest(const SsTable *table, Pb__Fragment *fragment, Buffer *out) {
-    Instant now = instant_now();
-    Pb__Timestamp timestamp = PB__TIMESTAMP__INIT;
-    timestamp.has_seconds = timestamp.has_nanos = true;
-    timestamp.seconds = now.seconds;
-    timestamp.nanos = now.nanos;
-    Pb__WriterVersion writer = PB__WRITER_VERSION__INIT;
-    writer.library = "sqlite-lance";
-    writer.version = LANCE_SQLITE_VERSION;
-    Pb__DataFormat format = PB__DATA_FORMAT__INIT;
-    format.file_format = "lance";
-    format.version = table->version == DATA_FILE_2_2 ? "2.2" : "2.1";
+static bool (*const encoders[])(Builder *, Error *) = {encode_data, encode_keys, encode_filter};
 
-    Pb__Manifest manifest = PB__MANIFEST__INIT;
-    manifest.fields = table->schema->messages;
-    manifest.n_fields = table->schema->message_count;
-    manifest.schema_metadata = table->schema->metadata;
-    manifest.n_schema_metadata = table->schema->metadata_count;
-    manifest.fragments = &fragment;
-    manifest.n_fragments = 1;
-    manifest.has_version = manifest.has_max_fragment_id = true;
-    manifest.version = 1;
-    manifest.timestamp = &timestamp;
-    manifest.writer_version = &writer;
-    manifest.data_format = &format;
-
-    buffer_append_u32(out, (uint32_t)pb__manifest__get_packed_size(&manifest));
-    message_encode(&manifest.base, out);
-    buffer_append_u64(out, 0); // where the length is
-    buffer_append_u16(out, 0);
-    buffer_append_u16(out, 2);
-    buffer_append_text(out, "LANC");
+static bool run_encoder(void *builder, size_t index, Error *error) {
+    return encoders[index](builder, error);
 }
 
-static void encode_with_fragment(const SsTable *table, Pb__DataFile *file, Buffer *out) {
+static bool encode_rows(Builder *builder, Interrupt interrupt, Error *error) {
+    ParallelWork work = {run_encoder, builder, COUNT_OF(encoders), .interrupt = interrupt};
+    for (size_t i = 0; i < builder->batch_count; i++) {
+        builder->row_count += builder->batches[i].row_count;
+        work.bytes += batch_memory(&builder->batches[i]);
+    }
+    if (builder->row_count > UINT32_MAX)
+        return fail(error, "%zu rows are more than one SSTable can hold", builder->row_count);
+    buffer_append_zeros(&builder->hidden, bitmap_size(builder->row_count));
+    return buffer_check(&builder->hidden, error) && parallel_run(&work, error);
+}
+
+static void hide_tombstones(Builder *builder) {
+    for (size_t i = 0, first = 0; i < builder->batch_count; i++) {
+        const Batch *batch = &builder->batches[i];
+        const Column *tombstones = &batch->columns[builder->schema->field_count - 1];
+        for (size_t row = 0; row < batch->row_count; row++)
+            if (column_integer(tombstones, row))
+                bitmap_set(builder->hidden.data, first + row);
+        first += batch->row_count;
+    }
+}
+
+typedef struct {
+    Pb__Index index;
+    Pb__Uuid uuid;
+    Pb__Any details;
+    uint8_t id[UUID_BYTES];
+} IndexEntry;
+
+// A vector index covers the one fragment, and a full-text index none.
+static bool describe_index(const MaintainedIndex *source, IndexEntry *entry, Error *error) {
+    static uint8_t no_fragment[] = {0x3a, 0x30, 0, 0, 0, 0, 0, 0};
+    static uint8_t fragment_zero[] = {0x3a, 0x30, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 16, 0, 0, 0, 0, 0};
+    *entry = (IndexEntry){PB__INDEX__INIT, PB__UUID__INIT, PB__ANY__INIT};
+    entry->uuid.has_uuid = true;
+    entry->uuid.uuid = (ProtobufCBinaryData){sizeof entry->id, entry->id};
+    entry->details.type_url = VECTOR_DETAILS_URL;
+    Pb__Index *index = &entry->index;
+    index->uuid = &entry->uuid;
+    index->fields = source->base->fields;
+    index->n_fields = 1;
+    index->name = source->base->name;
+    index->has_dataset_version = index->has_fragment_bitmap = index->has_index_version = true;
+    index->dataset_version = 1;
+    if (source->kind == MAINTAINED_VECTOR) {
+        index->fragment_bitmap = (ProtobufCBinaryData){sizeof fragment_zero, fragment_zero};
+        index->details = &entry->details;
+        index->index_version = 1;
+    } else {
+        index->fragment_bitmap = (ProtobufCBinaryData){sizeof no_fragment, no_fragment};
+        index->details = source->base->details;
+        index->index_version = source->base->index_version;
+    }
+    return random_fill(entry->id, sizeof entry->id, error);
+}
+
+static bool add_index(Builder *builder, const MaintainedIndex *source, Error *error) {
+    Arena *arena = &builder->files->names;
+    IndexEntry *entry = ARENA_ARRAY(arena, IndexEntry, 1);
+    if (!entry)
+        return fail_no_memory(error);
+    bool vector = source->kind == MAINTAINED_VECTOR;
+    const VectorSource vectors = {builder->batches,     builder->batch_count, source->column,
+                                  builder->hidden.data, source->metric,       builder->version};
+    Rope main = {0}, storage = {0};
+    bool ok = describe_index(source, entry, error) &&
+              (vector ? vector_index_write(&vectors, &main, &storage, error)
+                      : text_index_write(source->tokenizer, builder->version, &main, error));
+    if (ok && main.size) {
+        const char *name = vector ? VECTOR_INDEX_FILE : TEXT_INDEX_FILE;
+        builder->section.indices[builder->section.n_indices++] = &entry->index;
+        ok = add_file(builder, index_file_place(&entry->index, VECTOR_STORAGE_FILE, arena),
+                      &storage, error) &&
+             add_file(builder, index_file_place(&entry->index, name, arena), &main, error);
+    }
+    rope_free(&main);
+    rope_free(&storage);
+    return ok || fail_within(error, "index '%s'", source->base->name);
+}
+
+static bool add_indexes(Builder *builder, Interrupt interrupt, Error *error) {
+    pb__index_section__init(&builder->section);
+    if (!builder->indexes.count)
+        return true;
+    hide_tombstones(builder);
+    builder->section.indices =
+        ARENA_ARRAY(&builder->files->names, Pb__Index *, builder->indexes.count);
+    bool ok = builder->section.indices || fail_no_memory(error);
+    for (size_t i = 0; ok && i < builder->indexes.count; i++)
+        ok = interrupt_check(interrupt, error) &&
+             add_index(builder, &builder->indexes.items[i], error);
+    return ok;
+}
+
+// Lance leaves an SSTable's feature flags at zero, even where it has a deletion file.
+static bool add_manifest(Builder *builder, Pb__Fragment *fragment, Error *error) {
+    ManifestContent content = {.message = PB__MANIFEST__INIT,
+                               .indices = &builder->section,
+                               .data_version = data_file_version_name(builder->version)};
+    Pb__Manifest *manifest = &content.message;
+    manifest->fields = builder->schema->messages;
+    manifest->n_fields = builder->schema->message_count;
+    manifest->schema_metadata = builder->schema->metadata;
+    manifest->n_schema_metadata = builder->schema->metadata_count;
+    manifest->fragments = &fragment;
+    manifest->n_fragments = 1;
+    manifest->has_version = manifest->has_max_fragment_id = true;
+    manifest->version = 1;
+    Buffer encoded = {0};
+    Rope file = {0};
+    bool ok = manifest_write(&content, &encoded, error);
+    rope_adopt(&file, &encoded);
+    VersionKey key = version_key(NULL, (Version){1});
+    ok = ok && add_file(builder, at_root(key.text), &file, error);
+    rope_free(&file);
+    return ok;
+}
+
+static bool add_fragment(Builder *builder, Interrupt interrupt, Error *error) {
+    Arena *arena = &builder->files->names;
+    Pb__DataFile *file =
+        data_file_describe(builder->schema, builder->version, builder->data.size, arena, error);
+    if (!file || !(file->path = data_file_new_name(arena, error)))
+        return false;
     Pb__DeletionFile deletions = PB__DELETION_FILE__INIT;
     deletions.has_file_type = deletions.has_read_version = true;
     deletions.has_id = deletions.has_deleted_rows = true;
     deletions.file_type = DELETION_FILE_ROARING;
     deletions.read_version = 1;
-    deletions.id = table->random[0];
-    deletions.deleted_rows = table->superseded_count;
+    deletions.deleted_rows = builder->superseded_count;
     Pb__Fragment fragment = PB__FRAGMENT__INIT;
     fragment.files = &file;
     fragment.n_files = 1;
-    fragment.deletion_file = table->superseded_count ? &deletions : NULL;
+    fragment.deletion_file = builder->superseded_count ? &deletions : NULL;
     fragment.has_physical_rows = true;
-    for (size_t i = 0; i < table->batch_count; i++)
-        fragment.physical_rows += table->batches[i].row_count;
-    encode_manifest(table, &fragment, out);
+    fragment.physical_rows = builder->row_count;
+    return random_fill(&deletions.id, sizeof deletions.id, error) &&
+           add_file(builder, data_file_place(file), &builder->data, error) &&
+           add_indexes(builder, interrupt, error) &&
+           add_file(builder, at_root(KEY_INDEX_PAGES_KEY), &builder->key_pages, error) &&
+           add_file(builder, at_root(KEY_INDEX_LOOKUP_KEY), &builder->key_lookup, error) &&
+           add_file(builder, deletion_file_place(0, &deletions, arena), &builder->deletions,
+                    error) &&
+           add_file(builder, at_root(BLOOM_FILTER_FILE), &builder->filter, error) &&
+           add_manifest(builder, &fragment, error);
 }
 
-static bool add_manifest(SsTable *table, Error *error) {
-    Buffer ids = {0}, indices = {0}, content = {0};
-    data_file_column_ids(table->schema, &ids);
-    for (size_t i = 0; i < BUFFER_COUNT(&ids, int32_t); i++)
-        buffer_append_u32(&indices, (uint32_t)i);
-    content.failed = ids.failed || indices.failed;
-
-    Pb__DataFile file = PB__DATA_FILE__INIT;
-    file.path = table->data_name;
-    file.fields = BUFFER_ITEMS(&ids, int32_t);
-    file.column_indices = BUFFER_ITEMS(&indices, int32_t);
-    file.n_fields = file.n_column_indices = BUFFER_COUNT(&indices, int32_t);
-    file.has_major_version = file.has_minor_version = file.has_size_bytes = true;
-    file.major_version = 2;
-    file.minor_version = table->version;
-    file.size_bytes = table->data.size;
-    encode_with_fragment(table, &file, &content);
-    buffer_free(&ids);
-    buffer_free(&indices);
-    rope_adopt(&table->manifest, &content);
-    return add_file(table, "_versions/", "18446744073709551614.manifest", &table->manifest, error);
+// Version 2.0 cannot hold a null struct, as a tombstone has, and Lance reads a 2.1 SSTable over a
+// 2.0 table.
+static bool choose_version(const Snapshot *base, DataFileVersion *version, Error *error) {
+    const Pb__DataFormat *format = base->manifest.message->data_format;
+    if (!data_file_version_parse(format ? format->version : "0.1", version, error))
+        return false;
+    if (*version == DATA_FILE_2_0)
+        *version = DATA_FILE_2_1;
+    return true;
 }
 
-static void sstable_free(SsTable *table) {
-    for (size_t i = 0; i < table->file_count; i++)
-        store_request_free(&table->files[i]);
-    arena_free(&table->keys);
-    key_index_free(&table->index);
-    rope_free(&table->data);
-    rope_free(&table->deletions);
-    rope_free(&table->filter);
-    rope_free(&table->manifest);
+static bool prepare(Builder *builder, Snapshot *base, Arena *arena, Error *error) {
+    return key_check_flushable(builder->schema, error) &&
+           choose_version(base, &builder->version, error) &&
+           maintained_indexes_list(base, builder->schema, arena, &builder->indexes, error);
+}
+
+bool sstable_check_buildable(Snapshot *base, const Schema *stored, Error *error) {
+    Builder builder = {stored};
+    Arena arena = {0};
+    bool ok = prepare(&builder, base, &arena, error);
+    builder_free(&builder);
+    arena_free(&arena);
+    return ok;
+}
+
+bool sstable_build(Snapshot *base, const Schema *stored, const Batch *batches, size_t batch_count,
+                   SstableFiles *files, Error *error) {
+    Builder builder = {stored, batches, batch_count, .files = files};
+    Interrupt interrupt = base->store->interrupt;
+    bool ok = prepare(&builder, base, &files->names, error) &&
+              encode_rows(&builder, interrupt, error) && interrupt_check(interrupt, error) &&
+              add_fragment(&builder, interrupt, error);
+    builder_free(&builder);
+    return ok;
 }
 
 bool sstable_write(Store *store, const char *directory, const Schema *schema, const Batch *batches,
                    size_t batch_count, DataFileVersion version, Error *error) {
-    SsTable table = {directory, schema, batches, batch_count, version};
-    bool ok = random_fill(table.random, sizeof table.random, error) &&
-              add_key_files(&table, error) && interrupt_check(store->interrupt, error) &&
-              add_data_file(&table, error) && interrupt_check(store->interrupt, error) &&
-              add_bloom_filter(&table, error) && add_manifest(&table, error) &&
-              store_run_all(store, table.files, table.file_count, error);
-    sstable_free(&table);
+    SstableFiles files = {0};
+    Builder builder = {schema, batches, batch_count, version, .files = &files};
+    StoreRequest requests[6] = {0};
+    bool ok = encode_rows(&builder, store->interrupt, error) &&
+              interrupt_check(store->interrupt, error) &&
+              add_fragment(&builder, store->interrupt, error);
+    for (size_t i = 0; ok && i < files.list.count; i++) {
+        const SstableFile *file = &files.list.items[i];
+        const char *key = arena_printf(&files.names, "%s/%s", directory, file->name);
+        requests[i] = (StoreRequest){STORE_WRITE, .key = key, .content = &file->content};
+        ok = key || fail_no_memory(error);
+    }
+    ok = ok && store_run_all(store, requests, files.list.count, error);
+    builder_free(&builder);
+    sstable_files_free(&files);
     return ok;
 }

@@ -1,11 +1,33 @@
-// Writes a MemTable as an SSTable: a Lance table of one fragment, with its key index and filter.
+// Builds the files of an SSTable: a Lance table of one fragment, with its key index, its filter and
+// the indexes that MemWAL maintains. Nothing here writes to storage.
 #pragma once
 
 #include "format/lance_file/write/data_file.h"
-#include "store/store.h"
+#include "table/snapshot.h"
 
-// `directory` is a fresh key, and `schema` ends with _tombstone. On success every file is durable.
-// Nothing is published: that is done by listing the directory in the shard manifest.
+typedef struct {
+    const char *name; // relative to the SSTable's directory
+    Rope content;
+} SstableFile;
+
+// Zeroed, it is empty.
+typedef struct {
+    VECTOR(SstableFile) list; // the largest files come first
+    Arena names;
+} SstableFiles;
+
+void sstable_files_free(SstableFiles *files);
+
+// Refuses a table for which we could not build an SSTable that Lance reads and searches rightly.
+// `stored` is the table's schema as an SSTable has it, ending with _tombstone.
+MUST_USE bool sstable_check_buildable(Snapshot *base, const Schema *stored, Error *error);
+
+// It may read the settings of the base table's indexes, and it uses several threads. The files
+// borrow from the batches, and the caller frees them whatever the outcome.
+MUST_USE bool sstable_build(Snapshot *base, const Schema *stored, const Batch *batches,
+                            size_t batch_count, SstableFiles *files, Error *error);
+
+// Builds without the maintained indexes, and uploads.
 MUST_USE bool sstable_write(Store *store, const char *directory, const Schema *schema,
                             const Batch *batches, size_t batch_count, DataFileVersion version,
                             Error *error);

@@ -1,3 +1,4 @@
+// The layout of a page that has no value.
 #include "format/lance_file/write/layout.h"
 #include "util/message.h"
 

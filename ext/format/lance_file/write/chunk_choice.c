@@ -1,3 +1,4 @@
+// Chooses the smallest form for the values of a mini-block page, from samples.
 #include "format/lance_file/write/chunk_choice.h"
 
 #include "format/lance_file/bit_pack.h"

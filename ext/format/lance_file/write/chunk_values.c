@@ -1,3 +1,4 @@
+// Encodes the values of one mini-block chunk in the form that was chosen for its page.
 #include "format/lance_file/write/chunk_values.h"
 
 #include "format/lance_file/bit_pack.h"
@@ -41,7 +42,7 @@ static void append_variable(const ChunkValues *values, size_t first, size_t coun
     uint8_t *start = buffer_extend(out, size);
     if (!start)
         return;
-    const Bytes *slots = BUFFER_ITEMS(&values->page->values, Bytes) + first;
+    const Bytes *slots = values->page->slices.items + first;
     uint64_t offset = (count + 1) * width;
     for (size_t i = 0; i <= count; i++) {
         if (width == sizeof(uint32_t))

@@ -1,3 +1,4 @@
+// Builds the messages that describe a page's encodings, and calls zstd.
 #include "format/lance_file/write/codec.h"
 
 enum {

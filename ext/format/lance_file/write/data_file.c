@@ -1,186 +1,222 @@
+// Lists a file's columns, cuts them into pages, and encodes the pages side by side.
 #include "format/lance_file/write/data_file.h"
 
-#include "format/lance_file/container.h"
-#include "format/lance_file/write/layout.h"
-#include "util/message.h"
+#include "format/lance_file/write/trailer.h"
+#include "util/parallel.h"
+#include "util/random.h"
+
+#include <inttypes.h>
+
+#define NO_PARENT SIZE_MAX
+
+// A FieldPath is too large to keep one for each of many columns, so fields point at their parents.
+typedef struct {
+    const Field *field;
+    size_t position;
+    size_t depth;
+    size_t parent;
+} FieldNode;
 
 typedef struct {
-    PageWriter writer;
-    RowCursor all_rows;
-    LeafPath path;
-    Page page;
-    Buffer column_metadata; // the messages of all columns, back to back
-    Buffer column_sizes;    // a uint64 for each
-} FileWriter;
+    DataFileVersion version;
+    VECTOR(FieldNode) nodes;
+    VECTOR(size_t) columns; // the node of each
+    VECTOR(FilePage) pages;
+    VECTOR(FilePage *) largest_first;
+} FilePlan;
 
-typedef struct {
-    Pb__Encoding encoding;
-    Pb__DirectEncoding direct;
-    Pb__Any any;
-} Envelope;
+static const char *const version_names[] = {"2.0", "2.1", "2.2"};
 
-static bool is_leaf(const Field *field) {
-    return field->type.kind != TYPE_LIST && field->type.kind != TYPE_STRUCT;
+const char *data_file_version_name(DataFileVersion version) {
+    return version_names[version];
 }
 
-static void append_leaf_ids(const Field *fields, size_t count, Buffer *ids) {
-    for (size_t i = 0; i < count; i++)
-        if (is_leaf(&fields[i]))
-            buffer_append(ids, &fields[i].id, sizeof fields[i].id);
-        else
-            append_leaf_ids(fields[i].children, fields[i].child_count, ids);
+bool data_file_version_parse(const char *text, DataFileVersion *version, Error *error) {
+    for (size_t i = 0; i < COUNT_OF(version_names); i++)
+        if (strcmp(text, version_names[i]) == 0) {
+            *version = (DataFileVersion)i;
+            return true;
+        }
+    return fail(error, "unsupported storage version %s; we write to 2.0, 2.1 and 2.2", text);
 }
 
-void data_file_column_ids(const Schema *schema, Buffer *ids) {
-    append_leaf_ids(schema->fields, schema->field_count, ids);
-}
-
-static Pb__Encoding *envelop(Envelope *envelope, char *type_url, uint8_t *message, size_t size) {
-    *envelope = (Envelope){PB__ENCODING__INIT, PB__DIRECT_ENCODING__INIT, PB__ANY__INIT};
-    envelope->any.type_url = type_url;
-    envelope->any.has_value = true;
-    envelope->any.value = (ProtobufCBinaryData){size, message};
-    envelope->direct.description = &envelope->any;
-    envelope->encoding.direct = &envelope->direct;
-    return &envelope->encoding;
-}
-
-// Concatenated messages read as one, so a column's metadata is written a piece at a time.
-static void describe_column(FileWriter *file) {
-    uint8_t plain_values[] = {0x0a, 0x00};
-    Envelope envelope;
-    Pb__ColumnMetadata column = PB__COLUMN_METADATA__INIT;
-    column.encoding = envelop(&envelope, COLUMN_ENCODING_URL, plain_values, sizeof plain_values);
-    message_encode(&column.base, &file->column_metadata);
-}
-
-static void describe_page(FileWriter *file, size_t first_row) {
-    PageWriter *writer = &file->writer;
-    Envelope envelope;
-    Pb__Page page = PB__PAGE__INIT;
-    page.buffer_offsets = writer->buffer_offsets;
-    page.buffer_sizes = writer->buffer_sizes;
-    page.n_buffer_offsets = page.n_buffer_sizes = writer->buffer_count;
-    page.has_rows = page.has_first_row = true;
-    page.rows = file->page.row_count;
-    page.first_row = first_row;
-    page.encoding = envelop(&envelope, PAGE_LAYOUT_URL, writer->layout.data, writer->layout.size);
-    Pb__Page *pages[] = {&page};
-    Pb__ColumnMetadata column = PB__COLUMN_METADATA__INIT;
-    column.pages = pages;
-    column.n_pages = COUNT_OF(pages);
-    message_encode(&column.base, &file->column_metadata);
-}
-
-static bool write_page(PageWriter *writer, Page *page, Error *error) {
-    writer->buffer_count = 0;
-    buffer_truncate(&writer->layout, 0);
-    bool written;
-    if (!page->has_value)
-        all_null_write(writer, page);
-    else if (!mini_block_write(writer, page, &written, error) ||
-             (!written && !full_zip_write(writer, page, error)))
-        return false;
-    return buffer_check(&writer->layout, error) && rope_check(writer->out, error);
-}
-
-static bool write_column(FileWriter *file, Error *error) {
-    size_t metadata_start = file->column_metadata.size;
-    describe_column(file);
-    RowCursor cursor = file->all_rows;
-    for (size_t row = 0;; row += file->page.row_count) {
-        if (!page_gather(&file->page, &file->path, &cursor, error))
-            return false;
-        if (!file->page.row_count)
-            break;
-        if (!write_page(&file->writer, &file->page, error))
-            return false;
-        describe_page(file, row);
+static void plan_free(FilePlan *plan) {
+    for (size_t i = 0; i < plan->pages.count; i++) {
+        rope_free(&plan->pages.items[i].content);
+        buffer_free(&plan->pages.items[i].writer.layout);
     }
-    buffer_append_u64(&file->column_sizes, file->column_metadata.size - metadata_start);
-    return true;
+    VECTOR_FREE(&plan->nodes);
+    VECTOR_FREE(&plan->columns);
+    VECTOR_FREE(&plan->pages);
+    VECTOR_FREE(&plan->largest_first);
 }
 
-static bool write_fields(FileWriter *file, const Field *fields, size_t count, size_t step,
-                         Error *error) {
-    if (step == PATH_CAPACITY)
+static bool list_columns(FilePlan *plan, const Field *fields, size_t count, size_t parent,
+                         size_t depth, Error *error) {
+    if (depth > PATH_CAPACITY)
         return fail(error, "fields are nested deeper than the limit of %zu", LIMIT_SCHEMA_DEPTH);
     for (size_t i = 0; i < count; i++) {
         const Field *field = &fields[i];
-        file->path.fields[step] = field;
-        file->path.positions[step] = i;
-        file->path.depth = step + 1;
         if (field->read_only)
             return fail(error, "column \"%s\": unsupported type %s", field->name,
                         field->logical_type);
-        if (!is_leaf(field)) {
-            if (!write_fields(file, field->children, field->child_count, step + 1, error))
-                return false;
-        } else if (!write_column(file, error)) {
-            return fail_within(error, "column \"%s\"", file->path.fields[0]->name);
-        }
+        size_t node = plan->nodes.count;
+        bool is_leaf = field->type.kind != TYPE_LIST && field->type.kind != TYPE_STRUCT;
+        if (!VECTOR_APPEND(&plan->nodes, ((FieldNode){field, i, depth, parent})) ||
+            ((is_leaf || plan->version == DATA_FILE_2_0) && !VECTOR_APPEND(&plan->columns, node)))
+            return fail_no_memory(error);
+        if (!is_leaf &&
+            !list_columns(plan, field->children, field->child_count, node, depth + 1, error))
+            return false;
     }
     return true;
 }
 
-static void append_descriptor(const Schema *schema, RowCursor rows, Buffer *out) {
-    Pb__FileSchema file_schema = PB__FILE_SCHEMA__INIT;
-    file_schema.fields = schema->messages;
-    file_schema.n_fields = schema->message_count;
-    file_schema.metadata = schema->metadata;
-    file_schema.n_metadata = schema->metadata_count;
-    Pb__FileDescriptor descriptor = PB__FILE_DESCRIPTOR__INIT;
-    descriptor.schema = &file_schema;
-    descriptor.has_rows = true;
-    for (; rows.batch != rows.end; rows.batch++)
-        descriptor.rows += rows.batch->row_count;
-    message_encode(&descriptor.base, out);
+static void trace_path(const FilePlan *plan, size_t column, FieldPath *path) {
+    const FieldNode *node = &plan->nodes.items[plan->columns.items[column]];
+    for (path->depth = node->depth;; node = &plan->nodes.items[node->parent]) {
+        path->fields[node->depth - 1] = node->field;
+        path->positions[node->depth - 1] = node->position;
+        if (node->parent == NO_PARENT)
+            return;
+    }
 }
 
-// Everything after the pages: the descriptor, the columns' metadata, a table for each, the footer.
-static void write_trailer(const FileWriter *file, const Schema *schema) {
-    Rope *out = file->writer.out;
-    rope_pad(out, BUFFER_ALIGNMENT);
-    Buffer trailer = {0};
-    append_descriptor(schema, file->all_rows, &trailer);
-    size_t start = out->size, descriptor_size = trailer.size;
-    buffer_append(&trailer, file->column_metadata.data, file->column_metadata.size);
-
-    size_t column_table = start + trailer.size;
-    size_t column_count = BUFFER_COUNT(&file->column_sizes, uint64_t);
-    for (size_t i = 0, position = start + descriptor_size; i < column_count; i++) {
-        uint64_t size = BUFFER_ITEMS(&file->column_sizes, uint64_t)[i];
-        buffer_append_u64(&trailer, position);
-        buffer_append_u64(&trailer, size);
-        position += size;
+// In version 2.0 every column needs a page, and a struct's column must have no more than one.
+static bool cut_column(FilePlan *plan, size_t column, RowSpan rows, Error *error) {
+    FieldPath path;
+    trace_path(plan, column, &path);
+    bool whole = path.fields[path.depth - 1]->type.kind == TYPE_STRUCT;
+    bool needs_page = plan->version == DATA_FILE_2_0;
+    for (size_t total = rows.count; rows.count || needs_page; needs_page = false) {
+        FilePage *page = VECTOR_PUSH(&plan->pages);
+        if (!page)
+            return fail_no_memory(error);
+        page->column = column;
+        page->first_row = total - rows.count;
+        page->rows = whole ? rows : page_cut(&path, &rows, &page->bytes);
+        if (whole)
+            break;
     }
-    size_t global_buffer_table = start + trailer.size;
-    buffer_append_u64(&trailer, start);
-    buffer_append_u64(&trailer, descriptor_size);
+    return true;
+}
 
-    buffer_append_u64(&trailer, start + descriptor_size);
-    buffer_append_u64(&trailer, column_table);
-    buffer_append_u64(&trailer, global_buffer_table);
-    buffer_append_u32(&trailer, 1);
-    buffer_append_u32(&trailer, (uint32_t)column_count);
-    buffer_append_u16(&trailer, 2);
-    buffer_append_u16(&trailer, (uint16_t)file->writer.version);
-    buffer_append_text(&trailer, FILE_MAGIC);
-    rope_adopt(out, &trailer);
+static bool write_leveled_page(PageWriter *writer, const FieldPath *path, RowSpan rows,
+                               Error *error) {
+    Page page = {0};
+    bool written = true, ok = page_gather(&page, path, rows, error);
+    if (ok && !page.has_value)
+        all_null_write(writer, &page);
+    else
+        ok = ok && mini_block_write(writer, &page, &written, error) &&
+             (written || full_zip_write(writer, &page, error));
+    compressor_free(&writer->compressor);
+    page_free(&page);
+    return ok;
+}
+
+static bool encode_page(void *context, size_t index, Error *error) {
+    const FilePlan *plan = context;
+    FilePage *page = plan->largest_first.items[index];
+    PageWriter *writer = &page->writer;
+    *writer = (PageWriter){.out = &page->content, .version = plan->version};
+    FieldPath path;
+    trace_path(plan, page->column, &path);
+    page->length = page->rows.count;
+    bool ok = plan->version == DATA_FILE_2_0
+                  ? array_page_write(writer, &path, page->rows, &page->length, error)
+                  : write_leveled_page(writer, &path, page->rows, error);
+    return (ok && buffer_check(&writer->layout, error) && rope_check(writer->out, error)) ||
+           fail_within(error, "column \"%s\"", path.fields[0]->name);
+}
+
+static int compare_sizes(const void *a, const void *b) {
+    const FilePage *first = *(FilePage *const *)a, *second = *(FilePage *const *)b;
+    if (first->bytes != second->bytes)
+        return first->bytes > second->bytes ? -1 : 1;
+    return (first > second) - (first < second);
+}
+
+static bool encode_pages(FilePlan *plan, Interrupt interrupt, Error *error) {
+    ParallelWork work = {encode_page, plan, plan->pages.count, .interrupt = interrupt};
+    for (size_t i = 0; i < plan->pages.count; i++) {
+        work.bytes += plan->pages.items[i].bytes;
+        if (!VECTOR_APPEND(&plan->largest_first, &plan->pages.items[i]))
+            return fail_no_memory(error);
+    }
+    VECTOR_SORT(&plan->largest_first, compare_sizes);
+    return parallel_run(&work, error);
+}
+
+bool data_file_write_content(const DataFileContent *content, Rope *out, Error *error) {
+    const Schema *schema = content->schema;
+    RowSpan rows = {content->ranges};
+    for (size_t i = 0; i < content->range_count; i++)
+        rows.count += content->ranges[i].count;
+    FilePlan plan = {content->version};
+    bool ok = list_columns(&plan, schema->fields, schema->field_count, NO_PARENT, 1, error);
+    for (size_t column = 0; ok && column < plan.columns.count; column++)
+        ok = cut_column(&plan, column, rows, error);
+    ok = ok && encode_pages(&plan, content->interrupt, error);
+    if (ok)
+        trailer_join(content, plan.pages.items, plan.pages.count, plan.columns.count, rows.count,
+                     out);
+    plan_free(&plan);
+    return ok && rope_check(out, error);
 }
 
 bool data_file_write(const Schema *schema, const Batch *batches, size_t batch_count,
                      DataFileVersion version, Rope *out, Error *error) {
-    FileWriter file = {.writer = {.out = out, .version = version},
-                       .all_rows = {batches, batch_count ? batches + batch_count : batches, 0}};
-    bool ok = write_fields(&file, schema->fields, schema->field_count, 0, error) &&
-              buffer_check(&file.column_metadata, error) && buffer_check(&file.column_sizes, error);
-    if (ok)
-        write_trailer(&file, schema);
-    compressor_free(&file.writer.compressor);
-    buffer_free(&file.writer.layout);
-    page_free(&file.page);
-    buffer_free(&file.column_metadata);
-    buffer_free(&file.column_sizes);
-    return ok && rope_check(out, error);
+    VECTOR(BatchRange) ranges = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < batch_count; i++)
+        ok = VECTOR_APPEND(&ranges, ((BatchRange){&batches[i], 0, batches[i].row_count})) ||
+             fail_no_memory(error);
+    DataFileContent content = {schema, ranges.items, ranges.count, version};
+    ok = ok && data_file_write_content(&content, out, error);
+    VECTOR_FREE(&ranges);
+    return ok;
+}
+
+static bool describe_columns(const FilePlan *plan, Pb__DataFile *file, Arena *arena, Error *error) {
+    file->n_fields = file->n_column_indices = plan->columns.count;
+    file->fields = ARENA_ARRAY(arena, int32_t, plan->columns.count);
+    file->column_indices = ARENA_ARRAY(arena, int32_t, plan->columns.count);
+    if (!file->fields || !file->column_indices)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < plan->columns.count; i++) {
+        file->fields[i] = plan->nodes.items[plan->columns.items[i]].field->id;
+        file->column_indices[i] = (int32_t)i;
+    }
+    return true;
+}
+
+Pb__DataFile *data_file_describe(const Schema *schema, DataFileVersion version, uint64_t size,
+                                 Arena *arena, Error *error) {
+    Pb__DataFile *file = ARENA_ARRAY(arena, Pb__DataFile, 1);
+    if (!file) {
+        fail_no_memory(error);
+        return NULL;
+    }
+    pb__data_file__init(file);
+    file->has_major_version = file->has_size_bytes = true;
+    file->has_minor_version = version != DATA_FILE_2_0;
+    file->major_version = 2;
+    file->minor_version = version;
+    file->size_bytes = size;
+    FilePlan plan = {version};
+    bool ok = list_columns(&plan, schema->fields, schema->field_count, NO_PARENT, 1, error) &&
+              describe_columns(&plan, file, arena, error);
+    plan_free(&plan);
+    return ok ? file : NULL;
+}
+
+char *data_file_new_name(Arena *arena, Error *error) {
+    uint64_t random[2];
+    if (!random_fill(random, sizeof random, error))
+        return NULL;
+    char *name = arena_printf(arena, "%016" PRIx64 "%016" PRIx64 ".lance", random[0], random[1]);
+    if (!name)
+        fail_no_memory(error);
+    return name;
 }

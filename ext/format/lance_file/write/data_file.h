@@ -1,18 +1,42 @@
 // Writes Lance data files.
 #pragma once
 
-#include "columnar/column.h"
+#include "format/lance_file/write/page_cut.h"
+#include "table.pb-c.h"
+#include "util/interrupt.h"
 #include "util/rope.h"
 
-// The minor version of format 2. In both, a file has one column for each leaf field, depth first.
+// The minor version of format 2. A file has a column for each leaf field, depth first, and in 2.0
+// for each list and struct too. Version 2.0 cannot hold a null struct, so one is refused.
 typedef enum {
-    DATA_FILE_2_1 = 1,
-    DATA_FILE_2_2 = 2,
+    DATA_FILE_2_0,
+    DATA_FILE_2_1,
+    DATA_FILE_2_2,
 } DataFileVersion;
 
-// One file with the rows of all the batches, in order. `out` may borrow the batches' buffers.
+// From and to the text that a manifest's data format has, such as "2.2".
+MUST_USE bool data_file_version_parse(const char *text, DataFileVersion *version, Error *error);
+const char *data_file_version_name(DataFileVersion version);
+
+typedef struct {
+    const Schema *schema; // the batches have its columns, and may have more after those
+    const BatchRange *ranges;
+    size_t range_count;
+    DataFileVersion version;
+    Bytes extra_buffer; // if not empty, global buffer 1, which the files of an index have
+    Interrupt interrupt;
+} DataFileContent;
+
+// One file with the rows of the ranges, in order. Its pages are encoded on several threads. `out`
+// starts empty. It may borrow from the batches, but only values of a fixed width of 256 bytes or
+// more, such as embeddings.
+MUST_USE bool data_file_write_content(const DataFileContent *content, Rope *out, Error *error);
+// The same for whole batches.
 MUST_USE bool data_file_write(const Schema *schema, const Batch *batches, size_t batch_count,
                               DataFileVersion version, Rope *out, Error *error);
 
-// Appends the int32 id of the field behind each column of such a file.
-void data_file_column_ids(const Schema *schema, Buffer *ids);
+// What a manifest says about such a file, except for its path. It is in the arena, or NULL.
+MUST_USE Pb__DataFile *data_file_describe(const Schema *schema, DataFileVersion version,
+                                          uint64_t size, Arena *arena, Error *error);
+// A random name for it, in the arena, or NULL.
+MUST_USE char *data_file_new_name(Arena *arena, Error *error);

@@ -1,3 +1,4 @@
+// Finds the distinct values of a page, where they are few.
 #include "format/lance_file/write/dictionary.h"
 
 #include "format/lance_file/bit_pack.h"

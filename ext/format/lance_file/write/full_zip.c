@@ -1,3 +1,4 @@
+// The full-zip layout: each value directly after its levels.
 #include "format/lance_file/bit_pack.h"
 #include "format/lance_file/write/layout.h"
 #include "util/message.h"
@@ -93,7 +94,7 @@ static void zip_entries(const Zip *zip, Buffer *out, Buffer *row_starts) {
 static void narrow_positions(Buffer *positions, size_t largest) {
     if (largest > UINT32_MAX)
         return;
-    size_t count = BUFFER_COUNT(positions, uint64_t);
+    size_t count = positions->size / sizeof(uint64_t);
     for (size_t i = 0; i < count; i++)
         memmove(positions->data + i * sizeof(uint32_t), positions->data + i * sizeof(uint64_t),
                 sizeof(uint32_t));

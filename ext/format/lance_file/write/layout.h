@@ -1,4 +1,4 @@
-// The three ways to lay a page out in a file.
+// The ways to lay a page out in a file: three for versions 2.1 and 2.2, and one for 2.0.
 #pragma once
 
 #include "format/lance_file/write/codec.h"
@@ -15,7 +15,7 @@ typedef struct {
     Compressor compressor;
 
     // What a layout reports about the page that it wrote.
-    Buffer layout; // a PageLayout message
+    Buffer layout; // a PageLayout message, or in 2.0 an ArrayCodec
     uint64_t buffer_offsets[MOST_PAGE_BUFFERS];
     uint64_t buffer_sizes[MOST_PAGE_BUFFERS];
     size_t buffer_count;
@@ -39,7 +39,7 @@ static inline void page_writer_adopt(PageWriter *writer, Buffer *buffer) {
     page_writer_end_buffer(writer);
 }
 
-// In all three, a failed allocation may be left in the writer's `out` or `layout`.
+// In all of them, a failed allocation may be left in the writer's `out` or `layout`.
 
 // Levels alone, for a page without any value.
 void all_null_write(PageWriter *writer, Page *page);
@@ -50,3 +50,7 @@ MUST_USE bool mini_block_write(PageWriter *writer, Page *page, bool *written, Er
 
 // Each value after its levels. It holds any page, and suits wide values.
 MUST_USE bool full_zip_write(PageWriter *writer, Page *page, Error *error);
+
+// Version 2.0, where the path may also end at a list or a struct. `length` counts its slots.
+MUST_USE bool array_page_write(PageWriter *writer, const FieldPath *path, RowSpan rows,
+                               uint64_t *length, Error *error);

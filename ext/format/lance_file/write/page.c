@@ -1,3 +1,4 @@
+// Walks the rows of a page down to their leaf, and records levels and values on the way.
 #include "format/lance_file/write/page.h"
 
 #include "format/lance_file/container.h"
@@ -6,7 +7,7 @@
 // for empty. The codes that no entry took are dropped afterwards.
 typedef struct {
     Page *page;
-    const LeafPath *path;
+    const FieldPath *path;
     uint8_t null_code[PATH_CAPACITY];
     uint8_t lists_from[PATH_CAPACITY + 1]; // how many lists the path has at and below each step
     bool used[CODE_CAPACITY];
@@ -16,6 +17,7 @@ void page_free(Page *page) {
     buffer_free(&page->repetition);
     buffer_free(&page->definition);
     buffer_free(&page->values);
+    VECTOR_FREE(&page->slices);
     buffer_free(&page->item_validity);
 }
 
@@ -23,6 +25,15 @@ static void append_repeated(Buffer *buffer, uint8_t byte, size_t count) {
     uint8_t *at = buffer_extend(buffer, count);
     if (at)
         memset(at, byte, count);
+}
+
+// Adds unset slices and returns them, or NULL. A failure is kept with the values.
+static Bytes *extend_slices(Page *page, size_t count) {
+    page->values.failed |= !VECTOR_RESERVE(&page->slices, count);
+    if (page->values.failed || !page->slices.items)
+        return NULL;
+    page->slices.count += count;
+    return page->slices.items + page->slices.count - count;
 }
 
 static void add_entries(Gatherer *gatherer, size_t step, size_t count, uint8_t first_repetition,
@@ -42,7 +53,11 @@ static void add_nulls(Gatherer *gatherer, size_t step, size_t count, uint8_t fir
     add_entries(gatherer, step, count, first_repetition, gatherer->null_code[step]);
     if (gatherer->lists_from[step])
         return;
-    append_repeated(&page->values, 0, count * (page->borrowed ? sizeof(Bytes) : page->width));
+    Bytes *slices = page->borrowed ? extend_slices(page, count) : NULL;
+    if (slices)
+        memset(slices, 0, count * sizeof *slices);
+    else
+        append_repeated(&page->values, 0, count * page->width);
     page->slot_count += count;
 }
 
@@ -87,13 +102,13 @@ static void add_fixed(Page *page, const uint8_t *values, size_t count) {
         buffer_append(&page->values, values, count * page->width);
         return;
     }
-    Bytes *slots = buffer_extend(&page->values, count * sizeof *slots);
+    Bytes *slots = extend_slices(page, count);
     for (size_t i = 0; slots && i < count; i++)
         slots[i] = (Bytes){values + i * page->width, page->width};
 }
 
 static void add_variable(Page *page, const Column *column, size_t start, size_t count) {
-    Bytes *slots = buffer_extend(&page->values, count * sizeof *slots);
+    Bytes *slots = extend_slices(page, count);
     size_t longest = page->longest_value;
     for (size_t i = 0; slots && i < count; i++) {
         slots[i] = column_bytes(column, start + i);
@@ -168,46 +183,6 @@ static void add_range(Gatherer *gatherer, size_t step, const Column *column, siz
     }
 }
 
-// An upper bound on the memory and the file space that some rows take.
-static size_t rows_cost(const Gatherer *gatherer, const Column *column, size_t start, size_t end) {
-    const size_t level_bytes = 2;
-    size_t cost = 0;
-    for (size_t step = 1; step < gatherer->path->depth; step++) {
-        if (column->field->type.kind == TYPE_LIST) {
-            cost += (end - start) * level_bytes;
-            start = column_offset(column, start);
-            end = column_offset(column, end);
-        }
-        column = &column->children[gatherer->path->positions[step]];
-    }
-    if (type_has_offsets(&column->field->type))
-        cost += column_offset(column, end) - column_offset(column, start) +
-                (end - start) * sizeof(Bytes);
-    return cost + (end - start) * (level_bytes + gatherer->page->width);
-}
-
-static void add_rows(Gatherer *gatherer, RowCursor *cursor) {
-    Page *page = gatherer->page;
-    size_t room = PAGE_TARGET_BYTES;
-    while (cursor->batch != cursor->end) {
-        size_t row = cursor->row, count = cursor->batch->row_count - row;
-        if (!count) {
-            *cursor = (RowCursor){cursor->batch + 1, cursor->end, 0};
-            continue;
-        }
-        const Column *column = &cursor->batch->columns[gatherer->path->positions[0]];
-        size_t cost;
-        while ((cost = rows_cost(gatherer, column, row, row + count)) > room && count > 1)
-            count /= 2;
-        if (cost > room && page->row_count)
-            return;
-        add_range(gatherer, 0, column, row, count, page->max_repetition);
-        page->row_count += count;
-        cursor->row += count;
-        room -= size_min(cost, room);
-    }
-}
-
 static Layer layer_of(bool is_list, bool nulls, bool empties) {
     if (!is_list)
         return nulls ? LAYER_NULLABLE_ITEM : LAYER_VALID_ITEM;
@@ -229,7 +204,7 @@ static void declare_nulls_inside_null_structs(Gatherer *gatherer) {
     }
 }
 
-static void settle_layers(const Gatherer *gatherer) {
+static void number_layers(const Gatherer *gatherer) {
     Page *page = gatherer->page;
     uint8_t final_code[CODE_CAPACITY] = {0};
     bool renumber = false;
@@ -250,26 +225,11 @@ static void settle_layers(const Gatherer *gatherer) {
         page->definition.data[i] = final_code[page->definition.data[i]];
 }
 
-static Buffer emptied(Buffer buffer) {
-    buffer_truncate(&buffer, 0);
-    return buffer;
-}
-
-static void start_page(Page *page, const Field *leaf) {
-    size_t width = leaf->type.kind == TYPE_BOOL ? 1 : leaf->type.width;
-    if (leaf->type.kind == TYPE_FIXED_LIST)
-        width = (size_t)leaf->type.dimension * leaf->children->type.width;
-    *page = (Page){.leaf = leaf,
-                   .width = width,
-                   .borrowed = type_has_offsets(&leaf->type) || width >= NARROW_VALUE_BYTES,
-                   .repetition = emptied(page->repetition),
-                   .definition = emptied(page->definition),
-                   .values = emptied(page->values),
-                   .item_validity = emptied(page->item_validity)};
-}
-
-bool page_gather(Page *page, const LeafPath *path, RowCursor *cursor, Error *error) {
-    start_page(page, path->fields[path->depth - 1]);
+bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error) {
+    page->leaf = path->fields[path->depth - 1];
+    page->width = leaf_width(page->leaf);
+    page->borrowed = type_has_offsets(&page->leaf->type) || page->width >= NARROW_VALUE_BYTES;
+    page->row_count = rows.count;
     Gatherer gatherer = {.page = page, .path = path};
     uint8_t next_code = 1;
     for (size_t step = path->depth; step-- > 0;) {
@@ -280,13 +240,23 @@ bool page_gather(Page *page, const LeafPath *path, RowCursor *cursor, Error *err
     }
     page->max_repetition = gatherer.lists_from[0];
 
-    add_rows(&gatherer, cursor);
+    // Most pages have an entry and a slot for each row, and growing by steps would copy them.
+    buffer_reserve(&page->definition, rows.count);
+    if (!page->borrowed)
+        buffer_reserve(&page->values, rows.count * page->width);
+    else if (!VECTOR_RESERVE(&page->slices, rows.count))
+        return fail_no_memory(error);
+    while (rows.count) {
+        BatchRange range = row_span_take(&rows);
+        add_range(&gatherer, 0, &range.batch->columns[path->positions[0]], range.start, range.count,
+                  page->max_repetition);
+    }
     if (page->item_validity.size)
         fill_item_validity(page, page->slot_count);
     if (!buffer_check(&page->repetition, error) || !buffer_check(&page->definition, error) ||
         !buffer_check(&page->values, error) || !buffer_check(&page->item_validity, error))
         return false;
     declare_nulls_inside_null_structs(&gatherer);
-    settle_layers(&gatherer);
+    number_layers(&gatherer);
     return true;
 }

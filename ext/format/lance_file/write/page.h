@@ -4,35 +4,18 @@
 // Those that are not hidden by a list have a slot among the values, which is blank for a null.
 #pragma once
 
-#include "columnar/column.h"
-#include "util/limits.h"
-
-// A page ends before the row that would take it over this size, unless that is its first.
-#define PAGE_TARGET_BYTES (8 * MIB)
+#include "format/lance_file/write/page_cut.h"
+#include "util/vector.h"
 
 enum {
-    PATH_CAPACITY = LIMIT_SCHEMA_DEPTH + 1,
     CODE_CAPACITY = 2 * PATH_CAPACITY + 1,
     NARROW_VALUE_BYTES = 256 // values of a fixed width below this are copied together
 };
 
-// The way from a batch to a leaf: a top-level field, then a child at each step.
-typedef struct {
-    size_t depth;
-    const Field *fields[PATH_CAPACITY];
-    size_t positions[PATH_CAPACITY];
-} LeafPath;
-
-typedef struct {
-    const Batch *batch;
-    const Batch *end;
-    size_t row;
-} RowCursor;
-
 typedef struct {
     const Field *leaf;
     size_t width;  // bytes in a value; 1 for BOOL, 0 for STRING, BINARY and NULL
-    bool borrowed; // `values` holds a Bytes for each slot, empty for a null
+    bool borrowed; // the values are in `slices`, and not in `values`
 
     size_t row_count;
     size_t entry_count;
@@ -50,15 +33,16 @@ typedef struct {
     Buffer repetition; // a byte for each entry, under a list
     Buffer definition; // a byte for each entry
     Buffer values;
+    VECTOR(Bytes) slices; // one for each slot, empty for a null
     Buffer item_validity; // a bitmap for each slot, if a vector has a null item
 } Page;
 
-// Takes the next rows, reusing the page's memory. At the end, `row_count` is 0.
-MUST_USE bool page_gather(Page *page, const LeafPath *path, RowCursor *cursor, Error *error);
+// `page` starts zeroed, and the caller frees it whatever the outcome.
+MUST_USE bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error);
 void page_free(Page *page);
 
 static inline Bytes page_value(const Page *page, size_t slot) {
-    return page->borrowed ? BUFFER_ITEMS(&page->values, Bytes)[slot]
+    return page->borrowed ? page->slices.items[slot]
                           : (Bytes){page->values.data + slot * page->width, page->width};
 }
 
