@@ -1,10 +1,10 @@
+// The table of codes, and the record of which pass had which finding.
 #include "doctor/problem.h"
 
 #include "util/limits.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 typedef enum {
     CERTAIN,
@@ -13,65 +13,75 @@ typedef enum {
 
 static const struct {
     const char *name;
-    const char *severity;
+    enum {
+        AN_ERROR,
+        A_WARNING
+    } severity;
     Certainty certainty;
 } codes[] = {
-    [CODE_TABLE_MISSING] = {"table_missing", "error", CERTAIN},
-    [CODE_TABLE_UNREADABLE] = {"table_unreadable", "error", CERTAIN},
-    [CODE_MANIFEST_UNREADABLE] = {"manifest_unreadable", "error", CERTAIN},
-    [CODE_MANIFEST_NAMES_MIXED] = {"manifest_names_mixed", "error", MAY_BE_A_RACE},
-    [CODE_MANIFEST_VERSION_WRONG] = {"manifest_version_wrong", "error", CERTAIN},
-    [CODE_SCHEMA_INVALID] = {"schema_invalid", "error", CERTAIN},
-    [CODE_TYPE_UNKNOWN] = {"type_unknown", "warning", CERTAIN},
-    [CODE_VERSION_HINT_WRONG] = {"version_hint_wrong", "warning", MAY_BE_A_RACE},
-    [CODE_TRANSACTION_MISSING] = {"transaction_missing", "warning", MAY_BE_A_RACE},
-    [CODE_READER_FLAG_UNSUPPORTED] = {"reader_flag_unsupported", "error", CERTAIN},
-    [CODE_WRITER_FLAG_UNSUPPORTED] = {"writer_flag_unsupported", "warning", CERTAIN},
-    [CODE_FLAG_HALF_SET] = {"flag_half_set", "error", CERTAIN},
-    [CODE_STABLE_ROW_IDS_WITH_FRAGMENT_REUSE] = {"stable_row_ids_with_fragment_reuse", "error",
+    [CODE_TABLE_MISSING] = {"table_missing", AN_ERROR, CERTAIN},
+    [CODE_TABLE_UNREADABLE] = {"table_unreadable", AN_ERROR, CERTAIN},
+    [CODE_MANIFEST_UNREADABLE] = {"manifest_unreadable", AN_ERROR, CERTAIN},
+    [CODE_MANIFEST_NAMES_MIXED] = {"manifest_names_mixed", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_MANIFEST_VERSION_WRONG] = {"manifest_version_wrong", AN_ERROR, CERTAIN},
+    [CODE_SCHEMA_INVALID] = {"schema_invalid", AN_ERROR, CERTAIN},
+    [CODE_TYPE_UNKNOWN] = {"type_unknown", A_WARNING, CERTAIN},
+    [CODE_FRAGMENT_ID_WRONG] = {"fragment_id_wrong", AN_ERROR, CERTAIN},
+    [CODE_FRAGMENT_INVALID] = {"fragment_invalid", AN_ERROR, CERTAIN},
+    [CODE_DATA_FORMAT_WRONG] = {"data_format_wrong", AN_ERROR, CERTAIN},
+    [CODE_ROW_IDS_INVALID] = {"row_ids_invalid", AN_ERROR, CERTAIN},
+    [CODE_INDEX_INVALID] = {"index_invalid", AN_ERROR, CERTAIN},
+    [CODE_VERSION_HINT_WRONG] = {"version_hint_wrong", A_WARNING, MAY_BE_A_RACE},
+    [CODE_TRANSACTION_MISSING] = {"transaction_missing", A_WARNING, MAY_BE_A_RACE},
+    [CODE_READER_FLAG_UNSUPPORTED] = {"reader_flag_unsupported", AN_ERROR, CERTAIN},
+    [CODE_WRITER_FLAG_UNSUPPORTED] = {"writer_flag_unsupported", A_WARNING, CERTAIN},
+    [CODE_FLAG_HALF_SET] = {"flag_half_set", AN_ERROR, CERTAIN},
+    [CODE_STABLE_ROW_IDS_WITH_FRAGMENT_REUSE] = {"stable_row_ids_with_fragment_reuse", AN_ERROR,
                                                  CERTAIN},
-    [CODE_REF_UNREADABLE] = {"ref_unreadable", "error", CERTAIN},
-    [CODE_REF_DANGLING] = {"ref_dangling", "error", MAY_BE_A_RACE},
-    [CODE_BRANCH_ORPHAN] = {"branch_orphan", "warning", MAY_BE_A_RACE},
-    [CODE_REFERENCE_INVALID] = {"reference_invalid", "error", CERTAIN},
-    [CODE_BASE_PATH_UNREACHABLE] = {"base_path_unreachable", "warning", CERTAIN},
-    [CODE_DATA_FILE_MISSING] = {"data_file_missing", "error", MAY_BE_A_RACE},
-    [CODE_DELETION_FILE_MISSING] = {"deletion_file_missing", "error", MAY_BE_A_RACE},
-    [CODE_INDEX_FILE_MISSING] = {"index_file_missing", "error", MAY_BE_A_RACE},
-    [CODE_OLD_VERSION_INCOMPLETE] = {"old_version_incomplete", "warning", MAY_BE_A_RACE},
-    [CODE_FILE_UNREADABLE] = {"file_unreadable", "error", CERTAIN},
-    [CODE_FILE_SIZE_WRONG] = {"file_size_wrong", "error", MAY_BE_A_RACE},
-    [CODE_DELETION_FILE_UNREADABLE] = {"deletion_file_unreadable", "error", CERTAIN},
-    [CODE_DELETION_COUNT_WRONG] = {"deletion_count_wrong", "error", CERTAIN},
-    [CODE_MEM_WAL_INDEX_UNREADABLE] = {"mem_wal_index_unreadable", "error", CERTAIN},
-    [CODE_MEM_WAL_ABANDONED] = {"mem_wal_abandoned", "warning", MAY_BE_A_RACE},
-    [CODE_SHARD_MANIFEST_MISSING] = {"shard_manifest_missing", "error", MAY_BE_A_RACE},
-    [CODE_SHARD_MANIFEST_UNREADABLE] = {"shard_manifest_unreadable", "error", CERTAIN},
-    [CODE_SHARD_MANIFEST_UNREACHABLE] = {"shard_manifest_unreachable", "error", MAY_BE_A_RACE},
-    [CODE_SHARD_HINT_WRONG] = {"shard_hint_wrong", "warning", MAY_BE_A_RACE},
-    [CODE_WAL_GAP] = {"wal_gap", "error", MAY_BE_A_RACE},
-    [CODE_WAL_ENTRY_UNREADABLE] = {"wal_entry_unreadable", "error", CERTAIN},
-    [CODE_GENERATION_GAP] = {"generation_gap", "warning", MAY_BE_A_RACE},
-    [CODE_GENERATION_DISORDER] = {"generation_disorder", "error", CERTAIN},
-    [CODE_COMPACTION_MARK_AHEAD] = {"compaction_mark_ahead", "error", MAY_BE_A_RACE},
-    [CODE_SSTABLE_MISSING] = {"sstable_missing", "error", MAY_BE_A_RACE},
-    [CODE_SSTABLE_UNREADABLE] = {"sstable_unreadable", "error", CERTAIN},
-    [CODE_SSTABLE_FILE_MISSING] = {"sstable_file_missing", "error", MAY_BE_A_RACE},
-    [CODE_PK_INDEX_MISSING] = {"pk_index_missing", "error", MAY_BE_A_RACE},
-    [CODE_SSTABLE_ROWS_WRONG] = {"sstable_rows_wrong", "error", CERTAIN},
-    [CODE_SSTABLE_ORPHAN] = {"sstable_orphan", "warning", MAY_BE_A_RACE},
+    [CODE_REF_UNREADABLE] = {"ref_unreadable", AN_ERROR, CERTAIN},
+    [CODE_REF_DANGLING] = {"ref_dangling", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_BRANCH_ORPHAN] = {"branch_orphan", A_WARNING, MAY_BE_A_RACE},
+    [CODE_REFERENCE_INVALID] = {"reference_invalid", AN_ERROR, CERTAIN},
+    [CODE_BASE_PATH_UNREACHABLE] = {"base_path_unreachable", A_WARNING, CERTAIN},
+    [CODE_DATA_FILE_MISSING] = {"data_file_missing", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_DELETION_FILE_MISSING] = {"deletion_file_missing", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_INDEX_FILE_MISSING] = {"index_file_missing", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_OLD_VERSION_INCOMPLETE] = {"old_version_incomplete", A_WARNING, MAY_BE_A_RACE},
+    [CODE_FILE_UNREADABLE] = {"file_unreadable", AN_ERROR, CERTAIN},
+    [CODE_FILE_SIZE_WRONG] = {"file_size_wrong", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_DELETION_FILE_UNREADABLE] = {"deletion_file_unreadable", AN_ERROR, CERTAIN},
+    [CODE_DELETION_COUNT_WRONG] = {"deletion_count_wrong", AN_ERROR, CERTAIN},
+    [CODE_MEM_WAL_INDEX_UNREADABLE] = {"mem_wal_index_unreadable", AN_ERROR, CERTAIN},
+    [CODE_MEM_WAL_ABANDONED] = {"mem_wal_abandoned", A_WARNING, MAY_BE_A_RACE},
+    [CODE_MEM_WAL_CUT_OFF] = {"mem_wal_cut_off", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_SHARDS_ON_UNSHARDED_TABLE] = {"shards_on_unsharded_table", A_WARNING, CERTAIN},
+    [CODE_SHARD_MANIFEST_MISSING] = {"shard_manifest_missing", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_SHARD_MANIFEST_UNREADABLE] = {"shard_manifest_unreadable", AN_ERROR, CERTAIN},
+    [CODE_SHARD_MANIFEST_UNREACHABLE] = {"shard_manifest_unreachable", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_SHARD_HINT_WRONG] = {"shard_hint_wrong", A_WARNING, MAY_BE_A_RACE},
+    [CODE_WAL_GAP] = {"wal_gap", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_WAL_ENTRY_UNREADABLE] = {"wal_entry_unreadable", AN_ERROR, CERTAIN},
+    [CODE_GENERATION_GAP] = {"generation_gap", A_WARNING, MAY_BE_A_RACE},
+    [CODE_GENERATION_DISORDER] = {"generation_disorder", AN_ERROR, CERTAIN},
+    [CODE_COMPACTION_MARK_AHEAD] = {"compaction_mark_ahead", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_SSTABLE_MISSING] = {"sstable_missing", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_SSTABLE_UNREADABLE] = {"sstable_unreadable", AN_ERROR, CERTAIN},
+    [CODE_SSTABLE_FILE_MISSING] = {"sstable_file_missing", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_PK_INDEX_MISSING] = {"pk_index_missing", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_SSTABLE_ROWS_WRONG] = {"sstable_rows_wrong", AN_ERROR, CERTAIN},
+    [CODE_SSTABLE_ORPHAN] = {"sstable_orphan", A_WARNING, MAY_BE_A_RACE},
 };
 
 const char *code_name(Code code) {
     return codes[code].name;
 }
 
-const char *code_severity(Code code) {
-    return codes[code].severity;
+bool code_is_error(Code code) {
+    return codes[code].severity == AN_ERROR;
 }
 
 typedef struct {
-    unsigned look;
+    unsigned pass;
     bool counts;
 } Sighting;
 
@@ -86,15 +96,15 @@ static Bytes identify(Finding finding, Identity *identity) {
 }
 
 void findings_free(Findings *findings) {
-    buffer_free(&findings->problems);
+    VECTOR_FREE(&findings->problems);
     name_map_free(&findings->last_seen);
     arena_free(&findings->memory);
 }
 
-void findings_start_look(Findings *findings) {
-    buffer_truncate(&findings->problems, 0);
+void findings_start_pass(Findings *findings) {
+    findings->problems.count = 0;
     findings->unconfirmed = false;
-    findings->look++;
+    findings->pass++;
 }
 
 static bool add_problem(Findings *findings, Finding finding, const char *message, Error *error) {
@@ -105,20 +115,19 @@ static bool add_problem(Findings *findings, Finding finding, const char *message
         path.size -= path.size && path.data[path.size - 1] == '/';
         problem.path = arena_copy(&findings->memory, path);
     }
-    if (!problem.message || (finding.path && !problem.path))
-        return fail_no_memory(error);
-    buffer_append(&findings->problems, &problem, sizeof problem);
-    return buffer_check(&findings->problems, error);
+    return (problem.message && (!finding.path || problem.path) &&
+            VECTOR_APPEND(&findings->problems, problem)) ||
+           fail_no_memory(error);
 }
 
 bool findings_add(Findings *findings, Finding finding, const char *message, Error *error) {
     Identity identity;
     Bytes name = identify(finding, &identity);
     Sighting *sighting = name_map_find(&findings->last_seen, name);
-    if (sighting && sighting->look == findings->look)
+    if (sighting && sighting->pass == findings->pass)
         return true;
     bool counts = codes[finding.code].certainty == CERTAIN ||
-                  (sighting && sighting->look + 1 == findings->look);
+                  (sighting && sighting->pass + 1 == findings->pass);
     if (!sighting) {
         const char *kept = arena_copy(&findings->memory, name);
         sighting = ARENA_ARRAY(&findings->memory, Sighting, 1);
@@ -127,7 +136,7 @@ bool findings_add(Findings *findings, Finding finding, const char *message, Erro
         if (!name_map_add(&findings->last_seen, kept, sighting, error))
             return false;
     }
-    *sighting = (Sighting){findings->look, counts};
+    *sighting = (Sighting){findings->pass, counts};
     findings->unconfirmed |= !counts;
     return !counts || add_problem(findings, finding, message, error);
 }
@@ -135,19 +144,17 @@ bool findings_add(Findings *findings, Finding finding, const char *message, Erro
 bool findings_count(const Findings *findings, Finding finding) {
     Identity identity;
     const Sighting *sighting = name_map_find(&findings->last_seen, identify(finding, &identity));
-    return sighting && sighting->look == findings->look && sighting->counts;
+    return sighting && sighting->pass == findings->pass && sighting->counts;
 }
 
 static int compare_problems(const void *a, const void *b) {
     const Problem *left = a, *right = b;
-    int order = strcmp(code_severity(left->code), code_severity(right->code));
+    int order = code_is_error(right->code) - code_is_error(left->code);
     if (!order)
         order = (int)left->code - (int)right->code;
     return order ? order : strcmp(left->path ? left->path : "", right->path ? right->path : "");
 }
 
 void findings_sort(Findings *findings) {
-    size_t count = BUFFER_COUNT(&findings->problems, Problem);
-    if (count)
-        qsort(findings->problems.data, count, sizeof(Problem), compare_problems);
+    VECTOR_SORT(&findings->problems, compare_problems);
 }

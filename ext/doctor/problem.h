@@ -2,8 +2,8 @@
 #pragma once
 
 #include "util/arena.h"
-#include "util/buffer.h"
 #include "util/name_map.h"
+#include "util/vector.h"
 
 typedef enum {
     CODE_TABLE_MISSING,
@@ -13,6 +13,11 @@ typedef enum {
     CODE_MANIFEST_VERSION_WRONG,
     CODE_SCHEMA_INVALID,
     CODE_TYPE_UNKNOWN,
+    CODE_FRAGMENT_ID_WRONG,
+    CODE_FRAGMENT_INVALID,
+    CODE_DATA_FORMAT_WRONG,
+    CODE_ROW_IDS_INVALID,
+    CODE_INDEX_INVALID,
     CODE_VERSION_HINT_WRONG,
     CODE_TRANSACTION_MISSING,
     CODE_READER_FLAG_UNSUPPORTED,
@@ -34,6 +39,8 @@ typedef enum {
     CODE_DELETION_COUNT_WRONG,
     CODE_MEM_WAL_INDEX_UNREADABLE,
     CODE_MEM_WAL_ABANDONED,
+    CODE_MEM_WAL_CUT_OFF,
+    CODE_SHARDS_ON_UNSHARDED_TABLE,
     CODE_SHARD_MANIFEST_MISSING,
     CODE_SHARD_MANIFEST_UNREADABLE,
     CODE_SHARD_MANIFEST_UNREACHABLE,
@@ -52,7 +59,7 @@ typedef enum {
 } Code;
 
 const char *code_name(Code code);
-const char *code_severity(Code code);
+bool code_is_error(Code code); // otherwise it is a warning
 
 typedef struct {
     Code code;
@@ -60,19 +67,21 @@ typedef struct {
     const char *message;
 } Problem;
 
+typedef VECTOR(Problem) Problems;
+
 // Storage is not read in one instant, so a writer or a cleanup can make a healthy table look as if
-// it lacked a file. A finding of such a code counts only if the look before this one had it too.
+// it lacked a file. A finding of such a code counts only if the pass before this one had it too.
 // A zeroed Findings is empty.
 typedef struct {
-    Buffer problems;  // of this look
-    bool unconfirmed; // this look found something that the one before did not
-    unsigned look;
-    NameMap last_seen; // from a finding's identity to the look that last had it
+    Problems problems; // of this pass
+    bool unconfirmed;  // this pass found something that the one before did not
+    unsigned pass;
+    NameMap last_seen; // from a finding's identity to the pass that last had it
     Arena memory;
 } Findings;
 
 void findings_free(Findings *findings);
-void findings_start_look(Findings *findings);
+void findings_start_pass(Findings *findings);
 // Errors first, then by code and path.
 void findings_sort(Findings *findings);
 
@@ -82,7 +91,7 @@ typedef struct {
     uint64_t evidence; // what else must be equal for two findings to be the same
 } Finding;
 
-// Records a problem, once in a look. Fails only for lack of memory.
+// Records a problem, once in a pass. Fails only for lack of memory.
 MUST_USE bool findings_add(Findings *findings, Finding finding, const char *message, Error *error);
-// True if the finding was added to this look and counts.
+// True if the finding was added to this pass and counts.
 bool findings_count(const Findings *findings, Finding finding);

@@ -1,13 +1,16 @@
+// Walks the directories under a root with a stack of those still to be seen.
 #include "table/discovery.h"
 
 #include "store/roots.h"
+#include "table/paths.h"
 #include "util/text.h"
 
 #include <stdlib.h>
 
 static bool holds_versions(const StoreListing *listing) {
     for (size_t i = 0; i < listing->count; i++)
-        if (listing->entries[i].is_directory && strcmp(listing->entries[i].name, "_versions") == 0)
+        if (listing->entries[i].is_directory &&
+            directory_is_named(VERSIONS_DIRECTORY, listing->entries[i].name))
             return true;
     return false;
 }
@@ -18,23 +21,20 @@ static int compare_descending(const void *left, const void *right) {
 
 static bool push_children(Discovery *discovery, const char *key, const StoreListing *listing,
                           Error *error) {
-    size_t before = BUFFER_COUNT(&discovery->pending, const char *);
+    size_t before = discovery->pending.count;
     for (size_t i = 0; i < listing->count; i++) {
         const StoreEntry *entry = &listing->entries[i];
         if (!entry->is_directory || entry->name[0] == '.' || !entry->name[0])
             continue;
         const char *child =
             arena_printf(&discovery->memory, "%s%s%s", key, *key ? "/" : "", entry->name);
-        if (!child)
+        if (!child || !VECTOR_APPEND(&discovery->pending, child))
             return fail_no_memory(error);
-        buffer_append(&discovery->pending, &child, sizeof child);
     }
-    if (!buffer_check(&discovery->pending, error))
-        return false;
-    size_t added = BUFFER_COUNT(&discovery->pending, const char *) - before;
+
+    size_t added = discovery->pending.count - before;
     if (added > 1)
-        qsort(BUFFER_ITEMS(&discovery->pending, const char *) + before, added, sizeof(const char *),
-              compare_descending);
+        qsort(discovery->pending.items + before, added, sizeof(const char *), compare_descending);
     return true;
 }
 
@@ -42,7 +42,7 @@ static bool push_children(Discovery *discovery, const char *key, const StoreList
 static bool is_link(Discovery *discovery, const char *key, bool *linked, Error *error) {
     const Store *store = discovery->store;
     *linked = false;
-    if (store->remote || !*key)
+    if (!store->traits.has_directories || !*key)
         return true;
     const char *root = strcmp(store->location, "/") == 0 ? "" : store->location;
     const char *path = arena_printf(&discovery->memory, "%s/%s", root, key);
@@ -78,11 +78,9 @@ bool discovery_next(Discovery *discovery, const char **key, Error *error) {
         if (!visit(discovery, *key, &is_table, error))
             return false;
     }
-    while (!is_table && discovery->pending.size) {
-        size_t last = BUFFER_COUNT(&discovery->pending, const char *) - 1;
-        *key = BUFFER_ITEMS(&discovery->pending, const char *)[last];
-        buffer_truncate(&discovery->pending, last * sizeof *key);
-        is_table = text_ends_with(*key, ".lance");
+    while (!is_table && discovery->pending.count) {
+        *key = discovery->pending.items[--discovery->pending.count];
+        is_table = text_ends_with(*key, TABLE_SUFFIX);
         if (!is_table && !visit(discovery, *key, &is_table, error)) {
             if (error_ends_query(error))
                 return false;
@@ -95,6 +93,6 @@ bool discovery_next(Discovery *discovery, const char **key, Error *error) {
 }
 
 void discovery_free(Discovery *discovery) {
-    buffer_free(&discovery->pending);
+    VECTOR_FREE(&discovery->pending);
     arena_free(&discovery->memory);
 }

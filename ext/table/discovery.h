@@ -4,12 +4,13 @@
 #pragma once
 
 #include "store/store.h"
+#include "util/vector.h"
 
 // Zeroed but for `store`, it is before the first table.
 typedef struct {
     Store *store;
     bool begun;
-    Buffer pending; // keys, as a stack
+    VECTOR(const char *) pending; // keys, as a stack
     Arena memory;
 } Discovery;
 

@@ -1,9 +1,7 @@
+// Sums up fragments straight from their encoding, and decodes one whole when asked.
 #include "table/fragments.h"
 
 #include "util/message.h"
-
-#include <inttypes.h>
-#include <stdio.h>
 
 // The fields of table.proto that a summary needs.
 enum {
@@ -93,6 +91,7 @@ WIRE_INLINE bool read_next(Manifest *manifest, uint64_t *offset, bool with_files
     if (!window_view(file, *offset - field.length, field.length, &view, error))
         return false;
     *found = summarize((Bytes){view.data, field.length}, with_files, fragment);
+    fragment->physical_rows.unknown |= !manifest_counts_rows(manifest);
     if (!*found)
         window_damaged(file, "not a valid Fragment message", error);
     return *found;
@@ -113,6 +112,24 @@ Pb__Fragment *fragment_decode(const Manifest *manifest, const Fragment *fragment
     return message;
 }
 
+bool fragments_visit(Manifest *manifest, FragmentVisitor *visit, void *context, Error *error) {
+    uint64_t offset = manifest->fragments_start;
+    Arena arena = {0};
+    Fragment summary;
+    bool ok, found;
+    for (size_t seen = 1;
+         (ok = read_next(manifest, &offset, false, &summary, &found, error)) && found; seen++) {
+        arena_reset(&arena);
+        const Pb__Fragment *fragment = fragment_decode(manifest, &summary, &arena, error);
+        ok = fragment && (seen % 1024 || interrupt_check(manifest->file.store->interrupt, error)) &&
+             visit(context, fragment, error);
+        if (!ok)
+            break;
+    }
+    arena_free(&arena);
+    return ok;
+}
+
 Count fragment_live_rows(const Fragment *fragment) {
     Count physical = fragment->physical_rows, deleted = fragment->deleted_rows;
     bool unknown = physical.unknown || deleted.unknown || deleted.value > physical.value;
@@ -125,6 +142,7 @@ WIRE_INLINE bool add_up(Manifest *manifest, bool with_files, FragmentTotals *tot
     Fragment fragment;
     bool ok, found;
     while ((ok = read_next(manifest, &offset, with_files, &fragment, &found, error)) && found) {
+        count_add(&sums.physical_rows, fragment.physical_rows);
         count_add(&sums.live_rows, fragment_live_rows(&fragment));
         count_add(&sums.deleted_rows, fragment.deleted_rows);
         count_add(&sums.data_bytes, fragment.data_bytes);
@@ -139,11 +157,4 @@ bool fragments_total(Manifest *manifest, FragmentTotals *totals, Error *error) {
 
 bool fragments_total_rows(Manifest *manifest, FragmentTotals *totals, Error *error) {
     return add_up(manifest, false, totals, error);
-}
-
-DeletionFileName deletion_file_name(uint64_t fragment_id, const Pb__DeletionFile *file) {
-    DeletionFileName name;
-    snprintf(name.text, sizeof name.text, "%" PRIu64 "-%" PRIu64 "-%" PRIu64 ".%s", fragment_id,
-             file->read_version, file->id, file->file_type == 0 ? "arrow" : "bin");
-    return name;
 }

@@ -32,6 +32,17 @@ MUST_USE bool fragments_next(Manifest *manifest, FragmentPosition *position, Fra
 MUST_USE Pb__Fragment *fragment_decode(const Manifest *manifest, const Fragment *fragment,
                                        Arena *arena, Error *error);
 
+// Gives each fragment whole, valid until the visitor returns. It checks the store's interrupt.
+typedef bool FragmentVisitor(void *context, const Pb__Fragment *fragment, Error *error);
+MUST_USE bool fragments_visit(Manifest *manifest, FragmentVisitor *visit, void *context,
+                              Error *error);
+
+// Releases that did not yet record their name could write wrong counts of physical rows, so Lance
+// does not trust theirs. A Fragment has such a count as unknown.
+static inline bool manifest_counts_rows(const Manifest *manifest) {
+    return manifest->message->writer_version != NULL;
+}
+
 Count fragment_live_rows(const Fragment *fragment);
 
 // A sum is unknown if a part is, or if it overflows.
@@ -40,6 +51,7 @@ static inline void count_add(Count *sum, Count part) {
 }
 
 typedef struct {
+    Count physical_rows;
     Count live_rows;
     Count deleted_rows;
     Count data_bytes;
@@ -48,10 +60,3 @@ typedef struct {
 MUST_USE bool fragments_total(Manifest *manifest, FragmentTotals *totals, Error *error);
 // Faster, because it steps over the data files and leaves `data_bytes` unknown.
 MUST_USE bool fragments_total_rows(Manifest *manifest, FragmentTotals *totals, Error *error);
-
-typedef struct {
-    char text[80];
-} DeletionFileName;
-
-// Its name inside `_deletions`.
-DeletionFileName deletion_file_name(uint64_t fragment_id, const Pb__DeletionFile *file);

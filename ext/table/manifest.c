@@ -1,5 +1,7 @@
+// Finds the sections of a manifest file and decodes them.
 #include "table/manifest.h"
 
+#include "table/paths.h"
 #include "table/versions.h"
 #include "util/limits.h"
 #include "util/message.h"
@@ -199,9 +201,9 @@ static bool find_operation(Window *file, Span span, uint64_t *operation, Error *
 }
 
 static bool find_operation_in_file(Manifest *manifest, uint64_t *operation, Error *error) {
-    const char *key = arena_printf(&manifest->memory, "%.*s_transactions/%s",
-                                   (int)version_key_root_length(manifest->key), manifest->key,
-                                   manifest->message->transaction_file);
+    const char *key = file_place_key(manifest_key_root(manifest->key),
+                                     transaction_file_place(manifest->message->transaction_file),
+                                     &manifest->memory);
     if (!key)
         return fail_no_memory(error);
     Window file = {0};

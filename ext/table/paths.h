@@ -28,8 +28,16 @@
 #define VERSION_HINT_KEY VERSIONS_DIRECTORY "latest_version_hint.json"
 #define KEY_INDEX_PAGES_KEY KEY_INDEX_DIRECTORY "page_data.lance"
 #define KEY_INDEX_LOOKUP_KEY KEY_INDEX_DIRECTORY "page_lookup.lance"
-// lancedb makes this file to hold a name for a table that has no version yet.
+#define LATEST_MANIFEST_KEY "_latest" MANIFEST_SUFFIX // a copy that old releases kept
+// A catalog of directories makes these files to hold a table's name, and to hide the table.
 #define RESERVED_MARKER_KEY ".lance-reserved"
+#define DEREGISTERED_MARKER_KEY ".lance-deregistered"
+
+// Compares one of the directories above with a name that has no slash at its end.
+static inline bool directory_is_named(const char *directory, const char *name) {
+    size_t length = strlen(directory) - 1;
+    return strncmp(directory, name, length) == 0 && !name[length];
+}
 
 // Where a manifest says that a file is. table/bases.h turns it into a store and a key.
 typedef struct {

@@ -1,17 +1,15 @@
+// Lists and parses the JSON files of tags and branches.
 #include "table/refs.h"
+
+#include "store/prefetch.h"
+#include "table/paths.h"
 
 #include "util/json_reader.h"
 #include "util/limits.h"
 #include "util/text.h"
 #include "util/time_text.h"
 
-#include <stdlib.h>
-
 #define SUFFIX ".json"
-
-enum {
-    BATCH_SIZE = 32
-};
 
 enum {
     VERSION,
@@ -25,8 +23,8 @@ static const struct {
     const char *directory;
     const char *members[MEMBER_COUNT];
 } kinds[] = {
-    [REF_TAG] = {"_refs/tags", {"version", "branch", "createdAt", "updatedAt"}},
-    [REF_BRANCH] = {"_refs/branches", {"parentVersion", "parentBranch", "createAt", "updatedAt"}},
+    [REF_TAG] = {TAGS_DIRECTORY, {"version", "branch", "createdAt", "updatedAt"}},
+    [REF_BRANCH] = {BRANCHES_DIRECTORY, {"parentVersion", "parentBranch", "createAt", "updatedAt"}},
 };
 
 bool ref_name_is_valid(RefKind kind, const char *name) {
@@ -68,7 +66,7 @@ static bool name_ref(RefKind kind, const char *file, Arena *arena, Ref *ref, Err
     Buffer name = {0};
     text_percent_decode((Bytes){(const uint8_t *)file, strlen(file) - strlen(SUFFIX)}, &name);
     *ref = (Ref){.name = name.failed ? NULL : arena_copy(arena, buffer_bytes(&name)),
-                 .key = arena_printf(arena, "%s/%s", kinds[kind].directory, file)};
+                 .key = arena_printf(arena, "%s%s", kinds[kind].directory, file)};
     buffer_free(&name);
     return (ref->name && ref->key) || fail_no_memory(error);
 }
@@ -78,19 +76,19 @@ static int compare_refs(const void *left, const void *right) {
 }
 
 static bool name_refs(RefKind kind, const StoreListing *listing, RefList *list, Error *error) {
-    list->items = ARENA_ARRAY(&list->memory, Ref, listing->count + 1);
-    if (!list->items)
-        return fail_no_memory(error);
     for (size_t i = 0; i < listing->count; i++) {
         const char *file = listing->entries[i].name;
         // macOS keeps a file's attributes beside it under "._" and its name.
         if (listing->entries[i].is_directory || !text_ends_with(file, SUFFIX) ||
             text_starts_with(file, "._"))
             continue;
-        if (!name_ref(kind, file, &list->memory, &list->items[list->count++], error))
+        Ref *ref = VECTOR_PUSH(list);
+        if (!ref)
+            return fail_no_memory(error);
+        if (!name_ref(kind, file, &list->memory, ref, error))
             return false;
     }
-    qsort(list->items, list->count, sizeof *list->items, compare_refs);
+    VECTOR_SORT(list, compare_refs);
     return true;
 }
 
@@ -107,45 +105,30 @@ static bool parse_reply(Store *store, RefKind kind, const StoreRequest *request,
     return fail_in_object(error, store, ref->key);
 }
 
-// Moves the refs to the front of the list, without those that were deleted since the listing.
-static bool read_batch(Store *store, RefKind kind, StoreRequest *requests, const Ref *named,
-                       size_t count, RefList *list, Error *error) {
-    for (size_t i = 0; i < count; i++) {
-        requests[i].key = named[i].key;
-        requests[i].limit = LIMIT_SMALL_FILE_BYTES;
-    }
-    store_run(store, requests, count);
-    for (size_t i = 0; i < count; i++) {
-        Ref ref = named[i];
-        if (!parse_reply(store, kind, &requests[i], &list->memory, &ref, error)) {
-            if (error->kind == ERROR_ABSENT)
-                continue;
-            if (error_ends_query(error))
-                return false;
+static bool plan_ref(const void *refs, size_t item, PrefetchPlan *plan, Error *error) {
+    plan->request->limit = LIMIT_SMALL_FILE_BYTES;
+    return prefetch_plan_key(plan, STORE_READ, ((const Ref *)refs)[item].key, error);
+}
+
+// Drops the refs that were deleted since the listing.
+static bool read_refs(Store *store, RefKind kind, RefList *list, Error *error) {
+    Prefetch ahead = {0};
+    PrefetchList named = {store, list->count, plan_ref, list->items};
+    bool ok = true;
+    list->count = 0;
+    for (size_t i = 0; ok && i < named.count; i++) {
+        Ref ref = list->items[i];
+        const StoreRequest *request = prefetch_get(&ahead, &named, i, error);
+        if (request && request->error.kind == ERROR_ABSENT)
+            continue;
+        ok = request && parse_reply(store, kind, request, &list->memory, &ref, error);
+        if (!ok && !error_ends_query(error)) {
             ref.error = arena_copy(&list->memory, bytes_of_text(error->message));
-            if (!ref.error)
-                return fail_no_memory(error);
+            ok = ref.error || fail_no_memory(error);
         }
         list->items[list->count++] = ref;
     }
-    return true;
-}
-
-static bool read_refs(Store *store, RefKind kind, RefList *list, Error *error) {
-    size_t total = list->count, batch = size_min(total, BATCH_SIZE);
-    if (total == 0)
-        return true;
-    StoreRequest *requests = calloc(batch, sizeof *requests);
-    if (!requests)
-        return fail_no_memory(error);
-    bool ok = true;
-    list->count = 0;
-    for (size_t done = 0; ok && done < total; done += batch)
-        ok = read_batch(store, kind, requests, list->items + done, size_min(batch, total - done),
-                        list, error);
-    for (size_t i = 0; i < batch; i++)
-        store_request_free(&requests[i]);
-    free(requests);
+    prefetch_free(&ahead);
     return ok;
 }
 
@@ -159,13 +142,13 @@ bool refs_list(Store *store, RefKind kind, RefList *list, Error *error) {
 
 void refs_free(RefList *list) {
     arena_free(&list->memory);
-    *list = (RefList){0};
+    VECTOR_FREE(list);
 }
 
 // Lance percent-encodes whatever is not ASCII in a file's name.
 static const char *tag_key(const char *name, Arena *arena) {
     Buffer key = {0};
-    buffer_printf(&key, "%s/", kinds[REF_TAG].directory);
+    buffer_append_text(&key, TAGS_DIRECTORY);
     for (const uint8_t *at = (const uint8_t *)name; *at; at++)
         buffer_printf(&key, *at < 0x80 ? "%c" : "%%%02X", *at);
     buffer_append_text(&key, SUFFIX);

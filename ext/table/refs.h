@@ -19,9 +19,10 @@ typedef struct {
     Instant created, updated;
 } Ref;
 
+// A vector with the memory of its names.
 typedef struct {
     Ref *items; // by name
-    size_t count;
+    size_t count, capacity;
     Arena memory;
 } RefList;
 

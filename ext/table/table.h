@@ -1,7 +1,8 @@
 // Opening a table at the version that an `at` argument names: a number, 'latest', 'tag:NAME',
-// 'branch:NAME' or 'branch:NAME:VERSION'. NULL means the latest version of main.
+// 'branch:NAME', 'branch:NAME:VERSION' or 'time:TIME'. NULL means the latest version of main.
 #pragma once
 
+#include "store/prefetch.h"
 #include "table/flags.h"
 #include "table/versions.h"
 
@@ -31,3 +32,26 @@ static inline const char *history_branch(const History *history) {
 // The versions of the branch that `at` is on, up to the one it names. `history` starts zeroed,
 // and the caller frees its `versions` whatever the outcome.
 MUST_USE bool table_history(Store *store, const char *at, History *history, Error *error);
+
+// Opens the manifests of a list of versions, and reads ahead for a caller that takes them in turn.
+// Set the first four members and zero the rest.
+typedef struct {
+    Store *store;
+    const char *branch;
+    const VersionList *versions;
+    bool descending; // item 0 is the newest
+    size_t next_item, in_a_row;
+    Prefetch ahead;
+} VersionReader;
+
+static inline Version version_reader_at(const VersionReader *reader, size_t item) {
+    return reader->versions->items[reader->descending ? reader->versions->count - 1 - item : item];
+}
+
+// As manifest_open.
+MUST_USE bool version_reader_open(VersionReader *reader, size_t item, Manifest *manifest,
+                                  Error *error);
+
+static inline void version_reader_free(VersionReader *reader) {
+    prefetch_free(&reader->ahead);
+}

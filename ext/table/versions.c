@@ -1,22 +1,21 @@
+// Names and lists the manifests of a branch, and explains a place that has none.
 #include "table/versions.h"
 
+#include "table/paths.h"
 #include "util/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SUFFIX ".manifest"
-#define DIRECTORY "_versions"
-
 enum {
     V2_DIGITS = 20
 };
 
 bool version_name_parse(const char *name, Version *version) {
-    if (!text_ends_with(name, SUFFIX))
+    if (!text_ends_with(name, MANIFEST_SUFFIX))
         return false;
-    Bytes digits = {(const uint8_t *)name, strlen(name) - strlen(SUFFIX)};
+    Bytes digits = {(const uint8_t *)name, strlen(name) - strlen(MANIFEST_SUFFIX)};
     uint64_t number;
     if (!text_to_u64(digits, &number) || (name[0] == '0' && digits.size > 1))
         return false;
@@ -25,27 +24,23 @@ bool version_name_parse(const char *name, Version *version) {
     return version->number <= INT64_MAX;
 }
 
+// It has no slash at its end.
 static VersionKey directory_key(const char *branch) {
-    VersionKey key = {DIRECTORY};
+    VersionKey key = {VERSIONS_DIRECTORY};
     if (branch)
-        snprintf(key.text, sizeof key.text, "tree/%.*s/" DIRECTORY, (int)LIMIT_REF_NAME_BYTES,
-                 branch);
+        snprintf(key.text, sizeof key.text, BRANCH_ROOTS_DIRECTORY "%.*s/" VERSIONS_DIRECTORY,
+                 (int)LIMIT_REF_NAME_BYTES, branch);
+    key.text[strlen(key.text) - 1] = '\0';
     return key;
 }
 
 VersionKey version_key(const char *branch, Version version) {
     VersionKey key = directory_key(branch);
     size_t used = strlen(key.text);
-    snprintf(key.text + used, sizeof key.text - used, "/%0*" PRIu64 SUFFIX,
+    snprintf(key.text + used, sizeof key.text - used, "/%0*" PRIu64 MANIFEST_SUFFIX,
              version.old_naming ? 1 : V2_DIGITS,
              version.old_naming ? version.number : UINT64_MAX - version.number);
     return key;
-}
-
-size_t version_key_root_length(const char *key) {
-    const char *slash = strrchr(key, '/');
-    size_t length = slash ? (size_t)(slash - key) : 0;
-    return length - size_min(length, strlen(DIRECTORY));
 }
 
 static int compare_versions(const void *left, const void *right) {
@@ -54,28 +49,20 @@ static int compare_versions(const void *left, const void *right) {
 }
 
 static bool gather(const StoreListing *listing, VersionList *list, Error *error) {
-    *list = (VersionList){.memory = list->memory};
-    buffer_truncate(&list->memory, 0);
     size_t old_names = 0;
+    list->count = 0;
+    list->mixed_naming = false;
     for (size_t i = 0; i < listing->count; i++) {
-        Version version;
+        Version version = {.is_link = listing->entries[i].is_link};
         if (listing->entries[i].is_directory ||
             !version_name_parse(listing->entries[i].name, &version))
             continue;
-        buffer_append(&list->memory, &version, sizeof version);
+        if (!VECTOR_APPEND(list, version))
+            return fail_no_memory(error);
         old_names += version.old_naming;
     }
-    if (!buffer_check(&list->memory, error))
-        return false;
-    list->items = BUFFER_ITEMS(&list->memory, Version);
-    list->count = BUFFER_COUNT(&list->memory, Version);
     list->mixed_naming = old_names > 0 && old_names < list->count;
     return true;
-}
-
-static void sort(VersionList *list) {
-    if (list->count > 1)
-        qsort(list->items, list->count, sizeof *list->items, compare_versions);
 }
 
 static void keep_newest(VersionList *list) {
@@ -97,25 +84,41 @@ static bool list_directory(Store *store, const char *branch, bool newest_only, V
         ok = store_run_all(store, &request, 1, error) && gather(&request.listing, list, error);
     }
     store_request_free(&request);
-    if (ok)
-        (newest_only ? keep_newest : sort)(list);
+    if (ok && newest_only)
+        keep_newest(list);
+    else if (ok)
+        VECTOR_SORT(list, compare_versions);
     return ok;
 }
 
 void versions_free(VersionList *list) {
-    buffer_free(&list->memory);
-    *list = (VersionList){0};
+    VECTOR_FREE(list);
 }
 
 static const char *first_table_name(const StoreListing *listing) {
     const char *first = NULL;
     for (size_t i = 0; i < listing->count; i++) {
         const StoreEntry *entry = &listing->entries[i];
-        if (entry->is_directory && text_ends_with(entry->name, ".lance") &&
+        if (entry->is_directory && text_ends_with(entry->name, TABLE_SUFFIX) &&
             (!first || strcmp(entry->name, first) < 0))
             first = entry->name;
     }
     return first;
+}
+
+// lancedb keeps the table NAME in NAME.lance, and its users know only the name.
+static bool lacks_only_suffix(const Store *store) {
+    char uri[LIMIT_PATH_BYTES + sizeof TABLE_SUFFIX];
+    snprintf(uri, sizeof uri, "%s" TABLE_SUFFIX, store->uri);
+    Store *beside = NULL;
+    VersionList versions = {0};
+    Error ignored;
+    bool found = !text_ends_with(store->uri, TABLE_SUFFIX) &&
+                 store_open(uri, store->interrupt, &beside, &ignored) &&
+                 list_directory(beside, NULL, true, &versions, &ignored) && versions.count;
+    versions_free(&versions);
+    store_close(beside);
+    return found;
 }
 
 static void explain_place(Store *store, const StoreListing *root, Error *error) {
@@ -125,13 +128,16 @@ static void explain_place(Store *store, const StoreListing *root, Error *error) 
         fail_as(error, ERROR_ABSENT,
                 "%s: not a Lance table, but it holds tables such as %s; lance_tables lists them",
                 store->uri, table);
+    else if (lacks_only_suffix(store))
+        fail_as(error, ERROR_ABSENT, "%s: no such table; did you mean %s" TABLE_SUFFIX "?",
+                store->uri, store->uri);
     else if (root->exists)
-        fail_as(error, ERROR_ABSENT, "%s: not a Lance table: there is no manifest in " DIRECTORY,
-                store->uri);
-    else if (!store->remote && store_stat(store, "", &info, error))
+        fail_as(error, ERROR_ABSENT, "%s: not a Lance table: there is no manifest in %s",
+                store->uri, directory_key(NULL).text);
+    else if (store->traits.has_directories && store_stat(store, "", &info, error))
         fail_as(error, ERROR_ABSENT, "%s: not a Lance table: it is a file, not a directory",
                 store->uri);
-    else if (store->remote || error->kind == ERROR_ABSENT)
+    else if (!store->traits.has_directories || error->kind == ERROR_ABSENT)
         fail_as(error, ERROR_ABSENT, "%s: no such table: the path does not exist", store->uri);
 }
 

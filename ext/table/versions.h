@@ -3,17 +3,20 @@
 
 #include "store/store.h"
 #include "util/limits.h"
+#include "util/vector.h"
 
 typedef struct {
     uint64_t number; // at most INT64_MAX; higher numbers are detached
     bool old_naming; // V1
+    bool is_link;    // as listed
 } Version;
 
+// A vector with one more member.
 typedef struct {
     Version *items; // ascending
-    size_t count;
+    size_t count, capacity;
     bool mixed_naming; // V1 and V2 names together, which Lance refuses
-    Buffer memory;
+
 } VersionList;
 
 typedef struct {
@@ -24,8 +27,6 @@ typedef struct {
 MUST_USE bool version_name_parse(const char *name, Version *version);
 
 VersionKey version_key(const char *branch, Version version);
-// How much of a manifest's key comes before `_versions/`: nothing, or a root and its slash.
-size_t version_key_root_length(const char *key);
 
 void versions_free(VersionList *list);
 

@@ -11,12 +11,13 @@
 #define LIMIT_LISTING_ENTRIES ((size_t)20 * 1000 * 1000)
 #define LIMIT_DIRECTORY_DEPTH ((size_t)64)
 
-#define LIMIT_MANIFEST_BYTES (4 * GIB)          // a table manifest, which is read in windows
-#define LIMIT_MESSAGE_BYTES (64 * MIB)          // one protobuf message that is decoded whole
-#define LIMIT_DECODED_MESSAGE_BYTES (512 * MIB) // the memory that such a message may take
-#define LIMIT_SMALL_FILE_BYTES MIB              // tags, branches, hints, profile files
-#define LIMIT_REF_NAME_BYTES KIB                // of a tag or a branch
-#define LIMIT_BASE_PATHS ((size_t)1000)         // in all the versions of a table
+#define LIMIT_MANIFEST_BYTES (4 * GIB)              // a table manifest, which is read in windows
+#define LIMIT_MESSAGE_BYTES (64 * MIB)              // one protobuf message that is decoded whole
+#define LIMIT_DECODED_MESSAGE_BYTES (512 * MIB)     // the memory that such a message may take
+#define LIMIT_SMALL_FILE_BYTES MIB                  // tags, branches, hints, profile files
+#define LIMIT_REF_NAME_BYTES KIB                    // of a tag or a branch
+#define LIMIT_BASE_PATHS ((size_t)1000)             // in all the versions of a table
+#define LIMIT_ROW_ID_RUNS ((size_t)4 * 1000 * 1000) // that lance_check compares with each other
 #define LIMIT_MEM_WAL_DIR_ID_BYTES ((size_t)64)
 
 #define LIMIT_DELETION_FILE_BYTES (513 * MIB) // a bitmap of all 2^32 offsets takes just over 512

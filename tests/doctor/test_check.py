@@ -28,8 +28,6 @@ from support.damage import (
 from support.doctor import (
     append,
     codes,
-    make_plain,
-    make_sharded,
     mark_compacted,
     numbers,
     only,
@@ -47,24 +45,6 @@ PAGE = (ROOT / "docs" / "doctor.md").read_text()
 SEVERITIES = dict(re.findall(r"^\| `(\w+)` \| (error|warning) \|", PAGE, re.MULTILINE))
 
 
-@pytest.fixture(scope="module")
-def originals(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("originals")
-    make_plain(directory / "plain")
-    make_sharded(directory / "sharded")
-    return directory
-
-
-@pytest.fixture
-def plain(originals, tmp_path):
-    return shutil.copytree(originals / "plain", tmp_path / "plain")
-
-
-@pytest.fixture
-def sharded(originals, tmp_path):
-    return shutil.copytree(originals / "sharded", tmp_path / "sharded")
-
-
 @pytest.mark.parametrize(("fixture", "damage", "code", "saying"), DAMAGE)
 def test_damage_gives_exactly_its_row(db, request, fixture, damage, code, saying):
     table = request.getfixturevalue(fixture)
@@ -79,7 +59,7 @@ def test_damage_gives_exactly_its_row(db, request, fixture, damage, code, saying
 
 def test_every_code_is_documented_and_provoked():
     source = (ROOT / "ext" / "doctor" / "problem.c").read_text()
-    in_source = dict(re.findall(r'\{"(\w+)",\s+"(error|warning)"', source))
+    in_source = dict(re.findall(r'\{"(\w+)",\s+an?_(error|warning)', source.lower()))
     assert len(in_source) == source.count("[CODE_")
     assert in_source == SEVERITIES
     assert {case.values[2] for case in DAMAGE} == set(in_source)
@@ -111,6 +91,7 @@ def test_reference_tables(db, name):
         "flag_bit63": {"reader_flag_unsupported"},
         "flag_writer_only": {"writer_flag_unsupported"},
         "frag_reuse_stable": {"reader_flag_unsupported", "stable_row_ids_with_fragment_reuse"},
+        "old_0_10_5": {"fragment_invalid"},
         "old_0_5_9": {"data_file_missing"},
     }
     assert set(codes(db, REFERENCE_TABLES / f"{name}.lance")) == expected.get(name, set())

@@ -30,10 +30,13 @@ def lance_table(path, versions=1, **options):
     return dataset
 
 
+WRITER = (13, [(1, "lance"), (2, "15.0.0")])
+
+
 def plain_manifest(fragments=1):
     field = [(2, "id"), (4, -1), (5, "int64")]
     entries = [(FRAGMENTS, fragment_entry(id)) for id in range(fragments)]
-    return Manifest([(FIELDS, field), *entries, (TIMESTAMP, [(1, 1_700_000_000)])])
+    return Manifest([(FIELDS, field), *entries, (TIMESTAMP, [(1, 1_700_000_000)]), WRITER])
 
 
 def invent_table(path, versions=1):

@@ -17,9 +17,10 @@ from support.doctor import (
     sstable_path,
 )
 from support.manifests import edit_manifest, manifest_path, set_flags
-from support.oracle import UNSHARDED
+from support.oracle import UNSHARDED, lance_flush
 from support.shard_files import (
     commit_change,
+    has_dir_id,
     hint_path,
     manifest_versions,
     mem_wal_dir,
@@ -77,7 +78,7 @@ def arrow_deletions(table, offsets):
 
 def point_data_file_at(table, *fields):
     with edit_manifest(table) as manifest:
-        manifest.set(manifests.FRAGMENTS, [(2, list(fields)), (4, 10)])
+        manifest.set(manifests.FRAGMENTS, [(2, [*fields, (4, 2), (5, 2)]), (4, 10)])
     return manifest_path(table)
 
 
@@ -201,9 +202,8 @@ def half_a_pair(table):
     return manifest_path(table)
 
 
-@provokes("stable_row_ids_with_fragment_reuse", "bit 9 is not set")
+@provokes("stable_row_ids_with_fragment_reuse", "bit 9 is not set", on="stable")
 def undeclared_reuse_with_stable_ids(table):
-    set_flags(table, reader=2, writer=2)
     manifests.add_fragment_reuse_index(table)
     return manifest_path(table)
 
@@ -352,6 +352,19 @@ def mem_wal_turned_off(table):
     directory = mem_wal_dir(table)
     lance.dataset(table).drop_index("__lance_mem_wal")
     return directory
+
+
+@provokes("mem_wal_cut_off", "an older Lance wrote here", on="sharded")
+def plain_directory_beside_an_id(table):
+    if not has_dir_id(table):
+        pytest.skip("this Lance gives a MemWAL no id")
+    return shutil.copytree(mem_wal_dir(table), table / "_mem_wal")
+
+
+@provokes("shards_on_unsharded_table", "has 2 shards", on="sharded")
+def second_shard(table):
+    lance_flush(table, [(1, "twin", 0.0)], shard="11111111-1111-4111-8111-111111111111")
+    return mem_wal_dir(table)
 
 
 @provokes("shard_manifest_missing", on="sharded")

@@ -187,8 +187,8 @@ def capped_shell(sql):
 @pytest.mark.heavy
 def test_a_million_fragments_in_little_memory(table):
     path = manifest_path(table)
-    fragments = encode(plain_manifest(1000).message[1:-1]) * 1000
-    path.write_bytes(framed(fragments + encode([(3, 2), (9, 1), (10, 1)])))
+    fragments = encode(plain_manifest(1000).message[1:-2]) * 1000
+    path.write_bytes(framed(fragments + encode([(3, 2), (9, 1), (10, 1), (13, b"")])))
     output = capped_shell(f"""
         SELECT name FROM lance_feature_flags({quote(table)}) WHERE reader;
         SELECT count(*), sum(fragment_id) FROM lance_fragments({quote(table)});

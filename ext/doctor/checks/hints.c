@@ -1,7 +1,7 @@
 // The version hints of branches and shards. A hint is replaced after each commit.
-#include "doctor/look.h"
+#include "doctor/checks/checks.h"
 
-#include "util/json_members.h"
+#include "util/json_reader.h"
 #include "util/limits.h"
 
 #include <stdio.h>
@@ -18,9 +18,11 @@ typedef struct {
 } Expectation;
 
 typedef struct {
-    Look *look;
-    Buffer files;
-    Buffer expectations;
+    Inventory *inventory;
+    SurveyGoal goal;
+    Nodes files;
+    VECTOR(Expectation) expectations;
+    Arena scratch;
 } Hints;
 
 typedef struct {
@@ -43,29 +45,30 @@ static bool parse_hint(Bytes content, Arena *scratch, Hint *hint, Error *error) 
 
 // Where Lance 13 ends up: it starts at the hinted version or else at the bottom, and probes upward.
 static uint64_t version_found_by_probing(const SurveyedShard *shard, const Hint *hint) {
-    const NumberedNode *manifests = BUFFER_ITEMS(&shard->manifests, NumberedNode);
+    const NumberedNode *manifests = shard->manifests.items;
     uint64_t found = 0;
-    for (size_t i = 0; i < BUFFER_COUNT(&shard->manifests, NumberedNode); i++)
+    for (size_t i = 0; i < shard->manifests.count; i++)
         if (manifests[i].number == hint->version ||
             manifests[i].number - found <= LANCE_PROBE_WIDTH)
             found = manifests[i].number;
     return found;
 }
 
-static bool may_be_on_its_way(const Look *look, const Hint *hint, StoreInfo manifest) {
+static bool may_be_on_its_way(const Inventory *inventory, const Hint *hint, StoreInfo manifest) {
     Instant written = hint->modified, committed = manifest.modified;
     bool is_newer = written.seconds != committed.seconds ? written.seconds > committed.seconds
                                                          : written.nanos > committed.nanos;
-    return !is_newer && !is_older_than(look, manifest, COMMIT_SECONDS);
+    return !is_newer && !is_older_than(inventory, manifest, COMMIT_SECONDS);
 }
 
-static bool judge(Look *look, const Expectation *expected, const Hint *hint, Error *error) {
+static bool judge(const Hints *hints, const Expectation *expected, const Hint *hint, Error *error) {
+    Inventory *inventory = hints->inventory;
     uint64_t latest = expected->latest.number;
     bool is_ahead = hint->version > latest;
-    if (look->goal == SURVEY_FILES && !is_ahead)
+    if (hints->goal == SURVEY_FILES && !is_ahead)
         return true;
     uint64_t found = expected->shard ? version_found_by_probing(expected->shard, hint) : latest;
-    // A running writer changes one of the two versions from one look to the next.
+    // A running writer changes one of the two versions from one pass to the next.
     Finding finding = {expected->code, hint->path, latest << 32 ^ hint->version};
     char message[200];
     if (found != latest) {
@@ -77,56 +80,60 @@ static bool judge(Look *look, const Expectation *expected, const Hint *hint, Err
         snprintf(message, sizeof message, "the hint is unreadable; the latest version is %" PRIu64,
                  latest);
     } else if (is_ahead || (hint->exists && hint->version < latest &&
-                            !may_be_on_its_way(look, hint, expected->latest.node->info))) {
+                            !may_be_on_its_way(inventory, hint, expected->latest.node->info))) {
         snprintf(message, sizeof message,
                  "the hint names version %" PRIu64 ", but the latest is %" PRIu64 "%s",
                  hint->version, latest, is_ahead ? "; a manifest may be lost" : "");
     } else {
         return true;
     }
-    if (!findings_add(look->findings, finding, message, error))
+    if (!findings_add(inventory->findings, finding, message, error))
         return false;
-    if (is_ahead && findings_count(look->findings, finding))
-        cast_doubt(look, "a hint names a version whose manifest is gone, and which may list it");
+    if (is_ahead && findings_count(inventory->findings, finding))
+        cast_doubt(inventory,
+                   "a hint names a version whose manifest is gone, and which may list it");
     return true;
 }
 
-static bool check_hint(void *context, size_t index, StoreRequest *request, Error *error) {
+static bool check_hint(void *context, Node *file, size_t index, StoreRequest *request,
+                       Error *error) {
     Hints *hints = context;
-    Hint hint = {.path = node_at(&hints->files, index)->path,
+    Hint hint = {.path = file->path,
                  .exists = request->error.kind != ERROR_ABSENT,
                  .modified = request->info.modified};
     return (request->error.kind != ERROR_NONE ||
-            parse_hint(buffer_bytes(&request->data), &hints->look->scratch, &hint, error)) &&
-           judge(hints->look, &BUFFER_ITEMS(&hints->expectations, Expectation)[index], &hint,
-                 error);
+            parse_hint(buffer_bytes(&request->data), &hints->scratch, &hint, error)) &&
+           judge(hints, &hints->expectations.items[index], &hint, error);
 }
 
-static bool expect(Hints *hints, const char *name, Expectation expected, Error *error) {
+static bool expect(Hints *hints, const Node *root, const char *name, Expectation expected,
+                   Error *error) {
     if (!expected.latest.node || !expected.latest.node->present)
         return true;
-    Node *file = look_node(hints->look, expected.latest.node->parent->path, name, "", error);
-    buffer_append(&hints->expectations, &expected, sizeof expected);
+    Node *file = inventory_node(hints->inventory, root->path, name, "", error);
     return file && node_push(&hints->files, file, error) &&
-           buffer_check(&hints->expectations, error);
+           (VECTOR_APPEND(&hints->expectations, expected) || fail_no_memory(error));
 }
 
-bool check_hints(Look *look, Error *error) {
-    Hints hints = {look};
+bool check_hints(Inventory *inventory, const SurveyedShards *shards, SurveyGoal goal,
+                 Error *error) {
+    Hints hints = {inventory, goal};
     bool ok = true;
-    for (size_t i = 0; ok && i < BUFFER_COUNT(&look->datasets, Dataset); i++) {
-        const Dataset *dataset = &BUFFER_ITEMS(&look->datasets, Dataset)[i];
+    for (size_t i = 0; ok && i < inventory->datasets.count; i++) {
+        const Dataset *dataset = &inventory->datasets.items[i];
         Expectation expected = {CODE_VERSION_HINT_WRONG, {dataset->latest_number, dataset->latest}};
-        ok = !dataset->is_named || expect(&hints, TABLE_HINT_NAME, expected, error);
+        ok = !dataset->is_named || expect(&hints, dataset->root, VERSION_HINT_KEY, expected, error);
     }
-    for (size_t i = 0; ok && i < BUFFER_COUNT(&look->shards, SurveyedShard); i++) {
-        const SurveyedShard *shard = &BUFFER_ITEMS(&look->shards, SurveyedShard)[i];
+    for (size_t i = 0; ok && i < shards->count; i++) {
+        const SurveyedShard *shard = &shards->items[i];
         Expectation expected = {CODE_SHARD_HINT_WRONG, latest_shard_manifest(shard), shard};
-        ok = expect(&hints, SHARD_HINT_NAME, expected, error);
+        ok = expect(&hints, shard->directory, SHARD_MANIFEST_DIRECTORY "/" SHARD_HINT_NAME,
+                    expected, error);
     }
     StoreRequest shape = {.operation = STORE_READ, .limit = LIMIT_SMALL_FILE_BYTES};
-    ok = ok && fetch_each(&hints.files, &shape, check_hint, &hints, error);
-    buffer_free(&hints.files);
-    buffer_free(&hints.expectations);
+    ok = ok && nodes_request_each(&hints.files, &shape, check_hint, &hints, error);
+    VECTOR_FREE(&hints.files);
+    arena_free(&hints.scratch);
+    VECTOR_FREE(&hints.expectations);
     return ok;
 }

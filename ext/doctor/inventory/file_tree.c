@@ -1,8 +1,8 @@
+// Keeps the nodes by path, links those that are present, and makes requests for many at once.
 #include "doctor/inventory/file_tree.h"
 
+#include "store/prefetch.h"
 #include "util/limits.h"
-
-#include <stdlib.h>
 
 bool file_tree_init(FileTree *tree, Store *store, Error *error) {
     *tree = (FileTree){.store = store};
@@ -13,23 +13,72 @@ bool file_tree_init(FileTree *tree, Store *store, Error *error) {
 }
 
 void file_tree_free(FileTree *tree) {
-    buffer_free(&tree->nodes);
+    VECTOR_FREE(&tree->nodes);
     name_map_free(&tree->by_path);
     arena_free(&tree->memory);
 }
 
-bool node_push(Buffer *nodes, Node *node, Error *error) {
-    buffer_append(nodes, &node, sizeof node);
-    return buffer_check(nodes, error);
+bool node_push(Nodes *nodes, Node *node, Error *error) {
+    return VECTOR_APPEND(nodes, node) || fail_no_memory(error);
 }
 
 static int compare_paths(const void *a, const void *b) {
     return strcmp((*(Node *const *)a)->path, (*(Node *const *)b)->path);
 }
 
-void nodes_sort_by_path(Buffer *nodes) {
-    if (node_count(nodes))
-        qsort(nodes->data, node_count(nodes), sizeof(Node *), compare_paths);
+void nodes_sort_by_path(Nodes *nodes) {
+    VECTOR_SORT(nodes, compare_paths);
+}
+
+typedef struct {
+    const Nodes *nodes;
+    const StoreRequest *shape;
+} NodeRequests;
+
+static bool plan_node(const void *context, size_t item, PrefetchPlan *plan, Error *error) {
+    const Node *node = ((const NodeRequests *)context)->nodes->items[item];
+    const StoreRequest *shape = ((const NodeRequests *)context)->shape;
+    StoreRequest *request = plan->request;
+    plan->store = node->store;
+    if (node->is_directory) {
+        request->recursive = request->details = true;
+        return prefetch_plan_key(plan, STORE_LIST, node->key, error);
+    }
+    *request = (StoreRequest){shape->operation,        node->key,
+                              .length = shape->length, .from_end = shape->from_end,
+                              .limit = shape->limit,   .data = request->data};
+    if (shape->operation == STORE_READ)
+        plan->bytes = shape->length ? size_min(node->info.size, shape->length) : node->info.size;
+    return true;
+}
+
+bool nodes_request_each(const Nodes *nodes, const StoreRequest *shape, NodeHandler *handle,
+                        void *context, Error *error) {
+    Prefetch ahead = {0};
+    PrefetchList list = {NULL, nodes->count, plan_node, &(NodeRequests){nodes, shape}};
+    bool ok = true;
+    for (size_t i = 0; ok && i < nodes->count; i++) {
+        StoreRequest *request = prefetch_get(&ahead, &list, i, error);
+        ok = request && handle(context, nodes->items[i], i, request, error);
+    }
+    prefetch_free(&ahead);
+    return ok;
+}
+
+static int compare_numbers(const void *a, const void *b) {
+    const NumberedNode *left = a, *right = b;
+    return (left->number > right->number) - (left->number < right->number);
+}
+
+bool numbered_children(const Node *directory, bool (*parse)(const char *, uint64_t *),
+                       NumberedNodes *files, Error *error) {
+    for (Node *child = first_child(directory); child; child = child->next_sibling) {
+        NumberedNode file = {.node = child};
+        if (child->present && parse(child->name, &file.number) && !VECTOR_APPEND(files, file))
+            return fail_no_memory(error);
+    }
+    VECTOR_SORT(files, compare_numbers);
+    return true;
 }
 
 static const char *last_part(const char *path, size_t length) {
@@ -40,7 +89,7 @@ static const char *last_part(const char *path, size_t length) {
 }
 
 static bool add_node(FileTree *tree, Bytes path, Node **added, Error *error) {
-    if (node_count(&tree->nodes) >= LIMIT_LISTING_ENTRIES)
+    if (tree->nodes.count >= LIMIT_LISTING_ENTRIES)
         return fail(error, "over the listing limit of %zu entries", LIMIT_LISTING_ENTRIES);
     Node *node = ARENA_ARRAY(&tree->memory, Node, 1);
     const char *copy = arena_copy(&tree->memory, path);
@@ -149,6 +198,8 @@ const char *file_kind_name(FileKind kind) {
         [KIND_WAL] = "wal",
         [KIND_SSTABLE] = "sstable",
         [KIND_TEMPORARY] = "temporary",
+        [KIND_STAGED_MANIFEST] = "staged_manifest",
+        [KIND_MARKER] = "marker",
     };
     return names[kind];
 }

@@ -4,6 +4,7 @@
 
 #include "store/store.h"
 #include "util/name_map.h"
+#include "util/vector.h"
 
 // docs/doctor.md explains kinds and states.
 typedef enum {
@@ -21,26 +22,52 @@ typedef enum {
     KIND_WAL,
     KIND_SSTABLE,
     KIND_TEMPORARY,
+    KIND_STAGED_MANIFEST,
+    KIND_MARKER,
 } FileKind;
 
 // A higher state overrides a lower one.
 typedef enum {
     STATE_UNKNOWN,
-    STATE_UNREFERENCED, // only a suspicion until verdicts_settle
+    STATE_UNREFERENCED, // only a suspicion until verdicts_decide
     STATE_HISTORY,
     STATE_LIVE,
     STATE_MISSING,
 } FileState;
 
-// Whether a file's absence would be a problem.
+// Who would miss a file.
 typedef enum {
-    NEED_NONE,
-    NEED_OLD,      // by a version that a cleanup may remove
-    NEED_RETAINED, // by a latest or tagged version, or a pending SSTable
-} Need;
+    NEEDED_BY_NONE,
+    NEEDED_BY_OLD,      // a version that a cleanup may remove
+    NEEDED_BY_RETAINED, // a latest or tagged version, or a pending SSTable
+} NeededBy;
 
-typedef struct Referrer Referrer;
-typedef struct Pin Pin;
+// A version of the table.
+typedef struct {
+    const char *branch; // NULL on main
+    uint64_t version;
+} Referrer;
+
+typedef struct TagName {
+    const char *name;
+    const struct TagName *next;
+} TagName;
+
+// A list of tagged versions, which the files that they all use share.
+typedef struct Pin {
+    const TagName *tags; // of one version
+    struct Pin *next;
+    struct Pin
+        *latest_extension; // the last list that was made by putting a version before this one
+} Pin;
+
+// What a manifest says of a fragment's deleted rows. A count of 0 is not known.
+typedef struct {
+    bool is_bitmap;
+    uint64_t deleted_rows;
+    uint64_t physical_rows;
+} RecordedDeletions;
+
 typedef struct Node Node;
 
 struct Node {
@@ -52,6 +79,8 @@ struct Node {
     const char *key; // the part of the path that lies inside the store
     bool is_directory;
     bool is_link;
+    bool
+        was_turned_off; // a MemWAL directory, whose last version was followed by one without MemWAL
 
     bool present;
     bool unreachable; // nobody can say whether it is present
@@ -62,17 +91,21 @@ struct Node {
 
     FileKind kind;
     FileState state; // a directory's holds for all that is in it
-    Need need;
-    const char *reason;       // for STATE_UNKNOWN; a directory's holds for all that is in it
-    uint64_t recorded_size;   // 0 when no manifest gives one
+    NeededBy needed_by;
+    const char *reason;     // for STATE_UNKNOWN; a directory's holds for all that is in it
+    uint64_t recorded_size; // 0 when no manifest gives one
+    const RecordedDeletions *recorded_deletions; // of a deletion file that a retained version needs
     const Referrer *referrer; // the newest version that refers to it, a live one if there is one
     Pin *pins;                // the tagged versions that do
 };
 
+typedef VECTOR(Node *) Nodes;
+
 typedef struct {
     Store *store;
     Node *root;
-    Buffer nodes; // Node pointers
+    Nodes nodes;
+
     NameMap by_path;
     Arena memory;
 } FileTree;
@@ -80,16 +113,32 @@ typedef struct {
 MUST_USE bool file_tree_init(FileTree *tree, Store *store, Error *error);
 void file_tree_free(FileTree *tree);
 
-static inline size_t node_count(const Buffer *nodes) {
-    return BUFFER_COUNT(nodes, Node *);
+MUST_USE bool node_push(Nodes *nodes, Node *node, Error *error);
+void nodes_sort_by_path(Nodes *nodes);
+
+// Gets each outcome in the order of the nodes, failures too, except those that end the query.
+typedef bool NodeHandler(void *context, Node *node, size_t index, StoreRequest *request,
+                         Error *error);
+// Makes the request that `shape` describes for each node. A directory is instead listed, with all
+// that is below it.
+MUST_USE bool nodes_request_each(const Nodes *nodes, const StoreRequest *shape, NodeHandler *handle,
+                                 void *context, Error *error);
+
+// A listed file that cannot be found was deleted since, unless it is a link that leads nowhere.
+static inline bool was_deleted(const Node *file, const Error *error) {
+    return error->kind == ERROR_ABSENT && !file->is_link;
 }
 
-static inline Node *node_at(const Buffer *nodes, size_t index) {
-    return BUFFER_ITEMS(nodes, Node *)[index];
-}
+typedef struct {
+    uint64_t number;
+    Node *node;
+} NumberedNode;
 
-MUST_USE bool node_push(Buffer *nodes, Node *node, Error *error);
-void nodes_sort_by_path(Buffer *nodes);
+typedef VECTOR(NumberedNode) NumberedNodes;
+
+// Adds the present children whose names parse, and sorts `files` by number.
+MUST_USE bool numbered_children(const Node *directory, bool (*parse)(const char *, uint64_t *),
+                                NumberedNodes *files, Error *error);
 
 // Finds the node, or makes one that is not present. NULL with the error set on failure.
 MUST_USE Node *file_tree_node(FileTree *tree, Bytes path, Error *error);

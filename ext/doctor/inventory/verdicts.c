@@ -1,18 +1,11 @@
 // Decides the state of the files that no manifest names. People delete what is called
 // unreferenced, so every uncertainty makes a file unknown.
-#include "doctor/look.h"
+#include "doctor/inventory/verdicts.h"
 
 #include "util/text.h"
 
 // As long as Lance's own cleanup waits for a commit.
 #define IN_FLIGHT_SECONDS ((int64_t)7 * SECONDS_PER_DAY)
-
-static bool is_temporary(const char *name) {
-    const char *attempt = strrchr(name, '#');
-    return text_starts_with(name, ".tmp") || strstr(name, ".arrow.tmp.") ||
-           strstr(name, ".binpb.tmp.") ||
-           (attempt && attempt[1] && !attempt[1 + strspn(attempt + 1, "0123456789")]);
-}
 
 static void suspect(Node *node, FileKind kind) {
     if (node->state == STATE_UNKNOWN)
@@ -21,7 +14,7 @@ static void suspect(Node *node, FileKind kind) {
 
 void suspect_temporary_files(const Node *directory) {
     for (Node *file = first_child(directory); file; file = file->next_sibling)
-        if (!file->is_directory && is_temporary(file->name))
+        if (!file->is_directory && name_is_temporary(file->name))
             suspect(file, KIND_TEMPORARY);
 }
 
@@ -36,17 +29,17 @@ static void suspect_strays(const FileTree *tree, const Node *root) {
         const char *directory, *suffix;
         FileKind kind;
     } places[] = {
-        {"data/", ".lance", KIND_DATA},
-        {"_deletions/", ".arrow", KIND_DELETION},
-        {"_deletions/", ".bin", KIND_DELETION},
-        {"_transactions/", ".txn", KIND_TRANSACTION},
+        {DATA_DIRECTORY, DATA_FILE_SUFFIX, KIND_DATA},
+        {DELETIONS_DIRECTORY, ARROW_DELETION_SUFFIX, KIND_DELETION},
+        {DELETIONS_DIRECTORY, BITMAP_DELETION_SUFFIX, KIND_DELETION},
+        {TRANSACTIONS_DIRECTORY, TRANSACTION_SUFFIX, KIND_TRANSACTION},
     };
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         const Node *directory = file_tree_find(tree, root, places[i].directory);
         suspect_temporary_files(directory);
         suspect_by_suffix(directory, places[i].suffix, places[i].kind);
     }
-    const Node *indices = file_tree_find(tree, root, "_indices/");
+    const Node *indices = file_tree_find(tree, root, INDICES_DIRECTORY);
     for (Node *index = first_child(indices); index; index = index->next_sibling) {
         DirectoryName name;
         ShardId uuid;
@@ -55,10 +48,20 @@ static void suspect_strays(const FileTree *tree, const Node *root) {
     }
 }
 
+// These files mean something by being there.
+static void claim_markers(const FileTree *tree, const Node *root) {
+    static const char *const names[] = {RESERVED_MARKER_KEY, DEREGISTERED_MARKER_KEY};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        Node *marker = file_tree_find(tree, root, names[i]);
+        if (marker)
+            node_claim(marker, KIND_MARKER, STATE_LIVE);
+    }
+}
+
 // A base path that seems to lie outside may be this very table, moved or mounted elsewhere.
-static bool gather_outside_names(const Look *look, NameMap *names, Error *error) {
-    for (size_t i = 0; i < node_count(&look->tree->nodes); i++) {
-        Node *node = node_at(&look->tree->nodes, i);
+static bool gather_outside_names(const Inventory *inventory, NameMap *names, Error *error) {
+    for (size_t i = 0; i < inventory->tree.nodes.count; i++) {
+        Node *node = inventory->tree.nodes.items[i];
         if (node->key != node->path && !name_map_find(names, bytes_of_text(node->name)) &&
             !name_map_add(names, node->name, node, error))
             return false;
@@ -66,19 +69,20 @@ static bool gather_outside_names(const Look *look, NameMap *names, Error *error)
     return true;
 }
 
-static const char *reason_to_keep(const Look *look, const NameMap *outside, const Node *node) {
-    if (look->doubt)
-        return look->doubt;
+static const char *reason_to_keep(const Inventory *inventory, const NameMap *outside,
+                                  const Node *node) {
+    if (inventory->doubt)
+        return inventory->doubt;
     if (name_map_find(outside, bytes_of_text(node->name)))
         return "a base path outside the table is said to hold a file of this name";
-    if (!is_older_than(look, node->info, IN_FLIGHT_SECONDS))
+    if (!is_older_than(inventory, node->info, IN_FLIGHT_SECONDS))
         return "it is under seven days old, so a commit may be about to list it";
     return NULL;
 }
 
-static void confirm_suspicion(const Look *look, const NameMap *outside, Node *node) {
+static void confirm_suspicion(const Inventory *inventory, const NameMap *outside, Node *node) {
     const char *reason =
-        node->state == STATE_UNREFERENCED ? reason_to_keep(look, outside, node) : NULL;
+        node->state == STATE_UNREFERENCED ? reason_to_keep(inventory, outside, node) : NULL;
     if (reason) {
         node->state = STATE_UNKNOWN;
         node->reason = reason;
@@ -96,32 +100,48 @@ static void inherit(Node *node, const Node *owner) {
 }
 
 // The blobs of NAME.lance are in NAME/. Without that file, nothing says whose they are.
-static bool follow_data_file(Look *look, const NameMap *outside, Node *blob, Error *error) {
-    Buffer *path = &look->path;
+static bool follow_data_file(Inventory *inventory, const NameMap *outside, Node *blob,
+                             Error *error) {
+    Buffer *path = &inventory->path;
     buffer_truncate(path, 0);
     buffer_append(path, blob->path, (size_t)(blob->name - blob->path) - 1);
-    buffer_append_text(path, ".lance");
+    buffer_append_text(path, DATA_FILE_SUFFIX);
     if (!buffer_check(path, error))
         return false;
-    const Node *data = name_map_find(&look->tree->by_path, buffer_bytes(path));
+    const Node *data = name_map_find(&inventory->tree.by_path, buffer_bytes(path));
     blob->kind = KIND_BLOB;
     if (data && data->kind == KIND_DATA && data->present)
         inherit(blob, data);
     else
         blob->reason = "the data file that it belongs to is gone";
-    confirm_suspicion(look, outside, blob);
+    confirm_suspicion(inventory, outside, blob);
     return true;
 }
 
-static bool settle_file(Look *look, const NameMap *outside, Node *file, Error *error) {
+// A row names its managed blob, and keeps it when a compaction gives the row another data file.
+static bool may_be_managed(const Inventory *inventory, const Node *blob) {
+    bool any = strcmp(blob->parent->name, BLOBS_DIRECTORY) == 0;
+    for (size_t i = 0; i < inventory->datasets.count; i++)
+        any |= inventory->datasets.items[i].has_managed_blobs;
+    return any;
+}
+
+static bool decide_file(Inventory *inventory, const NameMap *outside, Node *file, Error *error) {
     for (const Node *above = file->parent; above; above = above->parent) {
         inherit(file, above);
         if (file->kind == KIND_OTHER && (above->kind == KIND_INDEX || above->kind == KIND_SSTABLE))
             file->kind = above->kind;
     }
-    if (file->kind == KIND_OTHER && file->parent && file->parent != look->tree->root &&
-        text_ends_with(file->name, ".blob") && !follow_data_file(look, outside, file, error))
+    bool is_blob = file->parent && file->parent != inventory->tree.root &&
+                   text_ends_with(file->name, BLOB_SUFFIX);
+    if (is_blob && file->kind == KIND_OTHER && !follow_data_file(inventory, outside, file, error))
         return false;
+    if (is_blob && file->state != STATE_LIVE && may_be_managed(inventory, file)) {
+        file->state = STATE_UNKNOWN;
+        file->reason = "it may be a managed blob, which only rows name";
+    }
+    if (file->kind == KIND_OTHER && strcmp(file->name, STORE_MARKER_NAME) == 0)
+        node_claim(file, KIND_MARKER, STATE_LIVE);
     if (file->unreachable) {
         file->state = STATE_UNKNOWN;
         file->reason = file->present ? "it is a link to a directory" : "it cannot be reached";
@@ -132,11 +152,11 @@ static bool settle_file(Look *look, const NameMap *outside, Node *file, Error *e
 }
 
 // What an index's directory outside the table holds has no parent to take a state from.
-static void follow_outside_index(const Look *look, Node *file) {
+static void follow_outside_index(const Inventory *inventory, Node *file) {
     Bytes path = {(const uint8_t *)file->path, (size_t)(file->name - file->path)};
     for (; file->kind == KIND_OTHER && path.size; path.size--) {
         const Node *above =
-            path.data[path.size - 1] == '/' ? name_map_find(&look->tree->by_path, path) : NULL;
+            path.data[path.size - 1] == '/' ? name_map_find(&inventory->tree.by_path, path) : NULL;
         if (above && above->kind == KIND_INDEX) {
             file->kind = KIND_INDEX;
             inherit(file, above);
@@ -145,30 +165,31 @@ static void follow_outside_index(const Look *look, Node *file) {
 }
 
 static bool is_shown(const Node *node) {
-    if (node->state == STATE_MISSING || (node->unreachable && node->need != NEED_NONE))
+    if (node->state == STATE_MISSING || (node->unreachable && node->needed_by != NEEDED_BY_NONE))
         return true;
     return !node->is_directory && (node->present || node->unreachable);
 }
 
-bool verdicts_settle(Look *look, Buffer *files, Error *error) {
-    const Buffer *nodes = &look->tree->nodes;
-    for (size_t i = 0; i < BUFFER_COUNT(&look->datasets, Dataset); i++) {
-        const Dataset *dataset = &BUFFER_ITEMS(&look->datasets, Dataset)[i];
+bool verdicts_decide(Inventory *inventory, Nodes *files, Error *error) {
+    const Nodes *nodes = &inventory->tree.nodes;
+    for (size_t i = 0; i < inventory->datasets.count; i++) {
+        const Dataset *dataset = &inventory->datasets.items[i];
+        claim_markers(&inventory->tree, dataset->root);
         if (dataset->latest && dataset->is_named)
-            suspect_strays(look->tree, dataset->root);
+            suspect_strays(&inventory->tree, dataset->root);
     }
     NameMap outside = {0};
-    bool ok = gather_outside_names(look, &outside, error);
-    for (size_t i = 0; ok && i < node_count(nodes); i++)
-        confirm_suspicion(look, &outside, node_at(nodes, i));
-    for (size_t i = 0; ok && i < node_count(nodes); i++) {
-        Node *node = node_at(nodes, i);
+    bool ok = gather_outside_names(inventory, &outside, error);
+    for (size_t i = 0; ok && i < nodes->count; i++)
+        confirm_suspicion(inventory, &outside, nodes->items[i]);
+    for (size_t i = 0; ok && i < nodes->count; i++) {
+        Node *node = nodes->items[i];
         if (!is_shown(node))
             continue;
-        if (node->store != look->store)
-            follow_outside_index(look, node);
-        ok = (i % 1024 || interrupt_check(look->store->interrupt, error)) &&
-             settle_file(look, &outside, node, error) && node_push(files, node, error);
+        if (node->store != inventory->store)
+            follow_outside_index(inventory, node);
+        ok = (i % 1024 || interrupt_check(inventory->store->interrupt, error)) &&
+             decide_file(inventory, &outside, node, error) && node_push(files, node, error);
     }
     name_map_free(&outside);
     if (ok)

@@ -1,3 +1,4 @@
+// Sets the text of a cell.
 #include "sqlite/scan/cell.h"
 
 #include "util/text.h"

@@ -1,3 +1,4 @@
+// Runs a ScanTable's producer for SQLite: takes the inputs, steps, and hands over cells.
 #include "sqlite/scan/module.h"
 
 #include "util/text.h"

@@ -1,3 +1,4 @@
+// Declares a ScanTable to SQLite, and plans which terms of a query become its inputs.
 #include "sqlite/scan/module.h"
 
 #include "util/arguments.h"

@@ -1,4 +1,4 @@
-// The module behind every ScanTable. scan_module.c connects and plans; scan_cursor.c runs the plan.
+// The module behind every ScanTable. module.c connects and plans; cursor.c runs the plan.
 #pragma once
 
 #include "sqlite/host.h"

@@ -27,14 +27,15 @@ typedef struct {
 
 typedef struct {
     Manifest manifest;
-    Buffer settings; // fails when any allocation for it does
+    VECTOR(Setting) settings;
+    bool out_of_memory;
     Cell draft;
     size_t rows_seen;
 } State;
 
 static void add(State *state, const char *scope, const char *key, Bytes value) {
-    state->settings.failed |= !key;
-    buffer_append(&state->settings, &(Setting){scope, key, value}, sizeof(Setting));
+    state->out_of_memory |=
+        !key || !VECTOR_APPEND(&state->settings, ((Setting){scope, key, value}));
 }
 
 // Adds the JSON that was written into the draft.
@@ -136,20 +137,20 @@ static bool start(void *context, const Scan *scan, Error *error) {
             bytes_of_text(message->base_paths[i]->path));
     if (details)
         add_mem_wal(state, details);
-    return buffer_check(&state->settings, error);
+    return !state->out_of_memory || fail_no_memory(error);
 }
 
 static bool next(void *context, bool *found, Error *error) {
     (void)error;
     State *state = context;
-    *found = state->rows_seen++ < BUFFER_COUNT(&state->settings, Setting);
+    *found = state->rows_seen++ < state->settings.count;
     return true;
 }
 
 static bool column(void *context, int index, Cell *cell, Error *error) {
     (void)error;
     const State *state = context;
-    const Setting *setting = &BUFFER_ITEMS(&state->settings, Setting)[state->rows_seen - 1];
+    const Setting *setting = &state->settings.items[state->rows_seen - 1];
     if (index == VALUE)
         return cell_bytes(cell, setting->value);
     return cell_text(cell, index == SCOPE ? setting->scope : setting->key);
@@ -161,7 +162,7 @@ static void restart(void *context) {
 
 static void stop(void *context) {
     State *state = context;
-    buffer_free(&state->settings);
+    VECTOR_FREE(&state->settings);
     buffer_free(&state->draft.text);
     manifest_close(&state->manifest);
 }

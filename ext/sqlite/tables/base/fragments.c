@@ -1,6 +1,7 @@
 // lance_fragments: every fragment, in the manifest's order.
 #include "sqlite/tables/base/common.h"
 
+#include "table/paths.h"
 #include "util/message.h"
 
 enum {
@@ -42,8 +43,13 @@ static bool deletion_file(State *state, Cell *cell, Error *error) {
     arena_reset(&state->row_memory);
     const Pb__DeletionFile *file = message_decode(
         &pb__deletion_file__descriptor, fragment->deletion_file, &state->row_memory, error);
-    return file ? cell_printf(cell, "_deletions/%s", deletion_file_name(fragment->id, file).text)
-                : fail_in_manifest(error, &state->manifest);
+    if (!file)
+        return fail_in_manifest(error, &state->manifest);
+    if (file->has_inline_bitmap)
+        return true;
+    FilePlace place = deletion_file_place(fragment->id, file, &state->row_memory);
+    return place.name ? cell_printf(cell, "%s%s", place.directory, place.name)
+                      : fail_no_memory(error);
 }
 
 static bool column(void *context, int index, Cell *cell, Error *error) {

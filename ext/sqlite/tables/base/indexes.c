@@ -4,7 +4,6 @@
 #include "table/coverage.h"
 #include "util/text.h"
 
-#include <stdlib.h>
 #include <uuid/uuid.h>
 
 enum {
@@ -47,29 +46,13 @@ typedef struct {
     Count unindexed;
 } State;
 
-static int compare_segments(const void *left, const void *right) {
-    const Pb__Index *a = *(const Pb__Index *const *)left, *b = *(const Pb__Index *const *)right;
-    int order = strcmp(a->name, b->name);
-    if (order || a->dataset_version != b->dataset_version)
-        return order ? order : a->dataset_version < b->dataset_version ? -1 : 1;
-    return 0;
-}
-
 static bool start(void *context, const Scan *scan, Error *error) {
     State *state = context;
-    const Pb__IndexSection *section;
     if (!table_open(scan->store, scan->argument, TABLE_READ, &state->manifest, error) ||
-        !manifest_indices(&state->manifest, &section, error))
+        !coverage_sort_segments(&state->manifest, &state->segments, &state->count, error))
         return false;
-    state->count = section->n_indices;
-    state->segments = ARENA_ARRAY(&state->manifest.memory, const Pb__Index *, state->count + 1);
     state->indexed = ARENA_ARRAY(&state->manifest.memory, Count, state->count + 1);
-    if (!state->segments || !state->indexed)
-        return fail_no_memory(error);
-    for (size_t i = 0; i < state->count; i++)
-        state->segments[i] = section->indices[i];
-    qsort(state->segments, state->count, sizeof *state->segments, compare_segments);
-    return true;
+    return state->indexed || fail_no_memory(error);
 }
 
 static bool next(void *context, bool *found, Error *error) {
@@ -131,11 +114,10 @@ static bool measure(State *state, size_t row, Error *error) {
     if (row >= state->measured_start && row < state->measured_end)
         return true;
     const char *name = state->segments[row]->name;
-    size_t first = row, end = row + 1;
+    size_t first = row, end = row + coverage_segment_run(state->segments + row, state->count - row);
     while (first > 0 && strcmp(state->segments[first - 1]->name, name) == 0)
         first--;
-    while (end < state->count && strcmp(state->segments[end]->name, name) == 0)
-        end++;
+
     bool ok = coverage_measure(&state->coverage, &state->manifest, state->segments + first,
                                end - first, state->indexed + first, &state->unindexed, error);
     state->measured_start = first;

@@ -1,11 +1,9 @@
 // lance_versions: the history of one branch. A manifest is opened when one of its cells is read,
 // and what is wrong with it, or with the tags or the names, goes into the `error` column.
+// A version that a cleanup removes during the scan has NULL cells and no error.
 #include "sqlite/tables/base/common.h"
 
 #include "table/refs.h"
-
-#include <inttypes.h>
-#include <stdlib.h>
 
 enum {
     VERSION,
@@ -43,17 +41,6 @@ static const ScanColumn columns[] = {
     [WRITER_LIBRARY] = {"writer_library", "TEXT"},
 };
 
-// On a remote store, a scan that has opened this many manifests in a row asks for as many at once.
-enum {
-    READ_AHEAD = 16
-};
-
-typedef struct {
-    const Version *versions[READ_AHEAD]; // NULL once taken
-    VersionKey keys[READ_AHEAD];
-    StoreRequest requests[READ_AHEAD];
-} Batch;
-
 // The outcome of a step that is done at most once for a row.
 typedef enum {
     NOT_TRIED,
@@ -68,10 +55,10 @@ typedef struct {
     Outcome listing_tags;
     Error tag_problem; // of the listing, or of the first damaged tag
     size_t rows_seen;
-    size_t opened_in_a_row;
-    Batch *batch;
+    VersionReader reader;
 
-    const Version *version;
+    size_t item; // of the reader
+    Version version;
     Manifest manifest;
     FragmentTotals totals;
     Outcome opening, totalling;
@@ -80,74 +67,36 @@ typedef struct {
 
 static bool start(void *context, const Scan *scan, Error *error) {
     State *state = context;
+    History *history = &state->history;
+    if (!table_history(scan->store, scan->argument, history, error))
+        return false;
     state->scan = scan;
-    return table_history(scan->store, scan->argument, &state->history, error);
-}
-
-// NULL past the end.
-static const Version *version_of_row(const State *state, size_t row) {
-    const VersionList *list = &state->history.versions;
-    const Scan *scan = state->scan;
-    if (scan->narrowed) {
-        size_t count = versions_up_to(list, (uint64_t)scan->key_integer);
-        bool listed = count > 0 && list->items[count - 1].number == (uint64_t)scan->key_integer;
-        return listed && row == 0 ? &list->items[count - 1] : NULL;
-    }
-    return row < list->count ? &list->items[scan->descending ? list->count - 1 - row : row] : NULL;
+    state->reader = (VersionReader){scan->store, history_branch(history), &history->versions};
+    return true;
 }
 
 static bool next(void *context, bool *found, Error *error) {
     (void)error;
     State *state = context;
-    state->opened_in_a_row = state->opening == NOT_TRIED ? 0 : state->opened_in_a_row + 1;
+    const Scan *scan = state->scan;
+    const VersionList *list = &state->history.versions;
+    size_t row = state->rows_seen++;
     state->opening = state->totalling = NOT_TRIED;
-    state->version = version_of_row(state, state->rows_seen++);
-    *found = state->version != NULL;
+    state->reader.descending = scan->descending && !scan->narrowed;
+    state->item = scan->narrowed ? versions_up_to(list, (uint64_t)scan->key_integer) - 1 : row;
+    if (state->item >= list->count)
+        return true;
+    state->version = version_reader_at(&state->reader, state->item);
+    *found = !scan->narrowed || (row == 0 && state->version.number == (uint64_t)scan->key_integer);
     return true;
-}
-
-static void fill_batch(State *state) {
-    Batch *batch = state->batch;
-    size_t count = 0;
-    for (size_t i = 0; i < READ_AHEAD; i++) {
-        batch->versions[i] = version_of_row(state, state->rows_seen - 1 + i);
-        if (!batch->versions[i])
-            continue;
-        batch->keys[i] = version_key(history_branch(&state->history), *batch->versions[i]);
-        window_request(state->scan->store, batch->keys[i].text, &batch->requests[i]);
-        count++;
-    }
-    store_run(state->scan->store, batch->requests, count);
-}
-
-static bool open_from_batch(State *state, Error *error) {
-    if (!state->batch)
-        state->batch = calloc(1, sizeof *state->batch);
-    Batch *batch = state->batch;
-    if (!batch)
-        return fail_no_memory(error);
-    size_t slot = 0;
-    while (slot < READ_AHEAD && batch->versions[slot] != state->version)
-        slot++;
-    if (slot == READ_AHEAD) {
-        fill_batch(state);
-        slot = 0;
-    }
-    batch->versions[slot] = NULL;
-    return manifest_open_from(state->scan->store, &batch->requests[slot], &state->manifest, error);
-}
-
-static bool open_manifest(State *state, Error *error) {
-    Store *store = state->scan->store;
-    if (store->remote && state->opened_in_a_row >= READ_AHEAD)
-        return open_from_batch(state, error);
-    VersionKey key = version_key(history_branch(&state->history), *state->version);
-    return manifest_open(store, key.text, &state->manifest, error);
 }
 
 static bool is_open(State *state) {
     if (state->opening == NOT_TRIED)
-        state->opening = open_manifest(state, &state->problem) ? SUCCEEDED : FAILED;
+        state->opening =
+            version_reader_open(&state->reader, state->item, &state->manifest, &state->problem)
+                ? SUCCEEDED
+                : FAILED;
     return state->opening == SUCCEEDED;
 }
 
@@ -242,14 +191,15 @@ static bool load_tags(State *state) {
         return false;
     }
     size_t kept = 0;
-    for (const Ref *tag = tags->items; tag < tags->items + tags->count; tag++) {
+    for (size_t i = 0; i < tags->count; i++) {
+        const Ref *tag = &tags->items[i];
         if (tag->error && state->tag_problem.kind == ERROR_NONE)
             fail(&state->tag_problem, "%s", tag->error);
         if (!tag->error && strcmp(tag->branch ? tag->branch : "", state->history.branch_name) == 0)
             tags->items[kept++] = *tag;
     }
     tags->count = kept;
-    qsort(tags->items, kept, sizeof *tags->items, compare_tags);
+    VECTOR_SORT(tags, compare_tags);
     return true;
 }
 
@@ -286,9 +236,9 @@ static const Error *shared_problem(State *state) {
 static bool column(void *context, int index, Cell *cell, Error *error) {
     State *state = context;
     if (index == VERSION)
-        return cell_unsigned(cell, state->version->number);
+        return cell_unsigned(cell, state->version.number);
     if (index == TAGS && has_tags(state))
-        return tag_names(&state->tags, state->version->number, cell);
+        return tag_names(&state->tags, state->version.number, cell);
     const Error *problem = &state->problem;
     if (index == TAGS)
         problem = &state->tag_problem;
@@ -298,20 +248,19 @@ static bool column(void *context, int index, Cell *cell, Error *error) {
         *error = *problem;
         return false;
     }
-    return !problem || index != ERROR_TEXT || cell_text(cell, problem->message);
+    bool is_gone =
+        problem == &state->problem && problem->kind == ERROR_ABSENT && !state->version.is_link;
+    return !problem || is_gone || index != ERROR_TEXT || cell_text(cell, problem->message);
 }
 
 static void restart(void *context) {
     State *state = context;
-    state->rows_seen = 0;
-    state->opening = NOT_TRIED;
+    state->rows_seen = state->reader.in_a_row = 0;
 }
 
 static void stop(void *context) {
     State *state = context;
-    for (size_t i = 0; state->batch && i < READ_AHEAD; i++)
-        store_request_free(&state->batch->requests[i]);
-    free(state->batch);
+    version_reader_free(&state->reader);
     manifest_close(&state->manifest);
     refs_free(&state->tags);
     versions_free(&state->history.versions);

@@ -31,15 +31,14 @@ static bool start(void *opaque, const Scan *scan, Error *error) {
 static bool next(void *opaque, bool *found, Error *error) {
     State *state = opaque;
     (void)error;
-    *found = state->rows_given++ < BUFFER_COUNT(&state->survey.findings.problems, Problem);
+    *found = state->rows_given++ < state->survey.findings.problems.count;
     return true;
 }
 
 static bool column(void *opaque, int index, Cell *cell, Error *error) {
     const State *state = opaque;
-    const Problem *problem =
-        &BUFFER_ITEMS(&state->survey.findings.problems, Problem)[state->rows_given - 1];
-    const char *values[] = {[SEVERITY] = code_severity(problem->code),
+    const Problem *problem = &state->survey.findings.problems.items[state->rows_given - 1];
+    const char *values[] = {[SEVERITY] = code_is_error(problem->code) ? "error" : "warning",
                             [CODE] = code_name(problem->code),
                             [PATH] = problem->path,
                             [MESSAGE] = problem->message};

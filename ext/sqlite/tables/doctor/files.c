@@ -40,18 +40,20 @@ static bool start(void *state, const Scan *scan, Error *error) {
 static bool next(void *state, bool *found, Error *error) {
     Files *files = state;
     (void)error;
-    *found = files->position < node_count(&files->survey.files);
+    *found = files->position < files->survey.files.count;
     if (*found)
-        files->file = node_at(&files->survey.files, files->position++);
+        files->file = files->survey.files.items[files->position++];
     return true;
 }
 
-static json_t *tag_names(const Pin *pin) {
-    json_t *names = json_array();
+static bool tag_names(const Pin *pin, Cell *cell) {
+    JsonWriter json = cell_begin_json(cell);
+    json_begin_array(&json, NULL);
     for (; pin; pin = pin->next)
         for (const TagName *tag = pin->tags; tag; tag = tag->next)
-            names = json_with_item(names, json_of_bytes(bytes_of_text(tag->name)));
-    return names;
+            json_put_text(&json, NULL, tag->name);
+    json_end_array(&json);
+    return true;
 }
 
 static bool column(void *state, int index, Cell *cell, Error *error) {
@@ -75,7 +77,7 @@ static bool column(void *state, int index, Cell *cell, Error *error) {
     case LAST_VERSION:
         return !file->referrer || cell_unsigned(cell, file->referrer->version);
     case TAGS:
-        return !file->pins || cell_json(cell, tag_names(file->pins));
+        return !file->pins || tag_names(file->pins, cell);
     default:
         return file->state != STATE_UNKNOWN || cell_text(cell, file->reason);
     }
