@@ -5,8 +5,8 @@ BENCH = LANCE_SQLITE_BUILD="$(abspath $(BUILD))" PYTHONPATH=tests $(PYTHON) test
 	$(BENCH_FLAGS) $(CASES:%='%')
 
 .PHONY: bench bench-scale
-bench: $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed
+bench: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
 	@$(BENCH)
 
-bench-scale: $(LIBRARY) $(PROBED_LIBRARY) $(VENV)/installed
+bench-scale: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
 	@$(BENCH) --scale

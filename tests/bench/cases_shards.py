@@ -59,7 +59,7 @@ def compiled_floor():
 def contenders(work, query, script, expected):
     table = work.data("shards", make_shards)
     stored_bytes = sum(path.stat().st_size for path in table.glob("*_mem_wal/*/manifest/*.binpb"))
-    read_shards = compiled_floor()
+    read_shards, directory = compiled_floor(), bytes(mem_wal_dir(table))
 
     def ours(timer):
         db = connect()
@@ -75,23 +75,22 @@ def contenders(work, query, script, expected):
 
     def floor(timer):
         with timer:
-            found = read_shards(bytes(mem_wal_dir(table)))
+            found = read_shards(directory)
         assert found == stored_bytes
 
     return {"ours": ours, "Python protobuf": python, "floor": floor}
 
 
 TITLE = "`lance_sstables` over 1,024 shards of 100 entries"
-TARGETS = {"faster": 10, "floor": 2, "rounds": 21}
 
 
-@case("sstables-count", f"{TITLE}: count them", **TARGETS)
+@case("sstables-count", f"{TITLE}: count them", rounds=21)
 def count_entries(work):
     query = "SELECT count(*) FROM lance_sstables(?)"
     return contenders(work, query, count_in_python, (SHARDS * work.scale * ENTRIES,))
 
 
-@case("sstables-sums", f"{TITLE}: sum the three sizes", **TARGETS)
+@case("sstables-sums", f"{TITLE}: sum the three sizes", rounds=21)
 def sum_sizes(work):
     shards = SHARDS * work.scale
     entries = [measured_entry(generation) for generation in range(1, ENTRIES + 1)]

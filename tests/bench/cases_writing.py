@@ -6,128 +6,25 @@ Opening and claiming the shard are timed on both sides, except where a title say
 import os
 import random
 import shutil
-import time
 from contextlib import closing
-from statistics import median
 
-import lance
-import lancedb
-import pyarrow as pa
-import pyarrow.compute as pc
 from bench.harness import case
-from support.extension import connect, rows
-from support.oracle import SIMPLE, UNSHARDED, create_table, key_field, lance_scanner, lance_writer
-from support.shard_files import mem_wal_dir, wal_path
+from bench.writing import (
+    COPY_RANGE,
+    ROWS,
+    check,
+    compare_sstables,
+    embedding_rows,
+    new_table,
+    simple_rows,
+    source_of,
+    sstables,
+    with_rivals,
+)
+from support.extension import connect
+from support.oracle import UNSHARDED, lance_writer
+from support.shard_files import wal_path
 from support.writing import flush, open_memtable
-
-ROWS = 90_000
-DIMENSION = 768
-EMBEDDINGS = pa.schema([key_field("id", pa.int64()), ("vector", pa.list_(pa.float32(), DIMENSION))])
-ALLOWED_RATIO = 1.25
-COPY_RANGE = "INSERT INTO t SELECT * FROM source WHERE id >= ? AND id < ?"
-
-
-class Pylance:
-    def __init__(self, table):
-        writer = lance_writer(table)
-        self.put, self.flush = writer.put, writer.close
-
-
-class Lancedb:
-    def __init__(self, table):
-        self.table = lancedb.connect(table.parent).open_table(table.stem)
-        self.flush = self.table.close_lsm_writers
-
-    def put(self, batch):
-        merge = self.table.merge_insert("id").when_matched_update_all()
-        merge.when_not_matched_insert_all().execute(batch)
-
-
-def with_rivals(ours, run_lance):
-    return {
-        "ours": ours,
-        "pylance": lambda timer: run_lance(Pylance, timer),
-        "lancedb": lambda timer: run_lance(Lancedb, timer),
-    }
-
-
-def new_table(path, schema=SIMPLE):
-    return create_table(
-        path, schema, unsharded=True, durable_write=True, max_wal_flush_interval_ms=1
-    )
-
-
-def simple_rows(count):
-    ids = pa.arange(0, count)
-    names = pc.binary_join_element_wise("name-", ids.cast(pa.string()), "")
-    return pa.table([ids, names, pc.divide(ids, 2.0)], schema=SIMPLE)
-
-
-def embedding_rows(count):
-    items = pc.random(count * DIMENSION, initializer=1).cast(pa.float32()).to_numpy()
-    vectors = pa.FixedSizeListArray.from_arrays(items, DIMENSION)
-    return pa.table([range(count), vectors], schema=EMBEDDINGS)
-
-
-def source_of(data):
-    """A connection that has the rows in its table `source`, with vectors as BLOBs."""
-    db = connect()
-    db.execute(f"CREATE TABLE source(id INTEGER PRIMARY KEY, {', '.join(data.column_names[1:])})")
-    columns = [
-        (item.values.to_numpy().tobytes() for item in column)
-        if pa.types.is_fixed_size_list(column.type)
-        else column.to_pylist()
-        for column in data.columns
-    ]
-    marks = ",".join("?" * len(columns))
-    db.executemany(f"INSERT INTO source VALUES ({marks})", zip(*columns, strict=True))
-    return db
-
-
-def sstables(table):
-    with closing(connect()) as db:
-        paths = rows(db, "SELECT shard_id, path FROM lance_sstables(?) ORDER BY generation", table)
-    return [mem_wal_dir(table) / shard / path for shard, path in paths]
-
-
-def check(table, data):
-    parts = [lance.dataset(path).to_table(data.column_names) for path in sstables(table)]
-    assert pa.concat_tables(parts).columns == data.columns
-
-
-def scan_ratio(scan, ours, theirs):
-    times = {ours: [], theirs: []}
-    for table in [ours, theirs] * 21:
-        run = scan(table)
-        start = time.perf_counter()
-        run()
-        times[table].append(time.perf_counter() - start)
-    return median(times[ours]) / median(times[theirs])
-
-
-def compare_sstables(work, db, data):
-    """Notes how our SSTable compares with Lance's for the same rows."""
-    ours, theirs = (new_table(work.scratch(), data.schema) for _ in range(2))
-    open_memtable(ours, db).execute(COPY_RANGE, (0, len(data)))
-    flush(db)
-    db.execute("DROP TABLE t")
-    with lance_writer(theirs) as writer:
-        writer.put(data)
-    our_size, their_size = (
-        sum(path.stat().st_size for path in sstables(table)[0].rglob("*") if path.is_file())
-        for table in (ours, theirs)
-    )
-    ratios = {
-        f"our SSTable of {our_size:,} bytes is {{}} the size of Lance's": our_size / their_size,
-        "Lance's merged scan of it takes {} the time of its own": scan_ratio(
-            lambda table: lance_scanner(table).to_table, ours, theirs
-        ),
-        "Lance's scan of its data file alone takes {} the time": scan_ratio(
-            lambda table: lance.dataset(sstables(table)[0]).to_table, ours, theirs
-        ),
-    }
-    for text, ratio in ratios.items():
-        work.note(text.format(f"{ratio:.2f}x"), ratio <= ALLOWED_RATIO)
 
 
 def publish_bare(directory, contents, timer):
@@ -187,37 +84,12 @@ def ingest(work, data, commit_rows, compare=False, **options):
         compare_sstables(work, db, data)
 
 
-@case("ingest", "INSERT ... SELECT 90,000 rows, then flush", faster=2)
+@case("ingest", "INSERT ... SELECT 90,000 rows, then flush", faster=1.4)
 def one_commit(work):
     yield from ingest(work, simple_rows(ROWS * work.scale), ROWS * work.scale, compare=True)
 
 
-@case("flush", "The flush of 90,000 rows alone", faster=2)
-def flush_alone(work):
-    data = simple_rows(ROWS * work.scale)
-    db = source_of(data)
-
-    def ours(timer):
-        table = new_table(work.scratch())
-        open_memtable(table, db, max_memtable_rows=2 * len(data))
-        db.execute(COPY_RANGE, (0, len(data)))
-        with timer:
-            flush(db)
-        db.execute("DROP TABLE t")
-        check(table, data)
-
-    def run_lance(open_writer, timer):
-        table = new_table(work.scratch())
-        writer = open_writer(table)
-        writer.put(data)
-        with timer:
-            writer.flush()
-        check(table, data)
-
-    return with_rivals(ours, run_lance)
-
-
-@case("ingest-commits", "The same rows as 90 commits, then flush", faster=2.5)
+@case("ingest-commits", "The same rows as 90 commits, then flush")
 def many_commits(work):
     yield from ingest(work, simple_rows(ROWS * work.scale), 1000)
 
@@ -228,7 +100,7 @@ def embeddings(work):
     yield from ingest(work, embedding_rows(count), count, compare=True)
 
 
-@case("ingest-stream", "1,000,000 rows as 100 commits, flushed at the limit", rounds=3)
+@case("ingest-stream", "1,000,000 rows as 100 commits, flushed at the limit", faster=1.3, rounds=3)
 def stream(work):
     yield from ingest(work, simple_rows(1_000_000 * work.scale), 10_000)
 

@@ -14,7 +14,8 @@
 
 A case returns its contenders, or yields them if it has to clean up afterwards. Each is called once
 a round, times its work with `with timer:` and checks its result. Every name but "ours" and "floor"
-is a rival, and the fastest rival is the one compared with.
+is a rival. Those whose names start with "pylance" or "lancedb" also run under Lance 13, in a second
+process that prepares the same case. The fastest of all the rivals is the one compared with.
 """
 
 import ctypes
@@ -28,8 +29,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from support.extension import ROOT
+from support.releases import RUNNING
 
-DATA = ROOT / "build" / "bench"
+DATA = ROOT / "build" / "bench" / f"lance-{RUNNING}"
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Case:
     floor: float | None = None  # target: our time over the floor's, at most
     scale: int | None = 10  # the larger size of `make bench-scale`; None if it has none
     rounds: int = 7
+    lance_13: bool = True  # False if that release cannot do the work
 
     def contenders(self, work):
         if inspect.isgeneratorfunction(self.prepare):

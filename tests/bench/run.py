@@ -10,12 +10,15 @@ import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, nullcontext
 from fnmatch import fnmatch
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
 
 from bench.harness import CASES, DATA, Timer, Unavailable, Work
+from support.releases import OLDEST, RUNNING, python_of
 
 # Growth within this factor of the work's counts as linear: caches make small sizes look cheap.
 LINEAR_ALLOWANCE = 1.25
@@ -40,14 +43,57 @@ def run_once(contender, work, options, memory=False):
     return timer
 
 
+def seconds_of(contender, work, options):
+    return run_once(contender, work, options).seconds
+
+
+def serve_rivals(case, options):
+    """The child process of `older_rivals`. It runs each contender that its input names."""
+    with (
+        open(options.serve, "w", buffering=1) as answers,
+        new_work(1) as work,
+        case.contenders(work) as contenders,
+    ):
+        print("ready", file=answers)
+        for name in sys.stdin:
+            print(seconds_of(contenders[name.strip()], work, options), file=answers)
+        sys.exit()  # leaves out what a case does after its rounds, but not its cleaning up
+
+
+@contextmanager
+def older_rivals(case, names, options):
+    """For each name, a function that times that rival once under Lance 13."""
+    reading, writing = os.pipe()
+    command = [python_of(OLDEST), __file__, case.name, f"--serve={writing}"]
+    command += ["--cpu"] * options.cpu
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[writing], text=True) as child,
+        open(reading) as answers,
+    ):
+        os.close(writing)
+
+        def time_rival(name):
+            print(name, file=child.stdin, flush=True)
+            return float(answers.readline())
+
+        assert answers.readline() == "ready\n", f"{case.name} failed under Lance {OLDEST}"
+        yield {f"{name}, Lance {OLDEST}": partial(time_rival, name) for name in names}
+
+
 def interleaved_medians(case, work, options):
     with work, case.contenders(work) as contenders:
-        times = {name: [] for name in contenders}
-        order = list(contenders)
-        for _ in range(1 + (options.rounds or case.rounds)):
-            for name in order:
-                times[name].append(run_once(contenders[name], work, options).seconds)
-            order = order[1:] + order[:1]
+        runs = {name: partial(seconds_of, run, work, options) for name, run in contenders.items()}
+        rivals = [name for name in contenders if name.startswith(("pylance", "lancedb"))]
+        runs |= {f"{name}, Lance {RUNNING}": runs.pop(name) for name in rivals}
+        twice = rivals and case.lance_13 and RUNNING != OLDEST and not options.one_release
+        with older_rivals(case, rivals, options) if twice else nullcontext({}) as older:
+            runs |= older
+            times = {name: [] for name in runs}
+            order = list(runs)
+            for _ in range(1 + (options.rounds or case.rounds)):
+                for name in order:
+                    times[name].append(runs[name]())
+                order = order[1:] + order[:1]
     return {name: median(seconds[1:]) for name, seconds in times.items()}  # the first warms up
 
 
@@ -149,6 +195,8 @@ def main():
     parser.add_argument("--scale", action="store_true", help="time and memory at two sizes")
     parser.add_argument("--rounds", type=int, help="timed rounds of each case")
     parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
+    parser.add_argument("--one-release", action="store_true", help="leave out Lance 13")
+    parser.add_argument("--serve", type=int, help=argparse.SUPPRESS)
     parser.add_argument("--child", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     for path in sorted(Path(__file__).parent.glob("cases_*.py")):
@@ -159,6 +207,8 @@ def main():
     cases = [c for c in CASES if any(fnmatch(c.name, p) for p in options.patterns or ["*"])]
     if options.list:
         print(*(f"{case.name:24}{case.title}" for case in cases), sep="\n")
+    elif options.serve:
+        serve_rivals(cases[0], options)
     elif options.child:
         measure_alone(cases[0], options)
     elif options.scale:
