@@ -1,8 +1,6 @@
 // Sets the text of a cell.
 #include "sqlite/scan/cell.h"
 
-#include "util/text.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -45,57 +43,4 @@ bool cell_instant(Cell *cell, Instant instant) {
 
 JsonWriter cell_begin_json(Cell *cell) {
     return (JsonWriter){begin_text(cell)};
-}
-
-static int append_json(const char *part, size_t size, void *text) {
-    buffer_append(text, part, size);
-    return 0;
-}
-
-bool cell_json(Cell *cell, json_t *json) {
-    Buffer *text = begin_text(cell);
-    if (!json || json_dump_callback(json, append_json, text, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
-        text->failed = true;
-    json_decref(json);
-    return true;
-}
-
-json_t *json_with_item(json_t *array, json_t *item) {
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
-json_t *json_with_member(json_t *object, const char *name, json_t *value) {
-    json_t *key = json_of_bytes(bytes_of_text(name));
-    bool ok = json_object_set_new(object, json_string_value(key), value) == 0;
-    json_decref(key);
-    if (ok)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
-// 0 if `text` does not start with a character.
-static size_t first_character_size(Bytes text) {
-    for (size_t size = 1; size <= size_min(text.size, 4); size++)
-        if (text_is_utf8((Bytes){text.data, size}))
-            return size;
-    return 0;
-}
-
-json_t *json_of_bytes(Bytes text) {
-    if (text_is_utf8(text))
-        return json_stringn_nocheck(text.size ? (const char *)text.data : "", text.size);
-    Buffer repaired = {0};
-    for (size_t at = 0; at < text.size;) {
-        size_t size = first_character_size((Bytes){text.data + at, text.size - at});
-        buffer_append(&repaired, size ? text.data + at : (const void *)"\xef\xbf\xbd",
-                      size ? size : 3);
-        at += size_max(size, 1);
-    }
-    json_t *json = json_stringn_nocheck(buffer_text(&repaired), repaired.size);
-    buffer_free(&repaired);
-    return json;
 }

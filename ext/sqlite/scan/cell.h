@@ -7,7 +7,6 @@
 #include "util/json_writer.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 
 typedef enum {
     CELL_NULL,
@@ -54,13 +53,3 @@ bool cell_instant(Cell *cell, Instant instant);
 
 // The cell holds what the caller goes on to write.
 JsonWriter cell_begin_json(Cell *cell);
-
-// Takes the reference. NULL stands for an allocation that failed.
-bool cell_json(Cell *cell, json_t *json);
-
-// These build JSON with one check at the end: each takes both references, and returns the
-// container, or NULL if either was NULL or memory ran out.
-json_t *json_with_item(json_t *array, json_t *item);
-json_t *json_with_member(json_t *object, const char *name, json_t *value);
-// A JSON string. Bytes that are not UTF-8 become U+FFFD.
-json_t *json_of_bytes(Bytes text);
