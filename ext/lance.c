@@ -1,4 +1,5 @@
 // The entry point: checks the host and registers every table and function.
+#include "sqlite/functions/flush.h"
 #include "sqlite/functions/register.h"
 #include "sqlite/rows/register.h"
 #include "sqlite/scan/module.h"
@@ -73,9 +74,11 @@ static int register_all(sqlite3 *db) {
     if (!registry)
         return SQLITE_NOMEM;
     int code = maintenance_register_all(registry);
-    registry_release(registry);
     if (code == SQLITE_OK)
-        code = writer_register(db);
+        code = flush_register(registry);
+    if (code == SQLITE_OK)
+        code = row_tables_register(registry);
+    registry_release(registry);
     for (size_t i = 0; i < COUNT_OF(groups) && code == SQLITE_OK; i++)
         code = scan_register(db, groups[i]);
     // Last, because it marks the connection as complete.

@@ -1,3 +1,4 @@
+// Reads the MemWAL index of a version, and looks up its compaction marks.
 #include "memwal/mem_wal_index.h"
 
 #include <stdlib.h>
@@ -44,6 +45,12 @@ bool mem_wal_index_read(Manifest *manifest, MemWalIndex *index, Error *error) {
         return false;
     return !details || mem_wal_index_from_details(details, &manifest->memory, index, error) ||
            fail_in_manifest(error, manifest);
+}
+
+bool mem_wal_require(Snapshot *snapshot, MemWalIndex *index, Error *error) {
+    return mem_wal_index_read(&snapshot->manifest, index, error) &&
+           (index->details ||
+            fail_as(error, ERROR_NO_MEM_WAL, "%s: MemWAL is not on", snapshot->store->uri));
 }
 
 const uint64_t *mem_wal_compacted_generation(const MemWalIndex *index, ShardId shard) {

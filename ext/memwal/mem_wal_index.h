@@ -2,7 +2,7 @@
 #pragma once
 
 #include "memwal/layout.h"
-#include "table/manifest.h"
+#include "table/snapshot.h"
 
 typedef struct {
     ShardId shard;
@@ -20,6 +20,9 @@ typedef struct {
 MUST_USE bool mem_wal_index_read(Manifest *manifest, MemWalIndex *index, Error *error);
 MUST_USE bool mem_wal_index_from_details(const Pb__MemWalDetails *details, Arena *arena,
                                          MemWalIndex *index, Error *error);
+
+// The same from a snapshot, and ERROR_NO_MEM_WAL unless MemWAL is on.
+MUST_USE bool mem_wal_require(Snapshot *snapshot, MemWalIndex *index, Error *error);
 
 // The last generation that was merged into the base table, or NULL if none was.
 const uint64_t *mem_wal_compacted_generation(const MemWalIndex *index, ShardId shard);

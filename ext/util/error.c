@@ -47,3 +47,7 @@ void error_write_prefix(Error *error, const char *format, ...) {
     va_end(arguments);
     error_write(error, error->kind, "%s: %s", context, error->message);
 }
+
+void error_set_subject(Error *error, const char *subject) {
+    snprintf(error->subject, sizeof error->subject, "%s", subject);
+}

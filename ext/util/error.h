@@ -15,15 +15,26 @@ typedef enum {
     ERROR_FENCED, // another writer owns the shard
     ERROR_NO_MEMORY,
     ERROR_INTERRUPTED,
+
+    // sqlite/advice.c says what to do about these.
+    ERROR_NO_MEM_WAL,
+    ERROR_CLAIM_LOST,     // of the shard that is the subject
+    ERROR_FOREIGN_ROWS,   // another writer left unflushed rows in the shard that is the subject
+    ERROR_NEEDS_SHARD,    // only the user can say where a row goes
+    ERROR_SCHEMA_CHANGED, // since the table was declared
+    ERROR_TRANSACTION_FULL,
+    ERROR_CONFLICT, // what a transaction read has changed
 } ErrorKind;
 
 typedef struct {
     ErrorKind kind;
     char message[1024]; // an overlong message loses its middle, so the cause at the end survives
+    char subject[40];   // set only for the kinds that say so
 } Error;
 
 void error_write(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
 void error_write_prefix(Error *error, const char *format, ...) PRINTF_LIKE(2);
+void error_set_subject(Error *error, const char *subject);
 
 static inline bool error_returned(void) {
     return false;

@@ -3,7 +3,6 @@
 
 #include "memwal/mem_wal_index.h"
 #include "memwal/shard/backlog.h"
-#include "memwal/shard/entries.h"
 #include "memwal/shard/manifest.h"
 #include "memwal/shard/sharding.h"
 #include "util/message.h"
@@ -17,23 +16,10 @@ static void try_path(const char *path, Arena *arena) {
     require(!key || strlen(key) >= 4096 || store_key_is_safe(key));
 }
 
-static void require_same(const Pb__ShardManifest *a, const Pb__ShardManifest *b) {
-    require(!a == !b);
-    if (!a)
-        return;
-    Buffer left = {0}, right = {0};
-    message_encode(&a->base, &left);
-    message_encode(&b->base, &right);
-    require(bytes_equal(buffer_bytes(&left), buffer_bytes(&right)));
-    buffer_free(&left);
-    buffer_free(&right);
-}
-
 static void try_manifest(Bytes bytes, Arena *arena) {
     Error error;
     const Pb__ShardManifest *any =
         message_decode(&pb__shard_manifest__descriptor, bytes, arena, &error);
-    require_same(any, shard_entries_decode(bytes, arena, &error));
     const Pb__ShardManifest *message =
         shard_manifest_decode(bytes, any ? any->version : 1, arena, &error);
     if (!message)

@@ -169,8 +169,7 @@ def test_our_entries_declare_what_those_of_lance_declare(tmp_path):
     with closing(open_memtable(table)) as db:
         db.execute("INSERT INTO t(id, required) VALUES (1, 2)")
     ours, theirs = last_entry(table).read_all(), last_entry(twin).read_all()
-    untagged = {key: value for key, value in theirs.schema.metadata.items() if key != b"generation"}
-    assert ours.equals(theirs.replace_schema_metadata(untagged), check_metadata=True)
+    assert ours.equals(theirs, check_metadata=True)
     lance_flush(table)
     assert newest_sstable(table, UNSHARDED) == newest_sstable(twin, UNSHARDED)
 

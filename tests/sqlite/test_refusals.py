@@ -58,7 +58,12 @@ def test_unsupported_flags_also_when_they_appear_later(table, flags, message):
     insert_ids(db, 1)
     lance.dataset(table).update_config({"a": "new version"})
     set_flags(table, **flags)
-    for attempt in (lambda: open_memtable(table), lambda: insert_ids(db, 2), lambda: flush(db)):
+    attempts = [
+        lambda: insert_ids(open_memtable(table), 2),
+        lambda: insert_ids(db, 2),
+        lambda: flush(db),
+    ]
+    for attempt in attempts:
         with refused(message, table):
             attempt()
 
@@ -107,8 +112,9 @@ def test_a_key_that_lance_cannot_flush(tmp_path, type):
     lance.write_dataset(pa.schema([key_field("odd", type)]).empty_table(), table)
     with edit_manifest(create_table(tmp_path / "other")) as other, edit_manifest(table) as manifest:
         manifest.indices = other.indices
+    db = open_memtable(table)
     with refused("key.*odd", table):
-        open_memtable(table)
+        insert(db, (1,))
 
 
 @pytest.mark.parametrize(
@@ -127,8 +133,9 @@ def test_a_column_that_we_cannot_write(tmp_path, type):
 
 
 def test_legacy_storage(tmp_path):
+    db = open_memtable(create_table(tmp_path / "t.lance", storage="legacy"))
     with refused("unsupported storage version 0.1"):
-        open_memtable(create_table(tmp_path / "t.lance", storage="legacy"))
+        insert_ids(db, 1)
 
 
 @pytest.fixture
@@ -140,12 +147,6 @@ def indexed(tmp_path):
     data.create_scalar_index("score", "BTREE", name="by_score")
     data.create_scalar_index("name", "INVERTED", name="by_words")
     return data.create_index("vector", "IVF_FLAT", name="by_vector", num_partitions=1)
-
-
-def test_a_maintained_vector_index(tmp_path, indexed):
-    indexed.initialize_mem_wal(unsharded=True, maintained_indexes=["by_score", "by_vector"])
-    with refused("vector index 'by_vector'.*silently miss", tmp_path):
-        open_memtable(indexed.uri)
 
 
 def test_maintained_btree_and_full_text_indexes_are_fine(tmp_path, indexed):

@@ -1,18 +1,18 @@
+// Lists shards and their numbered files, and reads manifests in batches.
 #include "memwal/shard/manifest.h"
 
-#include "memwal/shard/entries.h"
 #include "util/limits.h"
+#include "util/message.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum {
-    REMOTE_BATCH_SIZE = 256,
     LISTING_ATTEMPTS = 8
 };
 
 size_t shard_batch_size(const Store *store) {
-    return store->remote ? REMOTE_BATCH_SIZE : 1;
+    return store->traits.requests_at_once;
 }
 
 static int compare_shards(const void *a, const void *b) {
@@ -24,49 +24,45 @@ static int compare_files(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-static bool sort_items(Buffer *items, size_t item_size, int (*compare)(const void *, const void *),
-                       Error *error) {
-    if (items->size)
-        qsort(items->data, items->size / item_size, item_size, compare);
-    return buffer_check(items, error);
-}
-
-bool shard_list(Store *store, MemWalDirectory directory, Buffer *shards, Error *error) {
+bool shard_list(Store *store, MemWalDirectory directory, ShardList *shards, Error *error) {
     StoreListing listing = {0};
     bool ok = store_list(store, directory.name, &listing, error);
-    buffer_truncate(shards, 0);
+    shards->count = 0;
     for (size_t i = 0; ok && i < listing.count; i++) {
         Shard shard = {.directory = directory};
         const StoreEntry *entry = &listing.entries[i];
         if (entry->is_directory && shard_directory_name_parse(entry->name, &shard.id))
-            buffer_append(shards, &shard, sizeof shard);
+            ok = VECTOR_APPEND(shards, shard) || fail_no_memory(error);
     }
     store_listing_free(&listing);
-    return ok && sort_items(shards, sizeof(Shard), compare_shards, error);
+    VECTOR_SORT(shards, compare_shards);
+    return ok;
 }
 
 typedef bool NameParser(const char *name, uint64_t *number);
 
-static bool files_in(const StoreListing *listing, NameParser *parse, Buffer *files, Error *error) {
-    buffer_truncate(files, 0);
+static bool files_in(const StoreListing *listing, NameParser *parse, NumberedFiles *files,
+                     Error *error) {
+    files->count = 0;
     for (size_t i = 0; i < listing->count; i++) {
         const StoreEntry *entry = &listing->entries[i];
         NumberedFile file = {.info = entry->info};
-        if (!entry->is_directory && parse(entry->name, &file.number))
-            buffer_append(files, &file, sizeof file);
+        if (!entry->is_directory && parse(entry->name, &file.number) && !VECTOR_APPEND(files, file))
+            return fail_no_memory(error);
     }
-    return sort_items(files, sizeof(NumberedFile), compare_files, error);
+    VECTOR_SORT(files, compare_files);
+    return true;
 }
 
-bool shard_manifests_in(const StoreListing *listing, Buffer *files, Error *error) {
+bool shard_manifests_in(const StoreListing *listing, NumberedFiles *files, Error *error) {
     return files_in(listing, shard_manifest_name_parse, files, error);
 }
 
-bool wal_entries_in(const StoreListing *listing, Buffer *files, Error *error) {
+bool wal_entries_in(const StoreListing *listing, NumberedFiles *files, Error *error) {
     return files_in(listing, wal_entry_name_parse, files, error);
 }
 
-bool shard_list_wal(Store *store, Shard shard, Buffer *files, Error *error) {
+bool shard_list_wal(Store *store, Shard shard, NumberedFiles *files, Error *error) {
     StoreListing listing = {0};
     bool ok = store_list(store, wal_directory_key(shard).text, &listing, error) &&
               wal_entries_in(&listing, files, error);
@@ -91,7 +87,8 @@ Pb__ShardManifest *shard_manifest_decode(Bytes bytes, uint64_t version, Arena *a
         fail(error, "damaged: the shard manifest is empty");
         return NULL;
     }
-    Pb__ShardManifest *message = shard_entries_decode(bytes, arena, error);
+    Pb__ShardManifest *message =
+        message_decode(&pb__shard_manifest__descriptor, bytes, arena, error);
     return message && validate(message, version, error) ? message : NULL;
 }
 
@@ -108,7 +105,7 @@ typedef struct {
     Task *tasks;
     size_t count;
     StoreRequest *requests;
-} ReadBatch;
+} ReadRound;
 
 static uint64_t highest_version(const StoreListing *listing) {
     uint64_t highest = 0, version;
@@ -126,12 +123,13 @@ static StoreRequest *prepare(StoreRequest *request, StoreOperation operation, Ta
                                         : shard_manifest_key(manifest->shard, manifest->version);
     request->operation = operation;
     request->key = task->key.text;
+    request->binary_names = true;
     request->limit = LIMIT_MESSAGE_BYTES;
     return request + 1;
 }
 
-// Settles the version of each task that wants the latest, and drops those with nothing to read.
-static void find_latest(ReadBatch *batch) {
+// Finds the version of each task that wants the latest, and drops those with nothing to read.
+static void find_latest(ReadRound *batch) {
     StoreRequest *request = batch->requests;
     for (size_t i = 0; i < batch->count; i++) {
         if (batch->tasks[i].wants_latest)
@@ -155,7 +153,7 @@ static void find_latest(ReadBatch *batch) {
     batch->count = kept;
 }
 
-static void take_outcome(const ReadBatch *batch, const StoreRequest *request, const Task *task) {
+static void take_outcome(const ReadRound *batch, const StoreRequest *request, const Task *task) {
     ShardManifestRead *read = task->read;
     if (request->error.kind == ERROR_NONE) {
         read->manifest.info = request->info;
@@ -169,7 +167,7 @@ static void take_outcome(const ReadBatch *batch, const StoreRequest *request, co
 }
 
 // Keeps the tasks whose latest manifest was cleaned up, after a newer commit, since the listing.
-static void read_versions(ReadBatch *batch) {
+static void read_versions(ReadRound *batch) {
     for (size_t i = 0; i < batch->count; i++)
         prepare(&batch->requests[i], STORE_READ, &batch->tasks[i]);
     store_run(batch->store, batch->requests, batch->count);
@@ -182,7 +180,7 @@ static void read_versions(ReadBatch *batch) {
     batch->count = kept;
 }
 
-static void read_batch(ReadBatch *batch, ShardManifestRead *reads, size_t count) {
+static void read_batch(ReadRound *batch, ShardManifestRead *reads, size_t count) {
     for (size_t i = 0; i < count; i++) {
         batch->tasks[i].read = &reads[i];
         batch->tasks[i].wants_latest = reads[i].manifest.version == SHARD_MANIFEST_LATEST;
@@ -200,8 +198,8 @@ static void read_batch(ReadBatch *batch, ShardManifestRead *reads, size_t count)
 void shard_manifests_read(Store *store, ShardManifestRead *reads, size_t count, Arena *arena) {
     if (count == 0)
         return;
-    size_t width = size_min(count, shard_batch_size(store));
-    ReadBatch batch = {.store = store, .arena = arena};
+    size_t width = size_min(count, store->traits.requests_at_once);
+    ReadRound batch = {.store = store, .arena = arena};
     batch.tasks = calloc(width, sizeof *batch.tasks);
     batch.requests = calloc(width, sizeof *batch.requests);
     bool allocated = batch.tasks && batch.requests;

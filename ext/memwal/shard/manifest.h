@@ -5,6 +5,7 @@
 #include "mem_wal.pb-c.h"
 #include "memwal/layout.h"
 #include "store/store.h"
+#include "util/vector.h"
 
 enum {
     SHARD_ACTIVE = 0,
@@ -14,9 +15,11 @@ enum {
 // Versions start at 1, which leaves 0 to ask for the latest.
 #define SHARD_MANIFEST_LATEST ((uint64_t)0)
 
+typedef VECTOR(Shard) ShardList;
+
 // Replaces the content of `shards` with a Shard for each directory that is named like a shard,
 // in rising order. One that turns out to have no manifest is not a shard yet.
-MUST_USE bool shard_list(Store *store, MemWalDirectory directory, Buffer *shards, Error *error);
+MUST_USE bool shard_list(Store *store, MemWalDirectory directory, ShardList *shards, Error *error);
 
 // A manifest or a WAL entry.
 typedef struct {
@@ -24,11 +27,13 @@ typedef struct {
     StoreInfo info;  // only from a listing with details
 } NumberedFile;
 
-// Replaces the content of `files` with NumberedFiles in rising order.
-MUST_USE bool shard_list_wal(Store *store, Shard shard, Buffer *files, Error *error);
+typedef VECTOR(NumberedFile) NumberedFiles;
+
+// Replaces the content of `files` with the entries, in rising order.
+MUST_USE bool shard_list_wal(Store *store, Shard shard, NumberedFiles *files, Error *error);
 // The same from a listing of the directory, for callers that batch requests or want details.
-MUST_USE bool shard_manifests_in(const StoreListing *listing, Buffer *files, Error *error);
-MUST_USE bool wal_entries_in(const StoreListing *listing, Buffer *files, Error *error);
+MUST_USE bool shard_manifests_in(const StoreListing *listing, NumberedFiles *files, Error *error);
+MUST_USE bool wal_entries_in(const StoreListing *listing, NumberedFiles *files, Error *error);
 
 typedef struct {
     Shard shard;                // its id is from the directory's name, which is what Lance goes by
@@ -51,8 +56,8 @@ typedef struct {
     Error error;            // kind ERROR_NONE on success
 } ShardManifestRead;
 
-// The same for many at once, each with its own outcome, in two rounds of store requests for every
-// shard_batch_size() of them.
+// The same for many at once, each with its own outcome, in two rounds of store requests for as many
+// as the store takes at once.
 void shard_manifests_read(Store *store, ShardManifestRead *reads, size_t count, Arena *arena);
 
 // How many independent requests are worth making together on this store.

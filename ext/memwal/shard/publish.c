@@ -10,12 +10,15 @@
 #define HINT_MEMBER "version"
 
 // Takes the memory of `bytes`.
-static bool put(Store *store, StoreOperation operation, ShardKey key, Buffer *bytes, Error *error) {
+static bool put(Store *store, StoreOperation operation, ShardKey key, Buffer *bytes,
+                bool *may_exist, Error *error) {
     Rope content = {0};
     rope_adopt(&content, bytes);
     StoreRequest request = {.operation = operation, .key = key.text, .content = &content};
     bool ok = rope_check(&content, error) && store_run_all(store, &request, 1, error);
     rope_free(&content);
+    if (may_exist)
+        *may_exist |= ok || request.maybe_done;
     return ok;
 }
 
@@ -25,7 +28,7 @@ bool shard_hint_write(Store *store, Shard shard, uint64_t version, Error *error)
     json_begin_object(&json, NULL);
     json_put_unsigned(&json, HINT_MEMBER, version);
     json_end_object(&json);
-    return put(store, STORE_REPLACE, shard_hint_key(shard), &text, error);
+    return put(store, STORE_REPLACE, shard_hint_key(shard), &text, NULL, error);
 }
 
 bool shard_hint_read(Store *store, Shard shard, uint64_t *version, Error *error) {
@@ -85,14 +88,14 @@ static bool check_succession(Store *store, const ShardManifest *previous, StoreI
 }
 
 bool shard_manifest_publish(Store *store, const ShardManifest *previous, Pb__ShardManifest *next,
-                            StoreInfo *info, Error *error) {
+                            Publication *outcome, Error *error) {
     next->has_version = true;
     next->version = previous->version + 1;
     Buffer encoded = {0};
     message_encode(&next->base, &encoded);
     if (!put(store, STORE_CREATE, shard_manifest_key(previous->shard, next->version), &encoded,
-             error) ||
-        !check_succession(store, previous, info, error))
+             &outcome->may_exist, error) ||
+        !check_succession(store, previous, &outcome->info, error))
         return false;
     Error ignored;
     shard_hint_write(store, previous->shard, next->version, &ignored);

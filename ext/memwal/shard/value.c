@@ -1,6 +1,6 @@
+// Finds a shard's sharding value in its manifest, its id or its rows.
 #include "memwal/shard/value.h"
 
-#include "format/arrow/arrow.h"
 #include "util/limits.h"
 #include "util/message.h"
 
@@ -17,12 +17,10 @@ static const struct {
     {"large_utf8", SHARD_VALUE_TEXT, 0},
 };
 
-static bool derive_bucket_ids(ShardValues *values, Arena *arena, Error *error) {
-    values->bucket_ids = ARENA_ARRAY(arena, ShardId, values->sharding.bucket_count);
-    if (!values->bucket_ids)
-        return fail_no_memory(error);
+static bool derive_bucket_ids(ShardValues *values, Error *error) {
     for (uint32_t bucket = 0; bucket < values->sharding.bucket_count; bucket++)
-        values->bucket_ids[bucket] = sharding_bucket_id(bucket);
+        if (!VECTOR_APPEND(&values->bucket_ids, sharding_bucket_id(bucket)))
+            return fail_no_memory(error);
     return true;
 }
 
@@ -33,7 +31,7 @@ static bool build_source(ShardValues *values, Manifest *table, Error *error) {
     if (field == end)
         return true;
     Schema source;
-    if (!schema_build(field, 1, NULL, 0, &table->memory, &source, error) ||
+    if (!schema_build(field, 1, NULL, 0, &values->memory, &source, error) ||
         !sharding_check_source(&values->sharding, &source.fields[0], error))
         return !error_ends_query(error);
     values->source = source;
@@ -46,11 +44,13 @@ bool shard_values_init(ShardValues *values, Manifest *table, const Pb__MemWalDet
     if (!sharding_parse(details, &values->sharding, error))
         values->sharding.kind = SHARDING_MANUAL;
     if (values->sharding.kind == SHARDING_BUCKET)
-        return derive_bucket_ids(values, &table->memory, error);
+        return derive_bucket_ids(values, error);
     return values->sharding.kind != SHARDING_IDENTITY || build_source(values, table, error);
 }
 
 void shard_values_free(ShardValues *values) {
+    VECTOR_FREE(&values->bucket_ids);
+    arena_free(&values->memory);
     buffer_free(&values->text);
 }
 
@@ -86,19 +86,19 @@ static ShardValue recorded_value(const Pb__MemWalDetails *details,
 
 ShardValue shard_value_of(const ShardValues *values, const ShardManifest *manifest) {
     ShardValue recorded = recorded_value(values->details, manifest->message);
-    ShardId id = manifest->shard.id;
-    if (recorded.kind != SHARD_VALUE_UNKNOWN)
-        return recorded;
+    return recorded.kind ? recorded : shard_value_of_id(values, manifest->shard.id);
+}
+
+ShardValue shard_value_of_id(const ShardValues *values, ShardId id) {
     if (values->sharding.kind == SHARDING_UNSHARDED && shard_id_equal(id, sharding_unsharded_id()))
         return (ShardValue){.kind = SHARD_VALUE_UNSIGNED};
-    for (uint32_t bucket = 0; values->bucket_ids && bucket < values->sharding.bucket_count;
-         bucket++)
-        if (shard_id_equal(id, values->bucket_ids[bucket]))
+    for (size_t bucket = 0; bucket < values->bucket_ids.count; bucket++)
+        if (shard_id_equal(id, values->bucket_ids.items[bucket]))
             return (ShardValue){.kind = SHARD_VALUE_UNSIGNED, .integer = bucket};
     return (ShardValue){0};
 }
 
-// The first row's value counts only if it gives the shard's id.
+// A row's value counts only if it gives the shard's id.
 static bool take_first_row(ShardValues *values, const Column *column, ShardId shard,
                            ShardValue *value, Error *error) {
     ShardId derived;
@@ -106,8 +106,10 @@ static bool take_first_row(ShardValues *values, const Column *column, ShardId sh
         return true;
     if (!sharding_identity_id(column, 0, &derived, error))
         return false;
-    if (!shard_id_equal(derived, shard))
+    if (!shard_id_equal(derived, shard)) {
+        value->contradicts_id = true;
         return true;
+    }
     if (column->field->type.kind != TYPE_STRING) {
         bool is_signed = column->field->type.kind == TYPE_INT;
         value->kind = is_signed ? SHARD_VALUE_SIGNED : SHARD_VALUE_UNSIGNED;
@@ -123,18 +125,12 @@ static bool take_first_row(ShardValues *values, const Column *column, ShardId sh
 
 static bool search_entry(ShardValues *values, Bytes entry, ShardId shard, ShardValue *value,
                          Error *error) {
-    ArrowReader *reader = NULL;
-    Batch batch = {0};
-    bool found = false;
-    size_t rows = 0;
-    bool ok =
-        arrow_open_stream(entry, &reader, error) && arrow_next_batch(reader, &found, &rows, error);
-    if (ok && found && rows)
-        ok = batch_init(&batch, &values->source, error) &&
-             arrow_decode_batch(reader, &batch, error) &&
-             take_first_row(values, &batch.columns[0], shard, value, error);
-    batch_free(&batch);
-    arrow_close(reader);
+    MemTable rows = {0};
+    WalEntry read;
+    bool ok = wal_entry_read(entry, WAL_VALUES, &values->source, &rows, &read, error) &&
+              (rows.row_count == 0 ||
+               take_first_row(values, &rows.batches.items->columns[0], shard, value, error));
+    memtable_reset(&rows, 0);
     return ok;
 }
 
@@ -146,8 +142,8 @@ bool shard_value_from_wal(ShardValues *values, const WalListing *wal, ShardValue
     *value = (ShardValue){0};
     Buffer entry = {0};
     bool ok = true;
-    for (size_t i = 0; ok && !value->kind && i < size_min(wal->count, ENTRIES_TRIED); i++) {
-        ShardKey key = wal_entry_key(wal->shard, wal->entries[i].number);
+    for (size_t i = 0; ok && !value->kind && i < size_min(wal->entries.count, ENTRIES_TRIED); i++) {
+        ShardKey key = wal_entry_key(wal->shard, wal->entries.items[i].number);
         if (store_read(wal->store, key.text, LIMIT_WAL_ENTRY_BYTES, &entry, error))
             ok = search_entry(values, buffer_bytes(&entry), wal->shard.id, value, error) ||
                  fail_in_object(error, wal->store, key.text);

@@ -15,15 +15,17 @@ typedef enum {
 
 typedef struct {
     ShardValueKind kind;
-    uint64_t integer; // sign-extended when SIGNED
-    Bytes text;       // valid until the next call
+    uint64_t integer;    // sign-extended when SIGNED
+    Bytes text;          // valid until the next call
+    bool contradicts_id; // a row has a value from which lancedb would derive another id
 } ShardValue;
 
 typedef struct {
     const Pb__MemWalDetails *details;
     Sharding sharding; // MANUAL also for a spec that we do not understand
-    ShardId *bucket_ids;
+    VECTOR(ShardId) bucket_ids;
     Schema source; // the identity column alone; no fields if there is none that we can read
+    Arena memory;
     Buffer text;
 } ShardValues;
 
@@ -32,7 +34,9 @@ MUST_USE bool shard_values_init(ShardValues *values, Manifest *table,
                                 const Pb__MemWalDetails *details, Error *error);
 void shard_values_free(ShardValues *values);
 
-// From the manifest or the id alone.
+// From the id alone, which an identity shard's does not give.
+ShardValue shard_value_of_id(const ShardValues *values, ShardId id);
+// From the manifest, or else the id.
 ShardValue shard_value_of(const ShardValues *values, const ShardManifest *manifest);
 
 // An identity shard's id is a hash, so its value has to be read from one of its rows.

@@ -1,8 +1,8 @@
 // Goes through the manifests of a table's shards, a batch at a time, by shard and then by version.
 #pragma once
 
-#include "memwal/read_ahead.h"
 #include "memwal/shard/manifest.h"
+#include "store/prefetch.h"
 
 typedef struct {
     bool all_versions;
@@ -18,12 +18,12 @@ typedef struct {
 
     Store *store;
     ShardSelection selection;
-    Buffer shards; // Shard
+    ShardList shards;
     size_t next_shard;
-    ReadAhead listings;
-    Buffer versions; // NumberedFile: with all_versions, those of the shard before next_shard
+    Prefetch listings;
+    NumberedFiles versions; // with all_versions, those of the shard before next_shard
     size_t next_version;
-    Buffer reads; // ShardManifestRead
+    VECTOR(ShardManifestRead) reads;
     Arena memory;
 } ShardWalk;
 

@@ -2,6 +2,8 @@
 // Committed rows come from storage whoever wrote them, so it claims nothing and is never stale.
 #pragma once
 
+#include "memwal/mem_wal_index.h"
+#include "memwal/wal/memtable.h"
 #include "memwal/writer/writer.h"
 
 typedef struct {
@@ -11,13 +13,13 @@ typedef struct {
 } UnflushedShard;
 
 typedef struct {
-    Target target;
-    Buffer shards; // UnflushedShard
+    WalSchema *schema;
+    VECTOR(UnflushedShard) shards;
 } Unflushed;
 
 // Includes the writer's pending rows. The caller frees `rows` whatever the outcome.
-MUST_USE bool unflushed_load(const Writer *writer, const WalSchema *expected, Unflushed *rows,
-                             Error *error);
+MUST_USE bool unflushed_load(Snapshot *snapshot, const Writer *writer, const WalSchema *expected,
+                             Unflushed *rows, Error *error);
 void unflushed_free(Unflushed *rows);
 
 // Zeroed, it is before the first row.

@@ -2,18 +2,26 @@
 // and replayed later. A zeroed one is empty.
 #pragma once
 
-#include "columnar/column.h"
+#include "columnar/row_source.h"
+#include "util/vector.h"
 
 typedef struct {
-    Buffer batches; // Batch, none of them empty, in arrival order
+    VECTOR(Batch) batches; // none of them empty, in arrival order
     size_t row_count;
     size_t byte_count;
     uint64_t after;   // it holds the entries above this position
     uint64_t through; // up to this one
+
+    // Of the entries that were replayed into it.
+    uint64_t highest_generation;
+    bool has_untagged_rows; // some name no generation
 } MemTable;
 
 // Frees the rows, and starts again above that position.
 void memtable_reset(MemTable *table, uint64_t after);
+
+// Frees the rows but goes on counting them, for an owner that has made its own copy.
+void memtable_drop_batches(MemTable *table);
 
 // On success the batch is the MemTable's, and the caller's copy is zeroed.
 MUST_USE bool memtable_adopt(MemTable *table, Batch *batch, Error *error);
@@ -27,9 +35,14 @@ static inline size_t memtable_batch_overhead(const Schema *schema) {
 MUST_USE bool memtable_check_limits(const MemTable *table, Error *error);
 
 static inline const Batch *memtable_batches(const MemTable *table) {
-    return BUFFER_ITEMS(&table->batches, Batch);
+    return table->batches.items;
 }
 
 static inline size_t memtable_batch_count(const MemTable *table) {
-    return BUFFER_COUNT(&table->batches, Batch);
+    return table->batches.count;
 }
+
+// The batches that the MemTable has now, oldest first. `hidden` is NULL or has a bit for each of
+// their rows. Both must outlive the source; the MemTable may grow meanwhile, but not be reset.
+MUST_USE bool memtable_source_open(const MemTable *table, const uint8_t *hidden, RowSource **source,
+                                   Error *error);

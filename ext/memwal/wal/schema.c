@@ -1,3 +1,4 @@
+// Derives the stored schema and the signature from a table's fields.
 #include "memwal/wal/schema.h"
 
 #include "util/message.h"
@@ -127,4 +128,11 @@ void wal_schema_free(WalSchema *schema) {
     buffer_free(&schema->signature);
     arena_free(&schema->memory);
     free(schema);
+}
+
+bool wal_schema_check_same(const WalSchema *schema, const WalSchema *declared, const char *uri,
+                           Error *error) {
+    return wal_schema_matches(schema, declared) ||
+           fail_as(error, ERROR_SCHEMA_CHANGED,
+                   "%s: the table's schema changed after it was opened here", uri);
 }

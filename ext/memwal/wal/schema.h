@@ -23,6 +23,11 @@ MUST_USE bool wal_schema_create(const Pb__Manifest *manifest, WalSchema **schema
 MUST_USE bool wal_schema_from_signature(Bytes signature, WalSchema **schema, Error *error);
 void wal_schema_free(WalSchema *schema);
 
+// ERROR_SCHEMA_CHANGED unless the table at `uri` still has the columns that were declared.
+MUST_USE bool wal_schema_check_same(const WalSchema *schema, const WalSchema *declared,
+                                    const char *uri, Error *error);
+
+// Whether rows of one fit the other. Their metadata may differ.
 static inline bool wal_schema_matches(const WalSchema *schema, const WalSchema *other) {
     return bytes_equal(buffer_bytes(&schema->signature), buffer_bytes(&other->signature));
 }

@@ -1,60 +1,45 @@
+// Finds the virtual table that lance_flush names, flushes its writer and reports the SSTables.
+#include "sqlite/functions/flush.h"
+
+#include "sqlite/functions/rules.h"
 #include "sqlite/host.h"
-#include "sqlite/rows/memtable.h"
+#include "sqlite/rows/table.h"
+#include "util/json_writer.h"
 
-#include <inttypes.h>
-
-// On SQLite 3.40 a stored CHECK can call even a DIRECTONLY function, but never outside a
-// transaction.
-static bool check_bare_select(const Registry *registry, Error *error) {
-    sqlite3 *db = registry->db;
-    return (sqlite3_get_autocommit(db) && sqlite3_txn_state(db, NULL) == SQLITE_TXN_NONE &&
-            !registry_has_pending_rows(registry)) ||
-           fail(error,
-                "lance_flush runs only in a bare SELECT outside a transaction: commit first, "
-                "finish other queries, and give it no FROM clause");
-}
-
-static bool check_not_query_only(sqlite3 *db, Error *error) {
-    sqlite3_stmt *pragma = NULL;
-    bool known = sqlite3_prepare_v2(db, "PRAGMA query_only", -1, &pragma, NULL) == SQLITE_OK &&
-                 sqlite3_step(pragma) == SQLITE_ROW;
-    bool query_only = known && sqlite3_column_int(pragma, 0);
-    sqlite3_finalize(pragma);
-    if (!known)
-        return fail(error, "lance_flush cannot tell whether query_only is on");
-    return !query_only || fail(error, "lance_flush writes, and query_only is on");
-}
+#define FUNCTION "lance_flush"
 
 // No API leads from a name to its table, so see which one SQLite plans for it. The statement keeps
-// that table alive.
-static MemtableTable *plan_query(Registry *registry, char *sql, sqlite3_stmt **query) {
+// that table alive. A view is refused, since it could stand for several.
+static RowTable *plan_query(Registry *registry, const char *database, const char *name,
+                            sqlite3_stmt **query) {
     sqlite3_finalize(*query);
     *query = NULL;
     registry->planned = NULL;
-    bool planned = sql && sqlite3_prepare_v2(registry->db, sql, -1, query, NULL) == SQLITE_OK;
+    char *sql = database ? sqlite3_mprintf("SELECT 1 FROM \"%w\".\"%w\"", database, name)
+                         : sqlite3_mprintf("SELECT 1 FROM \"%w\"", name);
+    bool planned = sql && sqlite3_prepare_v2(registry->db, sql, -1, query, NULL) == SQLITE_OK &&
+                   sql_find_table(registry->db, database, name) == SQLITE_OK;
     sqlite3_free(sql);
     return planned ? registry->planned : NULL;
 }
 
-static MemtableTable *find_table(Registry *registry, sqlite3_value *argument, sqlite3_stmt **query,
-                                 Error *error) {
+static RowTable *find_table(Registry *registry, sqlite3_value *argument, sqlite3_stmt **query,
+                            Error *error) {
     const char *name = (const char *)sqlite3_value_text(argument);
     if (!name) {
-        fail(error, "lance_flush needs the name of a lance_memtable table");
+        fail(error, FUNCTION " needs the name of a lance or lance_memtable table");
         return NULL;
     }
-    MemtableTable *table =
-        plan_query(registry, sqlite3_mprintf("SELECT 1 FROM \"%w\"", name), query);
+    RowTable *table = plan_query(registry, NULL, name, query);
     const char *dot = strchr(name, '.');
-    if (!table && dot)
-        table = plan_query(
-            registry,
-            sqlite3_mprintf("SELECT 1 FROM \"%.*w\".\"%w\"", (int)(dot - name), name, dot + 1),
-            query);
+    char *database = !table && dot ? sqlite3_mprintf("%.*s", (int)(dot - name), name) : NULL;
+    if (database)
+        table = plan_query(registry, database, dot + 1, query);
+    sqlite3_free(database);
     if (!table)
         fail(error,
-             "lance_flush: there is no lance_memtable table named '%s'; make one with CREATE "
-             "VIRTUAL TABLE name USING lance_memtable('uri')",
+             FUNCTION ": there is no lance_memtable table named '%s', nor a lance table; make one "
+                      "with CREATE VIRTUAL TABLE name USING lance('uri')",
              name);
     return table;
 }
@@ -64,60 +49,59 @@ static bool parse_takeover(sqlite3_value *argument, Takeover *takeover, ShardId 
     const char *text = (const char *)sqlite3_value_text(argument);
     *takeover = text && sqlite3_stricmp(text, "all") == 0 ? TAKE_ALL : TAKE_ONE;
     return *takeover == TAKE_ALL || (text && shard_id_parse(bytes_of_text(text), one)) ||
-           fail(error, "lance_flush takes a shard id or 'all', not '%s'", text ? text : "NULL");
+           fail(error, FUNCTION " takes a shard id or 'all', not '%s'", text ? text : "NULL");
 }
 
-static void append_size(Buffer *json, const char *name, uint64_t size) {
+static void put_size(JsonWriter *json, const char *name, uint64_t size) {
     if (size)
-        buffer_printf(json, ",\"%s\":%" PRIu64, name, size);
+        json_put_unsigned(json, name, size);
     else
-        buffer_printf(json, ",\"%s\":null", name);
+        json_put_null(json, name);
 }
 
-// The ids and paths are of our own making, and need no escapes.
-static bool format_entries(const Buffer *entries, Buffer *json, Error *error) {
-    buffer_append_text(json, "[");
-    for (size_t i = 0; i < BUFFER_COUNT(entries, Flushed); i++) {
-        const Flushed *entry = &BUFFER_ITEMS(entries, Flushed)[i];
-        buffer_printf(json, "%s{\"shard_id\":\"%s\",\"generation\":%" PRIu64 ",\"path\":\"%s\"",
-                      i ? "," : "", shard_id_format(entry->shard).text, entry->generation,
-                      entry->path.text);
-        append_size(json, "in_memory_bytes", entry->sizes.in_memory_bytes);
-        append_size(json, "physical_rows", entry->sizes.physical_rows);
-        append_size(json, "primary_key_bytes", entry->sizes.primary_key_bytes);
-        buffer_append_text(json, "}");
+static bool format_sstables(const FlushedSstables *flushed, Buffer *text, Error *error) {
+    JsonWriter json = {text};
+    json_begin_array(&json, NULL);
+    for (size_t i = 0; i < flushed->count; i++) {
+        const FlushedSstable *sstable = &flushed->items[i];
+        json_begin_object(&json, NULL);
+        json_put_text(&json, "shard_id", shard_id_format(sstable->shard).text);
+        json_put_unsigned(&json, "generation", sstable->generation);
+        json_put_text(&json, "path", sstable->path.text);
+        put_size(&json, "in_memory_bytes", sstable->sizes.in_memory_bytes);
+        put_size(&json, "physical_rows", sstable->sizes.physical_rows);
+        put_size(&json, "primary_key_bytes", sstable->sizes.primary_key_bytes);
+        json_end_object(&json);
     }
-    buffer_append_text(json, "]");
-    return buffer_check(json, error);
+    json_end_array(&json);
+    return buffer_check(text, error);
 }
 
-static bool flush_table(MemtableTable *table, Takeover takeover, ShardId one, Buffer *json,
+static bool flush_table(RowTable *table, Takeover takeover, ShardId one, Buffer *json,
                         Error *error) {
-    Buffer entries = {0};
-    Writer *writer = memtable_writer(table, error);
-    bool ok = writer && memtable_check_writable(table, error) &&
-              writer_flush(writer, takeover, one, &entries, error) &&
-              format_entries(&entries, json, error);
-    if (!ok && entries.size > 0)
-        fail_within(error, "%zu of the shards were flushed, but then",
-                    BUFFER_COUNT(&entries, Flushed));
+    FlushedSstables flushed = {0};
+    Writer *writer = row_table_writer(table, error);
+    bool ok = writer && row_table_check_writable(table, error) &&
+              writer_flush(writer, takeover, one, &flushed, error) &&
+              format_sstables(&flushed, json, error);
+    if (!ok && flushed.count > 0)
+        fail_within(error, "%zu of the shards were flushed, but then", flushed.count);
     if (!ok)
-        memtable_name_in_advice(table, error);
-    buffer_free(&entries);
+        row_table_advise(table, error);
+    VECTOR_FREE(&flushed);
     return ok;
 }
 
-void flush_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+static void flush_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
     Registry *registry = sqlite3_user_data(context);
     sqlite3_stmt *query = NULL;
-    MemtableTable *table = NULL;
+    RowTable *table = NULL;
     Takeover takeover = TAKE_NONE;
     ShardId one = {0};
     Buffer json = {0};
     Error error;
-    bool ok = check_bare_select(registry, &error) && check_not_query_only(registry->db, &error) &&
-              (count < 2 || parse_takeover(arguments[1], &takeover, &one, &error));
-    if (ok)
+    if (function_check_may_write(registry, FUNCTION, &error) &&
+        (count < 2 || parse_takeover(arguments[1], &takeover, &one, &error)))
         table = find_table(registry, arguments[0], &query, &error);
     if (table && flush_table(table, takeover, one, &json, &error))
         sqlite3_result_text64(context, (const char *)json.data, json.size, SQLITE_TRANSIENT,
@@ -126,4 +110,14 @@ void flush_function(sqlite3_context *context, int count, sqlite3_value **argumen
         host_fail_function(context, &error);
     buffer_free(&json);
     sqlite3_finalize(query);
+}
+
+// SQLite releases each reference that it is given, also when the call fails.
+int flush_register(Registry *registry) {
+    int code = SQLITE_OK;
+    for (int count = 1; count <= 2 && code == SQLITE_OK; count++)
+        code = sqlite3_create_function_v2(
+            registry->db, FUNCTION, count, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+            registry_retain(registry), flush_function, NULL, NULL, registry_release);
+    return code;
 }

@@ -1,6 +1,9 @@
+// Shows the unflushed rows of a lance_memtable table.
+#include "sqlite/rows/memtable_select.h"
+
 #include "memwal/view/unflushed.h"
 #include "sqlite/host.h"
-#include "sqlite/rows/memtable.h"
+#include "sqlite/powers.h"
 #include "sqlite/rows/statements.h"
 
 #include <stdlib.h>
@@ -14,8 +17,23 @@ typedef struct {
     Buffer scratch;
 } Cursor;
 
+bool memtable_fail_for_change(const RowTable *table, Error *error) {
+    const Schema *schema = table->schema ? &table->schema->table : NULL;
+    Buffer key = {0};
+    for (size_t i = 0; schema && i < schema->key_count; i++)
+        buffer_printf(&key, "%s%s", i ? ", " : "", schema->key[i]->name);
+    const char *names = key.size ? buffer_text(&key) : NULL;
+    fail(error,
+         "UPDATE and DELETE would miss the rows that are already flushed. To replace a row, INSERT "
+         "INTO %s the whole row again; to delete one, INSERT INTO %s(%s, _tombstone) VALUES (..., "
+         "1)",
+         table->name, table->name, names ? names : "key");
+    buffer_free(&key);
+    return false;
+}
+
 int memtable_best_index(sqlite3_vtab *vtab, sqlite3_index_info *plan) {
-    MemtableTable *table = (MemtableTable *)vtab;
+    RowTable *table = (RowTable *)vtab;
     table->registry->planned = table;
     plan->estimatedCost = 100000;
     plan->estimatedRows = 100000;
@@ -37,15 +55,36 @@ int memtable_close(sqlite3_vtab_cursor *base) {
     return SQLITE_OK;
 }
 
-static bool load(Cursor *cursor, MemtableTable *table, Error *error) {
+// Release 0.1 refused a table with other flags or with a maintained vector index, so a host that
+// was set up with it does not expect the rows of such a table to show.
+static bool check_power(Snapshot *snapshot, Error *error) {
+    const uint64_t first_release_flags = 0x405bf;
+    const Pb__Manifest *manifest = snapshot->manifest.message;
+    const Pb__IndexSection *section;
+    if (!snapshot->mem_wal || power_is_granted(POWER_ROWS))
+        return true;
+    if (!manifest_indices(&snapshot->manifest, &section, error))
+        return false;
+    bool is_new = (manifest->reader_flags | manifest->writer_flags) & ~first_release_flags;
+    for (size_t i = 0; i < section->n_indices; i++)
+        is_new |= mem_wal_maintains_vector_index(snapshot->mem_wal, section->indices[i]);
+    return !is_new || power_require(POWER_ROWS, "SELECT from this lance_memtable", error);
+}
+
+static bool load(Cursor *cursor, RowTable *table, Error *error) {
     if ((table->in_transaction || table->just_created) &&
         running_writes(table->registry->db).changing)
         return memtable_fail_for_change(table, error);
     if (!host_check_not_connecting(table->registry->db, error))
         return false;
-    const Writer *writer = memtable_writer(table, error);
+    const Writer *writer = row_table_writer(table, error);
     unflushed_free(&cursor->rows);
-    cursor->loaded = writer && unflushed_load(writer, table->schema, &cursor->rows, error);
+    Snapshot *snapshot = NULL;
+    cursor->loaded = writer &&
+                     snapshot_open(writer_store(writer), NULL, TABLE_READ, &snapshot, error) &&
+                     check_power(snapshot, error) &&
+                     unflushed_load(snapshot, writer, table->schema, &cursor->rows, error);
+    snapshot_release(snapshot);
     return cursor->loaded;
 }
 
@@ -59,8 +98,8 @@ int memtable_filter(sqlite3_vtab_cursor *base, int plan, const char *plan_text, 
     Error error;
     cursor->at = (UnflushedCursor){0};
     cursor->rowid = 0;
-    if (!cursor->loaded && !load(cursor, (MemtableTable *)base->pVtab, &error))
-        return host_fail_table(base->pVtab, &error);
+    if (!cursor->loaded && !load(cursor, (RowTable *)base->pVtab, &error))
+        return row_table_fail((RowTable *)base->pVtab, &error);
     return memtable_next(base);
 }
 
@@ -98,7 +137,7 @@ static void give_value(sqlite3_context *context, const Value *value) {
 
 int memtable_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index) {
     Cursor *cursor = (Cursor *)base;
-    size_t column = (size_t)index, shard_column = cursor->rows.target.schema->table.field_count;
+    size_t column = (size_t)index, shard_column = cursor->rows.schema->table.field_count;
     Value value;
     Error error;
     if (column == shard_column)
@@ -110,7 +149,7 @@ int memtable_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int ind
                         &value, &error))
         give_value(context, &value);
     else
-        return host_fail_table(base->pVtab, &error);
+        return row_table_fail((RowTable *)base->pVtab, &error);
     return SQLITE_OK;
 }
 

@@ -1,6 +1,7 @@
+// Makes the tables of rows known to a connection.
 #pragma once
 
-#include "sqlite/api.h"
+#include "sqlite/rows/registry.h"
 
-// Registers lance_memtable and lance_flush.
-int writer_register(sqlite3 *db);
+// Returns an SQLite code.
+int row_tables_register(Registry *registry);

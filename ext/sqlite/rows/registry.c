@@ -1,16 +1,9 @@
+// Counts the references to a registry, and finds or makes the writer of a uri.
 #include "sqlite/rows/registry.h"
 
 #include "sqlite/host.h"
 
 #include <stdlib.h>
-
-static size_t writer_count(const Registry *registry) {
-    return BUFFER_COUNT(&registry->writers, Writer *);
-}
-
-static Writer *writer_at(const Registry *registry, size_t index) {
-    return BUFFER_ITEMS(&registry->writers, Writer *)[index];
-}
 
 Registry *registry_create(sqlite3 *db) {
     Registry *registry = malloc(sizeof *registry);
@@ -28,11 +21,9 @@ void registry_release(void *pointer) {
     Registry *registry = pointer;
     if (--registry->references > 0)
         return;
-    for (size_t i = 0; i < writer_count(registry); i++) {
-        writer_free(writer_at(registry, i));
-        free(writer_at(registry, i));
-    }
-    buffer_free(&registry->writers);
+    for (size_t i = 0; i < registry->writers.count; i++)
+        writer_free(registry->writers.items[i]);
+    VECTOR_FREE(&registry->writers);
     free(registry);
 }
 
@@ -40,28 +31,24 @@ Writer *registry_writer(Registry *registry, const char *uri, Error *error) {
     Store *store;
     if (!store_open(uri, host_interrupt(registry->db), &store, error))
         return NULL;
-    for (size_t i = 0; i < writer_count(registry); i++) {
-        if (strcmp(writer_at(registry, i)->store->location, store->location) == 0) {
+    for (size_t i = 0; i < registry->writers.count; i++) {
+        if (strcmp(writer_store(registry->writers.items[i])->location, store->location) == 0) {
             store_close(store);
-            return writer_at(registry, i);
+            return registry->writers.items[i];
         }
     }
-    Writer *writer = malloc(sizeof *writer);
-    if (!writer || !buffer_reserve(&registry->writers, sizeof writer)) {
-        buffer_truncate(&registry->writers, registry->writers.size);
-        free(writer);
-        store_close(store);
-        fail_no_memory(error);
-        return NULL;
-    }
-    writer_init(writer, store);
-    buffer_append(&registry->writers, &writer, sizeof writer);
-    return writer;
+    Writer *writer = writer_create(store);
+    if (writer && VECTOR_APPEND(&registry->writers, writer))
+        return writer;
+    if (writer)
+        writer_free(writer);
+    fail_no_memory(error);
+    return NULL;
 }
 
 bool registry_has_pending_rows(const Registry *registry) {
-    for (size_t i = 0; i < writer_count(registry); i++)
-        if (writer_at(registry, i)->pending_rows > 0)
+    for (size_t i = 0; i < registry->writers.count; i++)
+        if (writer_has_pending_rows(registry->writers.items[i]))
             return true;
     return false;
 }

@@ -5,16 +5,15 @@
 #include "memwal/writer/writer.h"
 #include "sqlite/api.h"
 
-typedef struct MemtableTable MemtableTable;
+typedef struct RowTable RowTable;
 
 typedef struct {
     sqlite3 *db;
     size_t references;
-    Buffer writers; // Writer *
-    MemtableTable
-        *planned; // the table that SQLite planned last, which is how lance_flush finds one
-    MemtableTable *inserting; // the table whose schema and options its writer last took up
-    bool wrote;               // rows of the open transaction may be in some table's WAL
+    VECTOR(Writer *) writers;
+    RowTable *planned;   // the one that SQLite planned last, which is how lance_flush finds it
+    RowTable *inserting; // the table whose schema and options its writer last took up
+    bool wrote;          // rows of the open transaction may be in some table's WAL
 } Registry;
 
 // Has one reference, or is NULL.

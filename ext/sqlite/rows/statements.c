@@ -1,3 +1,4 @@
+// Tells INSERT from UPDATE and DELETE by the text of the running statements.
 #include "sqlite/rows/statements.h"
 
 #include <string.h>

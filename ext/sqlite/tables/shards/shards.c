@@ -52,8 +52,8 @@ static const ScanColumn columns[] = {
 typedef struct {
     ShardScan shards;
     ShardValues values;
-    ReadAhead wal_listings; // for the current batch
-    WalListing wal;         // of the last shard that needed it
+    Prefetch wal_listings; // for the current batch
+    WalListing wal;        // of the last shard that needed it
 } State;
 
 static bool next(void *opaque, bool *found, Error *error) {
@@ -61,7 +61,7 @@ static bool next(void *opaque, bool *found, Error *error) {
     if (!shard_scan_next(&state->shards, error))
         return false;
     if (state->shards.item == 0)
-        read_ahead_free(&state->wal_listings);
+        prefetch_free(&state->wal_listings);
     *found = state->shards.manifest != NULL;
     return true;
 }
@@ -96,7 +96,8 @@ static bool wal_column(State *state, int index, Cell *cell, Error *error) {
     if (!load_wal(state, error))
         return false;
     if (index == WAL_TAIL_POSITION)
-        return wal->count == 0 || cell_unsigned(cell, wal->entries[wal->count - 1].number);
+        return wal->entries.count == 0 ||
+               cell_unsigned(cell, wal->entries.items[wal->entries.count - 1].number);
     uint64_t rows, flushed = state->shards.manifest->message->replay_after;
     return wal_listing_rows_after(wal, flushed, &rows, error) && cell_unsigned(cell, rows);
 }
@@ -175,7 +176,7 @@ static void rewind_scan(void *opaque) {
 static void stop(void *opaque) {
     State *state = opaque;
     wal_listing_free(&state->wal);
-    read_ahead_free(&state->wal_listings);
+    prefetch_free(&state->wal_listings);
     shard_values_free(&state->values);
     shard_scan_stop(&state->shards);
 }

@@ -22,7 +22,7 @@ static const ScanColumn columns[] = {
 
 typedef struct {
     ShardScan shards;
-    ReadAhead listings; // for the current batch
+    Prefetch listings; // for the current batch
     WalListing wal;
     size_t entry;
 } State;
@@ -31,7 +31,7 @@ static bool load_wal(State *state, Error *error) {
     const ShardScan *shards = &state->shards;
     bool details = scan_uses(shards->scan, SIZE_BYTES) || scan_uses(shards->scan, WRITTEN_AT);
     if (shards->item == 0)
-        read_ahead_free(&state->listings);
+        prefetch_free(&state->listings);
     state->entry = 0;
     return wal_listing_load(&state->wal, &state->listings, shards->scan->store, shards->walk.batch,
                             shards->item, shards->walk.count, details, error) ||
@@ -41,7 +41,7 @@ static bool load_wal(State *state, Error *error) {
 static bool next(void *opaque, bool *found, Error *error) {
     State *state = opaque;
     state->entry++;
-    while (!state->shards.manifest || state->entry == state->wal.count) {
+    while (!state->shards.manifest || state->entry == state->wal.entries.count) {
         if (!shard_scan_next(&state->shards, error))
             return false;
         if (!state->shards.manifest)
@@ -54,22 +54,23 @@ static bool next(void *opaque, bool *found, Error *error) {
 }
 
 static bool content_column(State *state, int index, Cell *cell, Error *error) {
-    WalSummary summary;
-    if (!wal_listing_summary(&state->wal, state->entry, &summary, error))
+    WalEntry entry;
+    bool exists;
+    if (!wal_listing_entry(&state->wal, state->entry, &exists, &entry, error))
         return false;
     if (index == WRITER_EPOCH)
-        return cell_optional(cell, summary.has_epoch, summary.writer_epoch);
-    return cell_optional(cell, summary.exists, index == FENCE ? summary.fence : summary.row_count);
+        return cell_optional(cell, entry.has_epoch, entry.epoch);
+    return cell_optional(cell, exists, index == FENCE ? entry.is_fence : entry.row_count);
 }
 
 static uint64_t place(const void *opaque) {
     const State *state = opaque;
-    return state->wal.entries[state->entry].number;
+    return state->wal.entries.items[state->entry].number;
 }
 
 static bool column(void *opaque, int index, Cell *cell, Error *error) {
     State *state = opaque;
-    const NumberedFile *entry = &state->wal.entries[state->entry];
+    const NumberedFile *entry = &state->wal.entries.items[state->entry];
     switch (index) {
     case SHARD_ID:
         return cell_shard_id(cell, &state->shards);
@@ -89,7 +90,7 @@ static bool column(void *opaque, int index, Cell *cell, Error *error) {
 static void stop(void *opaque) {
     State *state = opaque;
     wal_listing_free(&state->wal);
-    read_ahead_free(&state->listings);
+    prefetch_free(&state->listings);
     shard_scan_stop(&state->shards);
 }
 

@@ -1,0 +1,36 @@
+// Notices that a shard manifest is no longer the latest, in one round of requests and without a
+// listing. Versions are dense and old ones are deleted oldest first, so it is the latest while its
+// successor is absent and it is itself still there.
+#pragma once
+
+#include "memwal/shard/manifest.h"
+
+enum {
+    SHARD_WATCH_REQUESTS = 2
+};
+
+typedef struct {
+    uint64_t version; // 0 watches nothing, and never holds
+    StoreInfo info;   // tells it from a file of the same name in a shard that was made again
+} ShardWatch;
+
+static inline ShardWatch shard_watch_of(const ShardManifest *manifest) {
+    return (ShardWatch){manifest->message ? manifest->version : 0, manifest->info};
+}
+
+// Fills SHARD_WATCH_REQUESTS requests, which need no freeing, and as many keys for them.
+void shard_watch_ask(Shard shard, ShardWatch watch, ShardKey *keys, StoreRequest *requests);
+// False also where the requests failed.
+bool shard_watch_holds(ShardWatch watch, const StoreRequest *requests);
+// Both of those, for one shard.
+bool shard_watch_check(Store *store, Shard shard, ShardWatch watch);
+
+typedef enum {
+    LINEAGE_SAME,     // the watched manifest is still there, and this is it or a successor
+    LINEAGE_UNKNOWN,  // it has gone, as old manifests may
+    LINEAGE_REPLACED, // the shard was deleted or made again
+} Lineage;
+
+// As shard_manifest_read for the latest version. It lists them only if the shard has moved far on.
+MUST_USE bool shard_watch_latest(Store *store, Shard shard, ShardWatch watch, Arena *arena,
+                                 ShardManifest *manifest, Lineage *lineage, Error *error);

@@ -1,0 +1,134 @@
+// Writes and reads the metadata and the batches of one WAL entry.
+#include "memwal/wal/entry.h"
+
+#include "format/arrow/arrow.h"
+#include "util/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define EPOCH_KEY "writer_epoch"
+#define FENCE_KEY "fence_sentinel"
+#define BLOB_KEY_PREFIX "mem_wal_target_"
+
+typedef struct {
+    char text[24];
+} Decimal;
+
+static Decimal decimal(uint64_t number) {
+    Decimal result;
+    snprintf(result.text, sizeof result.text, "%" PRIu64, number);
+    return result;
+}
+
+// Lance takes these keys for facts about the entry, so a table's own must not reach it.
+static bool is_reserved(const char *key) {
+    static const char *const reserved[] = {
+        EPOCH_KEY,
+        WAL_GENERATION_KEY,
+        FENCE_KEY,
+        BLOB_KEY_PREFIX "generation",
+        BLOB_KEY_PREFIX "generation_dir",
+        BLOB_KEY_PREFIX "data_file",
+        BLOB_KEY_PREFIX "creator_epoch",
+        BLOB_KEY_PREFIX "batch_capacity",
+    };
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        if (strcmp(key, reserved[i]) == 0)
+            return true;
+    return false;
+}
+
+bool wal_entry_encode(const Batch *batch, uint64_t epoch, uint64_t generation, Rope *entry,
+                      Error *error) {
+    Schema schema = *batch->schema;
+    VECTOR(Pb__Entry *) carried = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < schema.metadata_count; i++)
+        ok = is_reserved(schema.metadata[i]->key) || VECTOR_APPEND(&carried, schema.metadata[i]) ||
+             fail_no_memory(error);
+    schema.metadata = carried.items;
+    schema.metadata_count = carried.count;
+    Decimal epoch_text = decimal(epoch), generation_text = decimal(generation);
+    const ArrowMetadata own[] = {{EPOCH_KEY, epoch_text.text},
+                                 {WAL_GENERATION_KEY, generation_text.text}};
+    ok = ok && arrow_write_stream(&schema, own, generation ? 2 : 1, batch, entry, error);
+    VECTOR_FREE(&carried);
+    return ok;
+}
+
+bool wal_fence_encode(uint64_t epoch, Rope *entry, Error *error) {
+    static const Schema no_fields = {0};
+    Decimal epoch_text = decimal(epoch);
+    const ArrowMetadata own[] = {{EPOCH_KEY, epoch_text.text}, {FENCE_KEY, "true"}};
+    return arrow_write_stream(&no_fields, own, COUNT_OF(own), NULL, entry, error);
+}
+
+// We lay a message out from its front, where Arrow's libraries build it from its back. So the root
+// link and the vtable that follow the stream's first eight bytes are ours alone.
+static bool has_our_layout(Bytes bytes) {
+    static const uint8_t opening[] = {16, 0, 0, 0, 12, 0, 24, 0, 4, 0, 6, 0, 8, 0, 16, 0};
+    Bytes found;
+    return bytes_slice(bytes, 8, sizeof opening, &found) &&
+           bytes_equal(found, (Bytes){opening, sizeof opening});
+}
+
+static bool number_in(const ArrowReader *reader, const char *key, uint64_t *number) {
+    Bytes text;
+    if (arrow_metadata(reader, key, &text) && text_to_u64(text, number))
+        return true;
+    *number = 0;
+    return false;
+}
+
+// A set of blob keys in an entry of ours came from the table's metadata, and ties it to nothing.
+static void read_header(Bytes bytes, const ArrowReader *reader, WalEntry *entry) {
+    Bytes unused;
+    entry->is_ours = has_our_layout(bytes);
+    entry->has_epoch = number_in(reader, EPOCH_KEY, &entry->epoch);
+    number_in(reader, WAL_GENERATION_KEY, &entry->generation);
+    entry->is_tied_to_blobs =
+        !entry->is_ours && arrow_metadata(reader, BLOB_KEY_PREFIX "generation", &unused);
+}
+
+static bool decode_batch(ArrowReader *reader, const Schema *schema, MemTable *rows, Error *error) {
+    Batch batch = {0};
+    bool ok =
+        batch_init(&batch, schema, error) && arrow_decode_batch(reader, &batch, error) &&
+        (!rows || (memtable_adopt(rows, &batch, error) && memtable_check_limits(rows, error)));
+    batch_free(&batch);
+    return ok;
+}
+
+// Decodes the batches only if it is given a schema.
+static bool read_batches(ArrowReader *reader, const Schema *schema, MemTable *rows, WalEntry *entry,
+                         Error *error) {
+    for (;;) {
+        bool found;
+        size_t row_count;
+        if (!arrow_next_batch(reader, &found, &row_count, error))
+            return false;
+        if (!found)
+            return true;
+        entry->is_fence = false;
+        entry->has_empty_batch |= row_count == 0;
+        if (!checked_add(entry->row_count, row_count, &entry->row_count))
+            return fail(error, "damaged: its row counts overflow");
+        if (schema && row_count > 0 && !decode_batch(reader, schema, rows, error))
+            return false;
+    }
+}
+
+bool wal_entry_read(Bytes bytes, WalValidation validation, const Schema *schema, MemTable *rows,
+                    WalEntry *entry, Error *error) {
+    ArrowReader *reader;
+    *entry = (WalEntry){.is_fence = true};
+    if (!arrow_open_stream(bytes, &reader, error))
+        return false;
+    read_header(bytes, reader, entry);
+    bool ok = (validation == WAL_FRAMING || entry->has_epoch ||
+               fail(error, "the entry has no " EPOCH_KEY)) &&
+              read_batches(reader, validation == WAL_VALUES ? schema : NULL, rows, entry, error);
+    arrow_close(reader);
+    return ok;
+}

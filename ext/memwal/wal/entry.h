@@ -1,0 +1,35 @@
+// One WAL entry: an Arrow stream whose metadata says who wrote it. Everything that writes or reads
+// an entry does it here, so that a replay, a summary and a check agree on what is damaged.
+#pragma once
+
+#include "memwal/wal/memtable.h"
+#include "util/rope.h"
+
+#define WAL_GENERATION_KEY "generation"
+
+// The entry borrows the batch. A `generation` of 0 is left out.
+MUST_USE bool wal_entry_encode(const Batch *batch, uint64_t epoch, uint64_t generation, Rope *entry,
+                               Error *error);
+MUST_USE bool wal_fence_encode(uint64_t epoch, Rope *entry, Error *error);
+
+typedef enum {
+    WAL_FRAMING, // it is a whole stream, so that its rows can be counted
+    WAL_HEADER,  // and it names its writer's epoch
+    WAL_VALUES,  // and every value is valid and fits the schema: a writer can replay it
+} WalValidation;
+
+typedef struct {
+    bool has_epoch;
+    uint64_t epoch;
+    uint64_t generation;   // of the SSTable that its rows are meant for; 0 if it names none
+    bool is_fence;         // it has no batches, which is all that Lance goes by
+    bool has_empty_batch;  // we pass over such a batch, but Lance cannot replay it
+    bool is_tied_to_blobs; // only Lance can flush it
+    bool is_ours;          // this library wrote it, in any release
+    uint64_t row_count;
+} WalEntry;
+
+// WAL_VALUES needs the schema, and adds the batches to `rows` unless that is NULL. After a failure
+// `rows` may hold some of them. The error does not name the file.
+MUST_USE bool wal_entry_read(Bytes bytes, WalValidation validation, const Schema *schema,
+                             MemTable *rows, WalEntry *entry, Error *error);

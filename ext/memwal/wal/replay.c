@@ -1,0 +1,112 @@
+// Fetches consecutive WAL entries, and decides which of them a MemTable takes.
+#include "memwal/wal/replay.h"
+
+#include "memwal/wal/end.h"
+#include "memwal/wal/entry.h"
+#include "store/prefetch.h"
+#include "util/message.h"
+#include "util/text.h"
+
+#include <inttypes.h>
+
+enum {
+    READS_AT_ONCE = 16 // few, because entries can be large
+};
+
+typedef struct {
+    Store *store;
+    Shard shard;
+    uint64_t after, last;
+    Prefetch reads;
+} EntryRun;
+
+static bool plan_read(const void *context, size_t item, PrefetchPlan *plan, Error *error) {
+    const EntryRun *run = context;
+    plan->request->limit = LIMIT_WAL_ENTRY_BYTES;
+    return prefetch_plan_key(plan, STORE_READ,
+                             wal_entry_key(run->shard, run->after + 1 + item).text, error);
+}
+
+static const StoreRequest *fetch(EntryRun *run, uint64_t position, Error *error) {
+    PrefetchList list = {run->store, run->last - run->after, plan_read, run, READS_AT_ONCE};
+    const StoreRequest *read =
+        prefetch_get_or_absent(&run->reads, &list, position - run->after - 1, error);
+    if (!read || read->error.kind != ERROR_ABSENT)
+        return read;
+    wal_fail_at_gap(run->store, run->shard, position, error);
+    return NULL;
+}
+
+static bool table_has_generation(const Schema *schema, uint64_t generation) {
+    for (size_t i = 0; i < schema->metadata_count; i++) {
+        uint64_t value;
+        if (strcmp(schema->metadata[i]->key, WAL_GENERATION_KEY) == 0 &&
+            text_to_u64(message_bytes(schema->metadata[i]->value), &value) && value == generation)
+            return true;
+    }
+    return false;
+}
+
+// Lance's cursor can trail what it flushed, and then only an entry's generation shows that its rows
+// are in an SSTable. We believe that only where nothing else can explain it:
+// - Such entries come straight after the cursor. Behind unflushed rows, a low generation means
+//   that Lance flushed older, untagged entries under its number.
+// - Our first release copied a table's own key of that name, and our cursor never trails.
+// Where there is a key, replaying too much is harmless, so there we do not ask at all.
+static bool is_flushed(const Replay *replay, const MemTable *table, Bytes bytes) {
+    WalEntry entry;
+    Error left_to_replay;
+    return replay->schema->key_count == 0 && table->row_count == 0 &&
+           wal_entry_read(bytes, WAL_HEADER, NULL, NULL, &entry, &left_to_replay) &&
+           entry.epoch <= replay->highest_epoch && entry.generation > 0 &&
+           entry.generation < replay->generation && !entry.is_ours &&
+           !table_has_generation(replay->schema, entry.generation);
+}
+
+static bool add_entry(const Replay *replay, Bytes bytes, MemTable *table, Error *error) {
+    WalEntry entry;
+    if (is_flushed(replay, table, bytes))
+        return true;
+    bool readable = wal_entry_read(bytes, WAL_VALUES, replay->schema, table, &entry, error);
+    if (entry.is_tied_to_blobs)
+        return fail(error, "the entry is tied to blob files (mem_wal_target_generation), so only "
+                           "Lance can flush it");
+    if (!readable)
+        return false;
+    table->highest_generation = size_max(table->highest_generation, entry.generation);
+    table->has_untagged_rows |= entry.row_count > 0 && entry.generation == 0;
+    return entry.epoch <= replay->highest_epoch ||
+           fail_as(error, ERROR_FENCED,
+                   "fenced: the entry is from a later writer, of epoch %" PRIu64, entry.epoch);
+}
+
+bool wal_replay(const Replay *replay, uint64_t last, MemTable *table, Error *error) {
+    EntryRun run = {replay->store, replay->shard, table->through, last};
+    bool ok = true;
+    while (ok && table->through < last) {
+        const StoreRequest *read = fetch(&run, ++table->through, error);
+        ok = read && (add_entry(replay, buffer_bytes(&read->data), table, error) ||
+                      fail_in_object(error, replay->store, read->key));
+    }
+    prefetch_free(&run.reads);
+    if (!ok)
+        memtable_reset(table, table->after);
+    return ok;
+}
+
+bool wal_has_rows(Store *store, Shard shard, uint64_t after, uint64_t last, bool *found,
+                  Error *error) {
+    EntryRun run = {store, shard, after, last};
+    bool ok = true;
+    *found = false;
+    for (uint64_t position = after; ok && !*found && position < last;) {
+        WalEntry entry;
+        const StoreRequest *read = fetch(&run, ++position, error);
+        ok = read &&
+             (wal_entry_read(buffer_bytes(&read->data), WAL_FRAMING, NULL, NULL, &entry, error) ||
+              fail_in_object(error, store, read->key));
+        *found = ok && entry.row_count > 0;
+    }
+    prefetch_free(&run.reads);
+    return ok;
+}

@@ -1,0 +1,19 @@
+// Finds the shards whose ids the table's sharding does not give. pylance leaves ids to its caller,
+// and a key that lies in such a shard must not be written to a second one.
+#pragma once
+
+#include "columnar/key_set.h"
+#include "memwal/writer/rules.h"
+
+// A zeroed one has not looked yet.
+typedef struct {
+    bool has_looked;
+    size_t listed;      // shard directories
+    size_t count;       // of foreign shards
+    ShardId first;      // of those
+    bool has_usual_one; // an unsharded table has the shard of lancedb's id
+    KeySet vetted;      // ids of identity shards whose rows do not contradict them
+} ForeignShards;
+
+MUST_USE bool foreign_shards_find(ForeignShards *foreign, const WriteRules *rules, Error *error);
+void foreign_shards_free(ForeignShards *foreign);

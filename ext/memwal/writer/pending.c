@@ -1,0 +1,194 @@
+// Keeps the rows of the open transaction, a batch for each shard.
+#include "memwal/writer/state.h"
+#include "util/limits.h"
+
+#include <inttypes.h>
+
+#define DEFAULT_TRANSACTION_BYTES GIB
+// So that a small limit still lets a few shards have their batches.
+#define UNCOUNTED_OVERHEAD_BYTES MIB
+
+void pending_drop(Writer *writer) {
+    shard_set_tidy(&writer->shards);
+    VECTOR_FREE(&writer->pending.runs);
+    VECTOR_FREE(&writer->pending.moves);
+    writer->pending = (Pending){0};
+}
+
+static bool append_row(const WalSchema *schema, const Row *row, Batch *batch, Error *error) {
+    size_t count = schema->table.field_count;
+    for (size_t i = 0; i < count; i++) {
+        Column *column = &batch->columns[i];
+        bool is_key = !column->field->nullable;
+        if (row->is_tombstone && !is_key
+                ? !column_append_nulls(column, 1, error)
+                : !value_append(column, &row->values[i], schema->table.fields[i].nullable, error))
+            return false;
+    }
+    return column_append_bool(&batch->columns[count], row->is_tombstone, error);
+}
+
+static void count_bytes(Pending *pending, OpenShard *shard) {
+    size_t bytes = batch_memory(&shard->pending);
+    pending->byte_count += bytes - shard->pending_bytes;
+    shard->pending_bytes = bytes;
+}
+
+// A row in each of many shards weighs far more in bookkeeping than in values.
+static size_t overhead_of(const Writer *writer) {
+    const Pending *pending = &writer->pending;
+    size_t for_shard = sizeof(OpenShard) + sizeof(WalTail) + sizeof(WaveEntry) + sizeof(Append) +
+                       memtable_batch_overhead(&writer->rules.schema->stored);
+    return pending->batch_count * for_shard + pending->runs.count * sizeof(PendingRun) +
+           pending->moves.count * sizeof(KeyMove);
+}
+
+static bool check_size(const Writer *writer, Error *error) {
+    uint64_t limit = writer->options.max_transaction_size;
+    limit = limit ? limit : DEFAULT_TRANSACTION_BYTES;
+    size_t overhead = size_max(overhead_of(writer), UNCOUNTED_OVERHEAD_BYTES);
+    return writer->pending.byte_count + (overhead - UNCOUNTED_OVERHEAD_BYTES) <= limit ||
+           fail_as(error, ERROR_TRANSACTION_FULL,
+                   "the transaction is over its size limit of %" PRIu64 " bytes", limit);
+}
+
+static bool note_row(Pending *pending, OpenShard *shard, Error *error) {
+    PendingRun *run = pending->runs.count ? &pending->runs.items[pending->runs.count - 1] : NULL;
+    if (!run || run->shard != shard)
+        run = VECTOR_PUSH(&pending->runs);
+    if (!run)
+        return fail_no_memory(error);
+    *run = (PendingRun){shard, run->row_count + 1};
+    shard->pending.row_count++;
+    pending->row_count++;
+    return true;
+}
+
+// Truncating keeps the memory, so an empty batch is freed.
+static void shorten(Pending *pending, OpenShard *shard, size_t row_count) {
+    batch_truncate(&shard->pending, row_count);
+    if (row_count == 0) {
+        batch_free(&shard->pending);
+        pending->batch_count--;
+    }
+    count_bytes(pending, shard);
+}
+
+static bool add_row(Writer *writer, const Row *row, OpenShard *shard, Error *error) {
+    const WalSchema *schema = writer->rules.schema;
+    Pending *pending = &writer->pending;
+    Batch *batch = &shard->pending;
+    if (shard->writer.claim == CLAIM_LOST)
+        return shard_writer_fail_fenced(&shard->writer, error);
+    if (!batch->columns) {
+        if (!batch_init(batch, &schema->stored, error))
+            return false;
+        pending->batch_count++;
+    }
+    bool appended = append_row(schema, row, batch, error);
+    count_bytes(pending, shard);
+    if (!appended || !check_size(writer, error) || !note_row(pending, shard, error)) {
+        shorten(pending, shard, batch->row_count);
+        return false;
+    }
+    pending->needs_sync |= !writer->options.skip_sync;
+    return true;
+}
+
+static OpenShard *route(Writer *writer, const Value *values, bool obeys_name, Row *row,
+                        Error *error) {
+    const WriterOptions *options = &writer->options;
+    bool is_named = values[writer->rules.schema->table.field_count].kind != VALUE_NULL;
+    bool obeys = obeys_name && is_named;
+    const ShardId *only = options->has_shard && !obeys ? &options->shard : NULL;
+    if (!router_read_row(&writer->router, values, only, row, error))
+        return NULL;
+    return obeys ? shard_set_touch(&writer->shards, row->shard, error)
+                 : router_route(&writer->router, row, error);
+}
+
+// Returns the shard that has the row now, or NULL.
+static OpenShard *insert(Writer *writer, const Value *values, bool obeys_name, Error *error) {
+    Row row;
+    OpenShard *shard = route(writer, values, obeys_name, &row, error);
+    return shard && add_row(writer, &row, shard, error) ? shard : NULL;
+}
+
+bool writer_insert(Writer *writer, const Value *row, Error *error) {
+    return insert(writer, row, false, error) != NULL;
+}
+
+bool writer_replace(Writer *writer, const Value *row, Error *error) {
+    return insert(writer, row, true, error) != NULL;
+}
+
+bool writer_route(Writer *writer, const Value *values, ShardId *id, Error *error) {
+    Row row;
+    const OpenShard *shard = route(writer, values, false, &row, error);
+    if (shard)
+        *id = shard->writer.shard.id;
+    return shard != NULL;
+}
+
+bool writer_move(Writer *writer, const Value *row, const Value *tombstone, Error *error) {
+    uint64_t before = writer_mark(writer);
+    KeyMove move = {.to = insert(writer, row, true, error)};
+    if (!move.to)
+        return false;
+    move.row = move.to->pending.row_count - 1;
+    move.from = insert(writer, tombstone, true, error);
+    if (move.from) {
+        move.tombstone = move.from->pending.row_count - 1;
+        move.mark = writer_mark(writer);
+        if (VECTOR_APPEND(&writer->pending.moves, move))
+            return true;
+        fail_no_memory(error);
+    }
+    writer_rollback_to(writer, before);
+    return false;
+}
+
+uint64_t writer_mark(const Writer *writer) {
+    return writer->rows_done + writer->pending.row_count;
+}
+
+void writer_rollback_to(Writer *writer, uint64_t mark) {
+    Pending *pending = &writer->pending;
+    if (mark <= writer->rows_done) {
+        pending_drop(writer);
+        return;
+    }
+    writer->rollbacks += writer_mark(writer) > mark;
+    while (pending->moves.count > 0 && pending->moves.items[pending->moves.count - 1].mark > mark)
+        pending->moves.count--;
+    while (writer_mark(writer) > mark) {
+        PendingRun *run = &pending->runs.items[pending->runs.count - 1];
+        size_t dropped = size_min(run->row_count, writer_mark(writer) - mark);
+        shorten(pending, run->shard, run->shard->pending.row_count - dropped);
+        pending->row_count -= dropped;
+        run->row_count -= dropped;
+        pending->runs.count -= run->row_count == 0;
+    }
+}
+
+bool writer_has_pending_rows(const Writer *writer) {
+    return writer->pending.row_count > 0;
+}
+
+size_t writer_pending_shard_count(const Writer *writer) {
+    return writer->shards.touched.count;
+}
+
+PendingRows writer_pending_rows(const Writer *writer, size_t index) {
+    const OpenShard *shard = writer->shards.touched.items[index];
+    return (PendingRows){shard->writer.shard.id, &shard->pending};
+}
+
+uint64_t writer_pending_revision(const Writer *writer) {
+    return writer->shards.revision + writer->rollbacks;
+}
+
+bool writer_check_pending_schema(const Writer *writer, const WalSchema *schema, Error *error) {
+    return !writer_has_pending_rows(writer) ||
+           wal_schema_check_same(writer->rules.schema, schema, writer->store->uri, error);
+}

@@ -1,0 +1,190 @@
+// Turns a MemTable into an SSTable in four steps: freeze, build, upload and publish.
+#include "memwal/sstable/sstable.h"
+#include "memwal/writer/shard/shard_writer.h"
+#include "util/random.h"
+
+#include <stdio.h>
+
+enum {
+    PUBLISH_ATTEMPTS = 10
+};
+
+typedef struct {
+    ShardWriter *writer;
+    ShardManifest latest;
+    FlushedSstable *sstable;
+    const char *directory; // the SSTable's key
+    SstableFiles files;
+    StoreRequest *uploads; // one for each file, once they have been tried
+    Publication publication;
+    Arena memory;
+} ShardFlush;
+
+// Readers pass over every generation up to the compaction mark, so never go back below it, even
+// where the shard's directory was deleted and its count began again.
+static uint64_t next_generation(const ShardFlush *flush) {
+    const ShardWriter *writer = flush->writer;
+    const Pb__ShardManifest *latest = flush->latest.message;
+    const uint64_t *mark = mem_wal_compacted_generation(&writer->rules->index, writer->shard.id);
+    uint64_t used = mark ? *mark : 0;
+    for (size_t i = 0; i < latest->n_sstables; i++)
+        used = size_max(used, latest->sstables[i]->generation);
+    return size_max(latest->current_generation, size_min(used, INT64_MAX) + 1);
+}
+
+// Decides which rows the SSTable holds, and what it is called.
+static bool freeze(ShardFlush *flush, Error *error) {
+    ShardWriter *writer = flush->writer;
+    const MemTable *rows = &writer->memtable;
+    uint32_t prefix;
+    if (!shard_writer_find_end(writer, error) ||
+        !shard_writer_confirm(writer, &flush->memory, &flush->latest, error) ||
+        !shard_writer_catch_up(writer, error))
+        return false;
+    if (rows->row_count == 0)
+        return true;
+    if (!random_fill(&prefix, sizeof prefix, error))
+        return false;
+    FlushedSstable *sstable = flush->sstable;
+    sstable->generation = next_generation(flush);
+    sstable->path = sstable_directory_name(prefix, sstable->generation);
+    sstable->sizes = measure_batches(rows->batches.items, rows->batches.count,
+                                     size_rule_of(writer->rules->index.details));
+    flush->directory =
+        sstable_directory_key(writer->shard, sstable->path.text, &flush->memory, error);
+    return flush->directory != NULL;
+}
+
+static bool build(ShardFlush *flush, Error *error) {
+    const WriteRules *rules = flush->writer->rules;
+    const MemTable *rows = &flush->writer->memtable;
+    return sstable_build(rules->snapshot, &rules->schema->stored, rows->batches.items,
+                         rows->batches.count, &flush->files, error);
+}
+
+static bool upload(ShardFlush *flush, Error *error) {
+    size_t count = flush->files.list.count;
+    StoreRequest *writes = ARENA_ARRAY(&flush->memory, StoreRequest, count);
+    if (!writes)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        const SstableFile *file = &flush->files.list.items[i];
+        const char *key = arena_printf(&flush->memory, "%s/%s", flush->directory, file->name);
+        if (!key)
+            return fail_no_memory(error);
+        writes[i] = (StoreRequest){.operation = STORE_WRITE, .key = key, .content = &file->content};
+    }
+    flush->uploads = writes;
+    return store_run_all(flush->writer->store, writes, count, error);
+}
+
+// Lance's next claim looks for the end of the WAL from the entry at the cursor.
+static bool sync_cursor_entry(ShardWriter *writer, Error *error) {
+    uint64_t cursor = writer->memtable.through;
+    ShardKey key = wal_entry_key(writer->shard, cursor);
+    StoreRequest sync = {.operation = STORE_SYNC, .key = key.text};
+    return !writer->store->traits.needs_sync || writer->durable_through >= cursor ||
+           store_run_all(writer->store, &sync, 1, error) ||
+           shard_writer_blame_successor(writer, error);
+}
+
+// A size of zero is recorded as absent, as Lance does.
+static Pb__Sstable entry_of(FlushedSstable *sstable) {
+    Pb__Sstable entry = PB__SSTABLE__INIT;
+    entry.has_generation = true;
+    entry.generation = sstable->generation;
+    entry.path = sstable->path.text;
+    entry.in_memory_bytes = sstable->sizes.in_memory_bytes;
+    entry.has_in_memory_bytes = entry.in_memory_bytes != 0;
+    entry.physical_rows = sstable->sizes.physical_rows;
+    entry.has_physical_rows = entry.physical_rows != 0;
+    entry.primary_key_bytes = sstable->sizes.primary_key_bytes;
+    entry.has_primary_key_bytes = entry.primary_key_bytes != 0;
+    return entry;
+}
+
+static bool publish_once(ShardFlush *flush, Error *error) {
+    const Pb__ShardManifest *latest = flush->latest.message;
+    Pb__Sstable entry = entry_of(flush->sstable);
+    Pb__ShardManifest next = *latest;
+    next.sstables = ARENA_ARRAY(&flush->memory, Pb__Sstable *, latest->n_sstables + 1);
+    if (!next.sstables)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < latest->n_sstables; i++)
+        next.sstables[i] = latest->sstables[i];
+    next.sstables[next.n_sstables++] = &entry;
+    next.has_current_generation = next.has_replay_after = next.has_last_seen = true;
+    next.current_generation = entry.generation + 1;
+    next.replay_after = flush->writer->memtable.through;
+    next.last_seen = size_max(next.last_seen, next.replay_after);
+    return shard_writer_publish(flush->writer, &flush->latest, &next, &flush->publication, error);
+}
+
+// Only a vacuum, or an earlier flush of ours that seemed to fail, can get in between unfenced.
+static bool publish(ShardFlush *flush, Error *error) {
+    uint64_t cursor = flush->latest.message->replay_after;
+    for (int attempt = 1; !publish_once(flush, error); attempt++) {
+        if (error->kind != ERROR_TAKEN || attempt == PUBLISH_ATTEMPTS ||
+            !shard_writer_confirm(flush->writer, &flush->memory, &flush->latest, error))
+            return false;
+        if (flush->latest.message->replay_after != cursor ||
+            next_generation(flush) != flush->sstable->generation)
+            return fail(error, "%s: the shard's manifest moved on during the flush; flush again",
+                        flush->writer->store->uri);
+    }
+    return true;
+}
+
+// Removes the directories between the SSTable's own and a file, deepest first, as far as they are
+// empty.
+static void remove_directories(const ShardFlush *flush, const char *file) {
+    char key[LIMIT_PATH_BYTES];
+    snprintf(key, sizeof key, "%s", file);
+    StoreRequest removal = {.operation = STORE_DELETE_DIRECTORY, .key = key};
+    for (char *slash; removal.error.kind == ERROR_NONE &&
+                      (slash = strrchr(key + strlen(flush->directory), '/'));) {
+        *slash = 0;
+        store_run(flush->writer->store, &removal, 1);
+    }
+}
+
+// What cannot be deleted now is left to a vacuum. An interrupt may be why the flush failed, and
+// stops this only where it would mean waiting for a network.
+static void discard_uploads(const ShardFlush *flush) {
+    Store *store = flush->writer->store;
+    Interrupt interrupt = store->interrupt;
+    size_t count = flush->uploads ? flush->files.list.count : 0;
+    for (size_t i = 0; i < count; i++)
+        flush->uploads[i] = (StoreRequest){.operation = STORE_DELETE, .key = flush->uploads[i].key};
+    if (store->traits.cheap_requests)
+        store->interrupt = (Interrupt){0};
+    store_run(store, flush->uploads, count);
+    for (size_t i = 0; store->traits.has_directories && i < count; i++)
+        remove_directories(flush, flush->uploads[i].key);
+    store->interrupt = interrupt;
+}
+
+// A manifest that may exist may also turn up later, and then an entry that names the SSTable's
+// generation would be skipped. The next generation is right either way.
+static void clean_up_after_failure(ShardFlush *flush) {
+    ShardWriter *writer = flush->writer;
+    if (!flush->publication.may_exist)
+        discard_uploads(flush);
+    else if (writer->tag)
+        writer->tag = size_max(writer->tag, flush->sstable->generation + 1);
+}
+
+bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, Error *error) {
+    ShardFlush flush = {.writer = writer, .sstable = flushed};
+    *flushed = (FlushedSstable){.shard = writer->shard.id};
+    bool ok = freeze(&flush, error);
+    if (ok && flush.directory) {
+        ok = build(&flush, error) && upload(&flush, error) && sync_cursor_entry(writer, error) &&
+             publish(&flush, error);
+        if (!ok)
+            clean_up_after_failure(&flush);
+    }
+    sstable_files_free(&flush.files);
+    arena_free(&flush.memory);
+    return ok;
+}

@@ -1,0 +1,69 @@
+// The inside of a Writer. Each file uses only those before it: pending.c keeps the transaction's
+// rows, preconditions.c what it has read, refresh.c follows the base table, and then come commit.c,
+// flush.c and writer.c.
+#pragma once
+
+#include "memwal/writer/router.h"
+#include "memwal/writer/waves.h"
+#include "memwal/writer/writer.h"
+#include "table/watch.h"
+
+// Consecutive pending rows of one shard.
+typedef struct {
+    OpenShard *shard;
+    size_t row_count;
+} PendingRun;
+
+typedef struct {
+    VECTOR(PendingRun) runs;
+    KeyMoves moves;
+    size_t row_count;
+    size_t byte_count;
+    size_t batch_count;
+    bool needs_sync; // some row came with the option to sync
+} Pending;
+
+typedef struct {
+    KeySet shard_ids;
+    VECTOR(uint64_t) wal_ends; // by the numbers of those ids
+    BaseCondition *base;
+    bool shards_replaced; // since they were read
+} Preconditions;
+
+struct Writer {
+    Store *store;
+    WriteRules rules; // its schema is NULL until the first refresh
+    TableWatch watch;
+    Instant verified_at;   // when the rules and the claims were last found to hold
+    WriterOptions options; // of the latest row
+    ShardSet shards;
+    Router router;
+    bool flush_owed; // an automatic flush failed
+
+    Pending pending;
+    Preconditions preconditions;
+    uint64_t rows_done; // rows of earlier commits, so that a mark never means two things
+    uint64_t rollbacks;
+};
+
+// Drops every pending row, and the shards that were only looked at.
+void pending_drop(Writer *writer);
+
+// NULL if the transaction has not read the shard.
+uint64_t *preconditions_wal_end(Preconditions *preconditions, ShardId shard);
+bool preconditions_exist(const Preconditions *preconditions);
+void preconditions_clear(Preconditions *preconditions);
+
+// Loads the table's latest version. If that changes how rows are written while some are pending,
+// they are dropped and it fails, so only a commit may call it then.
+MUST_USE bool writer_refresh(Writer *writer, Error *error);
+// Fails unless the shards are still ours.
+MUST_USE bool writer_verify_claims(Writer *writer, OpenShard *const *shards, size_t count,
+                                   Error *error);
+// The same, and refreshes if the table has a new version, which may free the shards.
+MUST_USE bool writer_verify(Writer *writer, OpenShard *const *shards, size_t count, Error *error);
+// Whether to verify ahead of a write as well as after it.
+bool writer_should_look_first(const Writer *writer);
+
+// Flushes until the MemTables are within their limits, and otherwise leaves a flush owed.
+MUST_USE bool writer_flush_excess(Writer *writer, Error *error);

@@ -1,0 +1,19 @@
+// Joins a RowTable's writer to SQLite's transactions and savepoints.
+#pragma once
+
+#include "sqlite/rows/table.h"
+
+// Call in xUpdate before each row. Gives the writer, ready for the table's rows, or NULL.
+MUST_USE Writer *transaction_writer(RowTable *table, Error *error);
+
+// The value borrows from SQLite's. False when memory runs out.
+MUST_USE bool transaction_read_value(sqlite3_value *source, Value *value);
+
+// The module's callbacks of the same names.
+int transaction_begin(sqlite3_vtab *vtab);
+int transaction_sync(sqlite3_vtab *vtab);
+int transaction_commit(sqlite3_vtab *vtab);
+int transaction_rollback(sqlite3_vtab *vtab);
+int transaction_savepoint(sqlite3_vtab *vtab, int level);
+int transaction_release(sqlite3_vtab *vtab, int level);
+int transaction_rollback_to(sqlite3_vtab *vtab, int level);
