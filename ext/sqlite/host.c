@@ -1,3 +1,4 @@
+// Interrupts, errors and trust, as the host's SQLite offers them.
 #include "sqlite/host.h"
 
 #include "util/text.h"
@@ -15,17 +16,61 @@ Interrupt host_interrupt(sqlite3 *db) {
     return (Interrupt){interrupts_parser, db};
 }
 
+// What R-tree and FTS5 ask as they connect, up to the quote that closes the names.
+static const struct {
+    const char *opening, *names;
+} shadow_queries[] = {
+    {"SELECT length(data) FROM '", "%q'.'%q_node'"},
+    {"SELECT stat FROM '", "%q'.sqlite_stat1 WHERE tbl = '%q_rowid'"},
+    {"SELECT k, v FROM '", "%q'.'%q_config'"},
+};
+
+// Whether `text` starts with the names of a shadow table of one of the database's R-trees or FTS5
+// tables. Where that cannot be found out, it is taken to.
+static bool names_shadow_table(sqlite3 *db, const char *database, const char *names,
+                               const char *text) {
+    size_t plain = strcspn(database, "'");
+    if (sqlite3_strnicmp(text, database, (int)plain) != 0 || text[plain] != '\'')
+        return false;
+    char *sql = sqlite3_mprintf("SELECT name, sql FROM \"%w\".sqlite_schema", database);
+    sqlite3_stmt *objects = NULL;
+    int code = sql ? sqlite3_prepare_v2(db, sql, -1, &objects, NULL) : SQLITE_NOMEM;
+    bool found = false;
+    while (objects && !found && (code = sqlite3_step(objects)) == SQLITE_ROW) {
+        const char *definition = (const char *)sqlite3_column_text(objects, 1);
+        if (definition && sqlite3_strlike("%virtual%using%rtree%", definition, 0) != 0 &&
+            sqlite3_strlike("%virtual%using%fts5%", definition, 0) != 0 &&
+            sqlite3_strlike("%virtual%using%geopoly%", definition, 0) != 0)
+            continue;
+        char *expected = sqlite3_mprintf(names, database, sqlite3_column_text(objects, 0));
+        found = !expected || sqlite3_strnicmp(text, expected, (int)strlen(expected)) == 0;
+        sqlite3_free(expected);
+    }
+    sqlite3_finalize(objects);
+    sqlite3_free(sql);
+    return found || code != SQLITE_DONE;
+}
+
+static bool is_shadow_query(sqlite3 *db, const char *sql) {
+    for (size_t i = 0; i < COUNT_OF(shadow_queries); i++) {
+        if (!text_starts_with(sql, shadow_queries[i].opening))
+            continue;
+        const char *database, *rest = sql + strlen(shadow_queries[i].opening);
+        for (int number = 0; (database = sqlite3_db_name(db, number)); number++)
+            if (names_shadow_table(db, database, shadow_queries[i].names, rest))
+                return true;
+    }
+    return false;
+}
+
 // R-tree and FTS5 query their shadow tables as soon as a file's schema is listed. SQLite trusts
 // those statements like the user's own, and a stranger's file can put us behind the names. No
 // interface tells who prepared a statement, so they are known by their text.
 bool host_check_not_connecting(sqlite3 *db, Error *error) {
-    static const char *const openings[] = {"SELECT length(data) FROM '", "SELECT stat FROM '",
-                                           "SELECT k, v FROM '"};
     for (sqlite3_stmt *statement = NULL; (statement = sqlite3_next_stmt(db, statement));) {
         const char *sql = sqlite3_stmt_busy(statement) ? sqlite3_sql(statement) : NULL;
-        for (size_t i = 0; sql && i < COUNT_OF(openings); i++)
-            if (text_starts_with(sql, openings[i]))
-                return fail(error, "a Lance table cannot be the shadow table of an R-tree or FTS5");
+        if (sql && is_shadow_query(db, sql))
+            return fail(error, "a Lance table cannot be the shadow table of an R-tree or FTS5");
     }
     return true;
 }

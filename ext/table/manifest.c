@@ -16,21 +16,17 @@ enum {
     LAST_OPERATION = 199
 };
 
-typedef struct {
-    uint64_t start, end;
-} Span;
-
 // Every section is a length and a message.
-static bool find_section(Window *file, uint64_t offset, Span *span, Error *error) {
+static bool find_section(Window *file, uint64_t offset, FileSpan *span, Error *error) {
     Bytes view;
     if (!window_view(file, offset, LENGTH_SIZE, &view, error))
         return false;
-    *span = (Span){offset + LENGTH_SIZE, offset + LENGTH_SIZE + load_u32(view.data)};
+    *span = (FileSpan){offset + LENGTH_SIZE, offset + LENGTH_SIZE + load_u32(view.data)};
     return span->end <= file->info.size - FOOTER_SIZE ||
            window_damaged(file, "a section runs past the end of the file", error);
 }
 
-static bool find_message(Manifest *manifest, Span *span, Error *error) {
+static bool find_message(Manifest *manifest, FileSpan *span, Error *error) {
     Window *file = &manifest->file;
     uint64_t size = file->info.size;
     if (size > LIMIT_MANIFEST_BYTES) {
@@ -53,7 +49,7 @@ static bool find_message(Manifest *manifest, Span *span, Error *error) {
             window_damaged(file, "the message does not end at the footer", error));
 }
 
-static bool keep_field(Manifest *manifest, Span field, Error *error) {
+static bool keep_field(Manifest *manifest, FileSpan field, Error *error) {
     Bytes view;
     if (manifest->other_fields.size + (field.end - field.start) > LIMIT_MESSAGE_BYTES) {
         fail(error, "apart from its fragments, it is over the message size limit of %zu MiB",
@@ -67,7 +63,7 @@ static bool keep_field(Manifest *manifest, Span field, Error *error) {
 }
 
 static bool decode(Manifest *manifest, Error *error) {
-    Span span;
+    FileSpan span;
     if (!find_message(manifest, &span, error))
         return false;
     for (uint64_t offset = span.start; offset < span.end;) {
@@ -79,7 +75,7 @@ static bool decode(Manifest *manifest, Error *error) {
             if (manifest->fragment_count++ == 0)
                 manifest->fragments_start = start;
             manifest->fragments_end = offset;
-        } else if (!keep_field(manifest, (Span){start, offset}, error)) {
+        } else if (!keep_field(manifest, (FileSpan){start, offset}, error)) {
             return false;
         }
     }
@@ -135,7 +131,7 @@ bool manifest_schema(Manifest *manifest, Schema *schema, Error *error) {
 }
 
 static bool decode_indices(Manifest *manifest, Error *error) {
-    Span span = {0};
+    FileSpan span = {0};
     Bytes view = {0};
     if (manifest->message->has_index_section &&
         (!find_section(&manifest->file, manifest->message->index_section, &span, error) ||
@@ -189,48 +185,71 @@ bool manifest_mem_wal(Manifest *manifest, const Pb__MemWalDetails **details, Err
     return *details || fail_in_manifest(error, manifest);
 }
 
-static bool find_operation(Window *file, Span span, uint64_t *operation, Error *error) {
-    for (uint64_t offset = span.start; offset < span.end && !*operation;) {
+static bool find_transaction(Manifest *manifest, StoredTransaction *transaction, Error *error) {
+    const Pb__Manifest *message = manifest->message;
+    if (message->has_newer_transaction_section || message->has_transaction_section) {
+        uint64_t offset = message->has_newer_transaction_section
+                              ? message->newer_transaction_section
+                              : message->transaction_section;
+        transaction->file = &manifest->file;
+        return find_section(&manifest->file, offset, &transaction->whole, error);
+    }
+    if (!message->transaction_file[0])
+        return true;
+    const char *key =
+        file_place_key(manifest_key_root(manifest->key),
+                       transaction_file_place(message->transaction_file), &manifest->memory);
+    if (!key)
+        return fail_no_memory(error);
+    if (!window_open(&transaction->own_file, manifest->file.store, key, error))
+        return error->kind == ERROR_ABSENT;
+    transaction->file = &transaction->own_file;
+    transaction->whole.end = transaction->file->info.size;
+    return true;
+}
+
+bool manifest_transaction(Manifest *manifest, StoredTransaction *transaction, Error *error) {
+    if (!find_transaction(manifest, transaction, error))
+        return false;
+    FileSpan whole = transaction->whole;
+    for (uint64_t offset = whole.start; offset < whole.end && !transaction->operation;) {
         WireField field;
-        if (!window_step(file, &offset, span.end, &field, error))
+        if (!window_step(transaction->file, &offset, whole.end, &field, error))
             return false;
-        if (field.tag >> 3 >= FIRST_OPERATION && field.tag >> 3 <= LAST_OPERATION)
-            *operation = field.tag >> 3;
+        if (field.tag >> 3 >= FIRST_OPERATION && field.tag >> 3 <= LAST_OPERATION) {
+            transaction->operation = field.tag >> 3;
+            transaction->content = (FileSpan){offset - field.length, offset};
+        }
     }
     return true;
 }
 
-static bool find_operation_in_file(Manifest *manifest, uint64_t *operation, Error *error) {
-    const char *key = file_place_key(manifest_key_root(manifest->key),
-                                     transaction_file_place(manifest->message->transaction_file),
-                                     &manifest->memory);
-    if (!key)
-        return fail_no_memory(error);
-    Window file = {0};
-    bool ok = window_open(&file, manifest->file.store, key, error) &&
-              find_operation(&file, (Span){0, file.info.size}, operation, error);
-    window_close(&file);
-    return ok || error->kind == ERROR_ABSENT;
-}
-
 bool manifest_operation(Manifest *manifest, uint64_t *operation, Error *error) {
-    const Pb__Manifest *message = manifest->message;
-    *operation = 0;
-    if (!message->has_newer_transaction_section && !message->has_transaction_section)
-        return !message->transaction_file[0] || find_operation_in_file(manifest, operation, error);
-    uint64_t offset = message->has_newer_transaction_section ? message->newer_transaction_section
-                                                             : message->transaction_section;
-    Span span;
-    return find_section(&manifest->file, offset, &span, error) &&
-           find_operation(&manifest->file, span, operation, error);
+    StoredTransaction transaction = {0};
+    bool ok = manifest_transaction(manifest, &transaction, error);
+    *operation = transaction.operation;
+    window_close(&transaction.own_file);
+    return ok;
 }
 
 const char *operation_name(uint64_t operation) {
-    static const char *const names[] = {
-        "Append",       "Delete",          "Overwrite",         "CreateIndex", "Rewrite",
-        "Merge",        "Restore",         "ReserveFragments",  "Update",      "Project",
-        "UpdateConfig", "DataReplacement", "UpdateMemWalState", "Clone",       "UpdateBases",
-        "DataOverlay"};
+    static const char *const names[] = {"Append",
+                                        "Delete",
+                                        "Overwrite",
+                                        "CreateIndex",
+                                        "Rewrite",
+                                        "Merge",
+                                        "Restore",
+                                        "ReserveFragments",
+                                        "Update",
+                                        "Project",
+                                        "UpdateConfig",
+                                        "DataReplacement",
+                                        "UpdateMemWalState",
+                                        "Clone",
+                                        "UpdateBases",
+                                        "DataOverlay",
+                                        "CompositeOperation"};
     uint64_t place = operation - FIRST_OPERATION;
     return place < COUNT_OF(names) ? names[place] : NULL;
 }

@@ -50,6 +50,23 @@ MUST_USE bool manifest_mem_wal(Manifest *manifest, const Pb__MemWalDetails **det
 // True for a MemWAL index of that older design.
 bool index_is_legacy_mem_wal(const Pb__Index *index);
 
+typedef struct {
+    uint64_t start, end;
+} FileSpan;
+
+// Where a version's transaction lies, inline or in a file of its own.
+typedef struct {
+    Window *file; // NULL if it is in neither place
+    FileSpan whole;
+    uint64_t operation; // its field number, or 0
+    FileSpan content;   // of the operation
+    Window own_file;
+} StoredTransaction;
+
+// `transaction` starts zeroed, and the caller closes its `own_file` whatever the outcome.
+MUST_USE bool manifest_transaction(Manifest *manifest, StoredTransaction *transaction,
+                                   Error *error);
+
 // The field number of the operation that made this version, from the inline transaction or its
 // file; 0 if neither is there.
 MUST_USE bool manifest_operation(Manifest *manifest, uint64_t *operation, Error *error);

@@ -89,6 +89,8 @@ def test_a_snapshot_copies_every_column_and_needs_no_extension(db, history, tmp_
     for view in VIEWS:
         expected = records(db, f"SELECT ? AS captured_at, * FROM {view}", captured_at)
         for row in expected:
+            for derived in ("sstable_uri", "stored_rows"):
+                row.pop(derived, None)
             if row.get("shard_value") is not None:
                 row["shard_value"] = str(row["shard_value"])
         assert records(plain, f"SELECT * FROM {view}_history") == expected != []

@@ -43,7 +43,7 @@ def test_functions(db):
 def test_columns_and_arguments_in_order(db, name):
     arguments, body = TABLES[name]
     visible = [(column, 0) for column in first_cells(body, "Column")]
-    hidden = [(argument, 1) for argument in [*arguments, "on_error"]]
+    hidden = [(argument, 1) for argument in [*arguments, "on_error"] if arguments]
     assert rows(db, "SELECT name, hidden FROM pragma_table_xinfo(?)", name) == visible + hidden
 
 

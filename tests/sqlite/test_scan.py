@@ -326,8 +326,7 @@ def test_a_scan_sees_one_version_and_the_next_statement_the_newest(db, tmp_path)
     dataset.insert(numbers(100, 1))
     dataset.cleanup_old_versions(timedelta(0))
     assert fragments.fetchall() == [(1,), (2,), (3,)]
-    version, error = versions.fetchall()[-1]
-    assert version == 4 and "No such file" in error
+    assert versions.fetchall()[-1] == (4, None)
     assert scalar(db, "SELECT count(*) FROM t") == 5
     assert rows(db, "SELECT version FROM lance_versions(?)", tmp_path) == [(5,)]
 

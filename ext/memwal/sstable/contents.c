@@ -72,6 +72,7 @@ static bool decode_commit(Store *store, StoreRequest *request, SstableCommit *co
               flags_check_reader(&manifest, error) && fragments_total(&manifest, &totals, error);
     if (ok) {
         const Pb__Timestamp *time = manifest.message->timestamp;
+        commit->physical_rows = totals.physical_rows;
         commit->live_rows = totals.live_rows;
         commit->has_time = time != NULL;
         commit->flushed_at = time ? (Instant){time->seconds, time->nanos} : (Instant){0};
@@ -82,7 +83,7 @@ static bool decode_commit(Store *store, StoreRequest *request, SstableCommit *co
 
 static bool read_commit(SstableContents *contents, Plan plan, Store *store, size_t item,
                         size_t count, Error *error) {
-    contents->commit = (SstableCommit){.live_rows.unknown = true};
+    contents->commit = (SstableCommit){.physical_rows.unknown = true, .live_rows.unknown = true};
     for (size_t naming = 0; naming < COUNT_OF(contents->manifests); naming++) {
         plan.old_naming = naming;
         StoreRequest *request = read_ahead(&contents->manifests[naming], store, request_manifest,

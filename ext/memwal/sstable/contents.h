@@ -12,6 +12,7 @@ typedef struct {
 } ListedSstable;
 
 typedef struct {
+    Count physical_rows;
     Count live_rows;
     bool has_time;
     Instant flushed_at;

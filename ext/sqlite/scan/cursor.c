@@ -249,6 +249,7 @@ static void narrow(Cursor *cursor) {
 
 static void describe_scan(Cursor *cursor, int plan, uint64_t used_columns) {
     Scan *scan = &cursor->scan;
+    scan->context = instance_of(cursor)->context;
     scan->uri = cursor->inputs[INPUT_URI];
     scan->argument = cursor->inputs[INPUT_ARGUMENT];
     scan->skip_errors = same_text(cursor->inputs[INPUT_ON_ERROR], "skip");
@@ -271,9 +272,10 @@ static bool start(Cursor *cursor, Error *error) {
         return true;
     }
     scan->open_error = NULL;
-    if (!scan->store && !host_check_not_connecting(instance->db, error))
+    bool must_open = !scan->store && !table->takes_no_uri;
+    if (must_open && !host_check_not_connecting(instance->db, error))
         return false;
-    if (!scan->store && !store_open(scan->uri, host_interrupt(instance->db), &scan->store, error)) {
+    if (must_open && !store_open(scan->uri, host_interrupt(instance->db), &scan->store, error)) {
         if (!table->explains_open_error || error_ends_query(error))
             return false;
         cursor->open_error = *error;
@@ -312,7 +314,7 @@ int scan_filter(sqlite3_vtab_cursor *base, int plan, const char *used_in_hex, in
         !keep_values(cursor, plan, values, &error) || !take_inputs(cursor, &error))
         return report(cursor, &error);
     describe_scan(cursor, plan, used_columns);
-    if (!cursor->scan.uri)
+    if (!cursor->scan.uri && !instance_of(cursor)->table->takes_no_uri)
         return SQLITE_OK;
     return start(cursor, &error) ? scan_next(base) : report_unless_skipped(cursor, &error);
 }

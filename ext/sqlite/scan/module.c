@@ -32,9 +32,9 @@ bool scan_check_inputs(const ScanTable *table, const char *const *inputs, Error 
 static void place_inputs(ScanInstance *instance) {
     const ScanTable *table = instance->table;
     int column = (int)table->column_count;
-    instance->columns[INPUT_URI] = column++;
+    instance->columns[INPUT_URI] = table->takes_no_uri ? -1 : column++;
     instance->columns[INPUT_ARGUMENT] = table->argument ? column++ : -1;
-    instance->columns[INPUT_ON_ERROR] = column;
+    instance->columns[INPUT_ON_ERROR] = table->takes_no_uri ? -1 : column;
     instance->columns[INPUT_KEY] = -1;
     for (size_t i = 0; table->key && i < table->column_count; i++) {
         if (strcmp(table->columns[i].name, table->key) == 0) {
@@ -62,11 +62,12 @@ static int declare_columns(sqlite3 *db, const ScanTable *table) {
     Buffer sql = {0};
     buffer_append_text(&sql, "CREATE TABLE x(");
     for (size_t i = 0; i < table->column_count; i++)
-        buffer_printf(&sql, "\"%s\" %s, ", table->columns[i].name, table->columns[i].type);
-    buffer_append_text(&sql, "uri TEXT HIDDEN, ");
+        buffer_printf(&sql, "%s\"%s\" %s", i ? ", " : "", table->columns[i].name,
+                      table->columns[i].type);
+    buffer_append_text(&sql, table->takes_no_uri ? "" : ", uri TEXT HIDDEN, ");
     if (table->argument)
         buffer_printf(&sql, "\"%s\" HIDDEN, ", table->argument);
-    buffer_append_text(&sql, "on_error TEXT HIDDEN)");
+    buffer_append_text(&sql, table->takes_no_uri ? ")" : "on_error TEXT HIDDEN)");
     const char *text = buffer_text(&sql);
     int code = text ? sqlite3_declare_vtab(db, text) : SQLITE_NOMEM;
     buffer_free(&sql);
@@ -81,8 +82,14 @@ static int disconnect(sqlite3_vtab *base) {
     return SQLITE_OK;
 }
 
+typedef struct {
+    const ScanTable *table;
+    void *context;
+    void (*release)(void *context);
+} Registration;
+
 // Touches no storage: SQLite connects with a database file's arguments before any check of trust.
-static int connect(sqlite3 *db, void *table, int count, const char *const *texts,
+static int connect(sqlite3 *db, void *registration, int count, const char *const *texts,
                    sqlite3_vtab **connected, char **message) {
     enum {
         NAMES_BEFORE_ARGUMENTS = 3 // of the module, the database and the table
@@ -91,12 +98,13 @@ static int connect(sqlite3 *db, void *table, int count, const char *const *texts
     if (!instance)
         return SQLITE_NOMEM;
     instance->db = db;
-    instance->table = table;
+    instance->table = ((const Registration *)registration)->table;
+    instance->context = ((const Registration *)registration)->context;
     place_inputs(instance);
     Error error;
     int code = parse_declared(instance, texts + NAMES_BEFORE_ARGUMENTS,
                               (size_t)(count - NAMES_BEFORE_ARGUMENTS), &error)
-                   ? declare_columns(db, table)
+                   ? declare_columns(db, instance->table)
                    : host_fail(message, &error);
     if (code == SQLITE_OK)
         *connected = &instance->base;
@@ -203,9 +211,28 @@ static const sqlite3_module module = {
     .xRowid = scan_rowid,
 };
 
+static void unregister(void *opaque) {
+    Registration *registration = opaque;
+    if (registration->release)
+        registration->release(registration->context);
+    free(registration);
+}
+
+int scan_register_with(sqlite3 *db, const ScanTable *table, void *context,
+                       void (*release)(void *)) {
+    Registration *registration = malloc(sizeof *registration);
+    if (!registration) {
+        if (release)
+            release(context);
+        return SQLITE_NOMEM;
+    }
+    *registration = (Registration){table, context, release};
+    return sqlite3_create_module_v2(db, table->name, &module, registration, unregister);
+}
+
 int scan_register(sqlite3 *db, const ScanTable *const *tables) {
     int code = SQLITE_OK;
     for (; *tables && code == SQLITE_OK; tables++)
-        code = sqlite3_create_module(db, (*tables)->name, &module, (void *)*tables);
+        code = scan_register_with(db, *tables, NULL, NULL);
     return code;
 }

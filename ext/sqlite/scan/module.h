@@ -22,6 +22,7 @@ typedef struct {
     sqlite3_vtab base;
     sqlite3 *db;
     const ScanTable *table;
+    void *context;
     int columns[INPUT_COUNT]; // where each input is, or -1
     bool key_is_text;
     // What CREATE VIRTUAL TABLE fixed, or NULL. On a fixed uri `=` only filters, so that a union
@@ -35,6 +36,9 @@ bool scan_lacks(const ScanInstance *instance, int plan, uint64_t used_columns, S
 
 // `tables` ends with NULL.
 int scan_register(sqlite3 *db, const ScanTable *const *tables);
+// For a table whose scans need more than a store. `release` may be NULL, and is called on failure
+// too.
+int scan_register_with(sqlite3 *db, const ScanTable *table, void *context, void (*release)(void *));
 
 // Refuses a malformed `at`, `manifest` or `on_error`.
 MUST_USE bool scan_check_inputs(const ScanTable *table, const char *const *inputs, Error *error);

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     Store *store;            // NULL only for a table with `explains_open_error`
     const Error *open_error; // then why; otherwise NULL
+    void *context;           // what scan_register_with was given, or NULL
     const char *uri;         // as given
     const char *argument;    // as text, numbers in decimal; NULL when not given
     bool skip_errors;        // on_error = 'skip'
@@ -47,6 +48,7 @@ struct ScanTable {
     uint64_t (*place)(const void *state);
     bool ordered; // rows come in key order, reversed for Scan.descending
 
+    bool takes_no_uri; // it reads no storage, has no hidden columns, and its Scan has no store
     bool explains_open_error; // `start` runs even when the uri is refused
 
     size_t state_size;

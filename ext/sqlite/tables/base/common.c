@@ -1,3 +1,4 @@
+// Words the paths of fields, and lists and maps as JSON.
 #include "sqlite/tables/base/common.h"
 
 #include "util/limits.h"

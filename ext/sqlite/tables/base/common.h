@@ -9,7 +9,7 @@
 #define AT_ARGUMENT .argument = "at", .check_argument = table_check_at
 
 extern const ScanTable lance_feature_flags, lance_versions, lance_tags, lance_branches,
-    lance_schema, lance_fragments, lance_indexes, lance_config, lance_tables;
+    lance_schema, lance_fragments, lance_indexes, lance_config, lance_tables, lance_help;
 
 static inline bool cell_count(Cell *cell, Count count) {
     return cell_optional(cell, !count.unknown, count.value);

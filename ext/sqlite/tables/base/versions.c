@@ -3,6 +3,8 @@
 // A version that a cleanup removes during the scan has NULL cells and no error.
 #include "sqlite/tables/base/common.h"
 
+#include "sqlite/powers.h"
+#include "table/details.h"
 #include "table/refs.h"
 
 enum {
@@ -20,7 +22,8 @@ enum {
     DATA_BYTES,
     MANIFEST_BYTES,
     ERROR_TEXT,
-    WRITER_LIBRARY
+    WRITER_LIBRARY,
+    DETAILS
 };
 
 static const ScanColumn columns[] = {
@@ -39,6 +42,7 @@ static const ScanColumn columns[] = {
     [MANIFEST_BYTES] = {"manifest_bytes", "INTEGER"},
     [ERROR_TEXT] = {"error", "TEXT"},
     [WRITER_LIBRARY] = {"writer_library", "TEXT"},
+    [DETAILS] = {"details", "TEXT"},
 };
 
 // The outcome of a step that is done at most once for a row.
@@ -119,6 +123,15 @@ static bool operation(State *state, Cell *cell) {
                                    : cell_printf(cell, "Unknown(%" PRIu64 ")", number));
 }
 
+static bool details(State *state, Cell *cell) {
+    JsonWriter json = cell_begin_json(cell);
+    bool ok =
+        transaction_details(&state->manifest, power_is_granted(POWER_ROWS), &json, &state->problem);
+    if (!ok || (!cell->text.size && !cell->text.failed))
+        cell_null(cell);
+    return ok;
+}
+
 static bool writer_version(const Pb__WriterVersion *writer, Cell *cell) {
     if (!writer || !writer->version[0])
         return true;
@@ -158,6 +171,8 @@ static bool manifest_cell(State *state, int index, Cell *cell) {
         return !time || cell_instant(cell, (Instant){time->seconds, time->nanos});
     case OPERATION:
         return operation(state, cell);
+    case DETAILS:
+        return details(state, cell);
     case WRITER_VERSION:
         return writer_version(message->writer_version, cell);
     case WRITER_LIBRARY:

@@ -1,3 +1,4 @@
+// The list of the MemWAL tables.
 #include "sqlite/tables/catalog.h"
 
 #include "sqlite/tables/shards/shard_scan.h"

@@ -1,3 +1,4 @@
+// Starts and steps the walk over the shard manifests that a query selects.
 #include "sqlite/tables/shards/shard_scan.h"
 
 #include "table/table.h"

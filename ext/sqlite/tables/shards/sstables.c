@@ -2,6 +2,7 @@
 #include "memwal/shard/backlog.h"
 #include "memwal/sstable/contents.h"
 #include "sqlite/tables/shards/shard_scan.h"
+#include "store/uri.h"
 
 enum {
     SHARD_ID,
@@ -16,6 +17,8 @@ enum {
     DISK_BYTES,
     LIVE_ROWS,
     FLUSHED_AT,
+    SSTABLE_URI,
+    STORED_ROWS,
 };
 
 static const ScanColumn columns[] = {
@@ -31,13 +34,15 @@ static const ScanColumn columns[] = {
     [DISK_BYTES] = {"disk_bytes", "INTEGER"},
     [LIVE_ROWS] = {"live_rows", "INTEGER"},
     [FLUSHED_AT] = {"flushed_at", "TEXT"},
+    [SSTABLE_URI] = {"sstable_uri", "TEXT"},
+    [STORED_ROWS] = {"stored_rows", "INTEGER"},
 };
 
 typedef struct {
     ShardScan shards;
-    size_t entry;        // in the current manifest
-    size_t row_in_batch; // among the entries of all the manifests of the batch
-    Buffer listed;       // ListedSstable: those entries, once a column needs their directories
+    size_t entry;                 // in the current manifest
+    size_t row_in_batch;          // among the entries of all the manifests of the batch
+    VECTOR(ListedSstable) listed; // those entries, once a column needs their directories
     SstableContents contents;
 } State;
 
@@ -54,7 +59,7 @@ static bool next(void *opaque, bool *found, Error *error) {
         state->entry = 0;
         if (shards->item == 0) {
             state->row_in_batch = 0;
-            buffer_truncate(&state->listed, 0);
+            state->listed.count = 0;
             sstable_contents_free(&state->contents);
         }
     }
@@ -68,20 +73,21 @@ static bool list_batch(State *state, Error *error) {
          manifest++) {
         for (size_t i = 0; i < manifest->message->n_sstables; i++) {
             ListedSstable listed = {manifest, manifest->message->sstables[i]};
-            buffer_append(&state->listed, &listed, sizeof listed);
+            if (!VECTOR_APPEND(&state->listed, listed))
+                return fail_no_memory(error);
         }
     }
-    return buffer_check(&state->listed, error);
+    return true;
 }
 
 // Kept apart, so that the cheap columns do not pay for its stack frame.
 __attribute__((noinline)) static bool directory_column(State *state, int index, Cell *cell,
                                                        Error *error) {
-    if (state->listed.size == 0 && !list_batch(state, error))
+    if (state->listed.count == 0 && !list_batch(state, error))
         return false;
     Store *store = state->shards.scan->store;
-    const ListedSstable *list = BUFFER_ITEMS(&state->listed, ListedSstable);
-    size_t row = state->row_in_batch, count = BUFFER_COUNT(&state->listed, ListedSstable);
+    const ListedSstable *list = state->listed.items;
+    size_t row = state->row_in_batch, count = state->listed.count;
     Count bytes;
     if (index == DISK_BYTES)
         return sstable_disk_bytes(&state->contents, store, list, row, count, &bytes, error) &&
@@ -89,9 +95,22 @@ __attribute__((noinline)) static bool directory_column(State *state, int index, 
     SstableCommit commit;
     if (!sstable_commit(&state->contents, store, list, row, count, &commit, error))
         return false;
-    if (index == LIVE_ROWS)
-        return cell_optional(cell, !commit.live_rows.unknown, commit.live_rows.value);
-    return !commit.has_time || cell_instant(cell, commit.flushed_at);
+    if (index == FLUSHED_AT)
+        return !commit.has_time || cell_instant(cell, commit.flushed_at);
+    Count rows = index == LIVE_ROWS ? commit.live_rows : commit.physical_rows;
+    return cell_optional(cell, !rows.unknown, rows.value);
+}
+
+// NULL for a path that would lead out of the shard.
+static bool uri_column(const ShardScan *shards, const Pb__Sstable *entry, Cell *cell,
+                       Error *error) {
+    Arena arena = {0};
+    const char *key = sstable_directory_key(shards->manifest->shard, entry->path, &arena, error);
+    const char *uri = key ? uri_join(shards->scan->store->uri, key, &arena) : NULL;
+    bool ok = key ? uri || fail_no_memory(error) : !error_ends_query(error);
+    cell_text(cell, uri);
+    arena_free(&arena);
+    return ok;
 }
 
 static uint64_t place(const void *opaque) {
@@ -120,6 +139,8 @@ static bool column(void *opaque, int index, Cell *cell, Error *error) {
         return cell_optional(cell, entry->has_physical_rows, entry->physical_rows);
     case PRIMARY_KEY_BYTES:
         return cell_optional(cell, entry->has_primary_key_bytes, entry->primary_key_bytes);
+    case SSTABLE_URI:
+        return uri_column(&state->shards, entry, cell, error);
     case COMPACTED:
         return cell_integer(cell, sstable_is_compacted(entry, state->shards.compacted_generation));
     default:
@@ -130,7 +151,7 @@ static bool column(void *opaque, int index, Cell *cell, Error *error) {
 static void stop(void *opaque) {
     State *state = opaque;
     sstable_contents_free(&state->contents);
-    buffer_free(&state->listed);
+    VECTOR_FREE(&state->listed);
     shard_scan_stop(&state->shards);
 }
 
