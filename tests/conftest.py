@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support.extension import REFERENCE_TABLES, connect
+from support.extension import connect, reference_table, reference_table_names
 from support.oracle import create_table
 from support.releases import NEWEST, RUNNING
 from support.storage.fixtures import (  # noqa: F401
@@ -36,13 +36,13 @@ def db():
 
 @pytest.fixture
 def reference_copy(tmp_path):
-    """Gives a writable copy of a reference table, where those exist."""
-    if not REFERENCE_TABLES.is_dir():
-        pytest.skip("the reference tables are not beside this checkout")
+    """Gives a writable copy of a reference table."""
 
     def copy(name):
+        if name not in reference_table_names():
+            pytest.skip("that reference table is not beside this checkout")
         target = tmp_path / f"{name}.lance"
-        shutil.copytree(REFERENCE_TABLES / target.name, target, copy_function=shutil.copyfile)
+        shutil.copytree(reference_table(name), target, copy_function=shutil.copyfile)
         for directory in [target, *(path for path in target.rglob("*") if path.is_dir())]:
             directory.chmod(0o755)
         return target

@@ -1,151 +1,62 @@
-"""Remakes the committed tables in tests/fixtures with real Lance.
+"""Remakes the committed tables with real Lance.
 
-    build/venv/bin/python tests/make_fixtures.py
+    build/venv/bin/python tests/make_fixtures.py [PATTERN...]
 
-Each step runs in a process of its own, under the release that it names. Other releases are
-installed under build/. Names and times differ from run to run; rows and sizes do not.
+A pattern such as 'reference/*' picks some. Each step runs in a process of its own, under the
+release that it names, which is installed under build/. Names and times differ from run to run;
+rows and sizes do not.
 """
 
 import os
-import random
 import shutil
 import subprocess
 import sys
-from datetime import datetime, timedelta
+from fnmatch import fnmatch
+from importlib import import_module
 from pathlib import Path
 
-import lance
-import pyarrow as pa
-from support.shard_ids import bucket_shard_id
-
 TESTS = Path(__file__).resolve().parent
-FIXTURES = TESTS / "fixtures"
-PINNED = None  # the release in tests/requirements.txt
-
-# support.oracle needs the pinned release, so these three are spelled out again.
-UNSHARDED = "aa48498d-ac91-59e2-8452-69f46010ace2"
-KEY = {"nullable": False, "metadata": {"lance-schema:unenforced-primary-key": "true"}}
-SIMPLE = pa.schema(
-    [pa.field("id", pa.int64(), **KEY), ("name", pa.string()), ("score", pa.float64())]
-)
-
-EVENTS = pa.schema(
-    [
-        pa.field("event_id", pa.int64(), **KEY),
-        ("kind", pa.string()),
-        ("user_id", pa.int64()),
-        ("amount", pa.float64()),
-        ("occurred_at", pa.timestamp("us")),
-    ]
-)
-BUCKETS = 4
-
-# Closing a writer flushes it. Those kept here die with the process and leave a WAL tail.
-abandoned_writers = []
+DESCRIBE = ("15.0.0", "expected.write_expected")
 
 
-def write(table, shard, *batches, flush=True):
-    writer = lance.dataset(table).mem_wal_writer(
-        shard, durable_write=True, max_wal_flush_interval_ms=1
-    )
-    for batch in batches:
-        writer.put(batch)
-    if flush:
-        writer.close()
-    else:
-        abandoned_writers.append(writer)
+def reference(*steps):
+    return [*steps, DESCRIBE]
 
 
-def simple(*tuples):
-    return pa.Table.from_pylist([dict(zip(SIMPLE.names, t, strict=True)) for t in tuples], SIMPLE)
-
-
-def small_table(table):
-    lance.write_dataset(simple((1, "one", 1.0), (2, "two", 2.0)), table).initialize_mem_wal(
-        unsharded=True
-    )
-    write(table, UNSHARDED, simple((2, "two again", 2.5), (3, "three", 3.0)))
-    tail = simple((4, "four", 4.0), (5, None, 5.0)), simple((4, "four again", 4.5))
-    write(table, UNSHARDED, *tail, flush=False)
-
-
-def event(event_id):
-    chance = random.Random(event_id)
-    [kind] = chance.choices(["view", "click", "add_to_cart", "purchase"], [10, 6, 2, 1])
-    return {
-        "event_id": event_id,
-        "kind": kind,
-        "user_id": chance.randrange(1, 200),
-        "amount": chance.randrange(300, 20000) / 100 if kind == "purchase" else None,
-        "occurred_at": datetime(2026, 3, 2, 8) + timedelta(seconds=7 * event_id),
-    }
-
-
-def events(first, count):
-    return pa.Table.from_pylist([event(i) for i in range(first, first + count)], EVENTS)
-
-
-def bucket_events(table, bucket, first, count):
-    """Those of the events that Lance routes to the bucket."""
-    from lance.mem_wal import evaluate_sharding_spec
-
-    dataset = lance.dataset(table)
-    [spec] = dataset.mem_wal_index_details()["sharding_specs"]
-    [batch] = events(first, count).to_batches()
-    routed = evaluate_sharding_spec(batch, spec, dataset.lance_schema).column(0).to_pylist()
-    return pa.Table.from_batches([batch.filter(pa.array([b == bucket for b in routed]))])
-
-
-def write_bucket(table, bucket, *ranges, flush=True):
-    batches = [bucket_events(table, bucket, *span) for span in ranges]
-    write(table, bucket_shard_id(bucket), *batches, flush=flush)
-
-
-def events_start(table):
-    lance.write_dataset(events(1, 600), table)
-    dataset = lance.write_dataset(events(601, 400), table, mode="append")
-    dataset.create_scalar_index("kind", "BITMAP")
-    dataset.tags.create("before-mem-wal", dataset.version)
-    dataset.initialize_mem_wal(bucket_column="event_id", num_buckets=BUCKETS)
-    for bucket in range(BUCKETS):
-        write_bucket(table, bucket, (1001, 200))
-
-
-def compact(table, bucket, generation, *ranges):
-    from lance.mem_wal import CompactedSsTable
-
-    rows = pa.concat_tables(bucket_events(table, bucket, *span) for span in ranges)
-    merge = lance.dataset(table).merge_insert("event_id")
-    merge = merge.when_matched_update_all().when_not_matched_insert_all()
-    merge.mark_sstables_as_compacted([CompactedSsTable(bucket_shard_id(bucket), generation)])
-    merge.execute(rows)
-
-
-def events_continue(table):
-    write_bucket(table, 0, (1201, 200), (1401, 200))
-    write_bucket(table, 0, (1601, 600), (2101, 300))  # some events arrive twice
-    write_bucket(table, 0, (2401, 1200))
-    write_bucket(table, 1, (1201, 400))
-    write_bucket(table, 2, (1201, 400))
-    compact(table, 1, 1, (1001, 200))
-    lance.dataset(table).optimize.optimize_indices()
-    compact(table, 2, 2, (1001, 200), (1201, 400))
-    lance.dataset(table).delete("user_id = 42 AND event_id <= 1000")
-    write_bucket(table, 1, (1601, 100), (1701, 60), flush=False)
-
-
-STEPS = [
-    ("wal_lance8.lance", "8.0.0", small_table),
-    ("wal_lance10.lance", "10.0.0", small_table),
-    ("wal_lance15.lance", "15.0.0", small_table),
-    ("events.lance", "10.0.0", events_start),
-    ("events.lance", PINNED, events_continue),
-]
+# For each path below tests/, its steps: a release of Lance, and a function in tests/recipes.
+RECIPES = {
+    "fixtures/wal_lance8.lance": [("8.0.0", "demo.small_table")],
+    "fixtures/wal_lance10.lance": [("10.0.0", "demo.small_table")],
+    "fixtures/wal_lance15.lance": [("15.0.0", "demo.small_table")],
+    "fixtures/events.lance": [("10.0.0", "demo.events_start"), ("13.0.0", "demo.events_continue")],
+    "reference/lance0_7_uncounted.lance": reference(("0.7.5", "old.with_a_deletion")),
+    "reference/lance0_9_legacy.lance": reference(("0.9.18", "old.dictionary_and_nesting")),
+    "reference/lance0_10_reused_ids.lance": reference(("0.10.5", "old.reused_field_ids")),
+    "reference/lance0_38_deletions.lance": reference(("0.38.3", "old.both_kinds_of_deletion")),
+    "reference/lance0_38_cleaned.lance": reference(("0.38.3", "old.cleaned_up")),
+    "reference/lance0_38_stable.lance": reference(("0.38.3", "old.stable_row_ids")),
+    "reference/lance7_unwritten.lance": reference(("7.0.0", "shards.unwritten_buckets")),
+    "reference/lance13_unwritten.lance": reference(("13.0.0", "shards.unwritten")),
+    "reference/lance13_identity.lance": reference(("13.0.0", "shards.identity_with_a_tail")),
+    "reference/lance13_indexed.lance": reference(("13.0.0", "shards.maintained_indexes")),
+    "reference/lance13_tail_only.lance": reference(
+        ("13.0.0", "shards.unwritten"), *[("13.0.0", "shards.leave_a_tail")] * 3
+    ),
+    "reference/lance13_after_10.lance": reference(
+        ("10.0.0", "demo.small_table"), ("13.0.0", "shards.take_over")
+    ),
+    "reference/lance15_inline_deletions.lance": reference(("15.0.0", "flags.inline_deletions")),
+    "reference/lance15_deletion_path.lance": reference(("15.0.0", "flags.deletion_path")),
+    "reference/lance15_spilled_lineage.lance": reference(("15.0.0", "flags.spilled_lineage")),
+    "reference/lance15_managed_blobs.lance": reference(("15.0.0", "flags.managed_blobs")),
+    "reference/lance15_field_ids.lance": reference(("15.0.0", "flags.field_ids")),
+    "reference/lance15_zone_seeds.lance": reference(("15.0.0", "flags.zone_seeds")),
+    "reference/lance15_fragment_metadata.lance": reference(("15.0.0", "flags.fragment_metadata")),
+    "released": [("13.0.0", "released.with_lance_13"), ("15.0.0", "released.with_lance_15")],
+}
 
 
 def environment_with(release):
-    if release is PINNED:
-        return os.environ
     target = TESTS.parent / "build" / f"pylance-{release}"
     if not target.is_dir():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", target]
@@ -153,19 +64,23 @@ def environment_with(release):
     return {**os.environ, "PYTHONPATH": str(target)}
 
 
-def main():
-    for table in {table for table, _, _ in STEPS}:
-        shutil.rmtree(FIXTURES / table, ignore_errors=True)
-    for index, (_, release, _) in enumerate(STEPS):
-        command = [sys.executable, TESTS / "make_fixtures.py", str(index)]
-        subprocess.run(command, cwd=FIXTURES, env=environment_with(release), check=True)
+def make(path, steps):
+    shutil.rmtree(path, ignore_errors=True)
+    path.parent.mkdir(exist_ok=True)
+    for release, function in steps:
+        command = [sys.executable, TESTS / "make_fixtures.py", "--step", function, path.name]
+        subprocess.run(command, cwd=path.parent, env=environment_with(release), check=True)
+
+
+def run_step(function, name):
+    module, function = function.split(".")
+    getattr(import_module(f"recipes.{module}"), function)(name)
+    os._exit(0)  # so that no writer is closed, which would flush it
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 1:
-        main()
-    else:
-        table, release, step = STEPS[int(sys.argv[1])]
-        assert release in (PINNED, lance.__version__)
-        step(table)
-        os._exit(0)
+    if sys.argv[1:2] == ["--step"]:
+        run_step(*sys.argv[2:])
+    for path, steps in RECIPES.items():
+        if any(fnmatch(path, pattern) for pattern in sys.argv[1:] or ["*"]):
+            make(TESTS / path, steps)

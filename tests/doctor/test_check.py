@@ -35,7 +35,7 @@ from support.doctor import (
     problems,
     sstable_path,
 )
-from support.extension import FIXTURES, REFERENCE_TABLES, ROOT, reference_table_names, rows, shell
+from support.extension import FIXTURES, ROOT, reference_table, reference_table_names, rows, shell
 from support.manifests import edit_manifest
 from support.oracle import UNSHARDED, lance_flush, lance_rows
 from support.shard_files import commit_change, hint_path, mem_wal_dir, wal_path
@@ -91,10 +91,11 @@ def test_reference_tables(db, name):
         "flag_bit63": {"reader_flag_unsupported"},
         "flag_writer_only": {"writer_flag_unsupported"},
         "frag_reuse_stable": {"reader_flag_unsupported", "stable_row_ids_with_fragment_reuse"},
+        "lance0_10_reused_ids": {"fragment_invalid"},
         "old_0_10_5": {"fragment_invalid"},
         "old_0_5_9": {"data_file_missing"},
     }
-    assert set(codes(db, REFERENCE_TABLES / f"{name}.lance")) == expected.get(name, set())
+    assert set(codes(db, reference_table(name))) == expected.get(name, set())
 
 
 def test_a_refused_uri_is_a_row(db):

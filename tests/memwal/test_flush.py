@@ -31,10 +31,10 @@ SIZES = ["in_memory_bytes", "physical_rows", "primary_key_bytes"]
 BASE = [(1, "a", 1.0), (2, "b", 2.0), (3, "c", 3.0)]
 
 
-@pytest.fixture(params=["fresh", "reference"])
+@pytest.fixture(params=["fresh", "lance13_unwritten", "empty_wal"])
 def unwritten(request, tmp_path):
-    if request.param == "reference":
-        return request.getfixturevalue("reference_copy")("empty_wal")
+    if request.param != "fresh":
+        return request.getfixturevalue("reference_copy")(request.param)
     return create_table(tmp_path / "fresh.lance", base=BASE)
 
 

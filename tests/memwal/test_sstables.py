@@ -9,9 +9,9 @@ import lance
 import pytest
 from support.extension import (
     FIXTURES,
-    REFERENCE_TABLES,
     quote,
     records,
+    reference_table,
     reference_table_names,
     rows,
     scalar,
@@ -74,9 +74,9 @@ def shard_requests(sql, *parameters):
 
 @pytest.mark.parametrize("name", reference_table_names())
 def test_reference_tables(db, name):
-    expected = json.loads((REFERENCE_TABLES / f"{name}.json").read_text())
-    uri = REFERENCE_TABLES / f"{name}.lance"
-    if expected["reader_flags"] & ~0x5BF:
+    expected = json.loads(reference_table(name).with_suffix(".json").read_text())
+    uri = reference_table(name)
+    if expected["reader_flags"] & ~0x2FEDBF:
         for function in TABLES:
             with pytest.raises(sqlite3.Error, match="unsupported"):
                 rows(db, f"SELECT * FROM {function}(?)", uri)

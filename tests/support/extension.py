@@ -9,8 +9,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LANCE_SQLITE_BUILD", ROOT / "build"))
 LIBRARY = BUILD / "lance"
 FIXTURES = ROOT / "tests" / "fixtures"
-# Tables from many Lance releases with expected values. They are not part of the project.
-REFERENCE_TABLES = ROOT.parent / "shared" / "tables"
+# Tables from many Lance releases, each with a file of expected values: our own, and more that are
+# no part of the project and may lie beside it.
+REFERENCE_TABLES = [ROOT / "tests" / "reference", ROOT.parent / "shared" / "tables"]
 
 
 def connect(database=":memory:", library=LIBRARY, **options):
@@ -48,7 +49,12 @@ def shell(script, *arguments, **options):
 
 
 def reference_table_names():
-    return sorted(path.stem for path in REFERENCE_TABLES.glob("*.json"))
+    return sorted(path.stem for home in REFERENCE_TABLES for path in home.glob("*.json"))
+
+
+def reference_table(name):
+    [expected] = [path for home in REFERENCE_TABLES for path in home.glob(f"{name}.json")]
+    return expected.with_suffix(".lance")
 
 
 def _bindable(value):

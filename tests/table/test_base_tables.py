@@ -13,8 +13,8 @@ from support import manifests
 from support.base_tables import REFUSING, invent_table, lance_table, numbers
 from support.extension import (
     FIXTURES,
-    REFERENCE_TABLES,
     records,
+    reference_table,
     reference_table_names,
     rows,
     scalar,
@@ -34,7 +34,7 @@ def is_close(text, moment):
 
 @pytest.mark.parametrize("name", reference_table_names())
 def test_reference_tables(db, name):
-    uri = REFERENCE_TABLES / f"{name}.lance"
+    uri = reference_table(name)
     expected = json.loads(uri.with_suffix(".json").read_text())
     versions = records(db, "SELECT * FROM lance_versions(?)", uri)
     assert [row["version"] for row in versions] == expected["versions"]
@@ -45,7 +45,7 @@ def test_reference_tables(db, name):
     counted = all(None not in fragment.values() for fragment in expected["fragments"])
     assert versions[-1]["row_count"] == (expected["rows"] if counted else None)
 
-    if expected["reader_flags"] & ~0x5BF:
+    if expected["reader_flags"] & ~0x2FEDBF:
         assert "unsupported" in versions[-1]["error"]
         for function in REFUSING:
             with pytest.raises(sqlite3.OperationalError, match="unsupported"):
