@@ -30,6 +30,9 @@ struct Field {
     const Field **by_name;    // the members of a STRUCT that can be written, by name
     Storage storage;
     bool read_only; // it is never written, nor read from Arrow; true for TYPE_UNSUPPORTED
+    // A top-level BOOL that is no column of the table, so its id means nothing outside its file.
+    // In Arrow it goes by name alone, and is false where a stream lacks it.
+    bool is_marker;
 };
 
 // The first field at or under `field` that cannot be written, or NULL.

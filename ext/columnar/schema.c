@@ -97,9 +97,13 @@ static bool index_members(Builder *builder, Field *field, Error *error) {
     return true;
 }
 
+static const char TOO_WIDE[] = "the fixed-width values of a row pass the limit of 16 MiB";
+
 static bool resolve_type(Builder *builder, Field *field, Error *error) {
     Type item;
     type_parse(field->logical_type, &field->type, &item);
+    if (field->type.kind == TYPE_UNSUPPORTED && type_is_too_wide(field->logical_type))
+        field->refusal = TOO_WIDE;
     if (field->type.kind == TYPE_UNSUPPORTED)
         return read_only_resolve(field, builder->arena, error);
     size_t fixed_bytes = field->type.width + (size_t)field->type.dimension * item.width;
@@ -107,7 +111,7 @@ static bool resolve_type(Builder *builder, Field *field, Error *error) {
     if (!field->refusal && !has_fitting_children(field))
         field->refusal = "its child fields do not fit its type";
     if (!field->refusal && fixed_bytes > LIMIT_FIXED_ROW_BYTES - builder->fixed_bytes)
-        field->refusal = "the fixed-width values of a row pass the limit of 16 MiB";
+        field->refusal = TOO_WIDE;
     if (!field->refusal && field->type.kind == TYPE_STRUCT && !index_members(builder, field, error))
         return false;
     if (field->refusal)

@@ -136,6 +136,16 @@ void type_parse(const char *logical_type, Type *type, Type *item) {
         *type = *item = (Type){TYPE_UNSUPPORTED};
 }
 
+bool type_is_too_wide(const char *logical_type) {
+    const char *rest = logical_type;
+    const NamedType *item = skip(&rest, "fixed_size_list:") ? find_item(rest) : NULL;
+    uint32_t width = item ? item->type.width : skip(&logical_type, "fixed_size_binary:");
+    uint64_t count;
+    const char *colon = strrchr(rest, ':');
+    return width > 0 && colon && text_to_u64(bytes_of_text(colon + 1), &count) &&
+           count > LIMIT_FIXED_ROW_BYTES / width;
+}
+
 const char *type_item_name(const char *logical_type) {
     const NamedType *named =
         skip(&logical_type, "fixed_size_list:") ? find_item(logical_type) : NULL;

@@ -54,5 +54,8 @@ static inline bool type_is_number(const Type *type) {
 // FIXED_LIST, and `zone` points into `logical_type`.
 void type_parse(const char *logical_type, Type *type, Type *item);
 
+// Whether it is TYPE_UNSUPPORTED only because one value passes LIMIT_FIXED_ROW_BYTES.
+bool type_is_too_wide(const char *logical_type);
+
 // Lance's string for the item of a FIXED_LIST. It is never freed.
 const char *type_item_name(const char *logical_type);

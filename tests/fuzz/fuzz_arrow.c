@@ -42,6 +42,7 @@ static const Schema *fixed_schema(void) {
     }
     Error error;
     require(schema_build(list, COUNT_OF(list), NULL, 0, &arena, &schema, &error));
+    schema.fields[schema.field_count - 1].is_marker = true;
     return &schema;
 }
 

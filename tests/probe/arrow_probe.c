@@ -48,7 +48,11 @@ static bool build_schema(const ProbeField *fields, size_t count, Arena *arena, S
         list[i]->parent_id = fields[i].parent_id;
         list[i]->nullable = fields[i].nullable;
     }
-    return schema_build(list, count, NULL, 0, arena, schema, error);
+    if (!schema_build(list, count, NULL, 0, arena, schema, error))
+        return false;
+    for (size_t i = 0; i < schema->field_count; i++)
+        schema->fields[i].is_marker = strcmp(schema->fields[i].name, "_tombstone") == 0;
+    return true;
 }
 
 static bool recode_batch(ArrowReader *reader, const Schema *schema, StreamSink sink, Error *error) {

@@ -12,7 +12,7 @@ typedef struct {
 
 // A stream of one record batch, or of none when `batch` is NULL. `extra` is added to the schema's
 // metadata, replacing equal keys. Each field carries its own metadata and `lance:field_id`, except
-// that a top-level `_tombstone` and the item of a FIXED_LIST have no id. `out` borrows the batch's
+// that a marker and the item of a FIXED_LIST have no id. `out` borrows the batch's
 // buffers. A batch without rows is left out, since Lance cannot replay one.
 MUST_USE bool arrow_write_stream(const Schema *schema, const ArrowMetadata *extra,
                                  size_t extra_count, const Batch *batch, Rope *out, Error *error);
@@ -33,8 +33,8 @@ MUST_USE bool arrow_next_batch(ArrowReader *reader, bool *found, size_t *row_cou
 
 // Decodes the current batch, fully validated, into an empty `batch`, fitting it to that batch's
 // schema as Lance does on replay. At every level, fields are matched by `lance:field_id`, or by
-// name when the stream has no ids; a top-level `_tombstone` always by name. A field that the
-// stream lacks becomes null (`_tombstone` false), and one that the schema lacks is passed over. A
+// name when the stream has no ids; a marker always by name. A field that the
+// stream lacks becomes null (a marker false), and one that the schema lacks is passed over. A
 // different type is an error, as is a missing or null value in a field that is not nullable.
 // Where only some fields have ids, the others go by name. After a failure, only free the batch.
 MUST_USE bool arrow_decode_batch(ArrowReader *reader, Batch *batch, Error *error);

@@ -179,7 +179,7 @@ static bool fill_with_nulls(Decoder *decoder, size_t length, Column *column, Err
 static bool fill_missing(Decoder *decoder, size_t length, bool top_level, Column *column,
                          Error *error) {
     const Field *field = column->field;
-    if (top_level && field->type.kind == TYPE_BOOL && strcmp(field->name, ARROW_TOMBSTONE) == 0) {
+    if (field->is_marker) {
         buffer_append_zeros(&column->values, bitmap_size(length));
         column->length = length;
         return buffer_check(&column->values, error);

@@ -4,7 +4,7 @@
 #include "util/limits.h"
 #include "util/text.h"
 
-// Arrow counts what Lance does not: `_tombstone`, and the item of each fixed-size list.
+// Arrow counts what Lance does not: a marker, and the item of each fixed-size list.
 #define MOST_LEVELS (LIMIT_SCHEMA_DEPTH + 1)
 #define MOST_FIELDS (2 * LIMIT_SCHEMA_FIELDS + 1)
 

@@ -38,7 +38,8 @@ typedef struct {
     const StoredField *stored;
     size_t count;
     bool top_level;
-    const StoredField **sorted; // NULL when both sides have the same fields in the same order
+    const char *marker;           // the name of the wanted field that is one, or NULL
+    struct FieldIdentity *sorted; // NULL when both sides have the same fields in the same order
 } FieldMatcher;
 
 MUST_USE bool field_matcher_init(FieldMatcher *matcher, const StoredField *stored,

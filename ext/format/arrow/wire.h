@@ -6,7 +6,6 @@
 #define ARROW_CONTINUATION UINT32_MAX
 #define ARROW_FILE_MAGIC "ARROW1"
 #define ARROW_FIELD_ID_KEY "lance:field_id"
-#define ARROW_TOMBSTONE "_tombstone"
 
 enum {
     ARROW_ALIGNMENT = 8,

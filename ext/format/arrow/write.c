@@ -62,11 +62,11 @@ static void put_metadata(Buffer *out, size_t link, const Metadata *metadata) {
         put_pair(out, &link, metadata->extra[i].key, bytes_of_text(metadata->extra[i].value));
 }
 
-static void put_field_metadata(Buffer *out, size_t link, const Field *field, bool top_level) {
+static void put_field_metadata(Buffer *out, size_t link, const Field *field) {
     ArrowMetadata extra[2];
     Metadata metadata = {.extra = extra};
     char id[16];
-    if (field->id >= 0 && !(top_level && strcmp(field->name, ARROW_TOMBSTONE) == 0)) {
+    if (field->id >= 0 && !field->is_marker) {
         snprintf(id, sizeof id, "%d", field->id);
         extra[metadata.extra_count++] = (ArrowMetadata){ARROW_FIELD_ID_KEY, id};
     }
@@ -81,8 +81,7 @@ static void put_field_metadata(Buffer *out, size_t link, const Field *field, boo
     put_metadata(out, link, &metadata);
 }
 
-static bool put_fields(Buffer *out, size_t link, const Field *fields, size_t count, bool top_level,
-                       Error *error) {
+static bool put_fields(Buffer *out, size_t link, const Field *fields, size_t count, Error *error) {
     link = flat_put_links(out, link, count);
     for (size_t i = 0; i < count; i++) {
         const Field *field = &fields[i];
@@ -100,8 +99,8 @@ static bool put_fields(Buffer *out, size_t link, const Field *fields, size_t cou
         flat_put_table(out, link + i * FLAT_LINK_SIZE, slots, COUNT_OF(slots));
         flat_put_string(out, slots[FIELD_NAME].link, bytes_of_text(field->name));
         arrow_type_write(out, slots[FIELD_TYPE].link, &field->type);
-        put_field_metadata(out, slots[FIELD_METADATA].link, field, top_level);
-        if (!put_fields(out, slots[FIELD_CHILDREN].link, field->children, field->child_count, false,
+        put_field_metadata(out, slots[FIELD_METADATA].link, field);
+        if (!put_fields(out, slots[FIELD_CHILDREN].link, field->children, field->child_count,
                         error))
             return false;
     }
@@ -141,7 +140,7 @@ static bool write_schema(const Schema *schema, const Metadata *metadata, Buffer 
     FlatSlot slots[] = {[SCHEMA_FIELDS] = FLAT_LINK, [SCHEMA_METADATA] = FLAT_LINK};
     flat_put_table(flat, begin_message(flat, HEADER_SCHEMA, 0), slots, COUNT_OF(slots));
     put_metadata(flat, slots[SCHEMA_METADATA].link, metadata);
-    return put_fields(flat, slots[SCHEMA_FIELDS].link, schema->fields, schema->field_count, true,
+    return put_fields(flat, slots[SCHEMA_FIELDS].link, schema->fields, schema->field_count,
                       error) &&
            end_message(flat, out, error);
 }

@@ -39,21 +39,41 @@ static bool is_reserved(const char *key) {
     return false;
 }
 
+// Lance refuses an entry whose metadata is not the table's, unless a field differs too: then it
+// fits the whole schema. So where a key is left out, the tombstone is declared nullable.
+static bool leave_out_reserved(Schema *schema, Arena *arena, Error *error) {
+    size_t kept = 0;
+    for (size_t i = 0; i < schema->metadata_count; i++)
+        kept += !is_reserved(schema->metadata[i]->key);
+    if (kept == schema->metadata_count)
+        return true;
+    Pb__Entry **metadata = ARENA_ARRAY(arena, Pb__Entry *, kept);
+    Field *fields = ARENA_ARRAY(arena, Field, schema->field_count);
+    if (!metadata || !fields)
+        return fail_no_memory(error);
+    for (size_t i = 0, at = 0; i < schema->metadata_count; i++)
+        if (!is_reserved(schema->metadata[i]->key))
+            metadata[at++] = schema->metadata[i];
+    for (size_t i = 0; i < schema->field_count; i++) {
+        fields[i] = schema->fields[i];
+        fields[i].nullable |= fields[i].is_marker;
+    }
+    schema->metadata = metadata;
+    schema->metadata_count = kept;
+    schema->fields = fields;
+    return true;
+}
+
 bool wal_entry_encode(const Batch *batch, uint64_t epoch, uint64_t generation, Rope *entry,
                       Error *error) {
     Schema schema = *batch->schema;
-    VECTOR(Pb__Entry *) carried = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < schema.metadata_count; i++)
-        ok = is_reserved(schema.metadata[i]->key) || VECTOR_APPEND(&carried, schema.metadata[i]) ||
-             fail_no_memory(error);
-    schema.metadata = carried.items;
-    schema.metadata_count = carried.count;
+    Arena arena = {0};
     Decimal epoch_text = decimal(epoch), generation_text = decimal(generation);
     const ArrowMetadata own[] = {{EPOCH_KEY, epoch_text.text},
                                  {WAL_GENERATION_KEY, generation_text.text}};
-    ok = ok && arrow_write_stream(&schema, own, generation ? 2 : 1, batch, entry, error);
-    VECTOR_FREE(&carried);
+    bool ok = leave_out_reserved(&schema, &arena, error) &&
+              arrow_write_stream(&schema, own, generation ? 2 : 1, batch, entry, error);
+    arena_free(&arena);
     return ok;
 }
 

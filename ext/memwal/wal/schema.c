@@ -58,8 +58,11 @@ static bool build_stored(WalSchema *schema, Error *error) {
     }
     fields[count] = tombstone_field(highest_id + 1);
     messages[count] = &fields[count];
-    return schema_build(messages, count + 1, table->metadata, table->metadata_count,
-                        &schema->memory, &schema->stored, error);
+    if (!schema_build(messages, count + 1, table->metadata, table->metadata_count, &schema->memory,
+                      &schema->stored, error))
+        return false;
+    schema->stored.fields[table->field_count].is_marker = true;
+    return true;
 }
 
 // Presence follows the value, so that equal schemas from different writers give equal bytes.
