@@ -4,6 +4,7 @@
 #pragma once
 
 #include "columnar/row_source.h"
+#include "format/lance_file/read/blob_finder.h"
 #include "format/lance_file/read/file.h"
 
 // A file with the fields that it stores: field `field_ids[i]` is in column `columns[i]`.
@@ -12,6 +13,7 @@ typedef struct {
     const int32_t *field_ids;
     const int32_t *columns;
     size_t count;
+    BlobFinder blobs;
 } FileFields;
 
 // One file, under its own schema (lance_file_schema). `wanted` has a flag for each top-level field,

@@ -1,0 +1,160 @@
+// Turns stored JSON into text. A container is a header, an entry for each element with its kind and
+// size, and then the elements. All numbers are big-endian.
+#include "format/lance_file/read/values/jsonb.h"
+
+#include "columnar/value/number.h"
+#include "util/json_writer.h"
+
+#include <math.h>
+
+enum {
+    CONTAINER_SCALAR = 1,
+    CONTAINER_OBJECT = 2,
+    CONTAINER_ARRAY = 4,
+
+    ELEMENT_NULL = 0,
+    ELEMENT_STRING = 1,
+    ELEMENT_NUMBER = 2,
+    ELEMENT_FALSE = 3,
+    ELEMENT_TRUE = 4,
+    ELEMENT_CONTAINER = 5,
+
+    NUMBER_ZERO = 0x00,
+    NUMBER_SIGNED = 0x40,
+    NUMBER_UNSIGNED = 0x50,
+    NUMBER_DOUBLE = 0x60,
+
+    WORD = 4
+};
+
+// The entries and the bytes of some elements of a container.
+typedef struct {
+    const uint8_t *entry;
+    Bytes rest;
+} Elements;
+
+static bool refuse(Error *error) {
+    return fail(error, "damaged: a value is not valid JSONB");
+}
+
+static uint64_t load_big_endian(const uint8_t *at, size_t size) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        value = value << 8 | at[i];
+    return value;
+}
+
+static bool take(Elements *elements, unsigned *kind, Bytes *content) {
+    uint64_t entry = load_big_endian(elements->entry, WORD), size = entry & 0x0fffffff;
+    elements->entry += WORD;
+    *kind = (unsigned)(entry >> 28);
+    return bytes_slice(elements->rest, 0, size, content) &&
+           bytes_slice(elements->rest, size, elements->rest.size - size, &elements->rest);
+}
+
+static bool put_number(Bytes stored, Buffer *out, Error *error) {
+    if (!stored.size)
+        return refuse(error);
+    size_t size = stored.size - 1;
+    unsigned tag = stored.data[0];
+    if (tag != NUMBER_ZERO && tag != NUMBER_SIGNED && tag != NUMBER_UNSIGNED &&
+        tag != NUMBER_DOUBLE)
+        return fail(error, "JSONB numbers with the tag 0x%02x are not supported", tag);
+    if (size > 8 || (size & (size - 1)) || (tag == NUMBER_ZERO) != (size == 0))
+        return refuse(error);
+    uint64_t bits = load_big_endian(stored.data + 1, size);
+    char room[NUMBER_TEXT_SIZE];
+    Bytes text;
+    if (tag == NUMBER_DOUBLE) {
+        double number = float_to_double(bits, sizeof number);
+        if (size != sizeof number || !isfinite(number))
+            return refuse(error);
+        text = format_float(number, sizeof number, room);
+    } else if (tag == NUMBER_SIGNED) {
+        uint64_t sign = UINT64_C(1) << (8 * size - 1);
+        text = format_signed((int64_t)((bits ^ sign) - sign), room);
+    } else {
+        text = format_unsigned(bits, room);
+    }
+    buffer_append(out, text.data, text.size);
+    return true;
+}
+
+static bool put_container(Bytes stored, size_t depth, Buffer *out, Error *error);
+
+static bool put_element(Elements *elements, bool is_key, size_t depth, Buffer *out, Error *error) {
+    unsigned kind;
+    Bytes content;
+    if (!take(elements, &kind, &content) || (is_key && kind != ELEMENT_STRING))
+        return refuse(error);
+    switch (kind) {
+    case ELEMENT_STRING:
+        json_put_bytes(&(JsonWriter){out}, NULL, content);
+        return true;
+    case ELEMENT_NUMBER:
+        return put_number(content, out, error);
+    case ELEMENT_CONTAINER:
+        return put_container(content, depth + 1, out, error);
+    case ELEMENT_NULL:
+    case ELEMENT_FALSE:
+    case ELEMENT_TRUE:
+        buffer_append_text(out, kind == ELEMENT_NULL   ? "null"
+                                : kind == ELEMENT_TRUE ? "true"
+                                                       : "false");
+        return true;
+    default:
+        return fail(error, "JSONB elements of kind %u are not supported", kind);
+    }
+}
+
+// An object has all its keys and then all its values.
+static bool put_members(Elements keys, size_t count, size_t depth, Buffer *out, Error *error) {
+    Elements values = keys;
+    for (size_t i = 0; i < count; i++) {
+        unsigned kind;
+        Bytes key;
+        if (!take(&values, &kind, &key))
+            return refuse(error);
+    }
+    for (size_t i = 0; i < count; i++) {
+        buffer_append_text(out, i ? "," : "");
+        if (!put_element(&keys, true, depth, out, error))
+            return false;
+        buffer_append_u8(out, ':');
+        if (!put_element(&values, false, depth, out, error))
+            return false;
+    }
+    return true;
+}
+
+static bool put_container(Bytes stored, size_t depth, Buffer *out, Error *error) {
+    if (depth == LIMIT_STORED_JSON_DEPTH)
+        return fail(error, "a JSON value is nested deeper than the limit of %zu",
+                    LIMIT_STORED_JSON_DEPTH);
+    if (stored.size < WORD)
+        return refuse(error);
+    uint64_t header = load_big_endian(stored.data, WORD), kind = header >> 29;
+    size_t count = kind == CONTAINER_SCALAR ? 1 : header & 0x1fffffff;
+    size_t start = WORD + WORD * count * (kind == CONTAINER_OBJECT ? 2 : 1);
+    Elements elements = {stored.data + WORD};
+    if (!bytes_slice(stored, start, stored.size - start, &elements.rest))
+        return refuse(error);
+    if (kind == CONTAINER_SCALAR)
+        return put_element(&elements, false, depth, out, error);
+    if (kind != CONTAINER_OBJECT && kind != CONTAINER_ARRAY)
+        return refuse(error);
+    buffer_append_u8(out, kind == CONTAINER_OBJECT ? '{' : '[');
+    if (kind == CONTAINER_OBJECT && !put_members(elements, count, depth, out, error))
+        return false;
+    for (size_t i = 0; kind == CONTAINER_ARRAY && i < count; i++) {
+        buffer_append_text(out, i ? "," : "");
+        if (!put_element(&elements, false, depth, out, error))
+            return false;
+    }
+    buffer_append_u8(out, kind == CONTAINER_OBJECT ? '}' : ']');
+    return true;
+}
+
+bool jsonb_to_text(Bytes stored, Buffer *out, Error *error) {
+    return put_container(stored, 0, out, error) && buffer_check(out, error);
+}
