@@ -2,9 +2,11 @@
 #include "sqlite/functions/register.h"
 
 #include "sqlite/functions/commits.h"
+#include "sqlite/functions/vacuum.h"
 
 static const Maintenance *const functions[] = {
     &lance_create,
+    &lance_vacuum,
     NULL,
 };
 

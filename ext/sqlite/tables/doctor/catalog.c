@@ -1,3 +1,3 @@
 #include "sqlite/tables/doctor/tables.h"
 
-const ScanTable *const doctor_tables[] = {&files_table, &check_table, NULL};
+const ScanTable *const doctor_tables[] = {&files_table, &check_table, &garbage_table, NULL};

@@ -4,3 +4,4 @@
 
 extern const ScanTable files_table;
 extern const ScanTable check_table;
+extern const ScanTable garbage_table;

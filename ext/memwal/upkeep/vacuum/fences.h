@@ -1,0 +1,9 @@
+// Finds the flushed WAL entries that keep an earlier writer out. A writer of Lance learns that it
+// has lost its shard only when it finds its next position taken, and nothing shows that it is dead.
+// So the first entry of each epoch stays for good.
+#pragma once
+
+#include "memwal/upkeep/vacuum/plan.h"
+
+// Gives a reason to each such entry among the plan's first `count`, and to each that might be one.
+MUST_USE bool fences_keep(ShardPlan *plan, size_t count, Error *error);

@@ -1,0 +1,62 @@
+// Gathers deletions or syncs into batches, and removes the directories that deletions empty.
+#include "memwal/upkeep/vacuum/key_batch.h"
+
+#include "util/text.h"
+
+enum {
+    BATCH_KEYS = 1000 // what one request to S3 can delete
+};
+
+static bool add(KeyBatch *batch, const char *owned_key, Error *error) {
+    StoreRequest *request = owned_key ? VECTOR_PUSH(&batch->requests) : NULL;
+    if (!request)
+        return fail_no_memory(error);
+    request->operation = batch->operation;
+    request->key = owned_key;
+    return batch->requests.count < BATCH_KEYS || key_batch_run(batch, error);
+}
+
+bool key_batch_add(KeyBatch *batch, const char *key, Error *error) {
+    return add(batch, arena_copy(&batch->keys, bytes_of_text(key)), error);
+}
+
+bool key_batch_add_under(KeyBatch *batch, const char *directory, const char *name, Error *error) {
+    const char *slash = text_ends_with(directory, "/") ? "" : "/";
+    return add(batch, arena_printf(&batch->keys, "%s%s%s", directory, slash, name), error);
+}
+
+bool key_batch_run(KeyBatch *batch, Error *error) {
+    bool ok = true;
+    if (batch->requests.count)
+        store_run(batch->store, batch->requests.items, batch->requests.count);
+    for (size_t i = 0; ok && i < batch->requests.count; i++) {
+        const Error *outcome = &batch->requests.items[i].error;
+        ok = outcome->kind == ERROR_NONE || outcome->kind == ERROR_ABSENT;
+        if (!ok)
+            *error = *outcome;
+    }
+    batch->requests.count = 0;
+    arena_reset(&batch->keys);
+    return ok;
+}
+
+void key_batch_free(KeyBatch *batch) {
+    VECTOR_FREE(&batch->requests);
+    arena_free(&batch->keys);
+}
+
+// The plan has listed the same tree, which bounds the depth.
+bool delete_empty_directories(Store *store, const char *key, Error *error) {
+    StoreRequest remove = {.operation = STORE_DELETE_DIRECTORY, .key = key};
+    StoreListing listing = {0};
+    bool ok = store_list(store, key, &listing, error);
+    for (size_t i = 0; ok && i < listing.count; i++) {
+        if (!listing.entries[i].is_directory || listing.entries[i].is_link)
+            continue;
+        const char *child =
+            arena_printf(&listing.name_memory, "%s/%s", key, listing.entries[i].name);
+        ok = child ? delete_empty_directories(store, child, error) : fail_no_memory(error);
+    }
+    store_listing_free(&listing);
+    return ok && (store_run_all(store, &remove, 1, error) || error->kind == ERROR_TAKEN);
+}

@@ -1,0 +1,24 @@
+// One store operation on any number of keys, in batches of bounded size.
+#pragma once
+
+#include "store/store.h"
+#include "util/vector.h"
+
+// Set the store and the operation, and zero the rest. A key that is not there is no failure.
+typedef struct {
+    Store *store;
+    StoreOperation operation;
+    VECTOR(StoreRequest) requests;
+    Arena keys;
+} KeyBatch;
+
+// These copy the key, and run the batch when it is full.
+MUST_USE bool key_batch_add(KeyBatch *batch, const char *key, Error *error);
+MUST_USE bool key_batch_add_under(KeyBatch *batch, const char *directory, const char *name,
+                                  Error *error);
+// Runs what is left.
+MUST_USE bool key_batch_run(KeyBatch *batch, Error *error);
+void key_batch_free(KeyBatch *batch);
+
+// Removes a directory and those below it, as far as they hold no files.
+MUST_USE bool delete_empty_directories(Store *store, const char *key, Error *error);
