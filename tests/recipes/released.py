@@ -1,33 +1,19 @@
 """What users of release 0.1.0 have stored, written by that release, and what it answered.
 
-Do not remake it to make a test pass: it stands for files that we cannot change.
+Do not remake it to make a test pass: it stands for files that we cannot change. It needs
+`make released-library`.
 """
 
 import json
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import lance
-from support.extension import ROOT, connect, quote
-from support.released import READ_TABLES, TABLES, answers, surface
+from support.extension import quote
+from support.released import READ_TABLES, TABLES, answers, released_connection, surface
 
 from recipes.common import SIMPLE, numbers
-
-COMMIT = "75cc27b"
-RELEASE = ROOT / "build" / "release-0.1.0"
-
-
-def released_connection(database=":memory:"):
-    if not RELEASE.exists():
-        RELEASE.mkdir()
-        archive = subprocess.check_output(["git", "-C", ROOT, "archive", COMMIT])
-        subprocess.run(["tar", "-x", "-C", RELEASE], input=archive, check=True)
-        subprocess.run(["make", "-C", RELEASE], check=True)
-    db = connect(database, library=RELEASE / "build" / "lance")
-    db.execute("PRAGMA trusted_schema = ON")
-    return db
 
 
 def write_history(table):

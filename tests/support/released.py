@@ -1,6 +1,6 @@
 """The questions that release 0.1.0 answered for tests/released, so that we can ask them again."""
 
-from support.extension import records, rows
+from support.extension import ROOT, connect, records, rows
 
 TABLES = ["lance13.lance", "lance15.lance", "generation_key.lance"]
 READ_TABLES = ["branches", "check", "config", "feature_flags", "files", "fragments", "indexes"]
@@ -10,6 +10,13 @@ ROWS = [(1, "n1", 0.5), (2, "flushed", 2.0), (6, "unflushed", None), (7, "unflus
 UNFLUSHED = ROWS[2:]
 # These come from the times of files, which a checkout does not keep.
 FILE_TIMES = {"modified_at", "updated_at", "written_at"}
+
+
+def released_connection(database=":memory:"):
+    """With the library that `make released-library` builds from the history."""
+    db = connect(database, library=ROOT / "build" / "release-0.1.0" / "build" / "lance")
+    db.execute("PRAGMA trusted_schema = ON")
+    return db
 
 
 def surface(db):

@@ -1,0 +1,17 @@
+# `make test-upgrade`: the library of release 0.1.0, built from the history, works beside this one.
+
+RELEASED_COMMIT := 75cc27b
+RELEASED_TREE := build/release-0.1.0
+RELEASED_LIBRARY := $(RELEASED_TREE)/build/lance.$(SUFFIX)
+
+.PHONY: test-upgrade released-library
+test-upgrade: $(LIBRARY) $(RELEASED_LIBRARY) $(ORACLES)
+	$(PYTEST) tests/upgrade
+
+released-library: $(RELEASED_LIBRARY)
+$(RELEASED_LIBRARY): | $(AFTER_DEPS)
+	rm -rf $(RELEASED_TREE) && mkdir -p $(RELEASED_TREE)
+	git archive --output $(RELEASED_TREE).tar $(RELEASED_COMMIT)
+	tar -x -f $(RELEASED_TREE).tar -C $(RELEASED_TREE)
+	+$(MAKE) --no-print-directory --silent -C $(RELEASED_TREE) BUILD=build CFLAGS=-O0 SANITIZE= \
+		WERROR= >/dev/null
