@@ -11,7 +11,7 @@ from pathlib import Path
 
 import lance
 from support.extension import quote
-from support.released import READ_TABLES, TABLES, answers, released_connection, surface
+from support.released import READ_TABLES, RELEASE, TABLES, answers, released_connection, surface
 
 from recipes.common import SIMPLE, numbers
 

@@ -2,6 +2,7 @@
 
 from support.extension import ROOT, connect, records, rows
 
+RELEASE = ROOT / "build" / "release-0.1.0"
 TABLES = ["lance13.lance", "lance15.lance", "generation_key.lance"]
 READ_TABLES = ["branches", "check", "config", "feature_flags", "files", "fragments", "indexes"]
 READ_TABLES += ["schema", "shards", "sstables", "tables", "tags", "versions", "wal"]
@@ -14,7 +15,7 @@ FILE_TIMES = {"modified_at", "updated_at", "written_at"}
 
 def released_connection(database=":memory:"):
     """With the library that `make released-library` builds from the history."""
-    db = connect(database, library=ROOT / "build" / "release-0.1.0" / "build" / "lance")
+    db = connect(database, library=RELEASE / "build" / "lance")
     db.execute("PRAGMA trusted_schema = ON")
     return db
 
