@@ -40,9 +40,10 @@ static void append_escaped(Bytes value, Buffer *out) {
     buffer_append_u16(out, 0);
 }
 
-static void append_rank(const Column *column, size_t slot, Buffer *out) {
-    uint64_t rank = key_flip_sign(column->field, column_integer(column, slot));
-    buffer_append_u64(out, __builtin_bswap64(rank));
+static void append_alone(const Column *column, size_t slot, Buffer *out) {
+    uint64_t room;
+    Bytes key = key_of_slot(column, slot, &room);
+    buffer_append(out, key.data, key.size);
 }
 
 static void append_member(const Column *column, size_t slot, Buffer *out) {
@@ -53,7 +54,7 @@ static void append_member(const Column *column, size_t slot, Buffer *out) {
     else if (column->field->type.kind == TYPE_BOOL)
         buffer_append_u8(out, bitmap_get(column->values.data, slot));
     else
-        append_rank(column, slot, out);
+        append_alone(column, slot, out);
 }
 
 bool key_is_null(const Batch *batch, size_t row) {
@@ -65,16 +66,11 @@ bool key_is_null(const Batch *batch, size_t row) {
 
 void key_append(const Batch *batch, size_t row, Buffer *out) {
     const Schema *schema = batch->schema;
-    const Column *first = key_column(schema, batch, 0);
-    if (schema->key_count > 1) {
+    if (schema->key_count == 1)
+        append_alone(key_column(schema, batch, 0), row, out);
+    else
         for (size_t member = 0; member < schema->key_count; member++)
             append_member(key_column(schema, batch, member), row, out);
-    } else if (type_has_offsets(&first->field->type)) {
-        Bytes value = column_bytes(first, row);
-        buffer_append(out, value.data, value.size);
-    } else {
-        append_rank(first, row, out);
-    }
 }
 
 bool key_of_row(const Batch *batch, size_t row, Buffer *scratch, Bytes *key, Error *error) {

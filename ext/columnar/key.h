@@ -31,3 +31,11 @@ void key_append(const Batch *batch, size_t row, Buffer *out);
 
 // The same key, borrowed from the batch or from `scratch`, whose content is replaced.
 MUST_USE bool key_of_row(const Batch *batch, size_t row, Buffer *scratch, Bytes *key, Error *error);
+
+// One valid slot as a key of that column alone, borrowed from the column or from `room`.
+static inline Bytes key_of_slot(const Column *column, size_t slot, uint64_t *room) {
+    if (type_has_offsets(&column->field->type))
+        return column_bytes(column, slot);
+    *room = __builtin_bswap64(key_flip_sign(column->field, column_integer(column, slot)));
+    return (Bytes){(const uint8_t *)room, sizeof *room};
+}

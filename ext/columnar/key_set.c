@@ -16,16 +16,20 @@ static uint64_t fold(uint64_t a, uint64_t b) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static uint64_t tag_of(const KeySet *set, Bytes key) {
+uint64_t key_hash(uint64_t seed, Bytes key) {
     const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t hash = set->seed + key.size;
+    uint64_t hash = seed + key.size;
     size_t at = 0;
     for (; at + sizeof hash <= key.size; at += sizeof hash)
         hash = fold(hash ^ load_u64(key.data + at), odd);
     uint64_t tail = 0;
     for (; at < key.size; at++)
         tail = tail << 8 | key.data[at];
-    return fold(hash ^ tail, odd) & TAG_MASK;
+    return fold(hash ^ tail, odd);
+}
+
+static uint64_t tag_of(const KeySet *set, Bytes key) {
+    return key_hash(set->seed, key) & TAG_MASK;
 }
 
 static size_t home_of(uint64_t slot, size_t slot_count) {
@@ -74,6 +78,16 @@ void key_set_free(KeySet *set) {
     VECTOR_FREE(&set->ends);
     free(set->slots);
     *set = (KeySet){0};
+}
+
+void key_set_clear(KeySet *set) {
+    if (set->slot_count != FIRST_SLOT_COUNT) {
+        key_set_free(set);
+        return;
+    }
+    memset(set->slots, 0, set->slot_count * sizeof *set->slots);
+    buffer_truncate(&set->bytes, 0);
+    set->ends.count = 0;
 }
 
 bool key_set_add(KeySet *set, Bytes key, size_t *number, Error *error) {

@@ -16,6 +16,8 @@ typedef struct {
 } KeySet;
 
 void key_set_free(KeySet *set);
+// Empties it, and keeps the memory of a small one.
+void key_set_clear(KeySet *set);
 
 // Copies the key unless it is a member. Either way `*number` is its number, so it was new if that
 // equals the count before the call. After a failure the set is as it was.
@@ -39,3 +41,6 @@ static inline Bytes key_set_member(const KeySet *set, size_t number) {
 }
 
 size_t key_set_memory(const KeySet *set);
+
+// The hash that the set uses. It is not stable between releases, so nothing stores it.
+uint64_t key_hash(uint64_t seed, Bytes key);

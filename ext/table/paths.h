@@ -26,8 +26,10 @@
 #define BITMAP_DELETION_SUFFIX ".bin"
 
 #define VERSION_HINT_KEY VERSIONS_DIRECTORY "latest_version_hint.json"
-#define KEY_INDEX_PAGES_KEY KEY_INDEX_DIRECTORY "page_data.lance"
-#define KEY_INDEX_LOOKUP_KEY KEY_INDEX_DIRECTORY "page_lookup.lance"
+#define BTREE_PAGES_NAME "page_data.lance"
+#define BTREE_LOOKUP_NAME "page_lookup.lance"
+#define KEY_INDEX_PAGES_KEY KEY_INDEX_DIRECTORY BTREE_PAGES_NAME
+#define KEY_INDEX_LOOKUP_KEY KEY_INDEX_DIRECTORY BTREE_LOOKUP_NAME
 #define LATEST_MANIFEST_KEY "_latest" MANIFEST_SUFFIX // a copy that old releases kept
 // A catalog of directories makes these files to hold a table's name, and to hide the table.
 #define RESERVED_MARKER_KEY ".lance-reserved"

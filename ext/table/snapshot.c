@@ -46,3 +46,11 @@ bool snapshot_check_mem_wal(Snapshot *snapshot, Error *error) {
     const Pb__MemWalDetails *refused;
     return !snapshot->has_legacy_mem_wal || manifest_mem_wal(&snapshot->manifest, &refused, error);
 }
+
+// A table that was made again has the same names, but not the same files.
+bool snapshot_is_same(const Snapshot *a, const Snapshot *b) {
+    return strcmp(a->manifest.key, b->manifest.key) == 0 &&
+           store_info_equal(a->manifest.file.info, b->manifest.file.info) &&
+           bytes_equal(buffer_bytes(&a->manifest.other_fields),
+                       buffer_bytes(&b->manifest.other_fields));
+}

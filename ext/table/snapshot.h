@@ -27,3 +27,6 @@ static inline uint64_t snapshot_version(const Snapshot *snapshot) {
 
 // For those who need the shards: refuses a MemWAL of the older design.
 MUST_USE bool snapshot_check_mem_wal(Snapshot *snapshot, Error *error);
+
+// Whether both were read from the same manifest file.
+bool snapshot_is_same(const Snapshot *a, const Snapshot *b);

@@ -43,6 +43,10 @@
 #define LIMIT_JSON_TEXT_BYTES GIB // one value read as JSON; by default SQLite takes none so long
 #define LIMIT_JSON_NULL_BYTES (256 * MIB) // in one value, where `null` can stand for megabytes
 
+#define LIMIT_BTREE_PAGES ((size_t)1000 * 1000)       // a larger index is not used
+#define LIMIT_MAPPED_KEYS ((size_t)100 * 1000 * 1000) // beyond this, each look-up reads storage
+#define LIMIT_ROW_CACHE_BYTES (128 * MIB)             // kept for one table between statements
+
 #define LIMIT_TRANSACTION_BYTES (2 * GIB) // the most that max_transaction_size may be
 #define LIMIT_MEMTABLE_BYTES GIB          // the most that max_memtable_size may be
 #define LIMIT_WAL_ENTRY_BYTES (4 * GIB)

@@ -28,7 +28,7 @@ def added_by_the_library(db, query):
 
 
 def test_modules(db):
-    documented = {*TABLES, *re.findall(r"USING (lance_\w+)", PAGE)}
+    documented = {*TABLES, *re.findall(r"USING (lance\w*)", PAGE)}
     found = added_by_the_library(db, "SELECT name FROM pragma_module_list")
     assert {name for (name,) in found} == documented
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "columnar/row_source.h"
-#include "store/store.h"
+#include "table/manifest.h"
 
 // `directory` is the key that sstable_directory_key gives. `schema` is the table's, without
 // _tombstone: columns are matched by field id, and one that the SSTable lacks is NULL, as are all
@@ -13,3 +13,19 @@
 // replaced. `first_row` counts from the start of the SSTable. A missing file is ERROR_ABSENT.
 MUST_USE bool sstable_rows_open(Store *store, const char *directory, const Schema *schema,
                                 const bool *wanted, RowSource **source, Error *error);
+
+// The same in two steps, for a caller that reads an SSTable more than once.
+typedef struct {
+    Manifest manifest;
+    const Schema *table;
+    Schema schema; // the table's, then _tombstone
+    bool is_open;
+} OpenSstable;
+
+// `sstable` starts zeroed and stays in place, and the caller closes it whatever the outcome.
+MUST_USE bool sstable_open(Store *store, const char *directory, const Schema *schema,
+                           OpenSstable *sstable, Error *error);
+void sstable_close(OpenSstable *sstable);
+// The SSTable must outlive the source.
+MUST_USE bool sstable_source(OpenSstable *sstable, const bool *wanted, RowSource **source,
+                             Error *error);

@@ -1,18 +1,16 @@
 // Shows the unflushed rows of a lance_memtable table.
 #include "sqlite/rows/memtable_select.h"
 
-#include "memwal/view/unflushed.h"
 #include "sqlite/host.h"
 #include "sqlite/powers.h"
+#include "sqlite/rows/result.h"
 #include "sqlite/rows/statements.h"
-
-#include <stdlib.h>
+#include "sqlite/rows/views.h"
 
 typedef struct {
     sqlite3_vtab_cursor base;
-    bool loaded; // once for each cursor, so the inner loop of a join reads storage once
-    Unflushed rows;
-    UnflushedCursor at;
+    View view; // opened once for each cursor, so the inner loop of a join reads storage once
+    MergeCursor at;
     sqlite3_int64 rowid;
     Buffer scratch;
 } Cursor;
@@ -49,7 +47,9 @@ int memtable_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **opened) {
 
 int memtable_close(sqlite3_vtab_cursor *base) {
     Cursor *cursor = (Cursor *)base;
-    unflushed_free(&cursor->rows);
+    RowTable *table = (RowTable *)base->pVtab;
+    merge_free(cursor->at.merge);
+    views_close(table->registry, table->writer, &cursor->view);
     buffer_free(&cursor->scratch);
     free(cursor);
     return SQLITE_OK;
@@ -71,21 +71,26 @@ static bool check_power(Snapshot *snapshot, Error *error) {
     return !is_new || power_require(POWER_ROWS, "SELECT from this lance_memtable", error);
 }
 
+static bool check_table(const BaseTable *base, const RowTable *table, Error *error) {
+    Snapshot *snapshot = base->snapshot;
+    MemWalIndex missing;
+    return (base->wal_schema || mem_wal_require(snapshot, &missing, error)) &&
+           check_power(snapshot, error) &&
+           wal_schema_check_same(base->wal_schema, table->schema, snapshot->store->uri, error);
+}
+
 static bool load(Cursor *cursor, RowTable *table, Error *error) {
     if ((table->in_transaction || table->just_created) &&
         running_writes(table->registry->db).changing)
         return memtable_fail_for_change(table, error);
     if (!host_check_not_connecting(table->registry->db, error))
         return false;
-    const Writer *writer = row_table_writer(table, error);
-    unflushed_free(&cursor->rows);
-    Snapshot *snapshot = NULL;
-    cursor->loaded = writer &&
-                     snapshot_open(writer_store(writer), NULL, TABLE_READ, &snapshot, error) &&
-                     check_power(snapshot, error) &&
-                     unflushed_load(snapshot, writer, table->schema, &cursor->rows, error);
-    snapshot_release(snapshot);
-    return cursor->loaded;
+    Writer *writer = row_table_writer(table, error);
+    views_close(table->registry, writer, &cursor->view);
+    if (writer && views_open(table->registry, writer, VIEW_UNFLUSHED, NULL, &cursor->view, error) &&
+        check_table(cursor->view.base, table, error))
+        cursor->at.merge = merge_create_uniform(&cursor->view, true, error);
+    return cursor->at.merge != NULL;
 }
 
 int memtable_filter(sqlite3_vtab_cursor *base, int plan, const char *plan_text, int count,
@@ -95,59 +100,39 @@ int memtable_filter(sqlite3_vtab_cursor *base, int plan, const char *plan_text, 
     (void)count;
     (void)arguments;
     Cursor *cursor = (Cursor *)base;
+    RowTable *table = (RowTable *)base->pVtab;
     Error error;
-    cursor->at = (UnflushedCursor){0};
-    cursor->rowid = 0;
-    if (!cursor->loaded && !load(cursor, (RowTable *)base->pVtab, &error))
-        return row_table_fail((RowTable *)base->pVtab, &error);
-    return memtable_next(base);
+    cursor->rowid = 1;
+    bool ok = (cursor->at.merge || load(cursor, table, &error)) &&
+              merge_cursor_start(&cursor->at, (MergeRequest){0}, &error);
+    return ok ? SQLITE_OK : row_table_fail(table, &error);
 }
 
 int memtable_next(sqlite3_vtab_cursor *base) {
     Cursor *cursor = (Cursor *)base;
-    unflushed_advance(&cursor->rows, &cursor->at);
+    Error error;
     cursor->rowid++;
-    return SQLITE_OK;
+    return merge_cursor_next(&cursor->at, &error) ? SQLITE_OK
+                                                  : row_table_fail((RowTable *)base->pVtab, &error);
 }
 
 int memtable_eof(sqlite3_vtab_cursor *base) {
-    return ((Cursor *)base)->at.shard == NULL;
-}
-
-static void give_value(sqlite3_context *context, const Value *value) {
-    // SQLite takes a NULL pointer for a NULL value.
-    bool has_bytes = value->kind >= VALUE_TEXT && value->bytes.size > 0;
-    const char *data = has_bytes ? (const char *)value->bytes.data : "";
-    switch (value->kind) {
-    case VALUE_NULL:
-        return;
-    case VALUE_INTEGER:
-        sqlite3_result_int64(context, value->integer);
-        return;
-    case VALUE_REAL:
-        sqlite3_result_double(context, value->real);
-        return;
-    case VALUE_TEXT:
-        sqlite3_result_text64(context, data, value->bytes.size, SQLITE_TRANSIENT, SQLITE_UTF8);
-        return;
-    case VALUE_BLOB:
-        sqlite3_result_blob64(context, data, value->bytes.size, SQLITE_TRANSIENT);
-    }
+    return merge_cursor_at_end(&((Cursor *)base)->at);
 }
 
 int memtable_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index) {
     Cursor *cursor = (Cursor *)base;
-    size_t column = (size_t)index, shard_column = cursor->rows.schema->table.field_count;
+    const Batch *batch = cursor->at.rows.batch;
+    size_t column = (size_t)index, shard_column = batch->schema->field_count;
     Value value;
     Error error;
     if (column == shard_column)
-        sqlite3_result_text(context, shard_id_format(cursor->at.shard->id).text, -1,
+        sqlite3_result_text(context, shard_id_format(merge_part(cursor->at.merge)->shard).text, -1,
                             SQLITE_TRANSIENT);
     else if (column > shard_column)
         sqlite3_result_int(context, 0); // tombstones are never shown
-    else if (value_read(&cursor->at.batch->columns[column], cursor->at.slot, &cursor->scratch,
-                        &value, &error))
-        give_value(context, &value);
+    else if (value_read(&batch->columns[column], cursor->at.row, &cursor->scratch, &value, &error))
+        result_value(context, &value);
     else
         return row_table_fail((RowTable *)base->pVtab, &error);
     return SQLITE_OK;

@@ -21,24 +21,41 @@ void registry_release(void *pointer) {
     Registry *registry = pointer;
     if (--registry->references > 0)
         return;
-    for (size_t i = 0; i < registry->writers.count; i++)
-        writer_free(registry->writers.items[i]);
-    VECTOR_FREE(&registry->writers);
+    for (size_t i = 0; i < registry->tables.count; i++) {
+        view_cache_release(registry->tables.items[i].cache);
+        writer_free(registry->tables.items[i].writer);
+    }
+    VECTOR_FREE(&registry->tables);
     free(registry);
+}
+
+Writer *registry_find_writer(const Registry *registry, const Store *store) {
+    for (size_t i = 0; i < registry->tables.count; i++) {
+        Writer *writer = registry->tables.items[i].writer;
+        if (strcmp(writer_store(writer)->location, store->location) == 0)
+            return writer;
+    }
+    return NULL;
+}
+
+ViewCache **registry_view_cache(Registry *registry, const Writer *writer) {
+    RegisteredTable *table = registry->tables.items;
+    while (table->writer != writer)
+        table++;
+    return &table->cache;
 }
 
 Writer *registry_writer(Registry *registry, const char *uri, Error *error) {
     Store *store;
     if (!store_open(uri, host_interrupt(registry->db), &store, error))
         return NULL;
-    for (size_t i = 0; i < registry->writers.count; i++) {
-        if (strcmp(writer_store(registry->writers.items[i])->location, store->location) == 0) {
-            store_close(store);
-            return registry->writers.items[i];
-        }
+    Writer *writer = registry_find_writer(registry, store);
+    if (writer) {
+        store_close(store);
+        return writer;
     }
-    Writer *writer = writer_create(store);
-    if (writer && VECTOR_APPEND(&registry->writers, writer))
+    writer = writer_create(store);
+    if (writer && VECTOR_APPEND(&registry->tables, (RegisteredTable){writer}))
         return writer;
     if (writer)
         writer_free(writer);
@@ -47,8 +64,8 @@ Writer *registry_writer(Registry *registry, const char *uri, Error *error) {
 }
 
 bool registry_has_pending_rows(const Registry *registry) {
-    for (size_t i = 0; i < registry->writers.count; i++)
-        if (writer_has_pending_rows(registry->writers.items[i]))
+    for (size_t i = 0; i < registry->tables.count; i++)
+        if (writer_has_pending_rows(registry->tables.items[i].writer))
             return true;
     return false;
 }

@@ -310,11 +310,13 @@ int scan_filter(sqlite3_vtab_cursor *base, int plan, const char *used_in_hex, in
     Error error;
     cursor->at_row = false;
     uint64_t used_columns = strtoull(used_in_hex, NULL, 16);
-    if (!check_plan(instance_of(cursor), plan, used_columns, &error) ||
+    const ScanTable *table = instance_of(cursor)->table;
+    if ((table->check_allowed && !table->check_allowed(&error)) ||
+        !check_plan(instance_of(cursor), plan, used_columns, &error) ||
         !keep_values(cursor, plan, values, &error) || !take_inputs(cursor, &error))
         return report(cursor, &error);
     describe_scan(cursor, plan, used_columns);
-    if (!cursor->scan.uri && !instance_of(cursor)->table->takes_no_uri)
+    if (!cursor->scan.uri && !table->takes_no_uri)
         return SQLITE_OK;
     return start(cursor, &error) ? scan_next(base) : report_unless_skipped(cursor, &error);
 }

@@ -41,6 +41,8 @@ struct ScanTable {
     const char *argument; // "at", "manifest" or NULL
     // Optional. Refuses a malformed argument, which is the query's fault and so is never skipped.
     bool (*check_argument)(const char *argument, Error *error);
+    // Optional. Refuses what the host does not allow, which is never skipped either.
+    bool (*check_allowed)(Error *error);
 
     // Optional: the name of a cheap column, never NULL, whose `=` arrives in Scan. An INTEGER key
     // must be unique; with a TEXT key, `place` tells the current row from others that share it.

@@ -1,0 +1,92 @@
+// Keeps the keys of a look-up, and finds them in batches.
+#include "columnar/key_list.h"
+
+bool key_list_init(KeyList *list, const Schema *schema, Error *error) {
+    *list = (KeyList){.lowest = UINT64_MAX};
+    return batch_init(&list->rows, schema, error);
+}
+
+void key_list_free(KeyList *list) {
+    key_set_free(&list->set);
+    batch_free(&list->rows);
+    buffer_free(&list->scratch);
+}
+
+static void truncate_rows(Batch *rows, size_t count) {
+    for (size_t member = 0; member < rows->schema->key_count; member++)
+        column_truncate(&rows->columns[key_position(rows->schema, member)], count);
+    rows->row_count = count;
+}
+
+void key_list_clear(KeyList *list) {
+    key_set_clear(&list->set);
+    truncate_rows(&list->rows, 0);
+    list->lowest = UINT64_MAX;
+    list->highest = 0;
+}
+
+// A number that is far cheaper to get than a hash, and rules most rows out.
+static uint64_t outline_of(const Column *column, size_t slot) {
+    return type_has_offsets(&column->field->type)
+               ? column_bytes(column, slot).size
+               : key_flip_sign(column->field, column_integer(column, slot));
+}
+
+static bool copy_key(Batch *rows, const Batch *batch, size_t row, Error *error) {
+    for (size_t member = 0; member < rows->schema->key_count; member++)
+        if (!column_append_range(&rows->columns[key_position(rows->schema, member)],
+                                 key_column(batch->schema, batch, member), row, 1, error))
+            return false;
+    return true;
+}
+
+bool key_list_add(KeyList *list, const Batch *batch, size_t row, size_t *number, Error *error) {
+    Bytes key;
+    if (!key_of_row(batch, row, &list->scratch, &key, error))
+        return false;
+    *number = key_set_find(&list->set, key);
+    if (*number != KEY_ABSENT)
+        return true;
+    if (!copy_key(&list->rows, batch, row, error) || !key_set_add(&list->set, key, number, error)) {
+        truncate_rows(&list->rows, list->rows.row_count);
+        return false;
+    }
+    list->rows.row_count++;
+    uint64_t outline = outline_of(key_column(batch->schema, batch, 0), row);
+    list->lowest = size_min(list->lowest, outline);
+    list->highest = size_max(list->highest, outline);
+    return true;
+}
+
+static size_t next_within_bounds(const KeyList *list, const Column *column, size_t row,
+                                 size_t end) {
+    const Type *type = &column->field->type;
+    uint64_t span = list->highest - list->lowest;
+    if (type->width == sizeof(uint64_t)) {
+        const uint8_t *values = column->values.data;
+        uint64_t lowest = key_flip_sign(column->field, list->lowest);
+        while (row < end && load_u64(values + row * sizeof lowest) - lowest > span)
+            row++;
+        return row;
+    }
+    while (row < end && outline_of(column, row) - list->lowest > span)
+        row++;
+    return row;
+}
+
+bool key_list_seek(KeyList *list, const Batch *batch, size_t *row, size_t *number, Error *error) {
+    const Column *first = key_column(batch->schema, batch, 0);
+    *number = KEY_ABSENT;
+    for (; (*row = next_within_bounds(list, first, *row, batch->row_count)) < batch->row_count;
+         ++*row) {
+        Bytes key;
+        if (key_is_null(batch, *row))
+            continue;
+        if (!key_of_row(batch, *row, &list->scratch, &key, error))
+            return false;
+        *number = key_set_find(&list->set, key);
+        if (*number != KEY_ABSENT)
+            break;
+    }
+    return true;
+}

@@ -1,0 +1,37 @@
+// Distinct primary keys, both encoded and as the columns that they came from: what a look-up asks
+// for. The batches that it meets may have any schema whose key has the same types.
+#pragma once
+
+#include "columnar/key.h"
+#include "columnar/key_set.h"
+
+typedef struct {
+    KeySet set;
+    Batch rows; // row N is member N of the set; only the key's columns are filled
+
+    uint64_t lowest, highest; // the bounds of the first column's ranks, or of its values' sizes
+    Buffer scratch;
+} KeyList;
+
+// The schema must outlive the list. The caller frees it whatever the outcome, as it may a zeroed
+// one.
+MUST_USE bool key_list_init(KeyList *list, const Schema *schema, Error *error);
+void key_list_free(KeyList *list);
+void key_list_clear(KeyList *list);
+
+static inline size_t key_list_count(const KeyList *list) {
+    return list->rows.row_count;
+}
+
+static inline const Column *key_list_column(const KeyList *list, size_t member) {
+    return key_column(list->rows.schema, &list->rows, member);
+}
+
+// Adds the key of a row, which must not be NULL, as key_set_add does.
+MUST_USE bool key_list_add(KeyList *list, const Batch *batch, size_t row, size_t *number,
+                           Error *error);
+
+// Moves `*row` on to the next row of the batch, itself included, whose key is listed, and gives
+// that key's number. At the end of the batch the number is KEY_ABSENT.
+MUST_USE bool key_list_seek(KeyList *list, const Batch *batch, size_t *row, size_t *number,
+                            Error *error);

@@ -1,0 +1,195 @@
+// Reads an SSTable's one fragment under its table's schema, with _tombstone set apart.
+#include "memwal/sstable/sstable_rows.h"
+
+#include "memwal/wal/schema.h"
+#include "table/flags.h"
+#include "table/table_rows.h"
+#include "table/versions.h"
+
+static bool open_manifest(Store *store, const char *directory, Manifest *manifest, Error *error) {
+    Arena memory = {0};
+    Error first_error = {0};
+    bool ok = false;
+    for (int old_naming = 0; !ok && old_naming <= 1; old_naming++) {
+        const char *key = arena_printf(&memory, "%s/%s", directory,
+                                       version_key(NULL, (Version){1, old_naming}).text);
+        ok = key ? manifest_open(store, key, manifest, error) : fail_no_memory(error);
+        if (ok || error->kind != ERROR_ABSENT)
+            break;
+        if (old_naming)
+            *error = first_error;
+        first_error = *error;
+    }
+    arena_free(&memory);
+    return ok;
+}
+
+static const Field *find_tombstone(const Schema *stored) {
+    for (size_t i = 0; i < stored->field_count; i++)
+        if (strcmp(stored->fields[i].name, TOMBSTONE_COLUMN) == 0)
+            return &stored->fields[i];
+    return NULL;
+}
+
+static bool check_fields(const Schema *table, const Schema *stored, const Field *tombstone,
+                         Error *error) {
+    if (tombstone && tombstone->type.kind != TYPE_BOOL)
+        return fail(error, "damaged: " TOMBSTONE_COLUMN " has type %s", tombstone->logical_type);
+    for (size_t i = 0; i < table->key_count; i++) {
+        const Field *field = schema_find_by_id(stored, table->key[i]->id);
+        if (!field || field == tombstone)
+            return fail(error, "the SSTable lacks the key column \"%s\"", table->key[i]->name);
+    }
+    // The id of a dropped column can be given out again.
+    for (size_t i = 0; i < table->message_count; i++) {
+        const Field *field = table->by_id[i], *own = schema_find_by_id(stored, field->id);
+        if (own && own != tombstone && own->type.kind != TYPE_LIST &&
+            (own->type.kind != field->type.kind || own->type.width != field->type.width ||
+             own->type.unit != field->type.unit || own->type.scale != field->type.scale))
+            return fail(error, "column \"%s\" has type %s, but the SSTable holds %s under its id",
+                        field->name, field->logical_type, own->logical_type);
+    }
+    return true;
+}
+
+static int32_t unused_id(const Schema *table, const Schema *stored) {
+    int32_t id = INT32_MAX;
+    while (schema_find_by_id(table, id) || schema_find_by_id(stored, id))
+        id--;
+    return id;
+}
+
+// A column that was added after the flush often has the id of _tombstone. It gets one that the
+// SSTable lacks instead, and so reads as NULL.
+static bool derive_schema(OpenSstable *sstable, const Schema *stored, const Field *tombstone,
+                          Error *error) {
+    const Schema *table = sstable->table;
+    Arena *arena = &sstable->manifest.memory;
+    size_t count = table->message_count;
+    Pb__Field *fields = ARENA_ARRAY(arena, Pb__Field, count);
+    Pb__Field **messages = ARENA_ARRAY(arena, Pb__Field *, count + 1);
+    if (!fields || !messages)
+        return fail_no_memory(error);
+    int32_t spare = unused_id(table, stored);
+    for (size_t i = 0; i < count; i++) {
+        Pb__Field *field = messages[i] = &fields[i];
+        *field = *table->messages[i];
+        field->nullable |= field->parent_id == -1 && !field->primary_key;
+        if (tombstone && field->id == tombstone->id)
+            field->id = spare;
+        if (tombstone && field->parent_id == tombstone->id)
+            field->parent_id = spare;
+    }
+    if (tombstone)
+        messages[count++] = (Pb__Field *)tombstone->message;
+    return schema_build(messages, count, NULL, 0, arena, &sstable->schema, error);
+}
+
+bool sstable_open(Store *store, const char *directory, const Schema *schema, OpenSstable *sstable,
+                  Error *error) {
+    Manifest *manifest = &sstable->manifest;
+    Schema stored;
+    sstable->table = schema;
+    if (!open_manifest(store, directory, manifest, error) || !flags_check_reader(manifest, error) ||
+        !manifest_schema(manifest, &stored, error))
+        return false;
+    const Field *tombstone = find_tombstone(&stored);
+    sstable->is_open =
+        (manifest->fragment_count == 1 || fail(error, "damaged: an SSTable has one fragment")) &&
+        check_fields(schema, &stored, tombstone, error) &&
+        derive_schema(sstable, &stored, tombstone, error);
+    return sstable->is_open || fail_in_manifest(error, manifest);
+}
+
+void sstable_close(OpenSstable *sstable) {
+    manifest_close(&sstable->manifest);
+    *sstable = (OpenSstable){0};
+}
+
+typedef struct {
+    RowSource base;
+    const OpenSstable *sstable;
+    RowSource *stored;
+    Batch batch; // the stored batch without its last column
+    Buffer no_tombstones;
+    OpenSstable owned;
+} SstableRows;
+
+static bool next(RowSource *source, SourceBatch *batch, Error *error) {
+    SstableRows *rows = (SstableRows *)source;
+    const Schema *table = rows->sstable->table;
+    if (!row_source_next(rows->stored, batch, error))
+        return false;
+    if (!batch->batch)
+        return true;
+    rows->batch = (Batch){table, batch->batch->columns, batch->batch->row_count};
+    batch->batch = &rows->batch;
+    if (rows->sstable->schema.field_count == table->field_count) {
+        buffer_truncate(&rows->no_tombstones, 0);
+        batch->tombstones =
+            buffer_extend_zeroed(&rows->no_tombstones, bitmap_size(rows->batch.row_count));
+        return buffer_check(&rows->no_tombstones, error);
+    }
+    const Column *flags = &rows->batch.columns[table->field_count];
+    batch->tombstones = flags->values.data;
+    if (!flags->null_count)
+        return true;
+    fail(error, "damaged: " TOMBSTONE_COLUMN " holds a NULL");
+    return fail_in_manifest(error, &rows->sstable->manifest);
+}
+
+static bool choose(RowSource *source, const RowRange *ranges, size_t count, Error *error) {
+    return row_source_choose(((SstableRows *)source)->stored, ranges, count, error);
+}
+
+static void close_rows(RowSource *source) {
+    SstableRows *rows = (SstableRows *)source;
+    row_source_close(rows->stored);
+    buffer_free(&rows->no_tombstones);
+    sstable_close(&rows->owned);
+    free(rows);
+}
+
+static bool start(SstableRows *rows, OpenSstable *sstable, const bool *wanted, Error *error) {
+    rows->sstable = sstable;
+    size_t count = sstable->table->field_count;
+    bool *stored_wanted = malloc((count + 1) * sizeof *stored_wanted);
+    if (!stored_wanted)
+        return fail_no_memory(error);
+    for (size_t i = 0; i <= count; i++)
+        stored_wanted[i] = i == count || !wanted || wanted[i];
+    bool ok =
+        table_rows_open(&sstable->manifest, &sstable->schema, stored_wanted, &rows->stored, error);
+    free(stored_wanted);
+    return ok;
+}
+
+static SstableRows *create(Error *error) {
+    SstableRows *rows = calloc(1, sizeof *rows);
+    if (rows)
+        rows->base = (RowSource){next, close_rows, choose};
+    else
+        fail_no_memory(error);
+    return rows;
+}
+
+static bool hand_over(SstableRows *rows, bool ok, RowSource **source) {
+    *source = ok ? &rows->base : NULL;
+    if (!ok)
+        close_rows(&rows->base);
+    return ok;
+}
+
+bool sstable_source(OpenSstable *sstable, const bool *wanted, RowSource **source, Error *error) {
+    SstableRows *rows = create(error);
+    return rows && hand_over(rows, start(rows, sstable, wanted, error), source);
+}
+
+bool sstable_rows_open(Store *store, const char *directory, const Schema *schema,
+                       const bool *wanted, RowSource **source, Error *error) {
+    SstableRows *rows = create(error);
+    return rows && hand_over(rows,
+                             sstable_open(store, directory, schema, &rows->owned, error) &&
+                                 start(rows, &rows->owned, wanted, error),
+                             source);
+}

@@ -1,0 +1,135 @@
+// Derives the sharding, the schema of WAL entries and the finder of keys from a snapshot.
+#include "memwal/view/base_table.h"
+
+#include <strings.h>
+
+bool schema_has_usable_key(const Schema *schema) {
+    Error refusal;
+    return schema->key_count > 0 && key_check_flushable(schema, &refusal);
+}
+
+static void read_sharding(BaseTable *base) {
+    const Schema *schema = &base->snapshot->schema;
+    Sharding *sharding = &base->sharding;
+    Error refusal;
+    bool understood = sharding_parse(base->mem_wal.details, sharding, &refusal);
+    base->sharding_member = schema->key_count;
+    if (understood && (sharding->kind == SHARDING_BUCKET || sharding->kind == SHARDING_IDENTITY)) {
+        const Field *source = schema_find_by_id(schema, sharding->source_id);
+        understood = source && source->message->parent_id == -1 &&
+                     sharding_check_source(sharding, source, &refusal);
+        base->sharding_column = understood ? (size_t)(source - schema->fields) : 0;
+        for (size_t member = 0; member < schema->key_count; member++)
+            if (schema->key[member] == source)
+                base->sharding_member = member;
+    }
+    if (!understood)
+        *sharding = (Sharding){SHARDING_MANUAL};
+}
+
+// The name and the id are in no entry, so the stand-in is always filled with nulls.
+static Pb__Field *stand_in(const Schema *schema, int32_t *last_id, Arena *arena) {
+    Pb__Field *field = ARENA_ARRAY(arena, Pb__Field, 1);
+    if (!field)
+        return NULL;
+    while (schema_find_by_id(schema, --*last_id))
+        continue;
+    *field = (Pb__Field)PB__FIELD__INIT;
+    field->name = arena_printf(arena, "unread column %d", (int)*last_id);
+    field->logical_type = "null";
+    field->has_id = field->has_parent_id = field->has_nullable = field->nullable = true;
+    field->id = *last_id;
+    field->parent_id = -1;
+    return field->name ? field : NULL;
+}
+
+// A WalSchema keeps this name for the writer's hidden column. Entries go by id, so any other does.
+static Pb__Field *renamed(const Pb__Field *source, Arena *arena) {
+    Pb__Field *field = ARENA_ARRAY(arena, Pb__Field, 1);
+    if (!field)
+        return NULL;
+    *field = *source;
+    field->name = arena_printf(arena, "renamed column %d", (int)source->id);
+    return field->name ? field : NULL;
+}
+
+static bool list_wal_fields(const Schema *schema, Pb__Manifest *list, Arena *arena) {
+    list->fields = ARENA_ARRAY(arena, Pb__Field *, schema->message_count);
+    int32_t last_id = INT32_MAX;
+    bool replaced = false;
+    for (size_t i = 0, column = 0; list->fields && i < schema->message_count; i++) {
+        Pb__Field *field = schema->messages[i];
+        if (field->parent_id == -1) {
+            replaced = field_find_unsupported(&schema->fields[column++]) != NULL;
+            if (replaced)
+                field = stand_in(schema, &last_id, arena);
+            else if (!strcasecmp(field->name, SHARD_ID_COLUMN) ||
+                     !strcasecmp(field->name, TOMBSTONE_COLUMN))
+                field = renamed(field, arena);
+        } else if (replaced) {
+            continue;
+        }
+        if (!field)
+            return false;
+        list->fields[list->n_fields++] = field;
+    }
+    return list->fields != NULL;
+}
+
+static bool derive_wal_schema(BaseTable *base, Error *error) {
+    Pb__Manifest list = PB__MANIFEST__INIT;
+    Arena memory = {0};
+    bool ok = (list_wal_fields(&base->snapshot->schema, &list, &memory) || fail_no_memory(error)) &&
+              wal_schema_create(&list, &base->wal_schema, error);
+    arena_free(&memory);
+    return ok || fail_in_manifest(error, &base->snapshot->manifest);
+}
+
+bool base_table_init(BaseTable *base, Snapshot *snapshot, Error *error) {
+    *base = (BaseTable){snapshot_retain(snapshot)};
+    if (schema_has_usable_key(&snapshot->schema)) {
+        base->finder = key_finder_create(&snapshot->manifest, &snapshot->schema, KEYS_OF_TABLE);
+        if (!base->finder)
+            return fail_no_memory(error);
+    }
+    if (!snapshot->mem_wal)
+        return true;
+    if (!mem_wal_index_from_details(snapshot->mem_wal, &snapshot->manifest.memory, &base->mem_wal,
+                                    error))
+        return fail_in_manifest(error, &snapshot->manifest);
+    read_sharding(base);
+    return derive_wal_schema(base, error);
+}
+
+void base_table_free(BaseTable *base) {
+    key_finder_free(base->finder);
+    wal_schema_free(base->wal_schema);
+    snapshot_release(base->snapshot);
+    *base = (BaseTable){0};
+}
+
+bool base_table_routes_by_key(const BaseTable *base) {
+    return base->sharding.kind == SHARDING_UNSHARDED ||
+           (base->sharding.kind != SHARDING_MANUAL &&
+            base->sharding_member < base->snapshot->schema.key_count);
+}
+
+bool base_table_route(const BaseTable *base, const Column *values, size_t slot, ShardId *shard,
+                      Error *error) {
+    if (base->sharding.kind == SHARDING_IDENTITY)
+        return sharding_identity_id(values, slot, shard, error);
+    *shard = base->sharding.kind == SHARDING_BUCKET
+                 ? sharding_bucket_id(sharding_bucket(&base->sharding, values, slot))
+                 : sharding_unsharded_id();
+    return true;
+}
+
+bool base_table_may_route_to(const BaseTable *base, ShardId shard) {
+    enum {
+        VERSION_BYTE = 6,
+        NAME_BASED_VERSION = 5
+    };
+    return base->sharding.kind == SHARDING_UNSHARDED
+               ? shard_id_equal(shard, sharding_unsharded_id())
+               : shard.bytes[VERSION_BYTE] >> 4 == NAME_BASED_VERSION;
+}

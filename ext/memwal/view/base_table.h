@@ -1,0 +1,36 @@
+// What a reader works out once for a version of the base table.
+#pragma once
+
+#include "memwal/mem_wal_index.h"
+#include "memwal/shard/sharding.h"
+#include "memwal/wal/schema.h"
+#include "table/lookup/key_finder.h"
+#include "table/snapshot.h"
+
+typedef struct {
+    Snapshot *snapshot;
+    MemWalIndex mem_wal;
+    Sharding sharding;      // MANUAL also for a spec that we do not understand
+    size_t sharding_column; // BUCKET, IDENTITY: a top-level one
+    size_t sharding_member; // that column's place in the key, or the key's length if it has none
+    KeyFinder *finder;      // NULL unless the key is one that can be looked up
+
+    // For WAL entries; NULL without MemWAL. A column that we cannot read from one is replaced.
+    WalSchema *wal_schema;
+} BaseTable;
+
+// Retains the snapshot. The caller frees `base` whatever the outcome.
+MUST_USE bool base_table_init(BaseTable *base, Snapshot *snapshot, Error *error);
+void base_table_free(BaseTable *base);
+
+// Whether the schema has a key of the types that look-ups and merges take.
+bool schema_has_usable_key(const Schema *schema);
+
+// Whether a key alone says which shard lancedb and we give it.
+bool base_table_routes_by_key(const BaseTable *base);
+// The shard of a value of the sharding column, or of any row where there is no such column. Not for
+// manual sharding, nor for a NULL under identity sharding.
+MUST_USE bool base_table_route(const BaseTable *base, const Column *values, size_t slot,
+                               ShardId *shard, Error *error);
+// False for a shard that no key is routed to. pylance lets its caller pick any id.
+bool base_table_may_route_to(const BaseTable *base, ShardId shard);

@@ -1,0 +1,72 @@
+// Holds a base table and the caches of its shards.
+#include "memwal/view/cache.h"
+
+static bool take_snapshot(ViewCache **cache, Snapshot *snapshot, Error *error) {
+    if (*cache && snapshot_is_same((*cache)->base.snapshot, snapshot))
+        return true;
+    ViewCache *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return fail_no_memory(error);
+    fresh->references = 1;
+    bool ok = base_table_init(&fresh->base, snapshot, error);
+    view_cache_release(ok ? *cache : fresh);
+    if (ok)
+        *cache = fresh;
+    return ok;
+}
+
+bool view_cache_update(ViewCache **cache, Store *store, const char *at, Error *error) {
+    if (*cache && !at && table_watch_check(store, &(*cache)->watch))
+        return true;
+    TableWatch watch = {0};
+    Snapshot *snapshot = NULL;
+    bool ok = (at ? snapshot_open(store, at, TABLE_READ, &snapshot, error)
+                  : table_watch_open(store, &watch, &snapshot, error)) &&
+              take_snapshot(cache, snapshot, error);
+    if (ok)
+        (*cache)->watch = watch;
+    snapshot_release(snapshot);
+    return ok;
+}
+
+void view_cache_release(ViewCache *cache) {
+    if (!cache || --cache->references)
+        return;
+    for (size_t i = 0; i < cache->shards.count; i++)
+        shard_cache_free(&cache->shards.items[i]);
+    VECTOR_FREE(&cache->shards);
+    key_set_free(&cache->shard_ids);
+    base_table_free(&cache->base);
+    free(cache);
+}
+
+ShardCache *view_cache_shard(ViewCache *cache, ShardId id, Error *error) {
+    size_t number;
+    if (!VECTOR_RESERVE(&cache->shards, 1)) {
+        fail_no_memory(error);
+        return NULL;
+    }
+    if (!key_set_add(&cache->shard_ids, (Bytes){id.bytes, sizeof id.bytes}, &number, error))
+        return NULL;
+    return number < cache->shards.count ? &cache->shards.items[number]
+                                        : VECTOR_PUSH(&cache->shards);
+}
+
+void view_cache_end_transaction(ViewCache *cache) {
+    for (size_t i = 0; cache && i < cache->shards.count; i++) {
+        row_log_release(cache->shards.items[i].transaction);
+        cache->shards.items[i].transaction = NULL;
+    }
+}
+
+void view_cache_trim(ViewCache **cache) {
+    if (!*cache)
+        return;
+    size_t bytes = key_finder_memory((*cache)->base.finder);
+    for (size_t i = 0; i < (*cache)->shards.count; i++)
+        bytes += shard_cache_memory(&(*cache)->shards.items[i]);
+    if (bytes <= LIMIT_ROW_CACHE_BYTES)
+        return;
+    view_cache_release(*cache);
+    *cache = NULL;
+}

@@ -1,0 +1,77 @@
+// The rows of a view, as one source made of all its parts. It goes through each shard from its
+// newest rows to its oldest, and then through the base table, and hides each row whose key it has
+// met. A key that lies in two shards comes twice, as in Lance.
+#pragma once
+
+#include "memwal/view/view.h"
+
+typedef struct Merge Merge;
+
+typedef enum {
+    PART_TRANSACTION,
+    PART_WAL,
+    PART_SSTABLE,
+    PART_BASE,
+} PartKind;
+
+// Where the rows of a batch lie.
+typedef struct {
+    PartKind kind;
+    ShardId shard;        // not for the base table
+    uint64_t generation;  // of the SSTable, or of the next one for unflushed rows
+    uint64_t rows_before; // a transaction's rows follow those of the WAL
+} Part;
+
+// `wanted` is copied, and has a flag for each column of the view's schema. The view must outlive
+// the merge and stay in place. NULL on failure.
+MUST_USE Merge *merge_create(View *view, const bool *wanted, Error *error);
+// The same for all columns, or for none.
+MUST_USE Merge *merge_create_uniform(View *view, bool wanted, Error *error);
+// Takes NULL too.
+void merge_free(Merge *merge);
+
+typedef struct {
+    KeyList *keys;        // NULL for all rows; it must stay as it is until the merge starts again
+    bool with_tombstones; // where one is the newest row of its key in its shard
+    bool without_base;
+} MergeRequest;
+
+// May be called again at any time. Files that look-ups have opened stay open for the next.
+MUST_USE bool merge_start(Merge *merge, MergeRequest request, Error *error);
+
+// Rows that are not part of the result are `hidden`. Closing this source frees the merge.
+RowSource *merge_source(Merge *merge);
+// Of the last batch.
+const Part *merge_part(const Merge *merge);
+
+// Tells a row from every other in the view. It ascends within a part, and belongs to no other row
+// in a later view. For the base table it is the row's address.
+int64_t part_row_id(const Part *part, uint64_t row_number);
+// "base", "sstable" or "wal".
+const char *part_name(const Part *part);
+
+// The same rows, one at a time. The owner sets `merge`.
+typedef struct {
+    Merge *merge;
+    SourceBatch rows;
+    size_t row, end; // in the batch; equal after the last row
+} MergeCursor;
+
+// Starts the merge, and moves to its first row.
+MUST_USE bool merge_cursor_start(MergeCursor *cursor, MergeRequest request, Error *error);
+// Moves on from `row`, unless that is a row of the result.
+MUST_USE bool merge_cursor_settle(MergeCursor *cursor, Error *error);
+
+static inline bool merge_cursor_at_end(const MergeCursor *cursor) {
+    return cursor->row >= cursor->end;
+}
+
+// The cheap half of a step. If it is false, merge_cursor_settle must follow.
+static inline bool merge_cursor_step(MergeCursor *cursor) {
+    return ++cursor->row < cursor->end &&
+           !(cursor->rows.hidden && bitmap_get(cursor->rows.hidden, cursor->row));
+}
+
+MUST_USE static inline bool merge_cursor_next(MergeCursor *cursor, Error *error) {
+    return merge_cursor_step(cursor) || merge_cursor_settle(cursor, error);
+}

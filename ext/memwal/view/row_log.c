@@ -1,0 +1,207 @@
+// Keeps a log's rows in one batch, and links the rows of each key in both directions.
+#include "memwal/view/row_log.h"
+
+#define NO_ROW UINT32_MAX
+
+typedef struct {
+    uint32_t older, newer;
+} SameKey;
+
+struct RowLog {
+    size_t references;
+    Batch rows;
+    KeySet keys;
+    VECTOR(uint32_t) newest; // row, by the number of its key
+    VECTOR(SameKey) links;   // by row; empty without a key
+    Buffer scratch;
+};
+
+RowLog *row_log_create(const Schema *stored, Error *error) {
+    RowLog *log = calloc(1, sizeof *log);
+    if (!log) {
+        fail_no_memory(error);
+        return NULL;
+    }
+    log->references = 1;
+    if (batch_init(&log->rows, stored, error))
+        return log;
+    row_log_release(log);
+    return NULL;
+}
+
+void row_log_release(RowLog *log) {
+    if (!log || --log->references)
+        return;
+    batch_free(&log->rows);
+    key_set_free(&log->keys);
+    VECTOR_FREE(&log->newest);
+    VECTOR_FREE(&log->links);
+    buffer_free(&log->scratch);
+    free(log);
+}
+
+static bool link_row(RowLog *log, uint32_t row, Error *error) {
+    Bytes key;
+    size_t number;
+    if (key_is_null(&log->rows, row))
+        return fail(error, "the primary key of an unflushed row holds a NULL");
+    if (!VECTOR_RESERVE(&log->newest, 1) || !VECTOR_RESERVE(&log->links, 1))
+        return fail_no_memory(error);
+    if (!key_of_row(&log->rows, row, &log->scratch, &key, error) ||
+        !key_set_add(&log->keys, key, &number, error))
+        return false;
+    if (number == log->newest.count)
+        log->newest.items[log->newest.count++] = NO_ROW;
+    uint32_t older = log->newest.items[number];
+    if (older != NO_ROW)
+        log->links.items[older].newer = row;
+    log->links.items[log->links.count++] = (SameKey){older, NO_ROW};
+    log->newest.items[number] = row;
+    return true;
+}
+
+bool row_log_append(RowLog *log, const Batch *batch, size_t first, Error *error) {
+    Batch *rows = &log->rows;
+    size_t count = batch->row_count - first;
+    if (count >= NO_ROW - rows->row_count)
+        return fail(error, "a shard has more than %u unflushed rows", NO_ROW - 1);
+    if (rows->schema->key_count && !key_check_flushable(rows->schema, error))
+        return false;
+    for (size_t i = 0; i < rows->schema->field_count; i++)
+        if (!column_append_range(&rows->columns[i], &batch->columns[i], first, count, error))
+            return false;
+    for (size_t i = 0; rows->schema->key_count && i < count; i++)
+        if (!link_row(log, (uint32_t)(rows->row_count + i), error))
+            return false;
+    rows->row_count += count;
+    return true;
+}
+
+size_t row_log_count(const RowLog *log) {
+    return log ? log->rows.row_count : 0;
+}
+
+size_t row_log_memory(const RowLog *log) {
+    return log ? batch_memory(&log->rows) + key_set_memory(&log->keys) +
+                     log->links.count * sizeof *log->links.items
+               : 0;
+}
+
+void log_prefix_set(LogPrefix *prefix, RowLog *log) {
+    if (log)
+        log->references++;
+    row_log_release(prefix->log);
+    *prefix = (LogPrefix){log, row_log_count(log)};
+}
+
+static uint32_t newest_row(LogPrefix prefix, Bytes key) {
+    size_t number = prefix.count ? key_set_find(&prefix.log->keys, key) : KEY_ABSENT;
+    uint32_t row = number == KEY_ABSENT ? NO_ROW : prefix.log->newest.items[number];
+    while (row != NO_ROW && row >= prefix.count)
+        row = prefix.log->links.items[row].older;
+    return row;
+}
+
+bool log_prefix_has_key(LogPrefix prefix, Bytes key) {
+    return newest_row(prefix, key) != NO_ROW;
+}
+
+// The bitmaps are copies, because the log's own buffers move when it grows.
+typedef struct {
+    RowSource base;
+    LogReading reading;
+    VECTOR(uint64_t) found; // with keys: their rows, ascending
+    Batch copy;             // of those rows
+    Batch given;
+    Buffer bitmaps;
+    bool finished;
+} LogSource;
+
+static int compare_rows(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static bool find_rows(LogSource *source, Error *error) {
+    const LogReading *reading = &source->reading;
+    for (size_t i = 0; i < key_list_count(reading->keys); i++) {
+        uint32_t row = newest_row(reading->prefix, key_set_member(&reading->keys->set, i));
+        for (; row != NO_ROW;
+             row = reading->with_replaced ? reading->prefix.log->links.items[row].older : NO_ROW)
+            if (!VECTOR_APPEND(&source->found, row))
+                return fail_no_memory(error);
+    }
+    VECTOR_SORT(&source->found, compare_rows);
+    return true;
+}
+
+static bool copy_found(LogSource *source, Error *error) {
+    const LogReading *reading = &source->reading;
+    const Batch *rows = &reading->prefix.log->rows;
+    if (!batch_init(&source->copy, rows->schema, error))
+        return false;
+    for (size_t column = 0; column < reading->table->field_count; column++)
+        for (size_t i = 0; reading->wanted[column] && i < source->found.count; i++)
+            if (!column_append_range(&source->copy.columns[column], &rows->columns[column],
+                                     source->found.items[i], 1, error))
+                return false;
+    return true;
+}
+
+static bool mark_rows(LogSource *source, SourceBatch *batch, Error *error) {
+    LogPrefix prefix = source->reading.prefix;
+    const Column *flags = &prefix.log->rows.columns[source->reading.table->field_count];
+    size_t count = batch->batch->row_count, size = bitmap_size(count);
+    uint8_t *hidden = buffer_extend_zeroed(&source->bitmaps, 2 * size);
+    if (!hidden)
+        return fail_no_memory(error);
+    uint8_t *tombstones = hidden + size;
+    for (size_t i = 0; i < count; i++) {
+        size_t row = source_row_number(batch, i);
+        if (prefix.log->links.count && prefix.log->links.items[row].newer < prefix.count)
+            bitmap_set(hidden, i);
+        if (bitmap_get(flags->values.data, row))
+            bitmap_set(tombstones, i);
+    }
+    batch->hidden = hidden;
+    batch->tombstones = tombstones;
+    return true;
+}
+
+static bool next(RowSource *base, SourceBatch *batch, Error *error) {
+    LogSource *source = (LogSource *)base;
+    const LogReading *reading = &source->reading;
+    *batch = (SourceBatch){0};
+    if (source->finished || !reading->prefix.count)
+        return true;
+    source->finished = true;
+    source->given =
+        (Batch){reading->table, reading->prefix.log->rows.columns, reading->prefix.count};
+    if (reading->keys) {
+        if (!find_rows(source, error) || (source->found.count && !copy_found(source, error)))
+            return false;
+        if (!source->found.count)
+            return true;
+        source->given = (Batch){reading->table, source->copy.columns, source->found.count};
+        batch->row_numbers = source->found.items;
+    }
+    batch->batch = &source->given;
+    return mark_rows(source, batch, error);
+}
+
+static void close_source(RowSource *base) {
+    LogSource *source = (LogSource *)base;
+    VECTOR_FREE(&source->found);
+    batch_free(&source->copy);
+    buffer_free(&source->bitmaps);
+    free(source);
+}
+
+bool row_log_source(LogReading reading, RowSource **opened, Error *error) {
+    LogSource *source = malloc(sizeof *source);
+    if (!source)
+        return fail_no_memory(error);
+    *source = (LogSource){{next, close_source}, reading};
+    *opened = &source->base;
+    return true;
+}

@@ -1,0 +1,196 @@
+// Reads a shard's manifest and WAL, and reuses what the last statement read.
+#include "memwal/view/shard_rows.h"
+
+#include "memwal/shard/backlog.h"
+
+#include <inttypes.h>
+
+// About what an SSTable's manifest and the buffers of its index take.
+#define OPEN_SSTABLE_BYTES (128 * KIB)
+
+bool pending_sstable_open(PendingSstable *sstable, const BaseTable *base, Error *error) {
+    if (sstable->finder)
+        return true;
+    OpenSstable *files = &sstable->files;
+    sstable_close(files);
+    if (!sstable_open(base->snapshot->store, sstable->directory, &base->snapshot->schema, files,
+                      error))
+        return false;
+    sstable->finder = key_finder_create(&files->manifest, &files->schema, KEYS_OF_SSTABLE);
+    return sstable->finder || fail_no_memory(error);
+}
+
+static void release_sstables(PendingSstables *sstables) {
+    for (size_t i = 0; i < sstables->count; i++) {
+        PendingSstable *sstable = sstables->items[i];
+        if (--sstable->references)
+            continue;
+        key_finder_free(sstable->finder);
+        sstable_close(&sstable->files);
+        free(sstable);
+    }
+    VECTOR_FREE(sstables);
+}
+
+static bool hold_sstable(PendingSstables *sstables, PendingSstable *sstable, Error *error) {
+    if (!VECTOR_APPEND(sstables, sstable))
+        return fail_no_memory(error);
+    sstable->references++;
+    return true;
+}
+
+void shard_rows_free(ShardRows *rows) {
+    release_sstables(&rows->sstables);
+    log_prefix_set(&rows->wal, NULL);
+    log_prefix_set(&rows->transaction, NULL);
+}
+
+static void forget_wal(ShardCache *cache) {
+    wal_tail_free(&cache->tail);
+    row_log_release(cache->wal);
+    cache->wal = NULL;
+}
+
+void shard_cache_free(ShardCache *cache) {
+    forget_wal(cache);
+    release_sstables(&cache->sstables);
+    row_log_release(cache->transaction);
+    cache->transaction = NULL;
+}
+
+size_t shard_cache_memory(const ShardCache *cache) {
+    size_t bytes = row_log_memory(cache->wal);
+    for (size_t i = 0; i < cache->sstables.count; i++)
+        if (cache->sstables.items[i]->finder)
+            bytes += OPEN_SSTABLE_BYTES + key_finder_memory(cache->sstables.items[i]->finder);
+    return bytes;
+}
+
+static bool move_to_log(ShardCache *cache, const Schema *stored, Error *error) {
+    MemTable *replayed = &cache->tail.rows;
+    size_t fresh = 0;
+    for (size_t i = 0; i < replayed->batches.count; i++)
+        fresh += replayed->batches.items[i].row_count;
+    if (fresh == replayed->row_count) { // the tail has started over
+        row_log_release(cache->wal);
+        cache->wal = NULL;
+    }
+    if (fresh && !cache->wal && !(cache->wal = row_log_create(stored, error)))
+        return false;
+    for (size_t i = 0; i < replayed->batches.count; i++) {
+        if (!row_log_append(cache->wal, &replayed->batches.items[i], 0, error))
+            return false;
+        batch_free(&replayed->batches.items[i]);
+    }
+    memtable_drop_batches(replayed);
+    return true;
+}
+
+static bool load_wal(ShardRows *rows, ShardCache *cache, const BaseTable *base, Shard shard,
+                     Error *error) {
+    const Schema *stored = &base->wal_schema->stored;
+    if (!wal_tail_read(&cache->tail, base->snapshot->store, shard, stored, error) ||
+        !move_to_log(cache, stored, error)) {
+        forget_wal(cache);
+        return false;
+    }
+    log_prefix_set(&rows->wal, cache->wal);
+    rows->wal_end = cache->tail.end;
+    return true;
+}
+
+static int compare_newest_first(const void *left, const void *right) {
+    uint64_t a = (*(PendingSstable *const *)left)->generation;
+    uint64_t b = (*(PendingSstable *const *)right)->generation;
+    return (a < b) - (a > b);
+}
+
+// The cached generations count down by one.
+static PendingSstable *find_cached(const PendingSstables *cached, uint64_t generation,
+                                   const char *directory) {
+    uint64_t place = cached->count ? cached->items[0]->generation - generation : 0;
+    return place < cached->count && strcmp(cached->items[place]->directory, directory) == 0
+               ? cached->items[place]
+               : NULL;
+}
+
+static bool add_sstable(ShardRows *rows, const ShardCache *cache, uint64_t generation,
+                        const char *directory, Error *error) {
+    PendingSstable *sstable = find_cached(&cache->sstables, generation, directory);
+    if (sstable)
+        return hold_sstable(&rows->sstables, sstable, error);
+    size_t size = strlen(directory) + 1;
+    sstable = calloc(1, sizeof *sstable + size);
+    if (!sstable)
+        return fail_no_memory(error);
+    sstable->generation = generation;
+    memcpy(sstable->directory, directory, size);
+    if (hold_sstable(&rows->sstables, sstable, error))
+        return true;
+    free(sstable);
+    return false;
+}
+
+static bool check_generations(const ShardRows *rows, uint64_t mark, Error *error) {
+    if (mark && mark >= rows->next_generation)
+        return fail(error,
+                    "the base table counts generation %" PRIu64 " as compacted, but the shard has "
+                    "yet to flush it, so its rows would be passed over",
+                    mark);
+    uint64_t expected = rows->next_generation ? rows->next_generation - 1 : 0;
+    for (size_t i = 0; i < rows->sstables.count; i++, expected--) {
+        uint64_t listed = rows->sstables.items[i]->generation;
+        if (listed > expected)
+            return fail(error, "damaged: generation %" PRIu64 " is listed twice, or too early",
+                        listed);
+        if (listed < expected)
+            break;
+    }
+    return expected <= mark ||
+           fail_as(error, ERROR_ABSENT,
+                   "there is a gap in the generations: %" PRIu64 " is neither listed nor compacted "
+                   "into this version of the base table, so its rows would be missing",
+                   expected);
+}
+
+static bool load_sstables(ShardRows *rows, ShardCache *cache, const BaseTable *base,
+                          const ShardManifest *manifest, Arena *arena, Error *error) {
+    const uint64_t *mark = mem_wal_compacted_generation(&base->mem_wal, rows->id);
+    for (size_t i = 0; i < manifest->message->n_sstables; i++) {
+        const Pb__Sstable *entry = manifest->message->sstables[i];
+        if (sstable_is_compacted(entry, mark))
+            continue;
+        const char *directory = sstable_directory_key(manifest->shard, entry->path, arena, error);
+        if (!directory || !add_sstable(rows, cache, entry->generation, directory, error))
+            return false;
+    }
+    VECTOR_SORT(&rows->sstables, compare_newest_first);
+    if (!check_generations(rows, mark ? *mark : 0, error))
+        return false;
+    release_sstables(&cache->sstables);
+    for (size_t i = 0; i < rows->sstables.count; i++)
+        if (!hold_sstable(&cache->sstables, rows->sstables.items[i], error))
+            return false;
+    return true;
+}
+
+bool shard_rows_load(ShardRows *rows, ShardCache *cache, const BaseTable *base, ShardParts parts,
+                     Error *error) {
+    Store *store = base->snapshot->store;
+    Shard shard = {base->mem_wal.directory, rows->id};
+    ShardManifest alone;
+    const ShardManifest *manifest = parts.wal ? &cache->tail.manifest : &alone;
+    Arena memory = {0};
+    release_sstables(&rows->sstables);
+    bool ok = parts.wal ? load_wal(rows, cache, base, shard, error)
+                        : shard_manifest_read(store, shard, SHARD_MANIFEST_LATEST, &memory, &alone,
+                                              error);
+    if (ok && manifest->message) {
+        rows->next_generation = manifest->message->current_generation;
+        ok = !parts.sstables || load_sstables(rows, cache, base, manifest, &memory, error) ||
+             fail_in_object(error, store, shard_manifest_key(shard, manifest->version).text);
+    }
+    arena_free(&memory);
+    rows->loaded = ok;
+    return ok;
+}

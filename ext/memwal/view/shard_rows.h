@@ -1,0 +1,53 @@
+// Where the rows of one shard lay at one moment, above one version of the base table.
+#pragma once
+
+#include "memwal/sstable/sstable_rows.h"
+#include "memwal/view/base_table.h"
+#include "memwal/view/row_log.h"
+#include "memwal/wal/tail.h"
+
+// It is counted, and its files are opened when they are first needed.
+typedef struct {
+    size_t references;
+    uint64_t generation;
+    OpenSstable files;
+    KeyFinder *finder;
+    char directory[];
+} PendingSstable;
+
+MUST_USE bool pending_sstable_open(PendingSstable *sstable, const BaseTable *base, Error *error);
+
+typedef VECTOR(PendingSstable *) PendingSstables;
+
+typedef struct {
+    ShardId id;
+    bool loaded;
+    uint64_t next_generation;
+    PendingSstables sstables; // newest first
+    LogPrefix wal;
+    uint64_t wal_end;
+    LogPrefix transaction;
+} ShardRows;
+
+void shard_rows_free(ShardRows *rows);
+
+// What earlier statements read of a shard. A zeroed one is empty.
+typedef struct {
+    WalTail tail; // its rows are moved to `wal`
+    RowLog *wal;
+    PendingSstables sstables;
+    RowLog *transaction;
+} ShardCache;
+
+void shard_cache_free(ShardCache *cache);
+// Without the rows of a transaction, which has a limit of its own.
+size_t shard_cache_memory(const ShardCache *cache);
+
+typedef struct {
+    bool wal, sstables;
+} ShardParts;
+
+// Reads the shard whose id `rows` has. ERROR_ABSENT if a generation above the base table's mark is
+// not listed; a newer version of the base table may have it.
+MUST_USE bool shard_rows_load(ShardRows *rows, ShardCache *cache, const BaseTable *base,
+                              ShardParts parts, Error *error);

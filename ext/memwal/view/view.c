@@ -1,0 +1,197 @@
+// Reads the base table first and the shards after it. A compaction and a vacuum in between show as
+// a gap in a shard's generations, and then it starts again from the newer base. Without a gap the
+// shard still lists all that the older base lacks.
+#include "memwal/view/view.h"
+
+static Bytes bytes_of_id(const ShardId *id) {
+    return (Bytes){id->bytes, sizeof id->bytes};
+}
+
+static bool add_shard(View *view, ShardId id, size_t *index, Error *error) {
+    if (!VECTOR_RESERVE(&view->shards, 1) || !VECTOR_RESERVE(&view->strays, 1))
+        return fail_no_memory(error);
+    if (!key_set_add(&view->shard_ids, bytes_of_id(&id), index, error))
+        return false;
+    if (*index < view->shards.count)
+        return true;
+    view->shards.items[view->shards.count++] = (ShardRows){id};
+    if (!base_table_may_route_to(view->base, id))
+        view->strays.items[view->strays.count++] = *index;
+    return true;
+}
+
+static bool list_shards(View *view, Error *error) {
+    ShardList listed = {0};
+    size_t index;
+    bool ok =
+        shard_list(view->base->snapshot->store, view->base->mem_wal.directory, &listed, error);
+    for (size_t i = 0; ok && i < listed.count; i++)
+        ok = add_shard(view, listed.items[i].id, &index, error);
+    VECTOR_FREE(&listed);
+    view->cache->keys_keep_to_routes = ok && !view_keys_may_stray(view);
+    return ok;
+}
+
+static bool load_shard(View *view, ShardRows *rows, Error *error) {
+    if (rows->loaded)
+        return true;
+    ShardParts parts = {.wal = view->kind != VIEW_FLUSHED,
+                        .sstables = view->kind != VIEW_UNFLUSHED};
+    ShardCache *cache = view_cache_shard(view->cache, rows->id, error);
+    if (!cache || !shard_rows_load(rows, cache, view->base, parts, error))
+        return false;
+    view->wal_bytes += parts.wal ? cache->tail.rows.byte_count : 0;
+    return view->wal_bytes <= LIMIT_UNFLUSHED_BYTES ||
+           fail(error, "%s: the unflushed rows are over the limit of %zu GiB",
+                view->base->snapshot->store->uri, LIMIT_UNFLUSHED_BYTES / GIB);
+}
+
+static int compare_indexes(const void *left, const void *right) {
+    size_t a = *(const size_t *)left, b = *(const size_t *)right;
+    return (a > b) - (a < b);
+}
+
+static void drop_repeats(ShardIndexes *shards) {
+    VECTOR_SORT(shards, compare_indexes);
+    size_t kept = 0;
+    for (size_t i = 0; i < shards->count; i++)
+        if (!kept || shards->items[kept - 1] != shards->items[i])
+            shards->items[kept++] = shards->items[i];
+    shards->count = kept;
+}
+
+// Where a key's own shard does not exist, nothing shows that the table's writers derive their ids
+// as we do, and `*routed` is cleared.
+static bool route_keys(const View *view, const KeyList *keys, ShardIndexes *shards, bool *routed,
+                       Error *error) {
+    const BaseTable *base = view->base;
+    *routed = keys && view->shards.count > 1 && base->sharding.kind != SHARDING_UNSHARDED &&
+              base_table_routes_by_key(base);
+    for (size_t i = 0; *routed && i < key_list_count(keys); i++) {
+        ShardId id;
+        if (!base_table_route(base, key_list_column(keys, base->sharding_member), i, &id, error))
+            return false;
+        size_t index = key_set_find(&view->shard_ids, bytes_of_id(&id));
+        *routed = index != KEY_ABSENT;
+        if (*routed && !VECTOR_APPEND(shards, index))
+            return fail_no_memory(error);
+    }
+    for (size_t i = 0; *routed && i < view->strays.count; i++)
+        if (!VECTOR_APPEND(shards, view->strays.items[i]))
+            return fail_no_memory(error);
+    drop_repeats(shards);
+    return true;
+}
+
+static bool choose_shards(const View *view, const KeyList *keys, ShardIndexes *shards,
+                          Error *error) {
+    bool routed = keys && key_list_count(keys) == 0;
+    shards->count = 0;
+    if (!routed && !route_keys(view, keys, shards, &routed, error))
+        return false;
+    if (routed)
+        return true;
+    shards->count = 0;
+    for (size_t i = 0; i < view->shards.count; i++)
+        if (!VECTOR_APPEND(shards, i))
+            return fail_no_memory(error);
+    return true;
+}
+
+bool view_select(View *view, const KeyList *keys, ShardIndexes *shards, Error *error) {
+    if (!choose_shards(view, keys, shards, error))
+        return false;
+    bool complete = true;
+    for (size_t i = 0; complete && i < shards->count; i++)
+        complete = view->shards.items[shards->items[i]].loaded;
+    for (size_t i = 0; !complete && i < view->shards.count; i++)
+        if (!load_shard(view, &view->shards.items[i], error))
+            return false;
+    return true;
+}
+
+bool view_fits_keys(const View *view, const KeyList *keys) {
+    const Schema *own = keys->rows.schema, *schema = &view->base->snapshot->schema;
+    bool same = view->base->finder && own->key_count == schema->key_count;
+    for (size_t i = 0; same && i < own->key_count; i++)
+        same = strcmp(own->key[i]->logical_type, schema->key[i]->logical_type) == 0;
+    return same;
+}
+
+static bool open_at(View *view, ViewKind kind, const KeyList *keys, ViewCache *cache,
+                    Error *error) {
+    Snapshot *snapshot = cache->base.snapshot;
+    *view = (View){kind, cache};
+    view->cache->references++;
+    view->base = &view->cache->base;
+    if (kind == VIEW_BASE || !snapshot->mem_wal)
+        return kind == VIEW_BASE || snapshot_check_mem_wal(snapshot, error);
+    ShardIndexes shards = {0};
+    bool ok = list_shards(view, error) &&
+              choose_shards(view, keys && view_fits_keys(view, keys) ? keys : NULL, &shards, error);
+    for (size_t i = 0; ok && i < shards.count; i++)
+        ok = load_shard(view, &view->shards.items[shards.items[i]], error);
+    VECTOR_FREE(&shards);
+    return ok;
+}
+
+bool view_open(View *view, Store *store, const char *at, ViewKind kind, const KeyList *keys,
+               ViewCache **cache, Error *error) {
+    *view = (View){kind};
+    if (!view_cache_update(cache, store, at, error))
+        return false;
+    while (!open_at(view, kind, keys, *cache, error)) {
+        if (error->kind != ERROR_ABSENT)
+            return false;
+        Error gap = *error;
+        if (!view_cache_update(cache, store, at, error))
+            return false;
+        if (*cache == view->cache) {
+            *error = gap;
+            return false;
+        }
+        view_close(view);
+    }
+    return true;
+}
+
+void view_close(View *view) {
+    for (size_t i = 0; i < view->shards.count; i++)
+        shard_rows_free(&view->shards.items[i]);
+    VECTOR_FREE(&view->shards);
+    VECTOR_FREE(&view->strays);
+    key_set_free(&view->shard_ids);
+    view_cache_release(view->cache);
+    *view = (View){0};
+}
+
+const ShardRows *view_find_shard(const View *view, ShardId id) {
+    size_t index = key_set_find(&view->shard_ids, bytes_of_id(&id));
+    return index == KEY_ABSENT ? NULL : &view->shards.items[index];
+}
+
+void view_start_transaction(View *view, uint64_t revision) {
+    if (view->cache->transaction_revision != revision)
+        view_cache_end_transaction(view->cache);
+    for (size_t i = 0; view->transaction_revision != revision && i < view->shards.count; i++)
+        log_prefix_set(&view->shards.items[i].transaction, NULL);
+    view->transaction_revision = view->cache->transaction_revision = revision;
+}
+
+bool view_add_transaction(View *view, ShardId shard, const Batch *rows, Error *error) {
+    size_t index, known = view->shards.count;
+    ShardCache *cache = view_cache_shard(view->cache, shard, error);
+    if (!cache || !add_shard(view, shard, &index, error))
+        return false;
+    view->shards.items[index].loaded |= index == known; // storage had no such shard
+    if (!cache->transaction)
+        cache->transaction = row_log_create(&view->base->wal_schema->stored, error);
+    size_t copied = row_log_count(cache->transaction);
+    if (!cache->transaction ||
+        (copied < rows->row_count && !row_log_append(cache->transaction, rows, copied, error))) {
+        view_cache_end_transaction(view->cache);
+        return false;
+    }
+    log_prefix_set(&view->shards.items[index].transaction, cache->transaction);
+    return true;
+}

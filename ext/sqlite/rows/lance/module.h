@@ -1,0 +1,6 @@
+// The `lance` module. Its user data is the connection's Registry.
+#pragma once
+
+#include "sqlite/api.h"
+
+extern const sqlite3_module lance_module;

@@ -1,0 +1,190 @@
+// Plans a scan or a look-up, and converts SQL values to keys.
+#include "sqlite/rows/lance/plan.h"
+
+#include "sqlite/rows/transaction.h"
+#include "util/text.h"
+
+// Planning touches no storage. A scan is dear, since SQLite builds no index of its own on a virtual
+// table, and so a join puts ours inside wherever it can look keys up.
+#define COST_OF_SCAN 1e6
+#define COST_OF_LOOK_UP 20.0
+
+enum {
+    ROWS_OF_SCAN = 1000000
+};
+
+// A plain `=` is better than an IN.
+static int find_term(const LanceTable *table, sqlite3_index_info *query, size_t member) {
+    const Schema *columns = &table->columns;
+    int found = -1;
+    for (int i = 0; i < query->nConstraint; i++) {
+        const struct sqlite3_index_constraint *term = &query->aConstraint[i];
+        bool equals = term->op == SQLITE_INDEX_CONSTRAINT_EQ ||
+                      (term->op == SQLITE_INDEX_CONSTRAINT_IS && !columns->key[member]->nullable);
+        if (!term->usable || !equals || term->iColumn != (int)key_position(columns, member) ||
+            (columns->key[member]->type.kind == TYPE_STRING &&
+             sqlite3_stricmp(sqlite3_vtab_collation(query, i), "BINARY") != 0))
+            continue;
+        if (found < 0 || !sqlite3_vtab_in(query, i, -1))
+            found = i;
+    }
+    return found;
+}
+
+static int plan_look_up(const LanceTable *table, sqlite3_index_info *query) {
+    for (size_t member = 0; member < table->columns.key_count; member++)
+        if (find_term(table, query, member) < 0)
+            return PLAN_SCAN;
+    int plan = PLAN_ONE_KEY;
+    for (size_t member = table->columns.key_count; member-- > 0;) {
+        int term = find_term(table, query, member);
+        query->aConstraintUsage[term].argvIndex = (int)member + 1;
+        if (plan == PLAN_ONE_KEY && sqlite3_vtab_in(query, term, 1))
+            plan = PLAN_MANY_KEYS + (int)member;
+    }
+    return plan;
+}
+
+int lance_best_index(sqlite3_vtab *vtab, sqlite3_index_info *query) {
+    LanceTable *table = (LanceTable *)vtab;
+    table->table.registry->planned = &table->table;
+    query->idxNum = table->has_key ? plan_look_up(table, query) : PLAN_SCAN;
+    query->estimatedCost = query->idxNum == PLAN_SCAN ? COST_OF_SCAN : COST_OF_LOOK_UP;
+    query->estimatedRows = query->idxNum == PLAN_SCAN ? ROWS_OF_SCAN : 1;
+    query->idxStr = sqlite3_mprintf("%llx", query->colUsed);
+    query->needToFreeIdxStr = true;
+    return query->idxStr ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+void probe_free(Probe *probe) {
+    key_list_free(&probe->keys);
+    batch_free(&probe->candidate);
+    *probe = (Probe){0};
+}
+
+bool probe_clear(Probe *probe, const LanceTable *table, Error *error) {
+    if (probe->candidate.columns) {
+        key_list_clear(&probe->keys);
+        return true;
+    }
+    if (key_list_init(&probe->keys, &table->columns, error) &&
+        batch_init(&probe->candidate, &table->columns, error))
+        return true;
+    probe_free(probe);
+    return false;
+}
+
+static Column *empty_member(Probe *probe, size_t member) {
+    Column *column = &probe->candidate.columns[key_position(probe->candidate.schema, member)];
+    column_truncate(column, 0);
+    return column;
+}
+
+static bool add_candidate(Probe *probe, Error *error) {
+    size_t number;
+    return key_list_add(&probe->keys, &probe->candidate, 0, &number, error);
+}
+
+typedef enum {
+    MATCHES_ONE, // the value that is now in the column
+    MATCHES_NONE,
+    MATCHES_UNKNOWN,
+} Matches;
+
+// An INTEGER column gives the other side its affinity, so text that spells a number counts as one.
+static bool read_number(sqlite3_value *source, Value *value) {
+    if (value->kind != VALUE_TEXT)
+        return true;
+    sqlite3_value *copy = sqlite3_value_dup(source);
+    bool ok = copy && (sqlite3_value_numeric_type(copy) == SQLITE_TEXT ||
+                       transaction_read_value(copy, value));
+    sqlite3_value_free(copy);
+    return ok;
+}
+
+// SQL sees a uint64 above 2^63-1 as its digits, and compares those as a REAL, which its neighbours
+// round to as well. The digits themselves mean that one key.
+static bool convert_integer(Column *column, sqlite3_value *source, Value value, Matches *matches,
+                            Error *error) {
+    const Type *type = &column->field->type;
+    bool holds_huge = type->kind == TYPE_UINT && type->width == sizeof(uint64_t);
+    uint64_t digits;
+    if (!holds_huge || value.kind != VALUE_TEXT || !text_to_u64(value.bytes, &digits)) {
+        if (!read_number(source, &value))
+            return fail_no_memory(error);
+        if (value.kind == VALUE_REAL && value.real >= 0x1p63 && holds_huge)
+            *matches = MATCHES_UNKNOWN;
+        if (value.kind == VALUE_REAL && value.real >= -0x1p63 && value.real < 0x1p63)
+            value = (Value){VALUE_INTEGER, .integer = (int64_t)value.real};
+        if (value.kind != VALUE_INTEGER)
+            return true;
+    }
+    if (!value_append(column, &value, false, error))
+        return !error_ends_query(error);
+    *matches = MATCHES_ONE;
+    return true;
+}
+
+// A number equals many texts if it comes from a numeric column, and xFilter is not told.
+static bool convert(Column *column, sqlite3_value *source, Matches *matches, Error *error) {
+    TypeKind kind = column->field->type.kind;
+    Value value;
+    *matches = MATCHES_NONE;
+    if (!transaction_read_value(source, &value))
+        return fail_no_memory(error);
+    if (kind != TYPE_STRING && kind != TYPE_BINARY)
+        return convert_integer(column, source, value, matches, error);
+    if (value.kind == (kind == TYPE_STRING ? VALUE_TEXT : VALUE_BLOB)) {
+        *matches = MATCHES_ONE;
+        return column_append_bytes(column, value.bytes, error);
+    }
+    if (kind == TYPE_STRING && (value.kind == VALUE_INTEGER || value.kind == VALUE_REAL))
+        *matches = MATCHES_UNKNOWN;
+    return true;
+}
+
+static bool take_list(Probe *probe, size_t member, sqlite3_value *list, bool *needs_scan,
+                      Error *error) {
+    sqlite3_value *item;
+    int code = sqlite3_vtab_in_first(list, &item);
+    for (; code == SQLITE_OK && !*needs_scan; code = sqlite3_vtab_in_next(list, &item)) {
+        Matches matches;
+        if (!convert(empty_member(probe, member), item, &matches, error) ||
+            (matches == MATCHES_ONE && !add_candidate(probe, error)))
+            return false;
+        *needs_scan = matches == MATCHES_UNKNOWN;
+    }
+    if (code == SQLITE_NOMEM)
+        return fail_no_memory(error);
+    return code == SQLITE_OK || code == SQLITE_DONE ||
+           fail(error, "cannot read the values of IN: %s", sqlite3_errstr(code));
+}
+
+bool probe_take_arguments(Probe *probe, const LanceTable *table, int plan,
+                          sqlite3_value **arguments, bool *needs_scan, Error *error) {
+    size_t listed = plan == PLAN_ONE_KEY ? SIZE_MAX : (size_t)(plan - PLAN_MANY_KEYS);
+    *needs_scan = false;
+    if (!probe_clear(probe, table, error))
+        return false;
+    for (size_t member = 0; member < table->columns.key_count; member++) {
+        Matches matches = MATCHES_ONE;
+        if (member != listed &&
+            !convert(empty_member(probe, member), arguments[member], &matches, error))
+            return false;
+        *needs_scan = matches == MATCHES_UNKNOWN;
+        if (matches != MATCHES_ONE)
+            return true;
+    }
+    return plan == PLAN_ONE_KEY ? add_candidate(probe, error)
+                                : take_list(probe, listed, arguments[listed], needs_scan, error);
+}
+
+bool probe_take_row(Probe *probe, const LanceTable *table, const Value *row, Error *error) {
+    if (!probe_clear(probe, table, error))
+        return false;
+    for (size_t member = 0; member < table->columns.key_count; member++)
+        if (!value_append(empty_member(probe, member), &row[key_position(&table->columns, member)],
+                          false, error))
+            return false;
+    return add_candidate(probe, error);
+}

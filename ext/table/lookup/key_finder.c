@@ -1,0 +1,295 @@
+// Chooses among B-trees, the key's columns and a map in memory.
+#include "table/lookup/key_finder.h"
+
+#include "format/roaring.h"
+#include "table/bases.h"
+#include "table/flags.h"
+#include "table/lookup/key_map.h"
+#include "table/table_rows.h"
+#include "util/message.h"
+#include "util/text.h"
+
+enum {
+    PASSES_BEFORE_MAP = 3,
+    // Version 0 holds row ids, which are addresses only without stable row ids.
+    BTREE_OF_ADDRESSES = 1
+};
+
+typedef struct {
+    Btree *tree;
+    Roaring fragments; // that it covers, in a base table
+} Segment;
+
+struct KeyFinder {
+    Manifest *manifest;
+    const Schema *schema;
+    KeyOwner owner;
+
+    bool prepared;
+    Bases bases;
+    VECTOR(Segment) segments;
+    size_t indexed_member; // of the key; an SSTable's tree has the whole key
+    RowRanges unindexed;   // whole fragments
+    Count row_count;
+    bool *key_columns;
+    Arena memory;
+
+    uint64_t rows_read;
+    KeyMap map;
+    VECTOR(Bytes) values;
+    Arena value_memory;
+    RowAddresses addresses;
+};
+
+KeyFinder *key_finder_create(Manifest *manifest, const Schema *schema, KeyOwner owner) {
+    KeyFinder *finder = malloc(sizeof *finder);
+    if (finder)
+        *finder = (KeyFinder){manifest, schema, owner};
+    return finder;
+}
+
+static void close_segments(KeyFinder *finder) {
+    for (size_t i = 0; i < finder->segments.count; i++)
+        btree_close(finder->segments.items[i].tree);
+    VECTOR_FREE(&finder->segments);
+}
+
+void key_finder_free(KeyFinder *finder) {
+    if (!finder)
+        return;
+    close_segments(finder);
+    bases_free(&finder->bases);
+    VECTOR_FREE(&finder->unindexed);
+    key_map_free(&finder->map);
+    VECTOR_FREE(&finder->values);
+    VECTOR_FREE(&finder->addresses);
+    arena_free(&finder->value_memory);
+    arena_free(&finder->memory);
+    free(finder);
+}
+
+size_t key_finder_memory(const KeyFinder *finder) {
+    return finder ? key_map_memory(&finder->map) : 0;
+}
+
+static bool add_segment(KeyFinder *finder, StoredFile directory, TypeKind kind, Roaring fragments,
+                        Error *error) {
+    Segment segment = {.fragments = fragments};
+    if (!VECTOR_RESERVE(&finder->segments, 1))
+        return fail_no_memory(error);
+    return btree_open(directory.store, directory.key, kind, &segment.tree, error) &&
+           (!segment.tree || VECTOR_APPEND(&finder->segments, segment));
+}
+
+static bool open_sstable_index(KeyFinder *finder, Error *error) {
+    const Schema *schema = finder->schema;
+    StoredFile directory = {finder->manifest->file.store,
+                            file_place_key(manifest_key_root(finder->manifest->key),
+                                           (FilePlace){KEY_INDEX_DIRECTORY, ""}, &finder->memory)};
+    TypeKind kind = schema->key_count > 1 ? TYPE_BINARY : schema->key[0]->type.kind;
+    return directory.key ? add_segment(finder, directory, kind, (Roaring){0}, error)
+                         : fail_no_memory(error);
+}
+
+static bool is_btree_of_addresses(const KeyFinder *finder, const Pb__Index *index,
+                                  const Field *field) {
+    bool stable_ids = finder->manifest->message->reader_flags & FLAG_STABLE_ROW_IDS;
+    return index->details && text_ends_with(index->details->type_url, ".BTreeIndexDetails") &&
+           index->n_fields == 1 && index->fields[0] == field->id && index->has_fragment_bitmap &&
+           (index->index_version == BTREE_OF_ADDRESSES || (!index->index_version && !stable_ids));
+}
+
+static bool open_segment(KeyFinder *finder, const Pb__Index *index, TypeKind kind, Error *error) {
+    Roaring fragments;
+    StoredFile directory;
+    if (!roaring_open(message_bytes(index->fragment_bitmap), &fragments, error))
+        return fail_in_manifest(error, finder->manifest);
+    return bases_locate(&finder->bases, finder->manifest,
+                        index_file_place(index, "", &finder->memory), &finder->memory, &directory,
+                        error) &&
+           add_segment(finder, directory, kind, fragments, error);
+}
+
+// Of a composite key it takes the last member that has an index, as the likeliest to tell rows
+// apart.
+static bool open_table_indexes(KeyFinder *finder, Error *error) {
+    const Pb__IndexSection *section;
+    const Pb__Index *reuse;
+    if (!manifest_indices(finder->manifest, &section, error) ||
+        !manifest_find_index(finder->manifest, FRAGMENT_REUSE_INDEX_NAME, &reuse, error))
+        return false;
+    if (reuse) // the addresses in an index may be from before a compaction
+        return true;
+    for (size_t member = finder->schema->key_count; member-- > 0 && !finder->segments.count;) {
+        const Field *field = finder->schema->key[member];
+        finder->indexed_member = member;
+        for (size_t i = 0; i < section->n_indices; i++)
+            if (is_btree_of_addresses(finder, section->indices[i], field) &&
+                !open_segment(finder, section->indices[i], field->type.kind, error))
+                return false;
+    }
+    return true;
+}
+
+static bool covers(const KeyFinder *finder, const Segment *segment, uint64_t fragment_id) {
+    return finder->owner == KEYS_OF_SSTABLE ||
+           roaring_contains(&segment->fragments, (uint32_t)fragment_id);
+}
+
+static int compare_ranges(const void *left, const void *right) {
+    uint64_t a = ((const RowRange *)left)->first, b = ((const RowRange *)right)->first;
+    return (a > b) - (a < b);
+}
+
+static bool survey_fragments(KeyFinder *finder, Error *error) {
+    finder->unindexed.count = 0;
+    finder->row_count = (Count){0};
+    for (FragmentPosition position = {0};;) {
+        Fragment fragment;
+        bool found, covered = false;
+        if (!fragments_next(finder->manifest, &position, &fragment, &found, error))
+            return false;
+        if (!found)
+            break;
+        count_add(&finder->row_count, fragment.physical_rows);
+        for (size_t i = 0; !covered && i < finder->segments.count; i++)
+            covered = covers(finder, &finder->segments.items[i], fragment.id);
+        RowRange whole = {row_address(fragment.id, 0), WHOLE_FRAGMENT};
+        if (!covered && !VECTOR_APPEND(&finder->unindexed, whole))
+            return fail_no_memory(error);
+    }
+    VECTOR_SORT(&finder->unindexed, compare_ranges);
+    return true;
+}
+
+static bool prepare(KeyFinder *finder, Error *error) {
+    const Schema *schema = finder->schema;
+    finder->key_columns = ARENA_ARRAY(&finder->memory, bool, schema->field_count);
+    if (!finder->key_columns)
+        return fail_no_memory(error);
+    for (size_t member = 0; member < schema->key_count; member++)
+        finder->key_columns[key_position(schema, member)] = true;
+    close_segments(finder);
+    finder->prepared = (finder->owner == KEYS_OF_SSTABLE ? open_sstable_index
+                                                         : open_table_indexes)(finder, error) &&
+                       survey_fragments(finder, error);
+    return finder->prepared;
+}
+
+static bool open_key_columns(KeyFinder *finder, RowSource **source, Error *error) {
+    return table_rows_open(finder->manifest, finder->schema, finder->key_columns, source, error);
+}
+
+static bool deserves_map(const KeyFinder *finder) {
+    Count rows = finder->row_count;
+    return !rows.unknown && rows.value <= LIMIT_MAPPED_KEYS &&
+           finder->rows_read >= rows.value * PASSES_BEFORE_MAP;
+}
+
+static bool search_map(KeyFinder *finder, const KeyList *keys, Error *error) {
+    RowSource *source = NULL;
+    bool ok = finder->map.buckets || (open_key_columns(finder, &source, error) &&
+                                      key_map_build(&finder->map, source, error));
+    row_source_close(source);
+    for (size_t i = 0; ok && i < key_list_count(keys); i++)
+        ok = key_map_find(&finder->map, key_set_member(&keys->set, i), &finder->addresses, error);
+    return ok;
+}
+
+static bool search_batch(KeyFinder *finder, KeyList *keys, const SourceBatch *rows, Error *error) {
+    finder->rows_read += rows->batch->row_count;
+    for (size_t row = 0, number;; row++) {
+        if (!key_list_seek(keys, rows->batch, &row, &number, error))
+            return false;
+        if (number == KEY_ABSENT)
+            return true;
+        if (!VECTOR_APPEND(&finder->addresses, source_row_number(rows, row)))
+            return fail_no_memory(error);
+    }
+}
+
+// `fragments` is NULL for all of them.
+static bool search_columns(KeyFinder *finder, KeyList *keys, const RowRanges *fragments,
+                           Error *error) {
+    RowSource *source = NULL;
+    SourceBatch rows;
+    bool ok = open_key_columns(finder, &source, error) &&
+              (!fragments || row_source_choose(source, fragments->items, fragments->count, error));
+    while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch)
+        ok = search_batch(finder, keys, &rows, error);
+    row_source_close(source);
+    return ok;
+}
+
+static int compare_values(const void *a, const void *b) {
+    return bytes_compare(*(const Bytes *)a, *(const Bytes *)b);
+}
+
+static bool sort_indexed_values(KeyFinder *finder, const KeyList *keys, Error *error) {
+    finder->values.count = 0;
+    arena_reset(&finder->value_memory);
+    uint64_t *rooms = ARENA_ARRAY(&finder->value_memory, uint64_t, key_list_count(keys));
+    for (size_t i = 0; i < key_list_count(keys); i++) {
+        if (!rooms || !VECTOR_RESERVE(&finder->values, 1))
+            return fail_no_memory(error);
+        finder->values.items[finder->values.count++] =
+            finder->owner == KEYS_OF_SSTABLE
+                ? key_set_member(&keys->set, i)
+                : key_of_slot(key_list_column(keys, finder->indexed_member), i, &rooms[i]);
+    }
+    VECTOR_SORT(&finder->values, compare_values);
+    return true;
+}
+
+static bool search_segments(KeyFinder *finder, const KeyList *keys, Error *error) {
+    RowAddresses *addresses = &finder->addresses;
+    if (!sort_indexed_values(finder, keys, error))
+        return false;
+    for (size_t i = 0; i < finder->segments.count; i++) {
+        const Segment *segment = &finder->segments.items[i];
+        size_t kept = addresses->count;
+        if (!btree_search(segment->tree, finder->values.items, finder->values.count, addresses,
+                          &finder->rows_read, error))
+            return false;
+        for (size_t hit = kept; hit < addresses->count; hit++)
+            if (covers(finder, segment, addresses->items[hit] >> 32))
+                addresses->items[kept++] = addresses->items[hit];
+        addresses->count = kept;
+    }
+    return true;
+}
+
+static int compare_addresses(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static bool join_into_ranges(RowAddresses *addresses, RowRanges *ranges, Error *error) {
+    VECTOR_SORT(addresses, compare_addresses);
+    for (size_t i = 0; i < addresses->count; i++) {
+        RowRange one = {addresses->items[i], 1};
+        RowRange *last = ranges->count ? &ranges->items[ranges->count - 1] : NULL;
+        if (last && one.first - last->first <= last->count && (uint32_t)one.first != 0)
+            last->count = one.first - last->first + 1;
+        else if ((!last || one.first != last->first) && !VECTOR_APPEND(ranges, one))
+            return fail_no_memory(error);
+    }
+    return true;
+}
+
+static bool search(KeyFinder *finder, KeyList *keys, bool with_deleted, Error *error) {
+    if (finder->map.buckets || deserves_map(finder))
+        return search_map(finder, keys, error);
+    if (with_deleted || !finder->segments.count)
+        return search_columns(finder, keys, NULL, error);
+    return search_segments(finder, keys, error) &&
+           (!finder->unindexed.count || search_columns(finder, keys, &finder->unindexed, error));
+}
+
+bool key_finder_find(KeyFinder *finder, KeyList *keys, bool with_deleted, RowRanges *ranges,
+                     Error *error) {
+    finder->addresses.count = ranges->count = 0;
+    return (finder->prepared || prepare(finder, error)) &&
+           search(finder, keys, with_deleted, error) &&
+           join_into_ranges(&finder->addresses, ranges, error);
+}
