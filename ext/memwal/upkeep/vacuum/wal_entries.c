@@ -65,8 +65,13 @@ bool wal_entries_judge(ShardPlan *plan, ShardValues *values, const Pb__ShardMani
 }
 
 static bool read_through(Store *store, const char *directory, const Schema *schema, Error *error) {
-    (void)schema;
-    return fail(error, "%s/%s: its rows have not been read", store->uri, directory);
+    RowSource *source = NULL;
+    SourceBatch rows;
+    bool ok = sstable_rows_open(store, directory, schema, NULL, &source, error);
+    while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch) {
+    }
+    row_source_close(source);
+    return ok;
 }
 
 // `error` says why the generation could not be read.
