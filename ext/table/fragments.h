@@ -43,6 +43,12 @@ static inline bool manifest_counts_rows(const Manifest *manifest) {
     return manifest->message->writer_version != NULL;
 }
 
+// Whether it has one of the formats 2.0 to 2.2. The first releases of 2.0 called it 0.3.
+static inline bool data_file_is_decodable(const Pb__DataFile *file) {
+    return file->major_version == 2 ? file->minor_version <= 2
+                                    : file->major_version == 0 && file->minor_version == 3;
+}
+
 Count fragment_live_rows(const Fragment *fragment);
 
 // A sum is unknown if a part is, or if it overflows.

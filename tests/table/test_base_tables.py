@@ -394,7 +394,11 @@ def test_tables(db, tmp_path):
     (tmp_path / "file.lance").touch()
     os.symlink(tmp_path, tmp_path / "a" / "loop")
     os.symlink(tmp_path / "a" / "b" / "unsuffixed", tmp_path / "link")
-    found = rows(db, "SELECT * FROM lance_tables(?)", tmp_path)
+    found = rows(
+        db,
+        "SELECT name, table_uri, version, mem_wal, readable, error FROM lance_tables(?)",
+        tmp_path,
+    )
     assert [(name, *rest) for name, _, *rest, _ in found] == [
         ("a/b/unsuffixed", 3, 0, 1),
         ("empty", None, None, 0),

@@ -2,7 +2,7 @@
 #include "sqlite/tables/base/common.h"
 
 #include "table/coverage.h"
-#include "util/text.h"
+#include "table/index_details.h"
 
 #include <uuid/uuid.h>
 
@@ -16,7 +16,10 @@ enum {
     UNINDEXED_ROWS,
     SIZE_BYTES,
     CREATED_AT,
-    FIELD_IDS
+    FIELD_IDS,
+    SUBTYPE,
+    METRIC,
+    PARAMETERS
 };
 
 static const ScanColumn columns[] = {
@@ -30,6 +33,9 @@ static const ScanColumn columns[] = {
     [SIZE_BYTES] = {"size_bytes", "INTEGER"},
     [CREATED_AT] = {"created_at", "TEXT"},
     [FIELD_IDS] = {"field_ids", "TEXT"},
+    [SUBTYPE] = {"subtype", "TEXT"},
+    [METRIC] = {"metric", "TEXT"},
+    [PARAMETERS] = {"parameters", "TEXT"},
 };
 
 typedef struct {
@@ -44,6 +50,10 @@ typedef struct {
     size_t measured_start, measured_end; // the segments of the index that was measured last
     Count *indexed;
     Count unindexed;
+
+    const Pb__Index *described;
+    IndexDescription description;
+    Arena description_memory;
 } State;
 
 static bool start(void *context, const Scan *scan, Error *error) {
@@ -70,17 +80,26 @@ static bool uuid(const Pb__Index *index, Cell *cell) {
     return cell_text(cell, text);
 }
 
-// "/lance.table.BTreeIndexDetails" gives "BTree".
-static bool index_type(const Pb__Index *index, Cell *cell) {
-    const char *const suffix = "IndexDetails";
-    if (!index->details || !index->details->type_url[0])
-        return true;
-    const char *dot = strrchr(index->details->type_url, '.');
-    const char *name = dot ? dot + 1 : index->details->type_url;
-    Bytes kind = bytes_of_text(name);
-    if (kind.size > strlen(suffix) && text_ends_with(name, suffix))
-        kind.size -= strlen(suffix);
-    return cell_bytes(cell, kind);
+// An old index may have no file to ask, and `SELECT *` must list it all the same.
+static bool description_cell(State *state, const Pb__Index *index, int which, Cell *cell,
+                             Error *error) {
+    IndexDescription *description = &state->description;
+    if (state->described != index) {
+        state->described = NULL;
+        arena_reset(&state->description_memory);
+        if (!index_describe(&state->manifest, index, &state->description_memory, description,
+                            error) &&
+            error_ends_query(error))
+            return false;
+        state->described = index;
+    }
+    if (which != PARAMETERS)
+        return cell_text(cell, which == SUBTYPE ? description->subtype : description->metric);
+    if (description->parameters) {
+        JsonWriter json = cell_begin_json(cell);
+        index_parameters_write(description->parameters, &json);
+    }
+    return true;
 }
 
 // A field that has been dropped is null.
@@ -154,7 +173,11 @@ static bool column(void *context, int which, Cell *cell, Error *error) {
     case UUID:
         return uuid(index, cell);
     case INDEX_TYPE:
-        return index_type(index, cell);
+        return !index_kind(index->details).size || cell_bytes(cell, index_kind(index->details));
+    case SUBTYPE:
+    case METRIC:
+    case PARAMETERS:
+        return description_cell(state, index, which, cell, error);
     case FIELDS:
         return field_paths(state, index, cell, error);
     case DATASET_VERSION:
@@ -179,6 +202,7 @@ static void restart(void *context) {
 
 static void stop(void *context) {
     State *state = context;
+    arena_free(&state->description_memory);
     coverage_free(&state->coverage);
     manifest_close(&state->manifest);
 }

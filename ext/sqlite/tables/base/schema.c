@@ -1,6 +1,8 @@
 // lance_schema: every field, depth first.
 #include "sqlite/tables/base/common.h"
 
+#include "table/size.h"
+
 #include <stdlib.h>
 
 enum {
@@ -11,7 +13,8 @@ enum {
     LOGICAL_TYPE,
     NULLABLE,
     PRIMARY_KEY,
-    METADATA
+    METADATA,
+    COLUMN_BYTES
 };
 
 static const ScanColumn columns[] = {
@@ -23,6 +26,7 @@ static const ScanColumn columns[] = {
     [NULLABLE] = {"nullable", "INTEGER"},
     [PRIMARY_KEY] = {"primary_key", "INTEGER"},
     [METADATA] = {"metadata", "TEXT"},
+    [COLUMN_BYTES] = {"column_bytes", "INTEGER"},
 };
 
 typedef struct {
@@ -34,6 +38,8 @@ typedef struct {
     Manifest manifest;
     Schema schema;
     KeyMember *key; // by field id
+    Count *bytes;   // NULL until a cell needs them
+    bool has_bytes;
     size_t rows_seen;
 } State;
 
@@ -76,9 +82,23 @@ static bool metadata(const Pb__Field *field, Cell *cell) {
     return true;
 }
 
+// NULL if a data file cannot be read, since `SELECT *` must show the schema of such a table too.
+static bool bytes_cell(State *state, const Pb__Field *field, Cell *cell, Error *error) {
+    const Schema *schema = &state->schema;
+    if (!state->bytes) {
+        state->bytes = ARENA_ARRAY(&state->manifest.memory, Count, schema->message_count + 1);
+        if (!state->bytes)
+            return fail_no_memory(error);
+        state->has_bytes = field_bytes(&state->manifest, schema, state->bytes, error);
+        if (!state->has_bytes && error_ends_query(error))
+            return false;
+    }
+    return !state->has_bytes ||
+           cell_count(cell, state->bytes[field_bytes_place(schema, field->id)]);
+}
+
 static bool column(void *context, int index, Cell *cell, Error *error) {
-    (void)error;
-    const State *state = context;
+    State *state = context;
     const Pb__Field *field = state->schema.messages[state->rows_seen - 1];
     switch (index) {
     case FIELD_ID:
@@ -93,6 +113,8 @@ static bool column(void *context, int index, Cell *cell, Error *error) {
         return true;
     case LOGICAL_TYPE:
         return cell_text(cell, field->logical_type);
+    case COLUMN_BYTES:
+        return bytes_cell(state, field, cell, error);
     case NULLABLE:
         return cell_integer(cell, field->nullable != 0);
     case PRIMARY_KEY:
