@@ -13,7 +13,6 @@ typedef struct {
     KeySet shard_ids;
     VECTOR(ShardCache) shards;     // by their numbers in `shard_ids`
     uint64_t transaction_revision; // of the rows in the shards' transaction logs
-    bool keys_keep_to_routes;      // the last listing showed that a key alone tells its shard
 } ViewCache;
 
 // Makes `*cache`, which may be NULL, one of the version that `at` names now, or of the latest.

@@ -28,7 +28,6 @@ static bool list_shards(View *view, Error *error) {
     for (size_t i = 0; ok && i < listed.count; i++)
         ok = add_shard(view, listed.items[i].id, &index, error);
     VECTOR_FREE(&listed);
-    view->cache->keys_keep_to_routes = ok && !view_keys_may_stray(view);
     return ok;
 }
 

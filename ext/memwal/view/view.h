@@ -43,11 +43,6 @@ MUST_USE bool view_select(View *view, const KeyList *keys, ShardIndexes *shards,
 // NULL for a shard that did not exist.
 const ShardRows *view_find_shard(const View *view, ShardId id);
 
-// Whether a key may lie in a shard other than the one that a new row of it would go to.
-static inline bool view_keys_may_stray(const View *view) {
-    return !base_table_routes_by_key(view->base) || view->strays.count > 0;
-}
-
 // To lay an open transaction over the view, call the first and then the second for each shard with
 // rows, in the schema of WAL entries. While the revision stays the same, batches must only grow.
 // No merge of the view may be under way.

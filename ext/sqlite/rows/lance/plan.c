@@ -1,6 +1,7 @@
 // Plans a scan or a look-up, and converts SQL values to keys.
 #include "sqlite/rows/lance/plan.h"
 
+#include "sqlite/rows/statements.h"
 #include "sqlite/rows/transaction.h"
 #include "util/text.h"
 
@@ -92,14 +93,13 @@ typedef enum {
 } Matches;
 
 // An INTEGER column gives the other side its affinity, so text that spells a number counts as one.
-static bool read_number(sqlite3_value *source, Value *value) {
-    if (value->kind != VALUE_TEXT)
-        return true;
-    sqlite3_value *copy = sqlite3_value_dup(source);
-    bool ok = copy && (sqlite3_value_numeric_type(copy) == SQLITE_TEXT ||
-                       transaction_read_value(copy, value));
-    sqlite3_value_free(copy);
-    return ok;
+// Other text gives some number too, whose row SQLite then rejects. sqlite3_value_numeric_type would
+// change the statement's own value, and SQLite 3.53 crashes when it is given a copy.
+static Value number_in_text(sqlite3_value *source, Bytes text) {
+    double real = sqlite3_value_double(source);
+    return real > 0x1p63 || strpbrk((const char *)text.data, ".eE")
+               ? (Value){VALUE_REAL, .real = real}
+               : (Value){VALUE_INTEGER, .integer = sqlite3_value_int64(source)};
 }
 
 // SQL sees a uint64 above 2^63-1 as its digits, and compares those as a REAL, which its neighbours
@@ -110,8 +110,8 @@ static bool convert_integer(Column *column, sqlite3_value *source, Value value, 
     bool holds_huge = type->kind == TYPE_UINT && type->width == sizeof(uint64_t);
     uint64_t digits;
     if (!holds_huge || value.kind != VALUE_TEXT || !text_to_u64(value.bytes, &digits)) {
-        if (!read_number(source, &value))
-            return fail_no_memory(error);
+        if (value.kind == VALUE_TEXT)
+            value = number_in_text(source, value.bytes);
         if (value.kind == VALUE_REAL && value.real >= 0x1p63 && holds_huge)
             *matches = MATCHES_UNKNOWN;
         if (value.kind == VALUE_REAL && value.real >= -0x1p63 && value.real < 0x1p63)
@@ -160,10 +160,18 @@ static bool take_list(Probe *probe, size_t member, sqlite3_value *list, bool *ne
            fail(error, "cannot read the values of IN: %s", sqlite3_errstr(code));
 }
 
+// SQLite does not tell us the collation of `key IN (SELECT x COLLATE NOCASE ...)`.
+static bool may_hide_collation(const LanceTable *table, size_t member) {
+    return table->columns.key[member]->type.kind == TYPE_STRING &&
+           running_statements_say(table->table.registry->db, "COLLATE");
+}
+
 bool probe_take_arguments(Probe *probe, const LanceTable *table, int plan,
                           sqlite3_value **arguments, bool *needs_scan, Error *error) {
     size_t listed = plan == PLAN_ONE_KEY ? SIZE_MAX : (size_t)(plan - PLAN_MANY_KEYS);
-    *needs_scan = false;
+    *needs_scan = plan != PLAN_ONE_KEY && may_hide_collation(table, listed);
+    if (*needs_scan)
+        return true;
     if (!probe_clear(probe, table, error))
         return false;
     for (size_t member = 0; member < table->columns.key_count; member++) {

@@ -172,17 +172,20 @@ static bool insert_or_ignore(Change *change, Error *error) {
            writer_replace(change->writer, change->changes->row, error);
 }
 
-// A row in a second shard would not replace the one in the first. A shard that the user names is
-// taken at their word.
+// Where more than the key decides the shard, a row could land in a second one, and would not
+// replace the row in the first. A shard that the user names is taken at their word.
 static bool insert(Change *change, Error *error) {
     RowTable *table = &change->table->table;
     Value *row = change->changes->row;
-    const ViewCache *cache = *registry_view_cache(table->registry, change->writer);
     Presence presence = {0};
-    if (change->table->has_key && !(cache && cache->keys_keep_to_routes) &&
-        !table->options.has_shard && shard_value(change, row)->kind == VALUE_NULL &&
-        !look_up_for_insert(change, true, &presence, error))
-        return false;
+    if (change->table->has_key && !table->options.has_shard &&
+        shard_value(change, row)->kind == VALUE_NULL) {
+        ViewCache **cache = registry_view_cache(table->registry, change->writer);
+        if ((!*cache && !view_cache_update(cache, writer_store(change->writer), NULL, error)) ||
+            (!base_table_routes_by_key(&(*cache)->base) &&
+             !look_up_for_insert(change, true, &presence, error)))
+            return false;
+    }
     return presence.in_shard ? name_shard(change, row, presence.shard, error) &&
                                    writer_replace(change->writer, row, error)
                              : writer_insert(change->writer, row, error);

@@ -1,0 +1,265 @@
+"""`=` and IN on the key: the same rows as a plain SQLite table gives, from few reads."""
+
+import random
+import shutil
+import uuid
+
+import lance
+import pyarrow as pa
+import pytest
+from support.extension import rows, scalar
+from support.oracle import SIMPLE, create_table, key_field, lance_flush, to_table
+from support.probe import connect_probed, store_requests
+from support.shard_ids import bucket_shard_id
+from support.views import open_lance, ordered
+from support.writing import flush, insert, insert_ids, simple_row
+
+KEYS = {
+    "int64": (pa.int64(), [-(2**63), -1, 0, 1, 2, 10, 2**53 + 1, 2**63 - 1]),
+    "int8": (pa.int8(), [-128, -1, 0, 1, 2, 10, 127]),
+    "uint64": (pa.uint64(), [0, 1, 2, 10, 2**53, 2**63 - 1]),
+    "bool": (pa.bool_(), [False, True]),
+    "string": (pa.string(), ["", "1", "01", "1.0", " 1", "a", "A", "a ", "é", "a\0b", "1e1"]),
+    "binary": (pa.large_binary(), [b"", b"1", b"a", b"A", b"\0", b"a\0b"]),
+}
+VALUES = [None, 0, 1, -1, 10, 300, 1.0, 1.5, -0.0, 2.0**53, 2**53 + 1, 2**63 - 1, 2.0**63, 9e999]
+VALUES += [-(2.0**63), "", "1", "01", " 1", "1.0", "1e1", "1x", "true", "a", "A", "a ", "é", "a\0b"]
+VALUES += [b"", b"1", b"a", b"a\0b"]
+AFFINITIES = ["i", "r", "x", "n", "b", "nocase", "rtrim"]
+
+
+def spread(uri, schema, tuples, index=None):
+    """The rows over the base table, an SSTable and the WAL, and in the plain table `plain`."""
+    create_table(uri, schema, base=tuples[0::3])
+    if index:
+        lance.dataset(uri).create_scalar_index(index, "BTREE")
+    db = open_lance(uri)
+    insert(db, *tuples[1::3])
+    flush(db)
+    if tuples[2::3]:
+        insert(db, *tuples[2::3])
+    declared = rows(db, "SELECT name || ' ' || type FROM pragma_table_info('t')")
+    db.execute(f"CREATE TABLE plain({', '.join(column for (column,) in declared)})")
+    insert(db, *tuples, name="plain")
+    db.execute(
+        "CREATE TABLE o(i INTEGER, r REAL, x TEXT, n NUMERIC, b BLOB,"
+        " nocase TEXT COLLATE NOCASE, rtrim TEXT COLLATE RTRIM)"
+    )
+    insert(db, *((value,) * len(AFFINITIES) for value in VALUES), name="o")
+    db.execute("PRAGMA automatic_index = off")
+    return db
+
+
+def assert_same(db, sql, *parameters):
+    ours, plain = (ordered(rows(db, sql.format(name), *parameters)) for name in ("t", "plain"))
+    assert ours == plain, (sql, parameters)
+    return len(ours)
+
+
+def looks_up(db, sql):
+    return not any("INDEX 0:" in row[-1] for row in rows(db, "EXPLAIN QUERY PLAN " + sql))
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_affinity_and_collation(tmp_path, kind):
+    type, keys = KEYS[kind]
+    schema = pa.schema([key_field("k", type), ("v", pa.int64())])
+    db = spread(tmp_path / "t.lance", schema, [(key, n) for n, key in enumerate(keys)])
+    assert looks_up(db, "SELECT * FROM o JOIN t ON k = o.x")
+    found = 0
+    for value in VALUES:
+        for condition in [
+            "k = ?1",
+            "k IS ?1",
+            "k IN (?1, ?1, 2)",
+            "k IN (?1, 'a')",
+            "k = ?1 COLLATE NOCASE",
+            "k COLLATE NOCASE IN (?1, 'é')",
+            "k = CAST(?1 AS NUMERIC)",
+            "k = CAST(?1 AS TEXT)",
+            "k = ?1 OR k = 10 OR (k = 'A' AND v > 0)",
+        ]:
+            found += assert_same(db, "SELECT * FROM {} WHERE " + condition, value)
+    for column in AFFINITIES:
+        for sql in [
+            "SELECT o.rowid, v FROM o CROSS JOIN {} ON k = o.COLUMN",
+            "SELECT o.rowid, v FROM o LEFT JOIN {} ON o.COLUMN = k",
+            "SELECT o.rowid, v FROM o RIGHT JOIN {} ON k = o.COLUMN",
+            "SELECT v FROM {} WHERE k IN (SELECT COLUMN FROM o)",
+            "SELECT v FROM {} WHERE k IN (SELECT COLUMN FROM o WHERE x = 'a')",
+            "SELECT v FROM {} WHERE k IN (SELECT x COLLATE NOCASE FROM o WHERE x = 'a')",
+            "SELECT rowid, (SELECT sum(v) FROM {} WHERE k = o.COLUMN) FROM o",
+        ]:
+            found += assert_same(db, sql.replace("COLUMN", column))
+    assert found > 500
+
+
+@pytest.mark.parametrize("index", [None, "a", "b"])
+def test_composite_keys(tmp_path, index):
+    schema = pa.schema(
+        [("v", pa.int64()), key_field("b", pa.int32(), 2), key_field("a", pa.string(), 1)]
+    )
+    pairs = [(b, a) for a in ("", "1", "01", "a", "A", "a\0b") for b in (-1, 0, 1, 10, 300)]
+    db = spread(tmp_path / "t.lance", schema, [(v, *pair) for v, pair in enumerate(pairs)], index)
+    assert looks_up(db, "SELECT * FROM t WHERE a = 'a' AND b IN (1, 2)")
+    assert not looks_up(db, "SELECT * FROM t WHERE a = 'a'")
+    for condition in [
+        "a = 'a' AND b = '10'",
+        "a = 1 AND b = 1.0",
+        "a IN ('a', 'A', 1) AND b IN (0, '0', 300, NULL)",
+        "a IN ('1', 1) AND b = 0",
+        "(a, b) = ('01', -1)",
+        "(a, b) IN (VALUES ('a', 1), ('a', 10), ('', 1), ('a', 1), ('zz', 0))",
+        "(b, a) IN (SELECT i, x FROM o)",
+        "(a, b) IN (SELECT nocase, 1 FROM o WHERE x = 'a')",
+        "(a = 'a' AND b = 1) OR (a = '' AND b = 0) OR (a = 'a' AND b IN (1, 10))",
+    ]:
+        assert assert_same(db, "SELECT * FROM {} WHERE " + condition)
+    assert assert_same(db, "SELECT v FROM o, o AS p CROSS JOIN {} AS q ON a = o.x AND q.b = p.r")
+
+
+def test_digits_name_one_key_above_the_integers_of_sqlite(tmp_path):
+    schema = pa.schema([key_field("k", pa.uint64())])
+    db = open_lance(create_table(tmp_path / "t.lance", schema, [(2**64 - 2,), (2**64 - 1,)]))
+    assert db.execute("DELETE FROM t WHERE k = ?", [str(2**64 - 1)]).rowcount == 1
+    assert rows(db, "SELECT k FROM t") == [(str(2**64 - 2),)]
+
+
+def shuffled_table(uri, count, **options):
+    ids = random.Random(1).sample(range(0, 2 * count, 2), count)
+    data = pa.table([ids, [f"n{id}" for id in ids], [id / 2 for id in ids]], SIMPLE)
+    return lance.write_dataset(data, str(uri), max_rows_per_file=count // 4, **options)
+
+
+def data_files(requests):
+    return {request.key for request in requests if request.key.startswith("data/")}
+
+
+def find_each(uri, ids):
+    """Each from a new connection, so that none is answered from a map in memory."""
+    found = {}
+    for id in ids:
+        db = open_lance(uri, connect_probed())
+        with store_requests() as seen:
+            found[id] = rows(db, "SELECT * FROM t WHERE id = ?", id), len(data_files(seen))
+        db.close()
+    return found
+
+
+@pytest.mark.any_storage
+@pytest.mark.parametrize("storage", ["2.0", "2.2"])
+def test_a_btree_leads_to_one_fragment_and_newer_ones_are_searched(place, storage):
+    uri = place / "t.lance"
+    dataset = shuffled_table(uri, 10_000, data_storage_version=storage)
+    dataset.create_scalar_index("id", "BTREE")
+    edges = [0, 8190, 8192, 19_998]
+    assert find_each(uri, [*edges, 7, -2]) == {
+        **{id: ([simple_row(id)], 1) for id in edges},
+        **{id: ([], 0) for id in (7, -2)},
+    }
+    dataset.delete("id = 0")
+    dataset.update({"name": "'moved'"}, "id = 8190")
+    dataset.insert(to_table(SIMPLE, [simple_row(7), simple_row(8192)]))
+    assert {id: found for id, (found, _) in find_each(uri, [0, 7, 8190, 8192]).items()} == {
+        0: [],
+        7: [simple_row(7)],
+        8190: [(8190, "moved", 4095.0)],
+        8192: [simple_row(8192)] * 2,
+    }
+
+
+def test_equal_keys_may_straddle_the_pages_of_a_btree(tmp_path):
+    uri = tmp_path / "t.lance"
+    data = to_table(SIMPLE, [simple_row(n // 3000) for n in range(12_000)])
+    lance.write_dataset(data, uri).create_scalar_index("id", "BTREE")
+    db = open_lance(uri)
+    assert [scalar(db, "SELECT count(*) FROM t WHERE id = ?", n % 4) for n in range(9)] == [
+        3000
+    ] * 9
+
+
+@pytest.mark.parametrize("change", ["stable ids", "remapped", "remap deferred", "index lost"])
+def test_rows_that_moved_under_an_index_are_found(tmp_path, change):
+    uri = tmp_path / "t.lance"
+    dataset = shuffled_table(uri, 400, enable_stable_row_ids=change == "stable ids")
+    dataset.create_scalar_index("id", "BTREE")
+    dataset.delete("id % 10 = 0")
+    dataset.update({"score": "id / 2"}, "id = 4")
+    if change == "index lost":
+        shutil.rmtree(uri / "_indices")
+    else:
+        dataset.optimize.compact_files(defer_index_remap=change == "remap deferred")
+    ids = range(0, 40, 2)
+    assert {id: found for id, (found, _) in find_each(uri, ids).items()} == {
+        id: [simple_row(id)] if id % 10 else [] for id in ids
+    }
+
+
+def test_an_sstable_is_searched_by_its_index_or_else_by_its_keys(table):
+    lance_flush(table, [simple_row(id) for id in range(0, 20_000, 2)], [(16_382, "last", 0.0)])
+    db = open_lance(table, connect_probed())
+    with store_requests() as seen:
+        assert rows(db, "SELECT * FROM t WHERE id = 7") == []
+    assert not [request for request in seen if "/data/" in request.key]
+    expected = [(16_382, "last"), (16_384, "n16384")]
+    sql = "SELECT id, name FROM t WHERE id IN (7, 16382, 16384) ORDER BY id"
+    assert rows(db, sql) == expected
+    shutil.rmtree(*table.glob("*/*/*/_pk_index"))
+    assert rows(open_lance(table), sql) == expected
+
+
+def test_a_look_up_asks_its_own_shard_and_those_that_pylance_named(tmp_path):
+    table = create_table(tmp_path / "t.lance", bucket_column="id", num_buckets=8)
+    writer = open_lance(table)
+    insert_ids(writer, *range(100))
+    flush(writer)
+    stray = str(uuid.uuid4())
+    lance_flush(table, [simple_row(1000)], shard=stray)
+    db = open_lance(table, connect_probed())
+    with store_requests() as seen:
+        assert rows(db, "SELECT * FROM t WHERE id = 42") == [simple_row(42)]
+    asked = {request.key.split("/")[1] for request in seen if "_mem_wal/" in request.key}
+    assert asked == {bucket_shard_id(6), stray}
+    assert rows(db, "SELECT * FROM t WHERE id = 1000") == [simple_row(1000)]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(name) FROM o JOIN t ON id = n",
+        "SELECT count((SELECT name FROM t WHERE id = n)) FROM o",
+        "SELECT count(name) FROM t WHERE id IN (SELECT n FROM o)",
+    ],
+)
+def test_a_join_does_not_start_over_for_each_outer_row(tmp_path, sql):
+    uri = tmp_path / "t.lance"
+    shuffled_table(uri, 4000).initialize_mem_wal(unsharded=True)
+    lance_flush(uri, [simple_row(1)])
+    db = open_lance(uri, connect_probed())
+    db.execute("CREATE TABLE o(n)")
+    insert(db, *((n,) for n in range(2000)), name="o")
+    with store_requests() as seen:
+        assert scalar(db, sql) == 1001
+    assert len(seen) < 150
+
+
+@pytest.mark.buckets
+@pytest.mark.parametrize("indexed", [True, False])
+def test_a_look_up_fetches_ranges(place, proxy, indexed):
+    uri, count = place / "t.lance", 40_000
+    noise = random.Random(1)
+    data = pa.table(
+        [range(count), [noise.randbytes(100).hex() for _ in range(count)], [0.0] * count], SIMPLE
+    )
+    dataset = lance.write_dataset(data, str(uri))
+    if indexed:
+        dataset.create_scalar_index("id", "BTREE")
+    db = open_lance(uri)
+    assert scalar(db, "SELECT name FROM t WHERE id = 31000") == data["name"][31000].as_py()
+    fetched = 0
+    for request in proxy.requests:
+        if "/data/" in request.path:
+            first, last = request.headers["range"].removeprefix("bytes=").split("-")
+            fetched += int(last) - int(first or 0)
+    [stored] = (len(path.read_bytes()) for path in (uri / "data").iterdir())
+    assert 0 < fetched < stored / 4
