@@ -88,6 +88,25 @@ CREATE TABLE IF NOT EXISTS history.problems_history (
 );
 CREATE INDEX IF NOT EXISTS history.problems_by_time ON problems_history (captured_at);
 
+CREATE TABLE IF NOT EXISTS history.overview_history (
+  captured_at TEXT NOT NULL,
+  uri TEXT NOT NULL,
+  name TEXT,
+  status TEXT,
+  problem TEXT,
+  pending_sstables INTEGER,
+  pending_unmeasured INTEGER,
+  unflushed_rows INTEGER,
+  disk_bytes INTEGER,
+  collectable_bytes INTEGER
+);
+CREATE INDEX IF NOT EXISTS history.overview_by_time ON overview_history (captured_at);
+
+-- A file whose views come from release 0.1 has no `overview`. The name then finds this empty table,
+-- and the rest of the snapshot is still taken.
+ATTACH ':memory:' AS without_overview;
+CREATE TABLE IF NOT EXISTS without_overview.overview AS SELECT * FROM history.overview_history WHERE 0;
+
 -- The trigger makes the snapshot one statement. BEGIN and COMMIT around several would not do: the
 -- shell goes on after an error, and would commit a part.
 CREATE TEMP TRIGGER IF NOT EXISTS take_snapshot AFTER INSERT ON history.snapshots
@@ -117,9 +136,15 @@ BEGIN
   INSERT INTO problems_history
   SELECT new.captured_at, uri, severity, code, path, message
   FROM problems;
+
+  INSERT INTO overview_history
+  SELECT new.captured_at, uri, name, status, problem, pending_sstables, pending_unmeasured,
+         unflushed_rows, disk_bytes, collectable_bytes
+  FROM overview;
 END;
 
 INSERT INTO history.snapshots
 SELECT strftime('%Y-%m-%dT%H:%M:%fZ', 'now'), count(*) FROM watched;
 
 DROP TRIGGER temp.take_snapshot;
+DETACH without_overview;

@@ -1,6 +1,7 @@
 """The scripts in sql/, and the examples of docs/dashboards.md."""
 
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -12,6 +13,7 @@ from support.extension import BUILD, FIXTURES, ROOT, quote, records, rows, scala
 from support.oracle import create_table, lance_flush, lance_rows
 
 EVENTS = FIXTURES / "events.lance"
+BACKLOG = "pending_sstables, pending_unmeasured, unflushed_rows, collectable_bytes"
 HISTORY_TABLES = ["snapshots", *(f"{view}_history" for view in VIEWS)]
 
 
@@ -77,6 +79,67 @@ def test_unreadable_tables_appear_in_problems_and_break_no_view(db, tmp_path):
     for view in ("backlog", "sstables", "flags"):
         assert rows(db, f"SELECT * FROM {view}") == healthy[view]
     assert rows(db, "SELECT * FROM storage WHERE uri = ?", EVENTS) == healthy["storage"]
+    assert (
+        rows(db, "SELECT * FROM overview WHERE uri = ?", EVENTS)[0][2:]
+        == healthy["overview"][0][2:]
+    )
+    unknown = f"SELECT uri FROM overview WHERE status = 'error' AND coalesce({BACKLOG}) IS NULL"
+    assert {uri for (uri,) in rows(db, unknown + " AND problem <> ''")} == unreadable
+
+
+def test_the_overview_sums_up_a_table(db):
+    create_views(db, EVENTS)
+    size = sum(path.stat().st_size for path in EVENTS.rglob("*") if path.is_file())
+    unflushed = scalar(db, "SELECT sum(row_count) FROM lance_wal(?) WHERE NOT flushed", EVENTS)
+    [found] = rows(db, "SELECT * FROM overview")
+    assert found[:-1] == (str(EVENTS), "events", "ok", None, 6, 2, unflushed, size)
+
+
+def test_the_overview_foretells_what_a_vacuum_frees(db, tmp_path):
+    table = create_table(tmp_path / "t.lance")
+    lance_flush(table, [(1, "a", 1.0)], [(2, "b", 1.0)])
+    create_views(db, table)
+    assert scalar(db, "SELECT collectable_bytes FROM overview") == 0
+    for path in table.rglob("*"):
+        os.utime(path, (1e9, 1e9))
+    foretold = scalar(db, "SELECT collectable_bytes FROM overview")
+    assert foretold == json.loads(scalar(db, "SELECT lance_vacuum(?)", table))["bytes"] > 0
+
+
+@pytest.mark.parametrize(
+    ("damaged", "figures"),
+    [
+        ("wal/*.arrow", (1, 0, None, 0)),
+        ("manifest/*.binpb", (None, None, None, None)),
+    ],
+)
+def test_the_overview_has_no_figure_that_it_could_not_read(db, tmp_path, damaged, figures):
+    table = create_table(tmp_path / "t.lance")
+    lance_flush(table, [(1, "a", 1.0)])
+    db.execute(f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)})")
+    db.execute("INSERT INTO t(id) VALUES (2)")
+    (table / "_versions" / "latest_version_hint.json").write_text("only worth a warning")
+    for path in table.glob(f"*_mem_wal/*/{damaged}"):
+        path.write_bytes(path.read_bytes()[:5])
+    create_views(db, table)
+    [(status, problem, *found)] = rows(db, f"SELECT status, problem, {BACKLOG} FROM overview")
+    assert (status, tuple(found)) == ("error", figures)
+    assert (problem,) in rows(db, "SELECT message FROM problems WHERE severity = 'error'")
+
+
+def test_names_are_short_and_distinct(db):
+    long = "/" + "d" * 100
+    names = {
+        f"{long}/eu/orders.lance": "eu/orders",
+        f"{long}/us/orders.lance/": "us/orders",
+        f"{long}/users.lance": "users",
+        f"s3://test{long}/events.lance": "test/…/events",
+        f"s3://live{long}/events.lance": "live/…/events",
+        "/a/t": "/a/t",
+        "/a/t.lance": "/a/t.lance",
+        "": "",
+    }
+    assert dict(rows(create_views(db, *names), "SELECT * FROM watched_names")) == names
 
 
 def test_a_snapshot_copies_every_column_and_needs_no_extension(db, history, tmp_path):

@@ -4,7 +4,7 @@ import re
 
 from support.extension import ROOT
 
-VIEWS = ["backlog", "sstables", "flags", "storage", "problems"]
+VIEWS = ["backlog", "sstables", "flags", "storage", "problems", "overview"]
 
 
 def script(name):
