@@ -79,7 +79,7 @@ def ingest(work, data, commit_rows, compare=False, **options):
             contents.append(b"".join(p.read_bytes() for p in sstable.rglob("*") if p.is_file()))
         publish_bare(work.scratch(), contents, timer)
 
-    yield {**with_rivals(ours, run_lance), "floor": floor}
+    yield with_rivals(ours, run_lance) | ({} if options.get("sync") == "off" else {"floor": floor})
     if compare and work.scale == 1:  # afterwards, so that memory is measured on a fresh heap
         compare_sstables(work, db, data)
 
@@ -94,6 +94,11 @@ def many_commits(work):
     yield from ingest(work, simple_rows(ROWS * work.scale), 1000)
 
 
+@case("ingest-commits-unsynced", "The same 90 commits with sync = 'off'", faster=3)
+def many_unsynced_commits(work):
+    yield from ingest(work, simple_rows(ROWS * work.scale), 1000, sync="off")
+
+
 @case("ingest-embeddings", "20,000 rows with 768 floats each, then flush", faster=1.5, rounds=5)
 def embeddings(work):
     count = 20_000 * work.scale
@@ -103,6 +108,11 @@ def embeddings(work):
 @case("ingest-stream", "1,000,000 rows as 100 commits, flushed at the limit", faster=1.3, rounds=3)
 def stream(work):
     yield from ingest(work, simple_rows(1_000_000 * work.scale), 10_000)
+
+
+@case("ingest-stream-unsynced", "The same 100 commits with sync = 'off'", faster=2, rounds=3)
+def unsynced_stream(work):
+    yield from ingest(work, simple_rows(1_000_000 * work.scale), 10_000, sync="off")
 
 
 @case("commit", "200 one-row commits alone", floor=1.25)

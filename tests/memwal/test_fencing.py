@@ -342,12 +342,17 @@ def test_eight_processes_and_lance_contend_for_one_shard(table):
     command = [sys.executable, "-m", "support.busy_writer", table]
     writers = [
         subprocess.Popen(
-            [*command, str(n * 1000), "25"], cwd=ROOT / "tests", stdout=subprocess.PIPE, text=True
+            [*command, str(n * 100_000), "25"],
+            cwd=ROOT / "tests",
+            stdout=subprocess.PIPE,
+            text=True,
         )
         for n in range(1, 9)
     ]
     acknowledged, attempted = set(), 0
-    while attempted < 20 and any(writer.poll() is None for writer in writers):
+    while attempted < (20 if acknowledged else 400):
+        if acknowledged and all(writer.poll() is not None for writer in writers):
+            break
         attempted += 1
         time.sleep(0.05)
         try:
@@ -357,13 +362,14 @@ def test_eight_processes_and_lance_contend_for_one_shard(table):
             theirs.close()
         except (OSError, RuntimeError):
             pass  # Lance lost the shard, which it says in several ways
+    assert acknowledged, "Lance never got a row in"
     fenced = 0
     for writer in writers:
         outcomes = writer.communicate()[0].split()
         assert writer.returncode == 0
         fenced += outcomes.count("fenced")
         acknowledged |= {int(word) for word in outcomes if word.isdigit()}
-    assert fenced > 0 and len(acknowledged) >= 8 * 25
+    assert fenced > 0 and len(acknowledged) > 8 * 25
     flush(open_memtable(table), "all")
     assert acknowledged <= set(lance_ids(table))
     generations = [entry.generation for entry in read_manifest(table, UNSHARDED).sstables]

@@ -119,7 +119,9 @@ def test_the_tail_of_one_bucket(tmp_path):
     replay_as_lance_does(copy_fixture("events.lance", tmp_path))
 
 
-@pytest.mark.parametrize("name", ["events", "wal_identity", "wal_tail_only"])
+@pytest.mark.parametrize(
+    "name", ["events", "wal_identity", "wal_tail_only", "lance13_identity", "lance13_tail_only"]
+)
 def test_reference_tables_with_a_tail(name, reference_copy):
     replay_as_lance_does(reference_copy(name))
 

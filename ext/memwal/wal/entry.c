@@ -93,6 +93,13 @@ static bool has_our_layout(Bytes bytes) {
            bytes_equal(found, (Bytes){opening, sizeof opening});
 }
 
+// Arrow lets a stream stop without its end marker, but we always write one. Without this check, an
+// unsynced entry that a power cut ended after its schema would pass for a fence.
+static bool check_whole(Bytes bytes, const WalEntry *entry, Error *error) {
+    return !entry->is_ours || load_u64(bytes.data + bytes.size - sizeof(uint64_t)) == UINT32_MAX ||
+           fail(error, "the entry is cut short: it lacks its end marker");
+}
+
 static bool number_in(const ArrowReader *reader, const char *key, uint64_t *number) {
     Bytes text;
     if (arrow_metadata(reader, key, &text) && text_to_u64(text, number))
@@ -148,7 +155,8 @@ bool wal_entry_read(Bytes bytes, WalValidation validation, const Schema *schema,
     read_header(bytes, reader, entry);
     bool ok = (validation == WAL_FRAMING || entry->has_epoch ||
                fail(error, "the entry has no " EPOCH_KEY)) &&
-              read_batches(reader, validation == WAL_VALUES ? schema : NULL, rows, entry, error);
+              read_batches(reader, validation == WAL_VALUES ? schema : NULL, rows, entry, error) &&
+              check_whole(bytes, entry, error);
     arrow_close(reader);
     return ok;
 }

@@ -54,9 +54,11 @@ static bool prepare_create(const Append *append, bool sync, EncodedEntry *entry,
                            StoreRequest *create, Error *error) {
     ShardWriter *writer = append->writer;
     rope_free(&entry->content);
+    entry_tag_make_room(&writer->tag, writer->rules, append->batch->row_count);
     if ((append->read_to && !shard_writer_check_unchanged(writer, append->read_to, error)) ||
         (sync && !sync_earlier_entries(writer, error)) ||
-        !wal_entry_encode(append->batch, writer->epoch, writer->tag, &entry->content, error))
+        !wal_entry_encode(append->batch, writer->epoch, writer->tag.generation, &entry->content,
+                          error))
         return false;
     entry->key = wal_entry_key(writer->shard, writer->last_position + 1);
     *create = (StoreRequest){.operation = STORE_CREATE,
@@ -90,6 +92,8 @@ static bool record_outcome(const Append *append, const StoreRequest *create, Err
         *error = create->error;
         return false;
     }
+    writer->tag.rows += append->batch->row_count;
+    writer->tag.batches++;
     // Otherwise the MemTable trails, and gets these rows from the WAL when it needs them.
     Error ignored;
     MemTable *memtable = &writer->memtable;

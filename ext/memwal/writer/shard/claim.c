@@ -87,14 +87,6 @@ static bool fence_predecessor(ShardWriter *writer, Error *error) {
     return ok;
 }
 
-// Lance may flush untagged rows under any number, and would then skip entries that bear it. So
-// behind such rows ours stay untagged too, and are always replayed.
-static uint64_t first_tag(const ShardWriter *writer) {
-    if (!writer->rules->index.details->dir_id[0] || writer->memtable.has_untagged_rows)
-        return 0;
-    return size_max(writer->generation, writer->memtable.highest_generation);
-}
-
 bool shard_writer_claim(ShardWriter *writer, ShardManifest manifest, Error *error) {
     Arena arena = {0};
     bool ok = raise_epoch(writer, manifest, &arena, error) &&
@@ -104,7 +96,7 @@ bool shard_writer_claim(ShardWriter *writer, ShardManifest manifest, Error *erro
     if (!ok)
         return false;
     writer->claim = CLAIM_HELD;
-    writer->tag = first_tag(writer);
+    writer->tag = entry_tag_first(writer->rules, writer->generation, &writer->memtable);
     writer->durable_through = writer->memtable.after;
     return true;
 }

@@ -170,8 +170,8 @@ static void clean_up_after_failure(ShardFlush *flush) {
     ShardWriter *writer = flush->writer;
     if (!flush->publication.may_exist)
         discard_uploads(flush);
-    else if (writer->tag)
-        writer->tag = size_max(writer->tag, flush->sstable->generation + 1);
+    else
+        entry_tag_raise(&writer->tag, flush->sstable->generation + 1);
 }
 
 bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, Error *error) {

@@ -39,26 +39,22 @@ bool shard_writer_check_claimable(const ShardWriter *writer, const ShardManifest
     return shard_writer_fail_within(writer, error);
 }
 
-// Lance skips an entry whose generation is below the manifest's, and refuses one whose generation
-// is below that of an entry before it. Lance 13 refuses any that names one, but it cannot find a
-// MemWAL that has a directory id.
-static uint64_t tag_after_flush(const ShardWriter *writer, const Pb__ShardManifest *message) {
-    bool is_all_flushed = message->replay_after >= writer->last_position;
-    if (!writer->rules->index.details->dir_id[0] || (!writer->tag && !is_all_flushed))
-        return 0;
-    return size_max(message->current_generation, is_all_flushed ? 1 : writer->tag);
+static void follow_flush(ShardWriter *writer, const Pb__ShardManifest *message) {
+    writer->generation = message->current_generation;
+    memtable_reset(&writer->memtable, message->replay_after);
+    if (message->replay_after >= writer->last_position)
+        writer->tag = entry_tag_first(writer->rules, writer->generation, &writer->memtable);
+    else
+        entry_tag_raise(&writer->tag, writer->generation);
+    writer->last_position = size_max(writer->last_position, message->replay_after);
 }
 
 // Takes up the state that a manifest of our own epoch records.
 static void follow(ShardWriter *writer, const Pb__ShardManifest *message, StoreInfo info) {
     writer->watch = (ShardWatch){message->version, info};
-    if (message->current_generation != writer->generation)
-        writer->tag = tag_after_flush(writer, message);
     if (message->replay_after != writer->memtable.after ||
         message->current_generation != writer->generation)
-        memtable_reset(&writer->memtable, message->replay_after);
-    writer->generation = message->current_generation;
-    writer->last_position = size_max(writer->last_position, message->replay_after);
+        follow_flush(writer, message);
 }
 
 bool shard_writer_confirm(ShardWriter *writer, Arena *arena, ShardManifest *manifest,

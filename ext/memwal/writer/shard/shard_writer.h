@@ -4,8 +4,8 @@
 
 #include "memwal/shard/publish.h"
 #include "memwal/wal/tail.h"
-#include "memwal/writer/rules.h"
 #include "memwal/writer/shard/flushed.h"
+#include "memwal/writer/shard/tag.h"
 
 typedef enum {
     CLAIM_NONE,
@@ -19,10 +19,10 @@ typedef struct {
     Shard shard;
     bool must_exist; // the user named it, but the table's sharding would never lead to it
     Claim claim;
-    uint64_t epoch;           // ours; once the claim is lost, our successor's
-    ShardWatch watch;         // on the newest manifest that we know
-    uint64_t generation;      // of the next SSTable
-    uint64_t tag;             // the generation that our entries name, or 0 for none
+    uint64_t epoch;      // ours; once the claim is lost, our successor's
+    ShardWatch watch;    // on the newest manifest that we know
+    uint64_t generation; // of the next SSTable
+    EntryTag tag;
     uint64_t last_position;   // of the WAL
     bool end_in_doubt;        // an append failed, and its entry may be there
     uint64_t durable_through; // entries above this may not have been synced

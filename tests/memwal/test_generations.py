@@ -1,0 +1,251 @@
+"""The generation that a WAL entry names never makes Lance, or us, skip an unflushed row."""
+
+import shutil
+from contextlib import suppress
+
+import lance
+import pyarrow as pa
+import pytest
+from support.arrow_data import encode
+from support.keyless import KEYLESS, sstable_ids
+from support.oracle import (
+    SIMPLE,
+    UNSHARDED,
+    create_table,
+    lance_flush,
+    lance_writer,
+    to_table,
+)
+from support.probe import FAIL, LOSE_REPLY, connect_probed, store_requests
+from support.releases import OLDEST, in_release
+from support.shard_files import drop_dir_id, manifest_path, number_of, read_manifest, wal_path
+from support.writing import flush, insert_ids, open_memtable, refused, simple_row, unflushed_ids
+
+BLOB_KEYS = ["generation", "generation_dir", "data_file", "creator_epoch", "batch_capacity"]
+RESERVED = {"generation": "1", "writer_epoch": "9", "fence_sentinel": "true"}
+RESERVED |= {f"mem_wal_target_{key}": "1" for key in BLOB_KEYS}
+tagging = pytest.mark.newest_lance
+
+
+@pytest.fixture
+def keyless(tmp_path):
+    return create_table(tmp_path / "t.lance", KEYLESS)
+
+
+def entries(table):
+    return sorted(wal_path(table, UNSHARDED, 1).parent.iterdir(), key=lambda p: number_of(p.name))
+
+
+def metadata_of(path):
+    return pa.ipc.open_stream(path.read_bytes()).schema.metadata
+
+
+def tags(table):
+    """Of the entries that hold rows; 0 for none."""
+    found = map(metadata_of, entries(table))
+    return [int(each.get(b"generation", 0)) for each in found if b"fence_sentinel" not in each]
+
+
+def commit_each(db, ids):
+    for id in ids:
+        insert_ids(db, id)
+
+
+def add_foreign_entry(table, id, **metadata):
+    schema = KEYLESS.with_metadata({"writer_epoch": "1", **metadata})
+    data = encode(*to_table(schema, [simple_row(id)]).to_batches())
+    wal_path(table, UNSHARDED, len(entries(table)) + 1).write_bytes(data)
+
+
+def rename_in_entry(path, old, new):
+    """Changes a key of the metadata, and leaves the layout ours."""
+    assert len(old) == len(new) and path.read_bytes().count(old) == 1
+    path.write_bytes(path.read_bytes().replace(old, new))
+
+
+def lance_puts_then_dies(table, ids, **limits):
+    with lance_writer(table, **limits) as writer:
+        for id in ids:
+            writer.put(to_table(KEYLESS, [simple_row(id)]))
+        killed = shutil.copytree(table, table.with_name("killed"))
+    shutil.rmtree(table)
+    killed.rename(table)
+
+
+def lance_opens(table, **limits):
+    """Under small limits Lance may flush a part of the WAL, and then refuse the rest."""
+    with suppress(OSError):
+        lance_writer(table, **limits).close()
+
+
+@tagging
+def test_entries_name_the_sstable_that_they_are_meant_for(table):
+    db = open_memtable(table)
+    commit_each(db, [1, 2])
+    flush(db)
+    insert_ids(db, 3)
+    insert_ids(open_memtable(table), 4)
+    assert tags(table) == [1, 1, 2, 2]
+
+
+def test_lance_13_replays_a_tail_without_a_directory_id(tmp_path):
+    tables = [
+        drop_dir_id(create_table(tmp_path / f"{n}.lance", SIMPLE.with_metadata(metadata)))
+        for n, metadata in enumerate([{"a": "b"}, RESERVED])
+    ]
+    for table in tables:
+        insert_ids(db := open_memtable(table), 1)
+        flush(db)
+        insert_ids(db, 2)
+        assert tags(table) == [0, 0]
+    in_release(OLDEST, flush_each, tables)
+    assert [sstable_ids(table) for table in tables] == [[1, 2], [1, 2]]
+
+
+def flush_each(tables):
+    for table in tables:
+        lance_flush(table)
+
+
+@pytest.mark.parametrize("dir_id", [True, False])
+@pytest.mark.parametrize("schema", [SIMPLE, KEYLESS], ids=["keyed", "keyless"])
+def test_a_tables_own_metadata_says_nothing_about_an_entry(tmp_path, schema, dir_id):
+    table = create_table(tmp_path / "t.lance", schema.with_metadata(RESERVED | {"a": "b"}))
+    db = open_memtable(table if dir_id else drop_dir_id(table))
+    insert_ids(db, 1)
+    flush(db)
+    insert_ids(db, 2)
+    found = metadata_of(entries(table)[-1])
+    assert found.pop(b"generation", b"2") == b"2"
+    assert found == {b"a": b"b", b"writer_epoch": b"1"}
+    assert unflushed_ids(open_memtable(table)) == [2]
+    lance_flush(table)
+    assert sstable_ids(table) == [1, 2]
+
+
+@tagging
+@pytest.mark.parametrize("lance_again", [False, True])
+@pytest.mark.parametrize("limit", ["max_memtable_rows", "max_memtable_batches"])
+def test_a_wal_that_both_wrote_under_small_limits_of_lance(keyless, limit, lance_again):
+    commit_each(open_memtable(keyless), range(12))
+    lance_puts_then_dies(keyless, [100, 101])
+    commit_each(open_memtable(keyless), [200, 201])
+    lance_opens(keyless, **{limit: 5})
+    lance_flush(keyless) if lance_again else flush(open_memtable(keyless), "all")
+    assert sstable_ids(keyless) == [*range(12), 100, 101, 200, 201]
+
+
+@tagging
+def test_lance_replays_more_than_its_memtable_holds(tmp_path):
+    table = create_table(tmp_path / "t.lance", KEYLESS, unsharded=True, max_memtable_rows=4)
+    commit_each(open_memtable(table, max_memtable_rows=100), range(7))
+    commit_each(open_memtable(table, max_memtable_rows=100), [7, 8])
+    assert tags(table) == [1, 1, 1, 1, 2, 2, 2, 3, 3]
+    lance_writer(table, max_memtable_rows=4).close()
+    assert sstable_ids(table) == list(range(9))
+
+
+@tagging
+def test_we_never_name_a_generation_below_one_of_lance(keyless):
+    insert_ids(open_memtable(keyless), 1)
+    add_foreign_entry(keyless, 2, generation="2")
+    insert_ids(open_memtable(keyless), 3)
+    assert tags(keyless) == [1, 2, 2]
+    lance_flush(keyless)
+    assert sstable_ids(keyless) == [1, 2, 3]
+
+
+@tagging
+def test_behind_untagged_rows_ours_stay_untagged_until_the_flush(keyless):
+    insert_ids(open_memtable(keyless), 1)
+    add_foreign_entry(keyless, 2)
+    insert_ids(db := open_memtable(keyless), 3)
+    flush(db)
+    insert_ids(db, 4)
+    assert tags(keyless) == [1, 0, 0, 2]
+
+
+@tagging
+def test_we_keep_the_rows_that_lance_skips_after_splitting_untagged_ones(keyless):
+    commit_each(open_memtable(drop_dir_id(keyless)), range(12))
+    lance_puts_then_dies(keyless, [100, 101])
+    lance_opens(keyless, max_memtable_rows=6)
+    assert read_manifest(keyless, UNSHARDED).current_generation > max(tags(keyless)) > 0
+    flush(open_memtable(keyless), "all")
+    assert sstable_ids(keyless) == [*range(12), 100, 101]
+
+
+def test_rows_that_lance_flushed_beyond_its_cursor_are_not_repeated(keyless):
+    insert_ids(db := open_memtable(keyless), 1)
+    flush(db)
+    add_foreign_entry(keyless, 1, generation="1")
+    add_foreign_entry(keyless, 2, generation="2")
+    assert unflushed_ids(open_memtable(keyless)) == [2]
+
+
+@pytest.mark.parametrize("key", ["generation", "mem_wal_target_generation"])
+def test_a_key_that_our_first_release_copied_from_the_table_is_ignored(tmp_path, key):
+    disguise = key[:-1] + "_"
+    schema = KEYLESS.with_metadata({disguise: "1"})
+    db = open_memtable(table := drop_dir_id(create_table(tmp_path / "t.lance", schema)))
+    insert_ids(db, 1)
+    flush(db)
+    insert_ids(db, 2)
+    rename_in_entry(entries(table)[-1], disguise.encode(), key.encode())
+    flush(open_memtable(table), "all")
+    assert sstable_ids(table) == [1, 2]
+
+
+def test_a_generation_that_is_the_tables_own_proves_nothing(tmp_path):
+    table = create_table(tmp_path / "t.lance", KEYLESS.with_metadata({"generation": "1"}))
+    insert_ids(db := open_memtable(table), 1)
+    flush(db)
+    add_foreign_entry(table, 2, generation="1")
+    flush(open_memtable(table), "all")
+    assert sstable_ids(table) == [1, 2]
+
+
+@tagging
+@pytest.mark.parametrize("arrives", ["at once", "late", "never"])
+def test_a_commit_after_a_flush_of_unknown_outcome(keyless, arrives):
+    db = open_memtable(keyless, connect_probed())
+    insert_ids(db, 1)
+    with (
+        store_requests(lambda request: request.operation == "create" and LOSE_REPLY),
+        refused("injected fault"),
+    ):
+        flush(db)
+    published = manifest_path(keyless, UNSHARDED, 2)
+    content = published.read_bytes()
+    if arrives != "at once":
+        published.unlink()
+    insert_ids(db, 2)
+    if arrives == "late":
+        published.write_bytes(content)
+    lance_flush(keyless)
+    assert sstable_ids(keyless) == [1, 2]
+
+
+@tagging
+def test_a_flush_that_certainly_failed_leaves_the_generation_alone(table):
+    insert_ids(db := open_memtable(table, connect_probed()), 1)
+    with store_requests(lambda request: request.operation == "create" and FAIL), refused("fault"):
+        flush(db)
+    insert_ids(db, 2)
+    assert tags(table) == [1, 1]
+
+
+def test_entries_and_sstables_follow_a_change_of_metadata(table):
+    db = open_memtable(table)
+    insert_ids(db, 1)
+    db.execute("BEGIN")
+    insert_ids(db, 2)
+    lance.dataset(table).update_schema_metadata({"owner": "search"})
+    lance.dataset(table).update_field_metadata({"name": {"unit": "m"}})
+    db.execute("COMMIT")
+    assert metadata_of(entries(table)[-1])[b"owner"] == b"search"
+    [entry] = flush(db)
+    schema = lance.dataset(entries(table)[0].parent.parent / entry["path"]).schema
+    assert schema.metadata[b"owner"] == b"search"
+    assert schema.field("name").metadata[b"unit"] == b"m"
+    assert sstable_ids(table) == [1, 2]
