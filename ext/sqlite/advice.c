@@ -3,9 +3,16 @@
 
 #include "sqlite/api.h"
 
+#include <string.h>
+
 // NULL if there is none, or no memory for it.
 static char *advice_for(const Error *error, const char *table) {
     switch (error->kind) {
+    case ERROR_ABSENT:
+        return strcmp(error->subject, SUBJECT_TABLE) == 0
+                   ? sqlite3_mprintf("To make one, run the likes of SELECT lance_create(uri, 'id "
+                                     "INTEGER PRIMARY KEY, body TEXT')")
+                   : NULL;
     case ERROR_NO_MEM_WAL:
         return sqlite3_mprintf(
             "Turn it on with SELECT lance_enable_mem_wal(uri), with dataset.initialize_mem_wal("

@@ -121,6 +121,15 @@ static bool lacks_only_suffix(const Store *store) {
     return found;
 }
 
+static void fail_as_vacant(const Store *store, bool exists, Error *error) {
+    if (exists)
+        fail_as(error, ERROR_ABSENT, "%s: not a Lance table: there is no manifest in %s",
+                store->uri, directory_key(NULL).text);
+    else
+        fail_as(error, ERROR_ABSENT, "%s: no such table: the path does not exist", store->uri);
+    error_set_subject(error, SUBJECT_TABLE);
+}
+
 static void explain_place(Store *store, const StoreListing *root, Error *error) {
     const char *table = first_table_name(root);
     StoreInfo info;
@@ -132,13 +141,12 @@ static void explain_place(Store *store, const StoreListing *root, Error *error) 
         fail_as(error, ERROR_ABSENT, "%s: no such table; did you mean %s" TABLE_SUFFIX "?",
                 store->uri, store->uri);
     else if (root->exists)
-        fail_as(error, ERROR_ABSENT, "%s: not a Lance table: there is no manifest in %s",
-                store->uri, directory_key(NULL).text);
+        fail_as_vacant(store, true, error);
     else if (store->traits.has_directories && store_stat(store, "", &info, error))
         fail_as(error, ERROR_ABSENT, "%s: not a Lance table: it is a file, not a directory",
                 store->uri);
     else if (!store->traits.has_directories || error->kind == ERROR_ABSENT)
-        fail_as(error, ERROR_ABSENT, "%s: no such table: the path does not exist", store->uri);
+        fail_as_vacant(store, false, error);
 }
 
 static bool fail_not_a_table(Store *store, Error *error) {

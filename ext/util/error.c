@@ -36,6 +36,7 @@ void error_write(Error *error, ErrorKind kind, const char *format, ...) {
     vsnprintf(draft, sizeof draft, format, arguments);
     va_end(arguments);
     error->kind = kind;
+    error->subject[0] = 0;
     keep_both_ends(error, draft);
 }
 
@@ -45,7 +46,9 @@ void error_write_prefix(Error *error, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(context, sizeof context, format, arguments);
     va_end(arguments);
-    error_write(error, error->kind, "%s: %s", context, error->message);
+    char draft[DRAFT_SIZE];
+    snprintf(draft, sizeof draft, "%s: %s", context, error->message);
+    keep_both_ends(error, draft);
 }
 
 void error_set_subject(Error *error, const char *subject) {

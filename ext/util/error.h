@@ -29,8 +29,11 @@ typedef enum {
 typedef struct {
     ErrorKind kind;
     char message[1024]; // an overlong message loses its middle, so the cause at the end survives
-    char subject[40];   // set only for the kinds that say so
+    char subject[40];   // empty except for the kinds that say so
 } Error;
+
+// The subject of an ERROR_ABSENT for a place where a table could be made, but none is.
+#define SUBJECT_TABLE "table"
 
 void error_write(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
 void error_write_prefix(Error *error, const char *format, ...) PRINTF_LIKE(2);

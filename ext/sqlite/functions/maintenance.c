@@ -1,6 +1,7 @@
 // Runs a maintenance function for one table, or for each table of a directory.
 #include "sqlite/functions/maintenance.h"
 
+#include "sqlite/advice.h"
 #include "sqlite/functions/rules.h"
 #include "sqlite/host.h"
 #include "store/uri.h"
@@ -156,11 +157,13 @@ static void call_function(sqlite3_context *context, int count, sqlite3_value **a
          fail_within(&error, "%s", function->name)) &&
         store_open(invocation.uri, host_interrupt(binding->registry->db), &invocation.call.store,
                    &error) &&
-        run(&invocation, &result, &error))
+        run(&invocation, &result, &error)) {
         sqlite3_result_text64(context, (const char *)result.data, result.size, SQLITE_TRANSIENT,
                               SQLITE_UTF8);
-    else
+    } else {
+        advice_add(&error, NULL);
         host_fail_function(context, &error);
+    }
     buffer_free(&result);
     store_close(invocation.call.store);
     arena_free(&invocation.memory);
