@@ -33,18 +33,21 @@ static bool dequote(char *text) {
     return false;
 }
 
-static bool parse_value(const char *text, Arena *arena, const char **value, Error *error) {
+static bool parse_value(const char *text, bool is_sql, Arena *arena, const char **value,
+                        Error *error) {
     Bytes raw = bytes_of_text(text);
     while (raw.size && strchr(SPACES, text[raw.size - 1]))
         raw.size--;
     if (raw.size == 0)
         return fail(error, "an argument has no value");
-    if (text_is_word(raw, "null"))
+    if (is_sql && text_is_word(raw, "null"))
         return true;
     char *copy = arena_copy(arena, raw);
     if (!copy)
         return fail_no_memory(error);
     *value = copy;
+    if (!is_sql)
+        return true;
     bool well_formed = strchr("'\"`", *copy) ? dequote(copy) : !strpbrk(copy, "'\"`");
     return well_formed || fail(error, "the argument %s is not one quoted string", text);
 }
@@ -63,9 +66,9 @@ static bool fail_unknown(Bytes name, const char *const *names, size_t name_count
     return false;
 }
 
-bool arguments_parse(const char *const *texts, size_t text_count, const char *const *names,
-                     size_t name_count, size_t positional_count, Arena *arena, const char **values,
-                     Error *error) {
+static bool parse_all(const char *const *texts, size_t text_count, const char *const *names,
+                      size_t name_count, size_t positional_count, bool is_sql, Arena *arena,
+                      const char **values, Error *error) {
     memset(values, 0, name_count * sizeof *values);
     bool any_named = false;
     for (size_t i = 0; i < text_count; i++) {
@@ -83,8 +86,20 @@ bool arguments_parse(const char *const *texts, size_t text_count, const char *co
         }
         if (values[slot])
             return fail(error, "the argument '%s' is given twice", names[slot]);
-        if (!parse_value(value, arena, &values[slot], error))
+        if (!parse_value(value, is_sql, arena, &values[slot], error))
             return false;
     }
     return true;
+}
+
+bool arguments_parse(const char *const *texts, size_t text_count, const char *const *names,
+                     size_t name_count, size_t positional_count, Arena *arena, const char **values,
+                     Error *error) {
+    return parse_all(texts, text_count, names, name_count, positional_count, true, arena, values,
+                     error);
+}
+
+bool arguments_parse_verbatim(const char *const *texts, size_t text_count, const char *const *names,
+                              size_t name_count, Arena *arena, const char **values, Error *error) {
+    return parse_all(texts, text_count, names, name_count, 0, false, arena, values, error);
 }

@@ -9,3 +9,8 @@
 MUST_USE bool arguments_parse(const char *const *texts, size_t text_count, const char *const *names,
                               size_t name_count, size_t positional_count, Arena *arena,
                               const char **values, Error *error);
+
+// The same for the text arguments of a function. Each has a name, and its value is only trimmed.
+MUST_USE bool arguments_parse_verbatim(const char *const *texts, size_t text_count,
+                                       const char *const *names, size_t name_count, Arena *arena,
+                                       const char **values, Error *error);

@@ -1,6 +1,7 @@
-// The options and results of lance_create and lance_enable_mem_wal.
+// The options and results of lance_create, lance_enable_mem_wal and lance_compact.
 #include "sqlite/functions/commits.h"
 
+#include "memwal/upkeep/compact/compact.h"
 #include "memwal/upkeep/create/create.h"
 #include "memwal/upkeep/create/enable.h"
 #include "util/text.h"
@@ -78,4 +79,56 @@ const Maintenance lance_enable_mem_wal = {
     .power = POWER_COMMIT,
     MAINTENANCE_OPTIONS(enable_options),
     .run = enable,
+};
+
+enum {
+    MAX_BYTES,
+    SHARD,
+    PREFER,
+    ACCEPT_GAP,
+    CATALOG
+};
+
+static const Option compact_options[] = {
+    [MAX_BYTES] = {"max_bytes", OPTION_SIZE, "256MiB"},
+    [SHARD] = {"shard"},
+    [PREFER] = {"prefer"},
+    [ACCEPT_GAP] = {"accept_gap", OPTION_BOOLEAN},
+    [CATALOG] = {"catalog"},
+};
+
+// `*given` is `id`, or NULL without the option.
+static bool parse_shard(const MaintenanceCall *call, size_t option, ShardId *id,
+                        const ShardId **given, Error *error) {
+    const char *text = call->options[option].text;
+    *given = text ? id : NULL;
+    return !text || shard_id_parse(bytes_of_text(text), id) ||
+           fail(error, "%s is a shard id, not '%s'", compact_options[option].name, text);
+}
+
+static bool run_compact(const MaintenanceCall *call, JsonWriter *result, Error *error) {
+    CompactRequest request = {.max_bytes = call->options[MAX_BYTES].number,
+                              .accept_gap = call->options[ACCEPT_GAP].number,
+                              .show_values = power_is_granted(POWER_ROWS)};
+    ShardId only, preferred;
+    CompactResult done;
+    if (!parse_shard(call, SHARD, &only, &request.only, error) ||
+        !parse_shard(call, PREFER, &preferred, &request.preferred, error) ||
+        !parse_catalog(&call->options[CATALOG], &request.no_catalog, error) ||
+        !compact(call->store, &request, &done, error))
+        return false;
+    json_put_unsigned(result, "version", done.version);
+    json_put_unsigned(result, "sstables", done.sstables);
+    json_put_unsigned(result, "rows_written", done.rows_written);
+    json_put_unsigned(result, "rows_removed", done.rows_removed);
+    json_put_unsigned(result, "passes", done.passes);
+    return true;
+}
+
+const Maintenance lance_compact = {
+    .name = "lance_compact",
+    .power = POWER_COMMIT,
+    MAINTENANCE_OPTIONS(compact_options),
+    .takes_directory = true,
+    .run = run_compact,
 };

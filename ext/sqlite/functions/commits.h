@@ -3,4 +3,4 @@
 
 #include "sqlite/functions/maintenance.h"
 
-extern const Maintenance lance_create, lance_enable_mem_wal;
+extern const Maintenance lance_create, lance_enable_mem_wal, lance_compact;

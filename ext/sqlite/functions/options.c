@@ -65,7 +65,7 @@ bool options_parse(const char *const *texts, size_t text_count, const Option *op
         return fail_no_memory(error);
     for (size_t i = 0; i < option_count; i++)
         names[i] = options[i].name;
-    if (!arguments_parse(texts, text_count, names, option_count, 0, arena, given, error))
+    if (!arguments_parse_verbatim(texts, text_count, names, option_count, arena, given, error))
         return false;
     for (size_t i = 0; i < option_count; i++) {
         values[i] = (OptionValue){given[i] ? given[i] : options[i].fallback};

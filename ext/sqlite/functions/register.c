@@ -5,9 +5,7 @@
 #include "sqlite/functions/vacuum.h"
 
 static const Maintenance *const functions[] = {
-    &lance_create,
-    &lance_vacuum,
-    NULL,
+    &lance_create, &lance_enable_mem_wal, &lance_compact, &lance_vacuum, NULL,
 };
 
 int maintenance_register_all(Registry *registry) {

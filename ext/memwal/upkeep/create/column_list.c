@@ -206,7 +206,8 @@ bool column_list_parse(const char *text, Arena *arena, Schema *schema, Error *er
     return ok || fail_within(error, "in the column list");
 }
 
-bool schema_find_column(const Schema *schema, const char *name, const Field **field, Error *error) {
+// The top-level field of that name, or else the only one that differs from it just in case.
+static bool find_column(const Schema *schema, const char *name, const Field **field, Error *error) {
     size_t alike = 0;
     for (const Field *each = schema->fields; each < schema->fields + schema->field_count; each++) {
         if (strcasecmp(each->name, name) != 0)
@@ -225,11 +226,14 @@ bool column_names_parse(const char *text, const Schema *schema, Arena *arena, co
     const Field **found = *fields = ARENA_ARRAY(arena, const Field *, schema->field_count + 1);
     if (!found)
         return fail_no_memory(error);
+    *count = 1;
+    if (find_column(schema, text, found, error))
+        return true;
     *count = 0;
     do {
         char *name;
         if (!tokens_expect_name(&tokens, &name, error) ||
-            !schema_find_column(schema, name, &found[*count], error))
+            !find_column(schema, name, &found[*count], error))
             return false;
         for (size_t i = 0; i < *count; i++)
             if (found[i] == found[*count])

@@ -8,10 +8,7 @@
 // The schema lives in the arena. An error points at the mistake.
 MUST_USE bool column_list_parse(const char *text, Arena *arena, Schema *schema, Error *error);
 
-// Reads names with commas between them, and finds each as schema_find_column does.
+// Finds top-level columns by one name as it is, or by names with commas between them, which may be
+// quoted. Case matters only between columns that differ in nothing else.
 MUST_USE bool column_names_parse(const char *text, const Schema *schema, Arena *arena,
                                  const Field ***fields, size_t *count, Error *error);
-
-// The top-level field of that name, or else the only one that differs from it just in case.
-MUST_USE bool schema_find_column(const Schema *schema, const char *name, const Field **field,
-                                 Error *error);

@@ -31,14 +31,18 @@ static bool is_in_key(const Schema *schema, const Field *field) {
     return false;
 }
 
-static bool find_source(const Schema *schema, ShardingChoice choice, const Field **source,
-                        Error *error) {
-    if (!choice.column && schema->key_count != 1)
-        return fail(error, "buckets needs shard_by=COLUMN unless the primary key is one column");
-    if (!choice.column)
-        *source = schema->key[0];
-    else if (!schema_find_column(schema, choice.column, source, error))
+static bool find_source(const Schema *schema, ShardingChoice choice, Arena *arena,
+                        const Field **source, Error *error) {
+    const Field **fields = schema->key;
+    size_t count = schema->key_count;
+    if (choice.column && !column_names_parse(choice.column, schema, arena, &fields, &count, error))
         return fail_within(error, "shard_by");
+    if (count != 1)
+        return choice.column
+                   ? fail(error, "shard_by takes one column")
+                   : fail(error,
+                          "buckets needs shard_by=COLUMN unless the primary key is one column");
+    *source = fields[0];
     if (schema->key_count && !is_in_key(schema, *source))
         return fail(
             error,
@@ -102,7 +106,7 @@ static bool describe(Messages *messages, const Schema *schema, ShardingChoice ch
     describe_one_shard(messages);
     return check_column_names(schema, error) && key_check_flushable(schema, error) &&
            ((!choice.column && !choice.buckets) ||
-            (find_source(schema, choice, &source, error) &&
+            (find_source(schema, choice, arena, &source, error) &&
              describe_sharding(messages, source, choice.buckets, arena, error)));
 }
 

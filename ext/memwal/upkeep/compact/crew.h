@@ -1,0 +1,30 @@
+// Stores for the tasks of a compaction, since one store serves only one thread at a time.
+#pragma once
+
+#include "store/store.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum {
+    CREW_READERS = 32 // how many SSTables or fragments are read side by side
+};
+
+// It stays in place from crew_start to crew_free.
+typedef struct {
+    Store *table;
+    Interrupt interrupt; // may be checked on any thread; until crew_free, the table has it too
+    Store *writer;
+    Store *readers[CREW_READERS];
+
+    pthread_t caller;
+    Interrupt callers_interrupt;
+    atomic_bool interrupted;
+} Crew;
+
+// The caller frees the crew whatever the outcome.
+MUST_USE bool crew_start(Crew *crew, Store *table, Error *error);
+void crew_free(Crew *crew);
+
+// Opens the reader on its first use. Tasks may ask for different ones at the same time.
+MUST_USE Store *crew_reader(Crew *crew, size_t index, Error *error);

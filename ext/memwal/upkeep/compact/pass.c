@@ -1,0 +1,169 @@
+// Runs the steps of a pass so that they overlap: each file is encoded, written and synced while the
+// rows of the next are merged, and the last one while the base table is scanned.
+#include "memwal/upkeep/compact/pass.h"
+
+#include "columnar/key.h"
+#include "memwal/upkeep/compact/adopt.h"
+#include "table/flags.h"
+#include "util/parallel.h"
+
+#define SMALLEST_FILE_BOUND MIB
+#define LARGEST_FILE_BOUND (512 * MIB)
+#define FILE_ROWS ((size_t)1 << 20) // Lance's own default
+
+typedef struct {
+    Pass *pass;
+    Crew *crew;
+    size_t file_bytes;
+    SstableQueue queue;
+    bool is_merged;
+    Batch filling, full;
+} Pipeline;
+
+static size_t batch_bytes(const Column *columns, size_t count) {
+    size_t bytes = 0;
+    for (const Column *column = columns; column < columns + count; column++)
+        bytes += column->validity.size + column->offsets.size + column->values.size +
+                 batch_bytes(column->children, column->children ? column->field->child_count : 0);
+    return bytes;
+}
+
+static bool fill(Pipeline *pipeline, Error *error) {
+    Batch *batch = &pipeline->filling;
+    while (!pipeline->is_merged && batch->row_count < FILE_ROWS &&
+           batch_bytes(batch->columns, batch->schema->field_count) < pipeline->file_bytes) {
+        SourceBatch rows;
+        const ListedSstable *from;
+        if (!sstable_queue_next(&pipeline->queue, &rows, &from, error) ||
+            (rows.batch &&
+             !winners_take_batch(&pipeline->pass->winners, from, &rows, batch, error)))
+            return false;
+        pipeline->is_merged = !rows.batch;
+    }
+    return true;
+}
+
+static bool write_full(Pipeline *pipeline, Error *error) {
+    return new_files_write_rows(&pipeline->pass->files, pipeline->crew->writer, &pipeline->full,
+                                pipeline->pass->version, error);
+}
+
+static bool fill_or_write(void *pipeline, size_t task, Error *error) {
+    return task == 0 ? fill(pipeline, error) : write_full(pipeline, error);
+}
+
+static bool scan_or_write(void *context, size_t task, Error *error) {
+    Pipeline *pipeline = context;
+    Pass *pass = pipeline->pass;
+    return task == 0 ? base_scan(&pass->base, pipeline->crew, pass->origin, &pass->winners, error)
+                     : write_full(pipeline, error);
+}
+
+static bool beside_writing(Pipeline *pipeline, bool (*task)(void *, size_t, Error *),
+                           Error *error) {
+    return parallel_run(&(ParallelWork){task, pipeline, pipeline->full.row_count ? 2 : 1,
+                                        .waits = true, .interrupt = pipeline->crew->interrupt},
+                        error);
+}
+
+static bool run_pipeline(Pipeline *pipeline, Error *error) {
+    const Schema *schema = &pipeline->pass->origin->schema;
+    if (!batch_init(&pipeline->filling, schema, error) ||
+        !batch_init(&pipeline->full, schema, error))
+        return false;
+    while (!pipeline->is_merged) {
+        if (!beside_writing(pipeline, fill_or_write, error))
+            return false;
+        Batch written = pipeline->full;
+        pipeline->full = pipeline->filling;
+        pipeline->filling = written;
+        batch_truncate(&pipeline->filling, 0);
+    }
+    return beside_writing(pipeline, scan_or_write, error);
+}
+
+static bool adopt_all(Pass *pass, Crew *crew, Error *error) {
+    const Schema *schema = &pass->origin->schema;
+    const SstableList *taken = &pass->plan.taken;
+    for (size_t i = 0; i < taken->count; i++)
+        if (!adopt_sstable(crew->table, schema, pass->version,
+                           taken->items[schema->key_count ? taken->count - 1 - i : i],
+                           &pass->winners, &pass->files, error))
+            return false;
+    return base_scan(&pass->base, crew, pass->origin, &pass->winners, error);
+}
+
+bool pass_check_schema(Pass *pass, Error *error) {
+    const Schema *schema = &pass->origin->schema;
+    const Pb__DataFormat *format = pass->origin->manifest.message->data_format;
+    return (adopt_check_schema(schema, error) && key_check_flushable(schema, error) &&
+            data_file_version_parse(format ? format->version : "0.1", &pass->version, error)) ||
+           fail_within(error, "%s", pass->origin->store->uri);
+}
+
+static int compare_places(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+bool pass_run(Pass *pass, Crew *crew, uint64_t max_bytes, Error *error) {
+    const Schema *schema = &pass->origin->schema;
+    // Two files are in memory at a time, and one of them a second time in its encoded form.
+    Pipeline pipeline = {
+        pass, crew,
+        .file_bytes = size_min(size_max(max_bytes / 4, SMALLEST_FILE_BOUND), LARGEST_FILE_BOUND),
+        // Without a key no row replaces another, so the rows keep their order.
+        .queue = {crew, schema, NULL, &pass->plan.taken, schema->key_count > 0, max_bytes / 8}};
+    pass->is_done = schema_find_unwritable(schema) ? adopt_all(pass, crew, error)
+                                                   : run_pipeline(&pipeline, error);
+    VECTOR_SORT(&pass->winners.masked, compare_places);
+    sstable_queue_free(&pipeline.queue);
+    batch_free(&pipeline.filling);
+    batch_free(&pipeline.full);
+    return pass->is_done;
+}
+
+static bool same_field(const Pb__Field *a, const Pb__Field *b) {
+    return a->id == b->id && a->parent_id == b->parent_id && a->nullable == b->nullable &&
+           a->primary_key == b->primary_key && a->primary_key_position == b->primary_key_position &&
+           strcmp(a->logical_type, b->logical_type) == 0;
+}
+
+static bool same_storage(const Pb__Manifest *a, const Pb__Manifest *b) {
+    if (a->n_fields != b->n_fields || a->n_base_paths != b->n_base_paths ||
+        ((a->reader_flags ^ b->reader_flags) & FLAG_STABLE_ROW_IDS) || !a->data_format ||
+        !b->data_format || strcmp(a->data_format->version, b->data_format->version) != 0)
+        return false;
+    for (size_t i = 0; i < a->n_fields; i++)
+        if (!same_field(a->fields[i], b->fields[i]))
+            return false;
+    return true;
+}
+
+bool pass_holds_for(const Pass *pass, const Snapshot *latest, const MemWalIndex *index) {
+    if (!pass->is_done || !same_storage(pass->origin->manifest.message, latest->manifest.message))
+        return false;
+    for (size_t i = 0; i < pass->plan.marks.count; i++) {
+        const RaisedMark *mark = &pass->plan.marks.items[i];
+        if (strcmp(mark->shard->shard.directory.name, index->directory.name) != 0 ||
+            mark->from != mark_of(index, mark->shard))
+            return false;
+    }
+    return true;
+}
+
+bool pass_run_again(Pass *pass, Crew *crew, Snapshot *latest, Error *error) {
+    pass->is_done = new_files_check(&pass->files, crew->table, error) &&
+                    new_files_check(&pass->base.files, crew->table, error) &&
+                    base_scan(&pass->base, crew, latest, &pass->winners, error);
+    return pass->is_done;
+}
+
+void pass_free(Pass *pass) {
+    base_scan_free(&pass->base);
+    new_files_free(&pass->files);
+    winners_free(&pass->winners);
+    pass_plan_free(&pass->plan);
+    snapshot_release(pass->origin);
+    *pass = (Pass){0};
+}

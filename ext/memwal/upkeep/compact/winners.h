@@ -1,0 +1,34 @@
+// Finds the newest row of each key among the SSTables of a pass. The rows that a pass writes are
+// numbered from 0 across all its files, and such a number is called a place.
+#pragma once
+
+#include "columnar/key_set.h"
+#include "memwal/upkeep/compact/sstable_queue.h"
+
+#define NO_PLACE UINT64_MAX
+
+// Zeroed, it is empty. A table without a key has only a count of places.
+typedef struct {
+    KeySet keys;             // tombstones included
+    VECTOR(uint64_t) places; // numbered like `keys`; NO_PLACE for a tombstone
+    uint64_t place_count;
+    VECTOR(uint64_t) masked; // places that hold a row which must not show
+
+    bool expects_disjoint; // then a key in two shards is an error
+    bool met_overlap;      // and this says that it was that error
+
+    const ListedSstable *reading;
+    size_t first_of_shard, first_of_sstable; // numbers of keys
+    Buffer scratch;
+} Winners;
+
+// Decides on one row. SSTables come newest first, and the rows of each in their order. A row that
+// is `kept` has the place `place_count`, which the caller then raises.
+MUST_USE bool winners_judge_row(Winners *winners, const ListedSstable *from,
+                                const SourceBatch *rows, size_t row, bool *kept, Error *error);
+
+// Appends the rows of a batch that win to `out`.
+MUST_USE bool winners_take_batch(Winners *winners, const ListedSstable *from,
+                                 const SourceBatch *rows, Batch *out, Error *error);
+
+void winners_free(Winners *winners);

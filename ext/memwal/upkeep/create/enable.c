@@ -1,0 +1,103 @@
+// Commits the versions that give an existing table a key and a MemWAL.
+#include "memwal/upkeep/create/enable.h"
+
+#include "memwal/upkeep/create/column_list.h"
+#include "memwal/upkeep/create/first_index.h"
+#include "memwal/upkeep/create/unique_keys.h"
+#include "table/commit/key_markers.h"
+#include "table/snapshot.h"
+
+// `keyed` is the table's schema with the key that was asked for.
+static bool choose_key(const Schema *table, const char *names, Arena *arena, Schema *keyed,
+                       Error *error) {
+    *keyed = *table;
+    if (!names)
+        return true;
+    if (!column_names_parse(names, table, arena, &keyed->key, &keyed->key_count, error))
+        return fail_within(error, "key");
+    if (table->key_count)
+        return (table->key_count == keyed->key_count &&
+                memcmp(table->key, keyed->key, table->key_count * sizeof(void *)) == 0) ||
+               fail(error, "key: the table has another primary key, which Lance never changes");
+    for (size_t i = 0; i < keyed->key_count; i++)
+        if (keyed->key[i]->nullable)
+            return fail(error,
+                        "key: column '%s' is nullable, and Lance takes only NOT NULL columns for a "
+                        "key. In pylance, dataset.alter_columns({\"path\": \"%s\", \"nullable\": "
+                        "False}) changes that",
+                        keyed->key[i]->name, keyed->key[i]->name);
+    return true;
+}
+
+static bool commit_key(Snapshot *snapshot, const Schema *keyed, Arena *arena, Error *error) {
+    Pb__UpdateConfig config = PB__UPDATE_CONFIG__INIT;
+    Pb__FieldUpdate *updates = ARENA_ARRAY(arena, Pb__FieldUpdate, keyed->key_count);
+    config.field_metadata = ARENA_ARRAY(arena, Pb__FieldUpdate *, keyed->key_count);
+    if (!updates || !config.field_metadata)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < keyed->key_count; i++) {
+        pb__field_update__init(&updates[i]);
+        updates[i].has_field_id = true;
+        updates[i].field_id = keyed->key[i]->id;
+        updates[i].update = key_markers_create(i + 1, arena);
+        if (!updates[i].update)
+            return fail_no_memory(error);
+        config.field_metadata[config.n_field_metadata++] = &updates[i];
+    }
+    Change change = {&snapshot->manifest, PB__TRANSACTION__INIT};
+    change.transaction.update_config = &config;
+    bool is_latest; // the next step reads the latest version anyway
+    return commit(snapshot->store, &change, &is_latest, error);
+}
+
+static bool commit_mem_wal(Snapshot *snapshot, const Pb__MemWalDetails *details, Arena *arena,
+                           Error *error) {
+    Pb__Index *index = mem_wal_entry_create(details, snapshot_version(snapshot), arena, error);
+    Pb__CreateIndex create = PB__CREATE_INDEX__INIT;
+    create.new_indices = &index;
+    create.n_new_indices = 1;
+    Change change = {&snapshot->manifest, PB__TRANSACTION__INIT};
+    change.transaction.create_index = &create;
+    return index && mem_wal_commit_index(snapshot->store, &change, index, error);
+}
+
+// Makes the next commit that is due. `*version` stays 0 if it was the key's.
+static bool enable_step(Snapshot *snapshot, const EnableRequest *request, Arena *arena,
+                        uint64_t *version, Error *error) {
+    Store *store = snapshot->store;
+    Schema keyed;
+    if (snapshot->mem_wal || snapshot->has_legacy_mem_wal)
+        return fail(error, "%s: MemWAL is already on", store->uri);
+    if (!commit_check(&snapshot->manifest, request->no_catalog, error))
+        return false;
+    const Pb__MemWalDetails *details =
+        choose_key(&snapshot->schema, request->key, arena, &keyed, error)
+            ? mem_wal_details_create(&keyed, request->sharding, arena, error)
+            : NULL;
+    if (!details)
+        return fail_within(error, "%s", store->uri);
+    if (!mem_wal_check_no_old_shards(store, details, error))
+        return false;
+    if (keyed.key_count > snapshot->schema.key_count)
+        return keys_check_unique(&snapshot->manifest, &keyed, request->show_values, error) &&
+               commit_key(snapshot, &keyed, arena, error);
+    if (!commit_mem_wal(snapshot, details, arena, error))
+        return false;
+    *version = snapshot_version(snapshot) + 1;
+    return true;
+}
+
+bool mem_wal_enable(Store *store, const EnableRequest *request, uint64_t *version, Error *error) {
+    unsigned lost_races = 0;
+    for (*version = 0; *version == 0;) {
+        Snapshot *snapshot;
+        Arena arena = {0};
+        bool ok = snapshot_open(store, NULL, TABLE_WRITE, &snapshot, error) &&
+                  enable_step(snapshot, request, &arena, version, error);
+        snapshot_release(snapshot);
+        arena_free(&arena);
+        if (!ok && !(error->kind == ERROR_TAKEN && commit_wait_to_retry(store, &lost_races, error)))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,179 @@
+"""Each request fails in turn, or the power goes at each system call, while we commit.
+
+The table always opens, its merged rows never change, and a second call finishes the work.
+"""
+
+import itertools
+import sqlite3
+
+import lance
+import pyarrow as pa
+import pytest
+from support.oracle import UNSHARDED, to_table
+from support.power_cut import Disk, restore
+from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_requests
+from support.shard_files import manifest_path, manifest_versions
+from support.storage.paths import copy_tree
+from support.upkeep import (
+    base_rows,
+    compact,
+    create,
+    enable,
+    flushed,
+    marks,
+    merged_rows,
+    new_row,
+    with_backlog,
+)
+from support.writing import refused, simple_row
+
+
+def has_version(table):
+    return any((table / "_versions").glob("*.manifest"))
+
+
+class Create:
+    def prepare(self, table):
+        (table.parent / "other").parent.mkdir(parents=True, exist_ok=True)
+        (table.parent / "other").write_text("The table's directory is yet to be made.")
+
+    def run(self, table, db=None):
+        create(table, db=db)
+
+    def is_finished(self, table):
+        return has_version(table)
+
+    def check(self, table, finished):
+        if finished:
+            assert base_rows(table) == [] and lance.dataset(str(table)).mem_wal_index_details()
+
+
+class Enable:
+    def prepare(self, table):
+        schema = pa.schema([pa.field("id", "int64", False), ("name", "utf8"), ("score", "double")])
+        lance.write_dataset(to_table(schema, [simple_row(1)]), str(table))
+
+    def run(self, table, db=None):
+        enable(table, key="id", db=db)
+
+    def is_finished(self, table):
+        return lance.dataset(str(table)).mem_wal_index_details() is not None
+
+    def check(self, table, finished):
+        assert base_rows(table) == [simple_row(1)]
+        assert not finished or lance.dataset(str(table)).lance_schema.unenforced_primary_key()
+
+
+class Compact:
+    def prepare(self, table):
+        self.rows = with_backlog(table, enable_stable_row_ids=True)
+
+    def run(self, table, db=None):
+        compact(table, max_bytes=1, db=db)
+
+    def is_finished(self, table):
+        return marks(table) == {UNSHARDED: 2}
+
+    def check(self, table, finished):
+        assert (base_rows if finished else merged_rows)(table) == self.rows
+
+
+@pytest.fixture(params=[Create, Enable, Compact])
+def work(request, env):
+    env["LANCE_SQLITE_THREADS"] = "1"
+    return request.param()
+
+
+def recover(work, table, acknowledged):
+    finished = work.is_finished(table)
+    assert finished or not acknowledged
+    if not finished:
+        work.check(table, finished=False)
+        work.run(table)
+    work.check(table, finished=True)
+
+
+@pytest.mark.any_storage
+@pytest.mark.parametrize("fault", [FAIL, LOSE_REPLY], ids=["fails", "loses_its_reply"])
+@pytest.mark.parametrize("lasting", [False, True], ids=["once", "for_good"])
+def test_a_fault_at_every_request(work, place, scratch, emulator, fault, lasting):
+    root = place if emulator else scratch
+    work.prepare(root / "template" / "t.lance")
+    with store_requests() as plain:
+        work.run(copy_tree(root / "template", root / "plain") / "t.lance", connect_probed())
+    outcomes = set()
+    for target, request in enumerate(plain):
+        # A read that loses its reply, or is followed by more faults, is like one that fails.
+        if (fault == LOSE_REPLY or lasting) and request.operation in ("read", "list", "stat"):
+            continue
+        table = copy_tree(root / "template", root / str(target)) / "t.lance"
+        numbers = itertools.count()
+
+        def decide(_request, target=target, numbers=numbers):
+            number = next(numbers)
+            return fault if number == target else FAIL if lasting and number > target else None
+
+        try:
+            with store_requests(decide):
+                work.run(table, connect_probed())
+            message = None
+        except sqlite3.OperationalError as error:
+            message = str(error)
+            assert "injected fault" in message
+        if request.operation == "create" and fault == LOSE_REPLY:
+            assert "may or may not have been committed" in message if lasting else not message
+        outcomes.add(message is None)
+        recover(work, table, acknowledged=message is None)
+    assert False in outcomes
+
+
+@pytest.mark.parametrize("keep_names", [False, True])
+def test_a_power_cut_at_every_system_call(work, scratch, keep_names):
+    root = scratch / "disk"
+    work.prepare(root / "t.lance")
+    disk, cuts = Disk(root), {}
+
+    def cut(acknowledged):
+        image = disk.image(keep_names)
+        visible = frozenset(item for item in image.items() if ".tmp" not in item[0].name)
+        cuts[visible, acknowledged] = image
+
+    def cut_then_observe(call, descriptor):
+        cut(acknowledged=False)
+        disk.observe(call, descriptor)
+
+    with disk_calls(cut_then_observe):
+        work.run(root / "t.lance", connect_probed())
+    cut(acknowledged=True)
+    assert len(cuts) >= 3
+    for number, ((_, acknowledged), image) in enumerate(cuts.items()):
+        recover(work, restore(image, scratch / str(number)) / "t.lance", acknowledged)
+
+
+def test_a_mark_does_not_outlive_the_shard_manifest_that_it_follows(scratch, env):
+    """Lance does not sync. A generation that was given out twice would be hidden by the mark."""
+    env["LANCE_SQLITE_THREADS"] = "1"
+    table = create(scratch / "t.lance")
+    disk = Disk(table)
+    flushed(table, new_row(1))
+    listing = manifest_path(table, UNSHARDED, manifest_versions(table, UNSHARDED)[-1])
+    with disk_calls(disk.observe):
+        compact(table, db=connect_probed())
+    assert disk.image(keep_names=False)[listing.relative_to(table)] == listing.read_bytes()
+
+
+@pytest.mark.parametrize("threads", ["1", "4"])
+def test_an_interrupt_leaves_the_finished_passes(table, env, threads):
+    env["LANCE_SQLITE_THREADS"] = threads
+    for id in range(3):
+        flushed(table, new_row(id))
+    db = connect_probed()
+
+    def interrupt_in_the_second(request):
+        if "_gen_2" in request.key:
+            db.interrupt()
+
+    with store_requests(interrupt_in_the_second), refused("interrupted"):
+        compact(table, max_bytes=1, db=db)
+    assert base_rows(table) == [new_row(0)] and len(merged_rows(table)) == 3
+    assert compact(table, db=db)["sstables"] == 2
