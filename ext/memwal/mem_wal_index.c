@@ -60,7 +60,7 @@ const uint64_t *mem_wal_compacted_generation(const MemWalIndex *index, ShardId s
     return mark ? &mark->generation : NULL;
 }
 
-static bool is_maintained(const Pb__MemWalDetails *details, const char *name) {
+bool mem_wal_maintains(const Pb__MemWalDetails *details, const char *name) {
     for (size_t i = 0; i < details->n_maintained_indexes; i++)
         if (strcmp(details->maintained_indexes[i], name) == 0)
             return true;
@@ -76,5 +76,5 @@ static bool may_be_vector_index(const Pb__Index *index) {
 }
 
 bool mem_wal_maintains_vector_index(const Pb__MemWalDetails *details, const Pb__Index *index) {
-    return may_be_vector_index(index) && is_maintained(details, index->name);
+    return may_be_vector_index(index) && mem_wal_maintains(details, index->name);
 }

@@ -27,5 +27,7 @@ MUST_USE bool mem_wal_require(Snapshot *snapshot, MemWalIndex *index, Error *err
 // The last generation that was merged into the base table, or NULL if none was.
 const uint64_t *mem_wal_compacted_generation(const MemWalIndex *index, ShardId shard);
 
+// Whether Lance's writers keep up the index of this name, if it is of a kind that they can.
+bool mem_wal_maintains(const Pb__MemWalDetails *details, const char *name);
 // True if `index` may be a vector index, and Lance's writers build it in each SSTable.
 bool mem_wal_maintains_vector_index(const Pb__MemWalDetails *details, const Pb__Index *index);

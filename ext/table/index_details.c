@@ -10,7 +10,6 @@
 #include <strings.h>
 
 #define DETAILS_SUFFIX "IndexDetails"
-#define VECTOR_INDEX_FILE "index.idx"
 
 enum {
     FOOTER_SIZE = 16, // of a legacy file: an offset, two version numbers and the magic
@@ -28,7 +27,7 @@ Bytes index_kind(const Pb__Any *details) {
     return kind;
 }
 
-static bool is_kind(const Pb__Index *index, const char *name) {
+bool index_is_kind(const Pb__Index *index, const char *name) {
     Bytes kind = index_kind(index->details);
     return kind.size == strlen(name) && strncasecmp((const char *)kind.data, name, kind.size) == 0;
 }
@@ -75,7 +74,7 @@ static bool describe_lance_file(StoredFile stored, Arena *arena, IndexDescriptio
     bool ok = lance_file_open(stored.store, stored.key, &file, error) &&
               lance_file_schema(file, &schema, error);
     for (size_t i = 0; ok && i < schema->metadata_count; i++)
-        if (strcmp(schema->metadata[i]->key, "lance:index") == 0)
+        if (strcmp(schema->metadata[i]->key, VECTOR_INDEX_SETTING) == 0)
             ok = json_members_read(message_bytes(schema->metadata[i]->value), members,
                                    COUNT_OF(members), arena, error) ||
                  fail_in_object(error, stored.store, stored.key);
@@ -130,19 +129,20 @@ bool index_describe(const Manifest *manifest, const Pb__Index *index, Arena *are
     *description = (IndexDescription){0};
     // Details without any byte say nothing, although l2 is the value of a field that is left out.
     if (!index->details || !index->details->value.len)
-        return (index->details && !is_kind(index, "Vector")) ||
+        return (index->details && !index_is_kind(index, "Vector")) ||
                describe_old_vector_index(manifest, index, arena, description, error);
     const void *details = NULL;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (is_kind(index, kinds[i].kind) &&
+        if (index_is_kind(index, kinds[i].kind) &&
             !(details = message_decode(kinds[i].descriptor, message_bytes(index->details->value),
                                        arena, error)))
             return fail_in_manifest(error, manifest);
     description->parameters = details;
-    if (details && is_kind(index, "Vector")) {
+    if (details && index_is_kind(index, "Vector")) {
         description->subtype = vector_subtype(details);
         description->metric = metric_name(((const Pb__VectorDetails *)details)->metric);
-    } else if (details && is_kind(index, "Json") && ((const Pb__JsonDetails *)details)->target) {
+    } else if (details && index_is_kind(index, "Json") &&
+               ((const Pb__JsonDetails *)details)->target) {
         description->subtype =
             arena_copy(arena, index_kind(((const Pb__JsonDetails *)details)->target));
         return description->subtype || fail_no_memory(error);

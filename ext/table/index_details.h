@@ -4,8 +4,12 @@
 #include "table/manifest.h"
 #include "util/json_writer.h"
 
+#define VECTOR_INDEX_FILE "index.idx"
+#define VECTOR_INDEX_SETTING "lance:index" // in that file's schema metadata; it names the metric
+
 // "/lance.table.BTreeIndexDetails" gives "BTree". Empty if `details` is NULL or names no type.
 Bytes index_kind(const Pb__Any *details);
+bool index_is_kind(const Pb__Index *index, const char *name);
 
 // Each is NULL where it does not apply or is not recorded.
 typedef struct {

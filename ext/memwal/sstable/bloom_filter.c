@@ -63,25 +63,28 @@ static inline void hash_member(Hasher *hasher, const Column *column, size_t row)
     Bytes value = column_bytes(column, row);
     if (type->kind == TYPE_BINARY)
         hash_integer(hasher, value.size, 8);
-    if (type->width == sizeof(uint64_t))
-        hash_integer(hasher, load_u64(value.data), sizeof(uint64_t));
-    else
-        hash_bytes(hasher, value);
+    hash_bytes(hasher, value);
     if (type->kind == TYPE_STRING)
         hash_integer(hasher, UINT8_MAX, 1);
 }
 
-uint64_t bloom_hash_key(const Schema *schema, const Batch *batch, size_t row) {
-    Hasher hasher = {0x736f6d6570736575, 0x646f72616e646f6d, 0x6c7967656e657261,
-                     0x7465646279746573};
-    for (size_t member = 0; member < schema->key_count; member++)
-        hash_member(&hasher, key_column(schema, batch, member), row);
+static const Hasher fresh_hasher = {0x736f6d6570736575, 0x646f72616e646f6d, 0x6c7967656e657261,
+                                    0x7465646279746573};
+
+static inline uint64_t finish(Hasher hasher) {
     absorb(&hasher, hasher.pending | hasher.length << 56);
     hasher.v2 ^= UINT8_MAX;
     sip_round(&hasher);
     sip_round(&hasher);
     sip_round(&hasher);
     return hasher.v0 ^ hasher.v1 ^ hasher.v2 ^ hasher.v3;
+}
+
+uint64_t bloom_hash_key(const Schema *schema, const Batch *batch, size_t row) {
+    Hasher hasher = fresh_hasher;
+    for (size_t member = 0; member < schema->key_count; member++)
+        hash_member(&hasher, key_column(schema, batch, member), row);
+    return finish(hasher);
 }
 
 void bloom_insert(BloomFilter *filter, uint64_t hash) {
@@ -92,4 +95,20 @@ void bloom_insert(BloomFilter *filter, uint64_t hash) {
 #pragma GCC unroll 8
     for (size_t i = 0; i < BLOOM_BLOCK_WORDS; i++)
         block[i] |= UINT32_C(1) << ((uint32_t)hash * salts[i] >> 27);
+}
+
+// The usual key, one int64, gets a loop without branches, in which the hashes of rows overlap.
+void bloom_insert_batch(BloomFilter *filter, const Schema *schema, const Batch *batch) {
+    const Column *keys = schema->key_count == 1 ? key_column(schema, batch, 0) : NULL;
+    if (!keys || keys->field->type.kind != TYPE_INT || keys->field->type.width != sizeof(int64_t)) {
+        for (size_t row = 0; row < batch->row_count; row++)
+            bloom_insert(filter, bloom_hash_key(schema, batch, row));
+        return;
+    }
+    for (size_t row = 0; row < batch->row_count; row++) {
+        Hasher hasher = fresh_hasher;
+        hash_integer(&hasher, 0, 1);
+        hash_integer(&hasher, load_u64(keys->values.data + row * sizeof(int64_t)), sizeof(int64_t));
+        bloom_insert(filter, finish(hasher));
+    }
 }

@@ -18,3 +18,4 @@ typedef struct {
 // The key must have passed key_check_flushable.
 uint64_t bloom_hash_key(const Schema *schema, const Batch *batch, size_t row);
 void bloom_insert(BloomFilter *filter, uint64_t hash);
+void bloom_insert_batch(BloomFilter *filter, const Schema *schema, const Batch *batch);

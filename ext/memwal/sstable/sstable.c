@@ -110,8 +110,7 @@ static bool encode_keys(Builder *builder, Error *error) {
 static bool encode_filter(Builder *builder, Error *error) {
     BloomFilter filter = {0};
     for (size_t i = 0; i < builder->batch_count; i++)
-        for (size_t row = 0; row < builder->batches[i].row_count; row++)
-            bloom_insert(&filter, bloom_hash_key(builder->schema, &builder->batches[i], row));
+        bloom_insert_batch(&filter, builder->schema, &builder->batches[i]);
     rope_copy(&builder->filter, &filter, sizeof filter);
     return rope_check(&builder->filter, error);
 }
@@ -304,25 +303,5 @@ bool sstable_build(Snapshot *base, const Schema *stored, const Batch *batches, s
               encode_rows(&builder, interrupt, error) && interrupt_check(interrupt, error) &&
               add_fragment(&builder, interrupt, error);
     builder_free(&builder);
-    return ok;
-}
-
-bool sstable_write(Store *store, const char *directory, const Schema *schema, const Batch *batches,
-                   size_t batch_count, DataFileVersion version, Error *error) {
-    SstableFiles files = {0};
-    Builder builder = {schema, batches, batch_count, version, .files = &files};
-    StoreRequest requests[6] = {0};
-    bool ok = encode_rows(&builder, store->interrupt, error) &&
-              interrupt_check(store->interrupt, error) &&
-              add_fragment(&builder, store->interrupt, error);
-    for (size_t i = 0; ok && i < files.list.count; i++) {
-        const SstableFile *file = &files.list.items[i];
-        const char *key = arena_printf(&files.names, "%s/%s", directory, file->name);
-        requests[i] = (StoreRequest){STORE_WRITE, .key = key, .content = &file->content};
-        ok = key || fail_no_memory(error);
-    }
-    ok = ok && store_run_all(store, requests, files.list.count, error);
-    builder_free(&builder);
-    sstable_files_free(&files);
     return ok;
 }

@@ -26,8 +26,3 @@ MUST_USE bool sstable_check_buildable(Snapshot *base, const Schema *stored, Erro
 // borrow from the batches, and the caller frees them whatever the outcome.
 MUST_USE bool sstable_build(Snapshot *base, const Schema *stored, const Batch *batches,
                             size_t batch_count, SstableFiles *files, Error *error);
-
-// Builds without the maintained indexes, and uploads.
-MUST_USE bool sstable_write(Store *store, const char *directory, const Schema *schema,
-                            const Batch *batches, size_t batch_count, DataFileVersion version,
-                            Error *error);

@@ -2,28 +2,11 @@
 #include "memwal/sstable/index/maintained.h"
 
 #include "format/lance_file/read/file.h"
+#include "memwal/mem_wal_index.h"
 #include "memwal/sstable/index/text.h"
-#include "memwal/sstable/index/vector.h"
 #include "table/bases.h"
-#include "util/json_reader.h"
+#include "table/index_details.h"
 #include "util/message.h"
-#include "util/wire.h"
-
-#include <strings.h>
-
-enum {
-    VECTOR_DETAILS_METRIC = WIRE_TAG(1, WIRE_VARINT)
-};
-
-// In the order of their numbers in an index's details.
-static const char *const metrics[] = {"l2", "cosine", "dot"};
-
-static bool is_maintained(const Pb__MemWalDetails *details, const char *name) {
-    for (size_t i = 0; i < details->n_maintained_indexes; i++)
-        if (strcmp(details->maintained_indexes[i], name) == 0)
-            return true;
-    return details->maintain_all_indexes;
-}
 
 static bool is_listed(const MaintainedIndexes *indexes, const char *name) {
     for (size_t i = 0; i < indexes->count; i++)
@@ -32,15 +15,10 @@ static bool is_listed(const MaintainedIndexes *indexes, const char *name) {
     return false;
 }
 
-static bool has_details(const Pb__Index *index, const char *message_name) {
-    const char *dot = index->details ? strrchr(index->details->type_url, '.') : NULL;
-    return dot && strcasecmp(dot + 1, message_name) == 0;
-}
-
 // Lance maintains a vector index only on a top-level column of float32 vectors. Old vector indexes
 // have no details.
 static bool find_vector_column(const Pb__Index *index, const Schema *schema, size_t *column) {
-    if (index->details && !has_details(index, "VectorIndexDetails"))
+    if (index->details && !index_is_kind(index, "Vector"))
         return false;
     for (*column = 0; *column < schema->field_count; ++*column) {
         const Field *field = &schema->fields[*column];
@@ -52,22 +30,40 @@ static bool find_vector_column(const Pb__Index *index, const Schema *schema, siz
     return false;
 }
 
-// Details without any byte say nothing, although l2 is the value of a field that is left out.
-static bool find_metric(MaintainedIndex *index, Error *error) {
-    const Pb__Any *details = index->base->details;
-    if (!details || !details->value.len)
-        return fail(error, "its details name no metric");
-    uint64_t number = 0;
-    for (Bytes rest = message_bytes(details->value); rest.size;) {
-        WireField field;
-        Bytes content;
-        if (!wire_take(&rest, &field, &content))
-            return fail(error, "its details are damaged");
-        if (field.tag == VECTOR_DETAILS_METRIC)
-            number = field.value;
-    }
-    index->metric = number < COUNT_OF(metrics) ? metrics[number] : NULL;
-    return index->metric || fail(error, "its details name no metric that we know");
+static bool copy_setting(LanceFile *file, const char *key, Arena *arena, const char **value,
+                         Error *error) {
+    const Schema *schema;
+    if (!lance_file_schema(file, &schema, error))
+        return false;
+    for (size_t i = 0; i < schema->metadata_count; i++)
+        if (strcmp(schema->metadata[i]->key, key) == 0) {
+            *value = arena_copy(arena, message_bytes(schema->metadata[i]->value));
+            return *value || fail_no_memory(error);
+        }
+    return fail(error, "its file has no setting \"%s\"", key);
+}
+
+static bool find_tokenizer(Snapshot *snapshot, MaintainedIndex *index, Arena *arena, Error *error) {
+    Bases bases = {0};
+    StoredFile stored;
+    LanceFile *file = NULL;
+    FilePlace place = index_file_place(index->base, TEXT_INDEX_FILE, arena);
+    bool ok = bases_locate(&bases, &snapshot->manifest, place, arena, &stored, error) &&
+              lance_file_open(stored.store, stored.key, &file, error) &&
+              copy_setting(file, TEXT_INDEX_SETTING, arena, &index->tokenizer, error);
+    lance_file_close(file);
+    bases_free(&bases);
+    return ok;
+}
+
+// The fourth metric, hamming, is for vectors of bytes.
+static bool find_metric(Snapshot *snapshot, MaintainedIndex *index, Arena *arena, Error *error) {
+    IndexDescription description;
+    if (!index_describe(&snapshot->manifest, index->base, arena, &description, error))
+        return false;
+    index->metric = description.metric;
+    return (index->metric && strcmp(index->metric, "hamming") != 0) ||
+           fail(error, "it names none that we know for floats");
 }
 
 // The kind is reset, since callers take ERROR_ABSENT for a table that is gone.
@@ -90,14 +86,16 @@ bool maintained_indexes_list(Snapshot *snapshot, const Schema *schema, Arena *ar
     for (size_t i = 0; snapshot->mem_wal && i < section->n_indices; i++) {
         const Pb__Index *base = section->indices[i];
         if (!base->n_fields || !schema_find_by_id(schema, base->fields[0]) ||
-            !is_maintained(snapshot->mem_wal, base->name) || is_listed(indexes, base->name))
+            !mem_wal_maintains(snapshot->mem_wal, base->name) || is_listed(indexes, base->name))
             continue;
         MaintainedIndex index = {.base = base};
         bool ok;
-        (void)arena;
-        if (find_vector_column(base, schema, &index.column)) {
+        if (index_is_kind(base, "Inverted")) {
+            index.kind = MAINTAINED_TEXT;
+            ok = find_tokenizer(snapshot, &index, arena, error);
+        } else if (find_vector_column(base, schema, &index.column)) {
             index.kind = MAINTAINED_VECTOR;
-            ok = find_metric(&index, error);
+            ok = find_metric(snapshot, &index, arena, error);
         } else {
             continue;
         }

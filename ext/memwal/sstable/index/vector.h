@@ -3,10 +3,9 @@
 #pragma once
 
 #include "format/lance_file/write/data_file.h"
+#include "table/index_details.h"
 
-#define VECTOR_INDEX_FILE "index.idx"
 #define VECTOR_STORAGE_FILE "auxiliary.idx"
-#define VECTOR_INDEX_SETTING "lance:index" // in the former's schema metadata; it names the metric
 
 typedef struct {
     const Batch *batches;
