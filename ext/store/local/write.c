@@ -2,6 +2,7 @@
 // name counts only once every directory that leads to it is synced.
 #include "store/local/write.h"
 
+#include "util/parallel.h"
 #include "util/random.h"
 
 #include <errno.h>
@@ -15,6 +16,7 @@ enum {
     GROUP_SIZE = 16
 }; // files open at once
 #define WRITE_STEP (2 * MIB)
+#define LEAST_THREADED_BYTES (256 * KIB) // in a group; below it, threads cost what they save
 
 typedef struct {
     StoreRequest *request;
@@ -26,6 +28,7 @@ typedef struct {
     LocalStore *store;
     Pending pending[GROUP_SIZE];
     size_t count;
+    bool threaded;
     DirectorySet unsynced; // those that gained a name
 } Group;
 
@@ -158,25 +161,54 @@ static bool begin(Group *group, Pending *pending) {
     char path[LIMIT_PATH_BYTES];
     if (!written_path(group, pending, path, error))
         return false;
-    if (request->operation == STORE_SYNC) {
-        pending->file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-        if (pending->file < 0)
-            return local_fail(error, "sync");
-    } else if (!open_new_file(group, pending, path)) {
-        return local_fail(error, "create");
-    } else if (!write_content(pending->file, request->content, must_be_durable(request), error)) {
-        return false;
-    }
-    if (group->count > 1 && must_be_durable(request))
-        start_writeback(pending->file);
+    if (request->operation != STORE_SYNC)
+        return open_new_file(group, pending, path) || local_fail(error, "create");
+    pending->file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return pending->file >= 0 || local_fail(error, "sync");
+}
+
+static bool awaits_sync(const StoreRequest *request) {
+    return request->error.kind == ERROR_NONE && must_be_durable(request);
+}
+
+static void fill(const Pending *pending) {
+    StoreRequest *request = pending->request;
+    if (request->error.kind == ERROR_NONE && request->operation != STORE_SYNC)
+        write_content(pending->file, request->content, must_be_durable(request), &request->error);
+}
+
+static void sync_content(const Pending *pending) {
+    if (awaits_sync(pending->request) && !sync_file(pending->file))
+        local_fail(&pending->request->error, "sync");
+}
+
+// Each request keeps its own error, so that one failure does not stop the others.
+static bool fill_and_sync(void *context, size_t index, Error *unused) {
+    (void)unused;
+    const Group *group = context;
+    fill(&group->pending[index]);
+    sync_content(&group->pending[index]);
     return true;
+}
+
+// On one thread, all the files are written before any is synced, so that the disk's work overlaps.
+static void fill_and_sync_all(Group *group) {
+    Error unused;
+    ParallelWork work = {fill_and_sync, group, group->count, .waits = true};
+    if (group->threaded && parallel_run(&work, &unused))
+        return;
+    for (size_t i = 0; i < group->count; i++) {
+        fill(&group->pending[i]);
+        if (group->count > 1 && awaits_sync(group->pending[i].request))
+            start_writeback(group->pending[i].file);
+    }
+    for (size_t i = 0; i < group->count; i++)
+        sync_content(&group->pending[i]);
 }
 
 static bool publish(Group *group, Pending *pending) {
     StoreRequest *request = pending->request;
     Error *error = &request->error;
-    if (must_be_durable(request) && !sync_file(pending->file))
-        return local_fail(error, "sync");
     if (!pending->temporary[0])
         return true;
     char from[LIMIT_PATH_BYTES], to[LIMIT_PATH_BYTES];
@@ -214,22 +246,27 @@ static void release(Group *group, Pending *pending) {
         unlink(path);
 }
 
-static bool sync_directories(const Group *group, Error *error) {
-    for (size_t i = 0; i < group->unsynced.keys.count; i++) {
-        char path[LIMIT_PATH_BYTES];
-        if (!local_path(group->store, group->unsynced.keys.items[i], path, error))
-            return false;
-        if (!sync_directory(path))
-            return local_fail(error, "sync its directory");
-    }
-    return true;
+static bool sync_one_directory(void *context, size_t index, Error *error) {
+    const Group *group = context;
+    char path[LIMIT_PATH_BYTES];
+    return local_path(group->store, group->unsynced.keys.items[index], path, error) &&
+           (sync_directory(path) || local_fail(error, "sync its directory"));
 }
 
-static bool awaits_directories(const StoreRequest *request) {
-    return request->error.kind == ERROR_NONE && must_be_durable(request);
+static bool sync_directories(Group *group, Error *error) {
+    ParallelWork work = {sync_one_directory, group, group->unsynced.keys.count,
+                         .waits = group->threaded};
+    return parallel_run(&work, error);
 }
 
-// Each step is done for all the files before the next, so that their syncs share the disk's work.
+static bool is_worth_threads(const Group *group) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < group->count; i++)
+        if (group->pending[i].request->operation != STORE_SYNC)
+            bytes += group->pending[i].request->content->size;
+    return group->count > 1 && bytes >= LEAST_THREADED_BYTES;
+}
+
 static void run_group(Group *group) {
     Pending *end = group->pending + group->count;
     DirectorySet *durable = &group->store->durable_directories;
@@ -237,18 +274,20 @@ static void run_group(Group *group) {
     bool synced = true;
     for (Pending *pending = group->pending; pending < end; pending++)
         begin(group, pending);
+    group->threaded = is_worth_threads(group);
+    fill_and_sync_all(group);
     for (Pending *pending = group->pending; pending < end; pending++) {
         if (pending->request->error.kind == ERROR_NONE)
             publish(group, pending);
         release(group, pending);
-        if (synced && awaits_directories(pending->request))
+        if (synced && awaits_sync(pending->request))
             synced =
                 directories_note_unsynced(&group->unsynced, durable, pending->request->key, &error);
     }
     synced = synced && sync_directories(group, &error);
     for (Pending *pending = group->pending; pending < end; pending++) {
         StoreRequest *request = pending->request;
-        if (awaits_directories(request) && !synced)
+        if (awaits_sync(request) && !synced)
             request->error = error;
         if (request->error.kind != ERROR_NONE)
             fail_in_object(&request->error, &group->store->base, request->key);

@@ -1,0 +1,80 @@
+"""The threads that a statement starts change nothing but its speed, and end with it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import lance
+import pyarrow as pa
+import pytest
+from support.extension import BUILD, quote
+from support.flushing import newest_sstable
+from support.oracle import key_field, lance_scanner
+from support.probe import connect_probed, probe
+from support.writing import flush, open_memtable
+
+HOST_BUILD = Path(os.environ.get("HOST_BUILD", BUILD))
+ROWS = 12_000
+SCHEMA = pa.schema(
+    [
+        key_field("id", pa.string()),
+        ("text", pa.string()),
+        ("items", pa.list_(pa.int32())),
+        ("vector", pa.list_(pa.float32(), 4)),
+    ]
+)
+
+
+def make_table(path):
+    base = [["a", "b"], ["", ""], [[], []], [[0, 0, 0, 1], [0, 0, 1, 0]]]
+    dataset = lance.write_dataset(pa.table(base, schema=SCHEMA), path)
+    dataset.create_index("vector", "IVF_FLAT", "by_vector", num_partitions=1)
+    dataset.initialize_mem_wal(unsharded=True, maintained_indexes=["by_vector"])
+    return path
+
+
+def insert_many(label):
+    """Each key comes twice."""
+    return f"""WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {2 * ROWS})
+        INSERT INTO t SELECT '{label}' || (i * 7919 % {ROWS}), hex(i * i) || ' and some more words',
+            json_array(i, NULL), json_array(i, 1, 2, 3) FROM n;"""
+
+
+def flushed_files(table, refuse=False):
+    """How many threads a flush tried to start, and its files but the manifest, which has a time."""
+    db = open_memtable(make_table(table), connect_probed())
+    db.execute(insert_many("k"))
+    probe().probe_thread_attempts(refuse)
+    try:
+        flush(db)
+    finally:
+        attempts = probe().probe_thread_attempts(False)
+    files = [path for path in newest_sstable(table).rglob("*.*") if path.suffix != ".manifest"]
+    return attempts, sorted(path.read_bytes() for path in files)
+
+
+def test_the_files_are_the_same_however_many_threads_start(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANCE_SQLITE_THREADS", "1")
+    attempts, alone = flushed_files(tmp_path / "alone.lance")
+    assert attempts == 0 and len(alone) == 7
+    monkeypatch.setenv("LANCE_SQLITE_THREADS", "4")
+    for refuse in (False, True):
+        attempts, files = flushed_files(tmp_path / f"{refuse}.lance", refuse)
+        assert attempts > 0 and files == alone
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the host reads /proc")
+def test_no_threads_remain_so_a_fork_may_follow(tmp_path):
+    table = make_table(tmp_path / "t.lance")
+    steps = [f"{insert_many(label)} SELECT lance_flush('t');" for label in "xy"]
+    steps[0] = f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)});" + steps[0]
+    done = subprocess.run(
+        [HOST_BUILD / "host" / "forking", HOST_BUILD / "lance", *steps],
+        # ThreadSanitizer counts its own thread, and would refuse the child any more.
+        env=os.environ | {"LANCE_SQLITE_THREADS": "4", "TSAN_OPTIONS": "die_after_fork=0"},
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert len(lance_scanner(table).to_table()) == 2 + 2 * ROWS
