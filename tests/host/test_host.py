@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from support.extension import BUILD, FIXTURES, LIBRARY, connect, quote, rows
+from support.extension import BUILD, FIXTURES, LIBRARY, connect, quote, reference_table, rows
 from support.oracle import create_table, key_field, lance_flush, lance_ids
 from support.writing import flush, insert_ids, open_memtable
 
@@ -87,6 +87,14 @@ def test_every_allocation_failure_in_a_flush(scratch, template):
     expected, after_failure = walk(scratch, CREATE + INSERT, flush_sql, FLUSH_AND_COUNT, template)
     assert expected == ["4", "0"]
     assert after_failure == {("4", "0")}
+
+
+def test_every_allocation_failure_in_a_flush_with_indexes(scratch):
+    put = "INSERT INTO t VALUES (1, 'Pears', 0, '[1, 2]'), (2, NULL, 0, NULL), (1, '', 0, '[3, 4]')"
+    flush_sql = "SELECT lance_flush('t') ->> '$[0].in_memory_bytes'"
+    template = shutil.copytree(reference_table("lance13_indexed"), scratch / "template.lance")
+    expected, after_failure = walk(scratch, CREATE + put, flush_sql, FLUSH_AND_COUNT, template)
+    assert {tuple(expected)} == after_failure == {("9", "0")}
 
 
 def assert_flat(samples):

@@ -151,13 +151,10 @@ static void all_but_the_last_row_of_a_key_are_superseded(void **state) {
     const int64_t ids[] = {5, -1, 5, 0, -1, 5, 7, 0, 9};
     for (size_t row = 0; row < COUNT_OF(ids); row++)
         add(&keys, row > 3, INTEGER(ids[row]), none);
-    Buffer bitmap = {0};
-    assert_true(key_find_superseded(&keys.schema, keys.batches, 2, &bitmap, &keys.error));
-    assert_true(bytes_equal(buffer_bytes(&bitmap), LITERAL("\x0f\0")));
-    keys.schema.key_count = 0;
-    assert_true(key_find_superseded(&keys.schema, keys.batches, 2, &bitmap, &keys.error));
-    assert_true(bytes_equal(buffer_bytes(&bitmap), LITERAL("\0\0")));
-    buffer_free(&bitmap);
+    uint8_t bitmap[2] = {0};
+    assert_true(sort(&keys));
+    key_order_mark_superseded(&keys.order, bitmap);
+    assert_memory_equal(bitmap, "\x0f\0", sizeof bitmap);
     finish(&keys);
 }
 

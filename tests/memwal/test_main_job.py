@@ -5,8 +5,9 @@ import numpy
 import pyarrow as pa
 import pytest
 from support.doctor import problems
+from support.extension import quote
 from support.rte import WriteSpec, enable_rte
-from support.writing import flush, insert, open_memtable
+from support.writing import flush, insert
 
 SCHEMA = pa.schema(
     [
@@ -17,8 +18,14 @@ SCHEMA = pa.schema(
 )
 
 
-@pytest.mark.parametrize("sharding", ["unsharded", "buckets"])
-def test_lancedb_scans_and_searches_what_we_insert_and_delete(db, tmp_path, sharding):
+DELETIONS = {
+    "lance": "DELETE FROM t WHERE id = 8 OR text LIKE '%rotten%'",
+    "lance_memtable": "INSERT INTO t(id, _tombstone) VALUES (7, 1), (8, 1)",
+}
+
+
+@pytest.mark.parametrize(("module", "buckets"), [("lance", 0), ("lance", 4), ("lance_memtable", 0)])
+def test_lancedb_scans_and_searches_what_we_insert_and_delete(db, tmp_path, module, buckets):
     vectors = numpy.random.default_rng(1).standard_normal((310, 16), dtype="float32")
     rows = {id: (id, f"apple number {id}", vectors[id].tolist()) for id in range(300)}
     rows[7] = (7, "a rotten pear", rows[7][2])
@@ -27,11 +34,9 @@ def test_lancedb_scans_and_searches_what_we_insert_and_delete(db, tmp_path, shar
     made.create_index("vector", config=lancedb.index.IvfPq())
     made.create_index("text", config=lancedb.index.FTS())
     made.set_unenforced_primary_key("id")
-    enable_rte(
-        made, WriteSpec.unsharded() if sharding == "unsharded" else WriteSpec.bucket("id", 4)
-    )
+    enable_rte(made, WriteSpec.bucket("id", buckets) if buckets else WriteSpec.unsharded())
 
-    open_memtable(tmp_path / "docs.lance", db)
+    db.execute(f"CREATE VIRTUAL TABLE t USING {module}({quote(tmp_path / 'docs.lance')})")
     new = [
         (300, "Pears running", 300),
         (301, "a plum", 301),
@@ -41,7 +46,7 @@ def test_lancedb_scans_and_searches_what_we_insert_and_delete(db, tmp_path, shar
     for id, text, vector in new:
         insert(db, (id, text, vectors[vector].tobytes()))
         rows[id] = (id, text, vectors[vector].tolist())
-    db.execute("INSERT INTO t(id, _tombstone) VALUES (7, 1), (8, 1)")
+    db.execute(DELETIONS[module])
     del rows[7], rows[8]
     flush(db)
 

@@ -8,6 +8,7 @@ import lancedb
 import numpy
 import pyarrow as pa
 import pytest
+from lancedb.query import PhraseQuery
 from support.doctor import problems
 from support.extension import connect
 from support.flushing import newest_sstable
@@ -257,6 +258,32 @@ def test_text_is_searched_with_the_tokenizer_of_the_index(tmp_path, options, exp
         found = search(table, word, query_type="fts", fts_columns="body").to_list()
         assert sorted(row["id"] for row in found) == ids, word
     assert problems(db, table) == []
+
+
+def test_a_phrase(tmp_path):
+    db = turn_on(table := text_table(tmp_path, with_position=True))
+    insert(db, (10, "Green Pears"), (11, "pears green"))
+    flush(db)
+    assert search(table, PhraseQuery("green pear", "body")).to_arrow()["id"].to_pylist() == [10]
+
+
+@pytest.mark.newest_lance
+@pytest.mark.parametrize(
+    ("type", "column", "wrap"),
+    [
+        (pa.list_(pa.string()), "body", lambda text: ["other", text]),
+        (pa.struct([("title", pa.string())]), "body.title", lambda text: {"title": text}),
+    ],
+    ids=["list", "struct"],
+)
+def test_text_inside_a_column(tmp_path, type, column, wrap):
+    table, schema = tmp_path / "t.lance", TEXTS.set(1, pa.field("body", type))
+    dataset = lance.write_dataset(pa.table([[1], [wrap("a pear")]], schema=schema), table)
+    dataset.create_scalar_index(column, "INVERTED")
+    insert(db := turn_on(table), (10, json.dumps(wrap("Pears"))), (11, json.dumps(wrap("plums"))))
+    flush(db)
+    found = search(table, "pear", query_type="fts", fts_columns=column).to_list()
+    assert sorted(row["id"] for row in found) == [1, 10]
 
 
 def test_a_tokenizer_that_cannot_be_read_is_never_guessed(tmp_path):

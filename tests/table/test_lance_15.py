@@ -4,8 +4,10 @@ import re
 
 import lance
 import pytest
+from support.base_tables import invent_table
 from support.doctor import problems
 from support.extension import ROOT, reference_table, rows
+from support.manifests import edit_manifest, encode
 from support.oracle import UNSHARDED, lance_rows
 from support.shard_files import read_manifest
 from support.writing import flush, insert, open_memtable
@@ -72,3 +74,11 @@ def test_lance_reads_our_flush(db, reference_copy, name):
     assert read_manifest(table, UNSHARDED).sstables[0].physical_rows == 3
     assert lance_rows(table) == sorted([*base, (2, "changed", 0.5), (1000, "new", None)])
     assert problems(db, table) == []
+
+
+def test_the_operation_that_no_python_call_writes_yet(db, tmp_path):
+    with edit_manifest(invent_table(tmp_path)) as manifest:
+        manifest.transaction = encode([(116, b"")])
+    assert rows(db, "SELECT operation FROM lance_versions(?)", tmp_path) == [
+        ("CompositeOperation",)
+    ]

@@ -71,19 +71,3 @@ void key_order_mark_superseded(const KeyOrder *order, uint8_t *bitmap) {
         if (order->entries[i].superseded)
             bitmap_set(bitmap, order->entries[i].row);
 }
-
-bool key_find_superseded(const Schema *schema, const Batch *batches, size_t batch_count,
-                         Buffer *bitmap, Error *error) {
-    size_t row_count = 0;
-    for (size_t i = 0; i < batch_count; i++)
-        row_count += batches[i].row_count;
-    buffer_truncate(bitmap, 0);
-    buffer_append_zeros(bitmap, bitmap_size(row_count));
-    KeyOrder order = {0};
-    bool ok = buffer_check(bitmap, error) &&
-              (!schema->key_count || key_order_build(schema, batches, batch_count, &order, error));
-    if (ok)
-        key_order_mark_superseded(&order, bitmap->data);
-    key_order_free(&order);
-    return ok;
-}

@@ -3,11 +3,6 @@
 
 #include "columnar/key.h"
 
-// Fills `bitmap` with a bit for each row, set when a later row has the same key. Without a key,
-// none is set.
-MUST_USE bool key_find_superseded(const Schema *schema, const Batch *batches, size_t batch_count,
-                                  Buffer *bitmap, Error *error);
-
 typedef struct {
     uint64_t rank; // for an integer or BOOL key, a number that sorts as the key does
     uint32_t row;
