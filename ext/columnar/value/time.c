@@ -72,47 +72,70 @@ const char *time_flaw(const Type *type, int64_t count) {
     return NULL;
 }
 
+enum {
+    LONGEST_TIME_TEXT = 48 // a signed year of 12 digits, nanoseconds and a Z take 39
+};
+
 // Divides towards minus infinity, and returns the remainder.
-static int64_t split_off(int64_t *count, int64_t divisor) {
+static inline uint32_t split_off(int64_t *count, int64_t divisor) {
     int64_t rest = *count % divisor;
     *count = *count / divisor - (rest < 0);
-    return rest < 0 ? rest + divisor : rest;
+    return (uint32_t)(rest < 0 ? rest + divisor : rest);
 }
 
-static void put_number(Buffer *out, const char *before, int64_t number, size_t fewest_digits) {
-    char room[NUMBER_TEXT_SIZE];
-    Bytes digits = format_signed(number, room);
-    buffer_append_text(out, before);
-    for (size_t i = digits.size; i < fewest_digits; i++)
-        buffer_append_u8(out, '0');
-    buffer_append(out, digits.data, digits.size);
+// A scan formats millions of these, so every divisor and width is a constant where it is used.
+static inline uint8_t *put_digits(uint8_t *at, uint32_t number, size_t digits) {
+    for (size_t i = digits; i--; number /= 10)
+        at[i] = (uint8_t)('0' + number % 10);
+    return at + digits;
 }
 
-static void put_date(Buffer *out, int64_t days) {
+static inline uint8_t *put_pair(uint8_t *at, uint8_t before, uint32_t number) {
+    at[0] = before;
+    return put_digits(at + 1, number, 2);
+}
+
+static uint8_t *put_date(uint8_t *at, int64_t days) {
     Date date = date_from_days(days);
-    if (date.year < 0)
-        put_number(out, "-", -date.year, 4);
-    else
-        put_number(out, date.year > 9999 ? "+" : "", date.year, 4);
-    put_number(out, "-", date.month, 2);
-    put_number(out, "-", date.day, 2);
+    uint64_t year = (uint64_t)(date.year < 0 ? -date.year : date.year);
+    if (date.year < 0 || year > 9999)
+        *at++ = date.year < 0 ? '-' : '+';
+    if (year > 9999) {
+        char room[NUMBER_TEXT_SIZE];
+        Bytes upper = format_unsigned(year / 10000, room);
+        at = (uint8_t *)memcpy(at, upper.data, upper.size) + upper.size;
+    }
+    at = put_digits(put_digits(at, (uint32_t)(year / 100 % 100), 2), (uint32_t)(year % 100), 2);
+    return put_pair(put_pair(at, '-', (uint32_t)date.month), '-', (uint32_t)date.day);
+}
+
+static uint8_t *put_time(uint8_t *at, const Type *type, int64_t count) {
+    uint32_t thousandths[UNIT_NANOSECOND]; // the finest first
+    for (size_t i = 0; i < type->unit; i++)
+        thousandths[i] = split_off(&count, 1000);
+    uint32_t second = split_off(&count, SECONDS_PER_DAY);
+    if (type->kind == TYPE_TIMESTAMP) {
+        at = put_date(at, count);
+        *at++ = 'T';
+    }
+    at = put_pair(put_pair(put_digits(at, second / 3600, 2), ':', second / 60 % 60), ':',
+                  second % 60);
+    // Always every digit of the unit, so that text order is time order.
+    if (type->unit != UNIT_SECOND)
+        *at++ = '.';
+    for (size_t i = type->unit; i--;)
+        at = put_digits(put_digits(at, thousandths[i] / 10, 2), thousandths[i] % 10, 1);
+    if (type->zone)
+        *at++ = 'Z';
+    return at;
 }
 
 void time_format(const Type *type, int64_t count, Buffer *out) {
-    if (type->kind == TYPE_DATE) {
-        put_date(out, type->width == sizeof(int32_t) ? count : count / MILLIS_PER_DAY);
+    if (!buffer_reserve(out, LONGEST_TIME_TEXT))
         return;
-    }
-    int64_t fraction = split_off(&count, per_second[type->unit]);
-    int64_t second = split_off(&count, SECONDS_PER_DAY);
-    if (type->kind == TYPE_TIMESTAMP)
-        put_date(out, count);
-    put_number(out, type->kind == TYPE_TIMESTAMP ? "T" : "", second / 3600, 2);
-    put_number(out, ":", second / 60 % 60, 2);
-    put_number(out, ":", second % 60, 2);
-    // Always every digit of the unit, so that text order is time order.
-    if (type->unit != UNIT_SECOND)
-        put_number(out, ".", fraction, (size_t)type->unit * 3);
-    if (type->zone)
-        buffer_append_u8(out, 'Z');
+    uint8_t *at = out->data + out->size;
+    at = type->kind == TYPE_DATE
+             ? put_date(at, type->width == sizeof(int32_t) ? count : count / MILLIS_PER_DAY)
+             : put_time(at, type, count);
+    out->size = (size_t)(at - out->data);
 }
