@@ -155,10 +155,11 @@ bool column_append_nulls(Column *column, size_t count, Error *error) {
 }
 
 bool column_append_bool(Column *column, bool value, Error *error) {
-    if (!bits_extend(&column->values, column->length, 1))
+    unsigned bit = column->length % 8;
+    if (bit == 0 && !bits_extend(&column->values, column->length, 1))
         return fail_no_memory(error);
-    if (value)
-        bitmap_set(column->values.data, column->length);
+    uint8_t *byte = &column->values.data[column->length / 8];
+    *byte = (uint8_t)((*byte & ((1U << bit) - 1)) | (unsigned)value << bit);
     return add_valid_slots(column, 1, error);
 }
 

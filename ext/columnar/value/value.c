@@ -61,9 +61,24 @@ __attribute__((noinline)) static bool convert(Column *column, const Value *value
     return refuse(column->field, value, error);
 }
 
+__attribute__((noinline)) static bool append_text(Column *column, const Value *value, bool nullable,
+                                                  Error *error) {
+    Buffer *values = &column->values, *offsets = &column->offsets;
+    Bytes text = value->bytes;
+    if (column->null_count || column->length == 0 || values->capacity - values->size <= text.size ||
+        offsets->capacity - offsets->size < sizeof(uint64_t) || !text_is_utf8(text))
+        return convert(column, value, nullable, error);
+    buffer_append(values, text.data, text.size);
+    buffer_append_u64(offsets, values->size);
+    column->length++;
+    return true;
+}
+
 // The commonest values are stored as they come, and mostly there is room for them.
 bool value_append(Column *column, const Value *value, bool nullable, Error *error) {
     const Type *type = &column->field->type;
+    if (value->kind == VALUE_TEXT && type->kind == TYPE_STRING)
+        return append_text(column, value, nullable, error);
     bool same = value->kind == VALUE_INTEGER
                     ? type->kind == TYPE_INT || type->kind == TYPE_TIMESTAMP
                     : value->kind == VALUE_REAL && type->kind == TYPE_FLOAT;

@@ -35,19 +35,19 @@ static void count_bytes(Pending *pending, OpenShard *shard) {
 }
 
 // A row in each of many shards weighs far more in bookkeeping than in values.
-static size_t overhead_of(const Writer *writer) {
-    const Pending *pending = &writer->pending;
-    size_t for_shard = sizeof(OpenShard) + sizeof(WalTail) + sizeof(WaveEntry) + sizeof(Append) +
-                       memtable_batch_overhead(&writer->rules.schema->stored);
-    return pending->batch_count * for_shard + pending->runs.count * sizeof(PendingRun) +
-           pending->moves.count * sizeof(KeyMove);
+static size_t overhead_of_batch(const Batch *batch) {
+    return sizeof(OpenShard) + sizeof(WalTail) + sizeof(WaveEntry) + sizeof(Append) +
+           memtable_batch_overhead(batch->schema);
 }
 
 static bool check_size(const Writer *writer, Error *error) {
+    const Pending *pending = &writer->pending;
     uint64_t limit = writer->options.max_transaction_size;
     limit = limit ? limit : DEFAULT_TRANSACTION_BYTES;
-    size_t overhead = size_max(overhead_of(writer), UNCOUNTED_OVERHEAD_BYTES);
-    return writer->pending.byte_count + (overhead - UNCOUNTED_OVERHEAD_BYTES) <= limit ||
+    size_t overhead = pending->batch_overhead + pending->runs.count * sizeof(PendingRun) +
+                      pending->moves.count * sizeof(KeyMove);
+    return pending->byte_count + size_max(overhead, UNCOUNTED_OVERHEAD_BYTES) <=
+               limit + UNCOUNTED_OVERHEAD_BYTES ||
            fail_as(error, ERROR_TRANSACTION_FULL,
                    "the transaction is over its size limit of %" PRIu64 " bytes", limit);
 }
@@ -68,8 +68,8 @@ static bool note_row(Pending *pending, OpenShard *shard, Error *error) {
 static void shorten(Pending *pending, OpenShard *shard, size_t row_count) {
     batch_truncate(&shard->pending, row_count);
     if (row_count == 0) {
+        pending->batch_overhead -= overhead_of_batch(&shard->pending);
         batch_free(&shard->pending);
-        pending->batch_count--;
     }
     count_bytes(pending, shard);
 }
@@ -83,7 +83,7 @@ static bool add_row(Writer *writer, const Row *row, OpenShard *shard, Error *err
     if (!batch->columns) {
         if (!batch_init(batch, &schema->stored, error))
             return false;
-        pending->batch_count++;
+        pending->batch_overhead += overhead_of_batch(batch);
     }
     bool appended = append_row(schema, row, batch, error);
     count_bytes(pending, shard);
@@ -115,7 +115,15 @@ static OpenShard *insert(Writer *writer, const Value *values, bool obeys_name, E
 }
 
 bool writer_insert(Writer *writer, const Value *row, Error *error) {
-    return insert(writer, row, false, error) != NULL;
+    const Value *hidden = &row[writer->rules.schema->table.field_count];
+    bool is_plain = hidden[0].kind == VALUE_NULL && hidden[1].kind == VALUE_NULL;
+    if (is_plain && writer->pending.plain_shard)
+        return add_row(writer, &(Row){row}, writer->pending.plain_shard, error);
+    OpenShard *shard = insert(writer, row, false, error);
+    ShardingKind kind = writer->rules.sharding.kind;
+    if (is_plain && (kind == SHARDING_UNSHARDED || kind == SHARDING_MANUAL))
+        writer->pending.plain_shard = shard;
+    return shard != NULL;
 }
 
 bool writer_replace(Writer *writer, const Value *row, Error *error) {

@@ -19,7 +19,9 @@ typedef struct {
     KeyMoves moves;
     size_t row_count;
     size_t byte_count;
-    size_t batch_count;
+    size_t batch_overhead; // bytes
+    // Where rows go that give neither hidden column, if no value decides that; NULL until one has.
+    OpenShard *plain_shard;
     bool needs_sync; // some row came with the option to sync
 } Pending;
 

@@ -49,6 +49,7 @@ bool writer_begin(Writer *writer, const WalSchema *schema, const WriterOptions *
                   Error *error) {
     bool starts = !writer_has_pending_rows(writer);
     writer->options = *options;
+    writer->pending.plain_shard = NULL;
     if (starts && writer_should_look_first(writer) && !writer_verify(writer, NULL, 0, error))
         return false;
     // The table may have been opened later than our last look.

@@ -158,12 +158,8 @@ static bool insert(MemtableTable *memtable, int count, sqlite3_value **values, E
     if (!check_statement(&memtable->base, count, values, error))
         return false;
     Writer *writer = transaction_writer(&memtable->base, error);
-    if (!writer)
-        return false;
-    for (int i = 2; i < count; i++)
-        if (!transaction_read_value(values[i], &memtable->row[i - 2]))
-            return fail_no_memory(error);
-    return writer_insert(writer, memtable->row, error);
+    return writer && transaction_read_row(values + 2, (size_t)count - 2, memtable->row, error) &&
+           writer_insert(writer, memtable->row, error);
 }
 
 static int update(sqlite3_vtab *vtab, int count, sqlite3_value **values, sqlite3_int64 *rowid) {

@@ -5,7 +5,7 @@
 
 #include "sqlite/rows/shadow.h"
 
-bool transaction_read_value(sqlite3_value *source, Value *value) {
+static inline bool read_value(sqlite3_value *source, Value *value) {
     switch (sqlite3_value_type(source)) {
     case SQLITE_INTEGER:
         *value = (Value){.kind = VALUE_INTEGER, .integer = sqlite3_value_int64(source)};
@@ -27,6 +27,17 @@ bool transaction_read_value(sqlite3_value *source, Value *value) {
     }
     value->bytes.size = (size_t)sqlite3_value_bytes(source);
     return value->bytes.data != NULL;
+}
+
+bool transaction_read_value(sqlite3_value *source, Value *value) {
+    return read_value(source, value);
+}
+
+bool transaction_read_row(sqlite3_value **sources, size_t count, Value *row, Error *error) {
+    for (size_t i = 0; i < count; i++)
+        if (!read_value(sources[i], &row[i]))
+            return fail_no_memory(error);
+    return true;
 }
 
 // A table that was created in this transaction gets no xBegin, and hears of a rollback to an older
