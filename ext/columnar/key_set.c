@@ -57,8 +57,11 @@ static bool grow(KeySet *set, Error *error) {
         return false;
     size_t count = size_max(set->slot_count * 2, FIRST_SLOT_COUNT);
     uint64_t *slots = calloc(count, sizeof *slots);
-    if (!slots)
+    KeyFilter filter;
+    if (!slots || !key_filter_init(&filter, count / 2)) {
+        free(slots);
         return fail_no_memory(error);
+    }
     for (size_t i = 0; set->slots && i < set->slot_count; i++) {
         if (!set->slots[i])
             continue;
@@ -66,9 +69,12 @@ static bool grow(KeySet *set, Error *error) {
         while (slots[at])
             at = (at + 1) & (count - 1);
         slots[at] = set->slots[i];
+        key_filter_add(&filter, (uint32_t)(slots[at] >> 32));
     }
     free(set->slots);
+    free(set->filter.words);
     set->slots = slots;
+    set->filter = filter;
     set->slot_count = count;
     return true;
 }
@@ -77,6 +83,7 @@ void key_set_free(KeySet *set) {
     buffer_free(&set->bytes);
     VECTOR_FREE(&set->ends);
     free(set->slots);
+    free(set->filter.words);
     *set = (KeySet){0};
 }
 
@@ -86,6 +93,7 @@ void key_set_clear(KeySet *set) {
         return;
     }
     memset(set->slots, 0, set->slot_count * sizeof *set->slots);
+    memset(set->filter.words, 0, set->filter.word_count * sizeof *set->filter.words);
     buffer_truncate(&set->bytes, 0);
     set->ends.count = 0;
 }
@@ -102,13 +110,16 @@ bool key_set_add(KeySet *set, Bytes key, size_t *number, Error *error) {
             return fail_no_memory(error);
         }
         *slot = tag | key_set_count(set);
+        key_filter_add(&set->filter, (uint32_t)(tag >> 32));
     }
     *number = number_in(*slot);
     return true;
 }
 
 size_t key_set_find(const KeySet *set, Bytes key) {
-    uint64_t slot = set->slots ? *probe(set, key, tag_of(set, key)) : 0;
+    uint64_t tag = tag_of(set, key);
+    bool possible = set->slots && key_filter_may_have(&set->filter, (uint32_t)(tag >> 32));
+    uint64_t slot = possible ? *probe(set, key, tag) : 0;
     return slot ? number_in(slot) : KEY_ABSENT;
 }
 

@@ -2,6 +2,7 @@
 // which they came, so a vector beside the set makes it a map. A zeroed KeySet is empty.
 #pragma once
 
+#include "columnar/key_filter.h"
 #include "util/buffer.h"
 #include "util/vector.h"
 
@@ -12,7 +13,8 @@ typedef struct {
     VECTOR(size_t) ends; // where each ends in `bytes`
     uint64_t *slots;     // 0, or the high half of a hash above a member's number plus one
     size_t slot_count;   // 0 or a power of two
-    uint64_t seed;       // unknown to whoever chose the keys
+    KeyFilter filter;
+    uint64_t seed; // unknown to whoever chose the keys
 } KeySet;
 
 void key_set_free(KeySet *set);

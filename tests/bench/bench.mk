@@ -5,8 +5,12 @@ BENCH = LANCE_SQLITE_BUILD="$(abspath $(BUILD))" PYTHONPATH=tests $(PYTHON) test
 	$(BENCH_FLAGS) $(CASES:%='%')
 
 .PHONY: bench bench-scale
-bench: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
+bench: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES) $(VENV)/rivals-installed
 	@$(BENCH)
 
 bench-scale: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
 	@$(BENCH) --scale
+
+# Not every platform has these. A case says when it ran without one.
+$(VENV)/rivals-installed: tests/bench/requirements.txt $(VENV)/installed
+	-$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $< && touch $@

@@ -78,6 +78,8 @@ static bool list_wal_fields(const Schema *schema, Pb__Manifest *list, Arena *are
 
 static bool derive_wal_schema(BaseTable *base, Error *error) {
     Pb__Manifest list = PB__MANIFEST__INIT;
+    list.schema_metadata = base->snapshot->schema.metadata;
+    list.n_schema_metadata = base->snapshot->schema.metadata_count;
     Arena memory = {0};
     bool ok = (list_wal_fields(&base->snapshot->schema, &list, &memory) || fail_no_memory(error)) &&
               wal_schema_create(&list, &base->wal_schema, error);

@@ -44,12 +44,13 @@ static bool add_rows(KeyMap *map, const SourceBatch *rows, Buffer *scratch, Erro
 static bool link_rows(KeyMap *map, Error *error) {
     map->bucket_count = map->rows.count + 1;
     map->buckets = calloc(map->bucket_count, sizeof *map->buckets);
-    if (!map->buckets)
+    if (!map->buckets || !key_filter_init(&map->filter, map->rows.count))
         return fail_no_memory(error);
     for (size_t row = 0; row < map->rows.count; row++) {
         uint32_t *bucket = bucket_of(map, map->rows.items[row].tag);
         map->rows.items[row].next = *bucket;
         *bucket = (uint32_t)row + 1;
+        key_filter_add(&map->filter, map->rows.items[row].tag);
     }
     return true;
 }
@@ -71,6 +72,7 @@ void key_map_free(KeyMap *map) {
     VECTOR_FREE(&map->rows);
     VECTOR_FREE(&map->runs);
     free(map->buckets);
+    free(map->filter.words);
     *map = (KeyMap){0};
 }
 
@@ -88,6 +90,8 @@ static uint64_t address_of(const KeyMap *map, size_t row) {
 
 bool key_map_find(const KeyMap *map, Bytes key, RowAddresses *addresses, Error *error) {
     uint32_t tag = tag_of(map, key);
+    if (!key_filter_may_have(&map->filter, tag))
+        return true;
     for (uint32_t link = *bucket_of(map, tag); link; link = map->rows.items[link - 1].next)
         if (map->rows.items[link - 1].tag == tag &&
             !VECTOR_APPEND(addresses, address_of(map, link - 1)))

@@ -1,7 +1,8 @@
-// Where every key of a dataset lies, by its hash alone: twelve bytes a row, made in one pass. A
+// Where every key of a dataset lies, by its hash alone: thirteen bytes a row, made in one pass. A
 // zeroed KeyMap is empty.
 #pragma once
 
+#include "columnar/key_filter.h"
 #include "table/lookup/btree.h"
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     VECTOR(AddressRun) runs;
     uint32_t *buckets; // as `next`; NULL until the map is built
     size_t bucket_count;
+    KeyFilter filter;
     uint64_t seed;
 } KeyMap;
 
