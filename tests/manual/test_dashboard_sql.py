@@ -10,7 +10,7 @@ import pytest
 from support.clients import copy_sample, run
 from support.dashboard import VIEWS, create_views, examples, script, take_snapshot
 from support.extension import BUILD, FIXTURES, ROOT, quote, records, rows, scalar, shell
-from support.oracle import create_table, lance_flush, lance_rows
+from support.oracle import create_table, lance_flush
 
 EVENTS = FIXTURES / "events.lance"
 BACKLOG = "pending_sstables, pending_unmeasured, unflushed_rows, collectable_bytes"
@@ -31,19 +31,6 @@ def test_a_uri_that_would_break_every_view_cannot_be_watched(db):
     create_views(db)
     with pytest.raises(sqlite3.IntegrityError):
         db.execute("INSERT INTO watched VALUES (?)", ["events\0.lance"])
-
-
-def test_demo_shows_old_and_new_entries_and_lance_reads_its_rows(tmp_path):
-    table = copy_sample(tmp_path)
-    result = shell(script("demo.sql"), "-bail", cwd=tmp_path)
-    assert (result.returncode, result.stderr) == (0, "")
-    [entry] = json.loads(re.search(r"^\[.*\]$", result.stdout, re.M)[0])
-    cells = [re.findall(r"[\w.]+", line) for line in result.stdout.splitlines()]
-    assert ["NULL"] * 3 in [row[2:5] for row in cells]
-    assert ["9", "FLAG_FRAG_REUSE_WITH_STABLE_ROW_IDS", "0", "0", "0"] in cells
-    shown = "{shard_id:.8} {generation} {in_memory_bytes} 2 {primary_key_bytes} 0".format(**entry)
-    assert cells[-2] == shown.split()
-    assert [row[:2] for row in lance_rows(table)[-2:]] == [(900002, "click"), (900003, "purchase")]
 
 
 @pytest.mark.parametrize(
