@@ -51,6 +51,9 @@ static const struct {
     [CODE_FILE_SIZE_WRONG] = {"file_size_wrong", AN_ERROR, MAY_BE_A_RACE},
     [CODE_DELETION_FILE_UNREADABLE] = {"deletion_file_unreadable", AN_ERROR, CERTAIN},
     [CODE_DELETION_COUNT_WRONG] = {"deletion_count_wrong", AN_ERROR, CERTAIN},
+    [CODE_DATA_FILE_UNREADABLE] = {"data_file_unreadable", AN_ERROR, CERTAIN},
+    [CODE_BLOB_UNREADABLE] = {"blob_unreadable", AN_ERROR, CERTAIN},
+    [CODE_NOT_VERIFIED] = {"not_verified", A_WARNING, CERTAIN},
     [CODE_MEM_WAL_INDEX_UNREADABLE] = {"mem_wal_index_unreadable", AN_ERROR, CERTAIN},
     [CODE_MEM_WAL_ABANDONED] = {"mem_wal_abandoned", A_WARNING, MAY_BE_A_RACE},
     [CODE_MEM_WAL_CUT_OFF] = {"mem_wal_cut_off", AN_ERROR, MAY_BE_A_RACE},
@@ -59,8 +62,13 @@ static const struct {
     [CODE_SHARD_MANIFEST_UNREADABLE] = {"shard_manifest_unreadable", AN_ERROR, CERTAIN},
     [CODE_SHARD_MANIFEST_UNREACHABLE] = {"shard_manifest_unreachable", AN_ERROR, MAY_BE_A_RACE},
     [CODE_SHARD_HINT_WRONG] = {"shard_hint_wrong", A_WARNING, MAY_BE_A_RACE},
+    [CODE_SHARD_NOT_WRITABLE] = {"shard_not_writable", A_WARNING, CERTAIN},
     [CODE_WAL_GAP] = {"wal_gap", AN_ERROR, MAY_BE_A_RACE},
     [CODE_WAL_ENTRY_UNREADABLE] = {"wal_entry_unreadable", AN_ERROR, CERTAIN},
+    [CODE_WAL_OVER_LIMIT] = {"wal_over_limit", AN_ERROR, CERTAIN},
+    [CODE_WAL_EPOCH_AHEAD] = {"wal_epoch_ahead", AN_ERROR, CERTAIN},
+    [CODE_WAL_BATCH_EMPTY] = {"wal_batch_empty", A_WARNING, CERTAIN},
+    [CODE_WAL_NEEDS_LANCE] = {"wal_needs_lance", A_WARNING, CERTAIN},
     [CODE_GENERATION_GAP] = {"generation_gap", A_WARNING, MAY_BE_A_RACE},
     [CODE_GENERATION_DISORDER] = {"generation_disorder", AN_ERROR, CERTAIN},
     [CODE_COMPACTION_MARK_AHEAD] = {"compaction_mark_ahead", AN_ERROR, MAY_BE_A_RACE},
@@ -69,6 +77,8 @@ static const struct {
     [CODE_SSTABLE_FILE_MISSING] = {"sstable_file_missing", AN_ERROR, MAY_BE_A_RACE},
     [CODE_PK_INDEX_MISSING] = {"pk_index_missing", AN_ERROR, MAY_BE_A_RACE},
     [CODE_SSTABLE_ROWS_WRONG] = {"sstable_rows_wrong", AN_ERROR, CERTAIN},
+    [CODE_SSTABLE_SIZE_WRONG] = {"sstable_size_wrong", A_WARNING, CERTAIN},
+    [CODE_KEY_IN_TWO_SHARDS] = {"key_in_two_shards", AN_ERROR, CERTAIN},
     [CODE_SSTABLE_ORPHAN] = {"sstable_orphan", A_WARNING, MAY_BE_A_RACE},
 };
 
@@ -120,14 +130,14 @@ static bool add_problem(Findings *findings, Finding finding, const char *message
            fail_no_memory(error);
 }
 
-bool findings_add(Findings *findings, Finding finding, const char *message, Error *error) {
+static bool add_sighting(Findings *findings, Finding finding, bool is_certain, const char *message,
+                         Error *error) {
     Identity identity;
     Bytes name = identify(finding, &identity);
     Sighting *sighting = name_map_find(&findings->last_seen, name);
     if (sighting && sighting->pass == findings->pass)
         return true;
-    bool counts = codes[finding.code].certainty == CERTAIN ||
-                  (sighting && sighting->pass + 1 == findings->pass);
+    bool counts = is_certain || (sighting && sighting->pass + 1 == findings->pass);
     if (!sighting) {
         const char *kept = arena_copy(&findings->memory, name);
         sighting = ARENA_ARRAY(&findings->memory, Sighting, 1);
@@ -139,6 +149,15 @@ bool findings_add(Findings *findings, Finding finding, const char *message, Erro
     *sighting = (Sighting){findings->pass, counts};
     findings->unconfirmed |= !counts;
     return !counts || add_problem(findings, finding, message, error);
+}
+
+bool findings_add(Findings *findings, Finding finding, const char *message, Error *error) {
+    return add_sighting(findings, finding, codes[finding.code].certainty == CERTAIN, message,
+                        error);
+}
+
+bool findings_add_certain(Findings *findings, Finding finding, const char *message, Error *error) {
+    return add_sighting(findings, finding, true, message, error);
 }
 
 bool findings_count(const Findings *findings, Finding finding) {

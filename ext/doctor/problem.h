@@ -1,4 +1,5 @@
-// What lance_check reports. The codes are a promise to users, and docs/doctor.md lists them.
+// What lance_check and lance_verify report. The codes are a promise to users, and docs/doctor.md
+// lists them.
 #pragma once
 
 #include "util/arena.h"
@@ -37,6 +38,9 @@ typedef enum {
     CODE_FILE_SIZE_WRONG,
     CODE_DELETION_FILE_UNREADABLE,
     CODE_DELETION_COUNT_WRONG,
+    CODE_DATA_FILE_UNREADABLE,
+    CODE_BLOB_UNREADABLE,
+    CODE_NOT_VERIFIED,
     CODE_MEM_WAL_INDEX_UNREADABLE,
     CODE_MEM_WAL_ABANDONED,
     CODE_MEM_WAL_CUT_OFF,
@@ -45,8 +49,13 @@ typedef enum {
     CODE_SHARD_MANIFEST_UNREADABLE,
     CODE_SHARD_MANIFEST_UNREACHABLE,
     CODE_SHARD_HINT_WRONG,
+    CODE_SHARD_NOT_WRITABLE,
     CODE_WAL_GAP,
     CODE_WAL_ENTRY_UNREADABLE,
+    CODE_WAL_OVER_LIMIT,
+    CODE_WAL_EPOCH_AHEAD,
+    CODE_WAL_BATCH_EMPTY,
+    CODE_WAL_NEEDS_LANCE,
     CODE_GENERATION_GAP,
     CODE_GENERATION_DISORDER,
     CODE_COMPACTION_MARK_AHEAD,
@@ -55,6 +64,8 @@ typedef enum {
     CODE_SSTABLE_FILE_MISSING,
     CODE_PK_INDEX_MISSING,
     CODE_SSTABLE_ROWS_WRONG,
+    CODE_SSTABLE_SIZE_WRONG,
+    CODE_KEY_IN_TWO_SHARDS,
     CODE_SSTABLE_ORPHAN,
 } Code;
 
@@ -93,5 +104,13 @@ typedef struct {
 
 // Records a problem, once in a pass. Fails only for lack of memory.
 MUST_USE bool findings_add(Findings *findings, Finding finding, const char *message, Error *error);
+// The same for a caller that has ruled out a race by other means.
+MUST_USE bool findings_add_certain(Findings *findings, Finding finding, const char *message,
+                                   Error *error);
 // True if the finding was added to this pass and counts.
 bool findings_count(const Findings *findings, Finding finding);
+
+// Every refusal of input that passes one of our limits says so in these words.
+static inline bool error_names_limit(const Error *error) {
+    return strstr(error->message, " limit of ") != NULL;
+}

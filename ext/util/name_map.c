@@ -20,7 +20,7 @@ static uint64_t mix(uint64_t value) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static uint64_t hash_name(uint64_t seed, Bytes name) {
+uint64_t name_hash(uint64_t seed, Bytes name) {
     uint64_t hash = mix(seed ^ name.size), tail = 0;
     size_t at = 0;
     for (; at + sizeof hash <= name.size; at += sizeof hash)
@@ -61,14 +61,14 @@ void name_map_free(NameMap *map) {
 }
 
 void *name_map_find(const NameMap *map, Bytes name) {
-    return map->count ? find_slot(map, hash_name(map->seed, name), name)->value : NULL;
+    return map->count ? find_slot(map, name_hash(map->seed, name), name)->value : NULL;
 }
 
 bool name_map_add(NameMap *map, const char *name, void *value, Error *error) {
     if (map->count >= map->capacity / 4 * 3 && !grow(map, error))
         return false;
     Bytes bytes = bytes_of_text(name);
-    uint64_t hash = hash_name(map->seed, bytes);
+    uint64_t hash = name_hash(map->seed, bytes);
     *find_slot(map, hash, bytes) = (NameSlot){hash, bytes, value};
     map->count++;
     return true;

@@ -18,3 +18,6 @@ void name_map_free(NameMap *map);
 void *name_map_find(const NameMap *map, Bytes name);
 // The name must be new and the value not NULL.
 MUST_USE bool name_map_add(NameMap *map, const char *name, void *value, Error *error);
+
+// The hash that the map uses. It is not for storage.
+uint64_t name_hash(uint64_t seed, Bytes name);

@@ -38,6 +38,7 @@ from support.doctor import (
 from support.extension import FIXTURES, ROOT, reference_table, reference_table_names, rows, shell
 from support.manifests import edit_manifest
 from support.oracle import UNSHARDED, lance_flush, lance_rows
+from support.pages import sections
 from support.shard_files import commit_change, hint_path, mem_wal_dir, wal_path
 from support.shard_files import manifest_path as shard_manifest_path
 
@@ -62,7 +63,10 @@ def test_every_code_is_documented_and_provoked():
     in_source = dict(re.findall(r'\{"(\w+)",\s+an?_(error|warning)', source.lower()))
     assert len(in_source) == source.count("[CODE_")
     assert in_source == SEVERITIES
-    assert {case.values[2] for case in DAMAGE} == set(in_source)
+    verified = re.findall(r'"(\w+)"', (ROOT / "tests/doctor/test_verify.py").read_text())
+    only_verified = re.findall(r"^\| `(\w+)`", sections(PAGE, 2)["lance_verify"], re.MULTILINE)
+    assert set(only_verified) <= set(verified)
+    assert {case.values[2] for case in DAMAGE} == set(in_source) - set(only_verified)
 
 
 def test_every_kind_and_state_is_documented():

@@ -7,8 +7,8 @@ def test_every_table_and_function_is_listed(db):
     listed = {row["name"]: row["kind"] for row in records(db, "SELECT * FROM lance_help")}
     modules = rows(db, "SELECT name FROM pragma_module_list WHERE name GLOB 'lance*'")
     functions = rows(db, "SELECT name FROM pragma_function_list WHERE name GLOB 'lance*'")
-    assert {name for (name,) in modules} <= {n for n, kind in listed.items() if kind != "function"}
-    assert {name for (name,) in functions} <= {n for n, k in listed.items() if k == "function"}
+    assert {name for (name,) in modules} == {n for n, kind in listed.items() if kind != "function"}
+    assert {name for (name,) in functions} == {n for n, k in listed.items() if k == "function"}
 
 
 def test_a_signature_names_the_arguments_of_its_table(db):

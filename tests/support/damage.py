@@ -435,7 +435,58 @@ def wal_entry_without_an_epoch(table):
     return rewrite_wal_entry(table, lambda batch: batch.replace_schema_metadata({}))
 
 
-@provokes("wal_entry_unreadable", "without rows", on="sharded")
+@provokes("wal_entry_unreadable", "UTF-8", on="sharded")
+def wal_entry_with_invalid_text(table):
+    path = wal_path(table, UNSHARDED, 8)
+    return written(path, path.read_bytes().replace(b"tail", b"ta\xffl"))
+
+
+@provokes("wal_entry_unreadable", "score", on="sharded")
+def wal_entry_of_another_type(table):
+    def change(batch):
+        return batch.set_column(2, batch.schema.field(2).with_type(pa.int8()), pa.array([1], "i1"))
+
+    return rewrite_wal_entry(table, change)
+
+
+def add_wal_metadata(table, **metadata):
+    return rewrite_wal_entry(
+        table,
+        lambda batch: batch.replace_schema_metadata(
+            batch.schema.metadata | {key.encode(): value for key, value in metadata.items()}
+        ),
+    )
+
+
+@provokes("wal_epoch_ahead", "writer of epoch 99", on="sharded")
+def wal_entry_of_a_lost_writer(table):
+    return add_wal_metadata(table, writer_epoch="99").parent.parent
+
+
+@provokes("wal_needs_lance", "blob files", on="sharded")
+def wal_entry_tied_to_blobs(table):
+    return add_wal_metadata(table, mem_wal_target_generation="4")
+
+
+@provokes("wal_needs_lance", 'column "json"', on="sharded")
+def column_that_only_lance_writes(table):
+    lance.dataset(table).add_columns(pa.field("json", pa.json_()))
+    return wal_path(table, UNSHARDED, 7)
+
+
+@provokes("wal_over_limit", "limit", on="sharded")
+def wide_column_added_over_unflushed_rows(table):
+    lance.dataset(table).add_columns(pa.field("wide", pa.list_(pa.float32(), 6144)))
+    return rewrite_wal_entry(table, lambda batch: batch.take([0] * 90_000))
+
+
+@provokes("shard_not_writable", "sealed", on="sharded")
+def sealed_shard(table):
+    commit_change(table, UNSHARDED, status=1)
+    return latest_shard_manifest(table)
+
+
+@provokes("wal_batch_empty", "without rows", on="sharded")
 def wal_entry_with_an_empty_batch(table):
     return rewrite_wal_entry(table, lambda batch: batch[:0])
 

@@ -15,8 +15,7 @@ typedef struct {
     Dataset *dataset;
     uint64_t compaction_mark;
     NumberedNodes manifests; // never empty
-    bool has_sound_wal;      // its latest manifest was read, and no entry after that is missing
-    bool has_unflushed_entries;
+    uint64_t writer_epoch;   // of the latest, once that is read
 } SurveyedShard;
 
 typedef VECTOR(SurveyedShard) SurveyedShards;

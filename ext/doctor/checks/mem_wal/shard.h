@@ -9,7 +9,7 @@ typedef struct {
     VECTOR(uint64_t) physical_rows; // as each one's entry records them; 0 when unmeasured
 } PendingSstables;
 
-MUST_USE bool check_wal_positions(Inventory *inventory, SurveyedShard *shard,
+MUST_USE bool check_wal_positions(Inventory *inventory, const SurveyedShard *shard,
                                   const Pb__ShardManifest *manifest, Error *error);
 MUST_USE bool check_sstable_entries(Inventory *inventory, const SurveyedShard *shard,
                                     const Pb__ShardManifest *manifest, PendingSstables *pending,

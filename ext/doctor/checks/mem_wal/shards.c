@@ -27,6 +27,20 @@ static void claim_manifests(const Inventory *inventory, const SurveyedShard *sha
         shard->directory->reason = "the latest manifest of its shard is unreadable";
 }
 
+// What makes a writer refuse to claim the shard.
+static bool check_writable(Inventory *inventory, const Node *file,
+                           const Pb__ShardManifest *manifest, Error *error) {
+    uint64_t counters = manifest->version | manifest->writer_epoch | manifest->replay_after |
+                        manifest->current_generation;
+    const char *cause = manifest->status == SHARD_SEALED
+                            ? "it is sealed, as when its table is being dropped"
+                        : manifest->status != SHARD_ACTIVE ? "its status is unknown to this library"
+                        : counters > INT64_MAX ? "a counter in its manifest is implausibly large"
+                                               : NULL;
+    return !cause || report(error, inventory, CODE_SHARD_NOT_WRITABLE, file->path,
+                            "no writer can claim the shard: %s", cause);
+}
+
 static bool check_shard(void *context, Node *file, size_t index, StoreRequest *request,
                         Error *error) {
     ShardCheck *check = context;
@@ -41,8 +55,10 @@ static bool check_shard(void *context, Node *file, size_t index, StoreRequest *r
         manifest =
             shard_manifest_decode(buffer_bytes(&request->data), version, &check->scratch, error);
     claim_manifests(inventory, shard, manifest != NULL);
+    shard->writer_epoch = manifest ? manifest->writer_epoch : 0;
     if (manifest)
-        return check_wal_positions(inventory, shard, manifest, error) &&
+        return check_writable(inventory, file, manifest, error) &&
+               check_wal_positions(inventory, shard, manifest, error) &&
                check_sstable_entries(inventory, shard, manifest, &check->pending, error);
     if (was_deleted(file, error)) {
         file->present = false;

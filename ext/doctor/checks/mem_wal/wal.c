@@ -1,16 +1,17 @@
 // Whether a new writer could replay a shard's unflushed WAL entries.
+#include "doctor/checks/mem_wal/replay.h"
 #include "doctor/checks/mem_wal/shard.h"
-
 #include "doctor/inventory/verdicts.h"
-#include "format/arrow/arrow.h"
-#include "util/text.h"
+#include "memwal/shard/manifest.h"
 
-static bool report_gap(Inventory *inventory, SurveyedShard *shard, uint64_t first, uint64_t last,
-                       Error *error) {
+#include <stdio.h>
+
+static bool report_gap(Inventory *inventory, const SurveyedShard *shard, uint64_t first,
+                       uint64_t last, Error *error) {
     ShardKey key = wal_entry_key((Shard){shard->dataset->mem_wal.directory}, first);
     const Node *entry = inventory_node(inventory, shard->directory->path, SHARD_WAL_DIRECTORY,
                                        strrchr(key.text, '/'), error);
-    shard->has_sound_wal = false;
+
     if (!entry)
         return false;
     if (first == last)
@@ -21,7 +22,7 @@ static bool report_gap(Inventory *inventory, SurveyedShard *shard, uint64_t firs
                   last);
 }
 
-static bool walk_entries(Inventory *inventory, SurveyedShard *shard,
+static bool walk_entries(Inventory *inventory, const SurveyedShard *shard,
                          const Pb__ShardManifest *manifest, const NumberedNodes *entries,
                          Error *error) {
     uint64_t reached = manifest->replay_after;
@@ -31,7 +32,7 @@ static bool walk_entries(Inventory *inventory, SurveyedShard *shard,
         node_claim(entry.node, KIND_WAL, is_flushed ? STATE_HISTORY : STATE_LIVE);
         if (is_flushed)
             continue;
-        shard->has_unflushed_entries = true;
+
         if (entry.number - reached > 1 &&
             !report_gap(inventory, shard, reached + 1, entry.number - 1, error))
             return false;
@@ -41,11 +42,11 @@ static bool walk_entries(Inventory *inventory, SurveyedShard *shard,
            report_gap(inventory, shard, reached + 1, manifest->last_seen, error);
 }
 
-bool check_wal_positions(Inventory *inventory, SurveyedShard *shard,
+bool check_wal_positions(Inventory *inventory, const SurveyedShard *shard,
                          const Pb__ShardManifest *manifest, Error *error) {
     const Node *wal = file_tree_find(&inventory->tree, shard->directory, SHARD_WAL_DIRECTORY "/");
     NumberedNodes entries = {0};
-    shard->has_sound_wal = true;
+
     suspect_temporary_files(wal);
     bool ok = numbered_children(wal, wal_entry_name_parse, &entries, error) &&
               walk_entries(inventory, shard, manifest, &entries, error);
@@ -53,47 +54,96 @@ bool check_wal_positions(Inventory *inventory, SurveyedShard *shard,
     return ok;
 }
 
-static bool read_batches(ArrowReader *reader, Error *error) {
-    Bytes text;
-    uint64_t epoch;
-    if (!arrow_metadata(reader, "writer_epoch", &text) || !text_to_u64(text, &epoch))
-        return fail(error, "the entry has no writer_epoch");
-    size_t row_count;
-    for (bool found; arrow_next_batch(reader, &found, &row_count, error);) {
-        if (!found)
-            return true;
-        if (!row_count)
-            return fail(error, "the entry has a batch without rows, which Lance cannot replay");
-    }
-    return false;
+// The unflushed entries of one dataset's shards, so that they can be read together.
+typedef struct {
+    Inventory *inventory;
+    Nodes entries;
+    VECTOR(const SurveyedShard *) owners; // of each entry
+    BaseTable base;
+    bool has_base;
+    ReplayCheck replay;
+} WalCheck;
+
+// A writer may have claimed the shard since its manifest was listed, so that is read again.
+static bool check_epoch(Inventory *inventory, const SurveyedShard *shard, const Node *file,
+                        uint64_t epoch, Error *error) {
+    if (epoch <= shard->writer_epoch || shard->dataset->branch)
+        return true;
+    Arena memory = {0};
+    ShardManifest latest;
+    bool ok =
+        shard_manifest_read(inventory->store, (Shard){shard->dataset->mem_wal.directory, shard->id},
+                            SHARD_MANIFEST_LATEST, &memory, &latest, error);
+    uint64_t claimed = ok && latest.message ? latest.message->writer_epoch : epoch;
+    arena_free(&memory);
+    if (epoch <= claimed)
+        return ok || !error_ends_query(error);
+    return report(error, inventory, CODE_WAL_EPOCH_AHEAD, shard->directory->path,
+                  "%s is from the writer of epoch %" PRIu64
+                  ", but the latest manifest has epoch %" PRIu64,
+                  file->path, epoch, claimed);
 }
 
-static bool check_entry(void *inventory, Node *file, size_t index, StoreRequest *request,
+static bool check_entry(void *context, Node *file, size_t index, StoreRequest *request,
                         Error *error) {
-    const char *path = file->path;
-    (void)index;
+    WalCheck *check = context;
+    const SurveyedShard *shard = check->owners.items[index];
+    if (index == 0 || shard != check->owners.items[index - 1])
+        check->replay = (ReplayCheck){check->has_base ? &check->base : NULL};
     if (request->error.kind != ERROR_NONE)
         return request->error.kind == ERROR_ABSENT ||
-               report(error, inventory, CODE_WAL_ENTRY_UNREADABLE, path, "%s",
+               report(error, check->inventory, CODE_WAL_ENTRY_UNREADABLE, file->path, "%s",
                       request->error.message);
-    ArrowReader *reader = NULL;
-    bool ok = arrow_open_stream(buffer_bytes(&request->data), &reader, error) &&
-              read_batches(reader, error);
-    arrow_close(reader);
-    return ok || report_error(inventory, CODE_WAL_ENTRY_UNREADABLE, path, error);
+    WalEntry entry;
+    Code code;
+    return replay_check_entry(&check->replay, buffer_bytes(&request->data), &entry, &code, error)
+               ? check_epoch(check->inventory, shard, file, entry.epoch, error)
+               : report_error(check->inventory, code, file->path, error);
+}
+
+static bool gather_entries(WalCheck *check, const SurveyedShard *shard, Error *error) {
+    const Node *wal =
+        file_tree_find(&check->inventory->tree, shard->directory, SHARD_WAL_DIRECTORY "/");
+    NumberedNodes entries = {0};
+    bool ok = numbered_children(wal, wal_entry_name_parse, &entries, error);
+    for (size_t i = 0; ok && i < entries.count; i++)
+        ok = entries.items[i].node->state != STATE_LIVE ||
+             (VECTOR_APPEND(&check->entries, entries.items[i].node) &&
+              VECTOR_APPEND(&check->owners, shard)) ||
+             fail_no_memory(error);
+    VECTOR_FREE(&entries);
+    return ok;
+}
+
+// The table is opened anew, so that its schema is no older than the entries. Why it may not open
+// has been reported.
+static bool open_base(WalCheck *check, const Dataset *dataset, Error *error) {
+    char at[sizeof "branch:" + LIMIT_REF_NAME_BYTES];
+    snprintf(at, sizeof at, "branch:%s", dataset->branch ? dataset->branch : "main");
+    Snapshot *snapshot = NULL;
+    bool ok = snapshot_open(check->inventory->store, at, TABLE_EXPLAIN, &snapshot, error) &&
+              base_table_init(&check->base, snapshot, error);
+    snapshot_release(snapshot);
+    check->has_base =
+        ok && dataset->head_is_latest && check->base.wal_schema &&
+        strcmp(check->base.mem_wal.directory.name, dataset->mem_wal.directory.name) == 0;
+    return ok || !error_ends_query(error);
 }
 
 bool check_wal_contents(Inventory *inventory, const SurveyedShards *shards, Error *error) {
-    Nodes entries = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < shards->count; i++) {
-        const Node *wal =
-            file_tree_find(&inventory->tree, shards->items[i].directory, SHARD_WAL_DIRECTORY "/");
-        for (Node *entry = first_child(wal); ok && entry; entry = entry->next_sibling)
-            ok = entry->state != STATE_LIVE || node_push(&entries, entry, error);
-    }
     StoreRequest shape = {.operation = STORE_READ, .limit = LIMIT_WAL_ENTRY_BYTES};
-    ok = ok && nodes_request_each(&entries, &shape, check_entry, inventory, error);
-    VECTOR_FREE(&entries);
+    bool ok = true;
+    for (size_t next = 0; ok && next < shards->count;) {
+        const Dataset *dataset = shards->items[next].dataset;
+        WalCheck check = {inventory};
+        while (ok && next < shards->count && shards->items[next].dataset == dataset)
+            ok = gather_entries(&check, &shards->items[next++], error);
+        ok = ok && (!check.entries.count ||
+                    (open_base(&check, dataset, error) &&
+                     nodes_request_each(&check.entries, &shape, check_entry, &check, error)));
+        VECTOR_FREE(&check.entries);
+        VECTOR_FREE(&check.owners);
+        base_table_free(&check.base);
+    }
     return ok;
 }

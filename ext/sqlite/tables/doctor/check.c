@@ -1,7 +1,9 @@
-// lance_check: one row for each problem found.
+// lance_check and lance_verify: one row for each problem found.
 #include "sqlite/tables/doctor/tables.h"
 
 #include "doctor/survey.h"
+#include "doctor/verify/verify.h"
+#include "sqlite/powers.h"
 
 enum {
     SEVERITY,
@@ -18,8 +20,10 @@ static const ScanColumn columns[] = {
 };
 
 typedef struct {
+    const Problem *problem;
     Survey survey;
     size_t rows_given;
+    Verification verification;
 } State;
 
 static bool start(void *opaque, const Scan *scan, Error *error) {
@@ -30,14 +34,16 @@ static bool start(void *opaque, const Scan *scan, Error *error) {
 
 static bool next(void *opaque, bool *found, Error *error) {
     State *state = opaque;
+    const Problems *problems = &state->survey.findings.problems;
     (void)error;
-    *found = state->rows_given++ < state->survey.findings.problems.count;
+    *found = state->rows_given < problems->count;
+    if (*found)
+        state->problem = &problems->items[state->rows_given++];
     return true;
 }
 
 static bool column(void *opaque, int index, Cell *cell, Error *error) {
-    const State *state = opaque;
-    const Problem *problem = &state->survey.findings.problems.items[state->rows_given - 1];
+    const Problem *problem = ((const State *)opaque)->problem;
     const char *values[] = {[SEVERITY] = code_is_error(problem->code) ? "error" : "warning",
                             [CODE] = code_name(problem->code),
                             [PATH] = problem->path,
@@ -64,4 +70,32 @@ const ScanTable check_table = {
     .column = column,
     .rewind = rewind_rows,
     .stop = stop,
+};
+
+static bool start_verifying(void *opaque, const Scan *scan, Error *error) {
+    return verification_start(&((State *)opaque)->verification, scan->store, scan->open_error,
+                              power_is_granted(POWER_ROWS), error);
+}
+
+static bool next_verified(void *opaque, bool *found, Error *error) {
+    State *state = opaque;
+    if (!verification_next(&state->verification, &state->problem, error))
+        return false;
+    *found = state->problem != NULL;
+    return true;
+}
+
+static void stop_verifying(void *opaque) {
+    verification_free(&((State *)opaque)->verification);
+}
+
+const ScanTable verify_table = {
+    .name = "lance_verify",
+    SCAN_COLUMNS(columns),
+    .explains_open_error = true,
+    .state_size = sizeof(State),
+    .start = start_verifying,
+    .next = next_verified,
+    .column = column,
+    .stop = stop_verifying,
 };

@@ -1,3 +1,4 @@
+// The tables that examine a whole Lance table.
 #pragma once
 
 #include "sqlite/scan/scan.h"
@@ -5,3 +6,4 @@
 extern const ScanTable files_table;
 extern const ScanTable check_table;
 extern const ScanTable garbage_table;
+extern const ScanTable verify_table;

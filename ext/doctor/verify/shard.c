@@ -1,0 +1,164 @@
+// Decodes a shard's SSTables and WAL entries. What a flush, a compaction and a vacuum have removed
+// since its manifest was read is not missing.
+#include "doctor/verify/shard.h"
+
+#include "columnar/key.h"
+#include "doctor/checks/mem_wal/replay.h"
+#include "doctor/verify/fragment.h"
+#include "doctor/verify/sizes.h"
+#include "format/lance_file/read/rows.h"
+#include "memwal/shard/backlog.h"
+#include "memwal/sstable/sstable_rows.h"
+
+typedef struct {
+    VerifyContext *context;
+    FragmentReading reading;
+    RowTally tally;
+    OpenSstable sstable;
+    Schema schema; // its own
+    Arena memory;
+} SstableCheck;
+
+static bool check_fragment(void *opaque, const Pb__Fragment *fragment, Error *error) {
+    SstableCheck *check = opaque;
+    return verify_fragment(check->context, &check->reading, fragment, error);
+}
+
+static bool check_index_file(SstableCheck *check, const char *directory, const char *name,
+                             Error *error) {
+    const char *key = arena_printf(&check->memory, "%s/%s", directory, name);
+    if (!key)
+        return fail_no_memory(error);
+    LanceFile *file = NULL;
+    RowSource *source = NULL;
+    SourceBatch rows;
+    bool ok = lance_file_open(check->context->store, key, &file, error) &&
+              file_rows_open(file, NULL, &source, error);
+    while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch)
+        continue;
+    row_source_close(source);
+    lance_file_close(file);
+    bool is_absent = !ok && error->kind == ERROR_ABSENT;
+    check->reading.lacks_a_file |= is_absent;
+    return ok || verify_report_error(check->context,
+                                     is_absent ? CODE_PK_INDEX_MISSING : CODE_SSTABLE_UNREADABLE,
+                                     key, error);
+}
+
+// Lance measures what we can only read, such as a dictionary, in a form that we do not hold.
+static bool can_be_measured(const Schema *schema) {
+    Error ignored;
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (field_find_unsupported(&schema->fields[i]))
+            return false;
+    return !schema->key_count || key_check_flushable(schema, &ignored);
+}
+
+static bool check_sstable(SstableCheck *check, const char *directory, const Pb__Sstable *entry,
+                          EntryReader *flushed, Error *error) {
+    VerifyContext *context = check->context;
+    const Schema *table = &context->base.snapshot->schema;
+    Manifest *manifest = &check->sstable.manifest;
+    check->reading = (FragmentReading){manifest, &check->schema, row_tally_add, &check->tally};
+    bool is_open = sstable_open(context->store, directory, table, &check->sstable, error) &&
+                   manifest_schema(manifest, &check->schema, error) &&
+                   fragments_visit(manifest, check_fragment, check, error);
+    if (!is_open || check->reading.is_incomplete || !can_be_measured(&check->schema))
+        entry_reader_free(flushed);
+    else if (!verify_sizes(context, directory, entry, &check->schema, &check->tally, flushed,
+                           error))
+        return false;
+    if (!is_open) {
+        check->reading.lacks_a_file = error->kind == ERROR_ABSENT;
+        return verify_report_error(
+            context, error->kind == ERROR_ABSENT ? CODE_SSTABLE_MISSING : CODE_SSTABLE_UNREADABLE,
+            directory, error);
+    }
+    return !table->key_count || (check_index_file(check, directory, KEY_INDEX_PAGES_KEY, error) &&
+                                 check_index_file(check, directory, KEY_INDEX_LOOKUP_KEY, error));
+}
+
+static bool forgive_if_compacted(VerifyContext *context, ShardId shard, const Pb__Sstable *entry,
+                                 Error *error) {
+    Manifest latest = {0};
+    MemWalIndex index;
+    bool ok = table_open(context->store, NULL, TABLE_EXPLAIN, &latest, error) &&
+              mem_wal_index_read(&latest, &index, error);
+    if (ok && sstable_is_compacted(entry, mem_wal_compacted_generation(&index, shard)))
+        context->findings.problems.count = 0;
+    manifest_close(&latest);
+    return ok || !error_ends_query(error);
+}
+
+bool verify_sstable(VerifyContext *context, const ShardManifest *manifest, const Pb__Sstable *entry,
+                    EntryReader *flushed, Error *error) {
+    SstableCheck check = {context};
+    const char *directory =
+        sstable_directory_key(manifest->shard, entry->path, &check.memory, error);
+    bool ok = directory
+                  ? check_sstable(&check, directory, entry, flushed, error)
+                  : verify_report_error(context, CODE_SSTABLE_UNREADABLE,
+                                        shard_manifest_key(manifest->shard, manifest->version).text,
+                                        error);
+    sstable_close(&check.sstable);
+    arena_free(&check.memory);
+    return ok && (!check.reading.lacks_a_file ||
+                  forgive_if_compacted(context, manifest->shard.id, entry, error));
+}
+
+static bool report_gap(VerifyContext *context, Shard shard, uint64_t first, uint64_t last,
+                       Error *error) {
+    Arena memory = {0};
+    ShardManifest latest;
+    bool ok =
+        shard_manifest_read(context->store, shard, SHARD_MANIFEST_LATEST, &memory, &latest, error);
+    bool is_flushed = ok && latest.message && latest.message->replay_after >= last;
+    arena_free(&memory);
+    return is_flushed ||
+           ((ok || !error_ends_query(error)) &&
+            verify_report(error, context, CODE_WAL_GAP, wal_entry_key(shard, first).text,
+                          "the WAL from %" PRIu64 " to %" PRIu64 " is not flushed and not there",
+                          first, last));
+}
+
+static bool check_entry(VerifyContext *context, ReplayCheck *replay, const StoreRequest *read,
+                        Error *error) {
+    Code code = CODE_WAL_ENTRY_UNREADABLE;
+    WalEntry entry;
+    if (read->error.kind != ERROR_NONE)
+        *error = read->error;
+    else if (replay_check_entry(replay, buffer_bytes(&read->data), &entry, &code, error))
+        return true;
+    return !error_ends_query(error) &&
+           verify_report(error, context, code, read->key, "%s", error->message);
+}
+
+static bool check_entries(VerifyContext *context, const ShardManifest *manifest,
+                          EntryReader *reader, Error *error) {
+    ReplayCheck replay = {&context->base};
+    uint64_t reached = manifest->message->replay_after, position,
+             end = manifest->message->last_seen;
+    for (const StoreRequest *read; entry_reader_next(reader, &position, &read, error);) {
+        if (!read)
+            return end <= reached || report_gap(context, manifest->shard, reached + 1, end, error);
+        end = size_max(end, position);
+        if (read->error.kind == ERROR_ABSENT)
+            continue;
+        if ((position - reached > 1 &&
+             !report_gap(context, manifest->shard, reached + 1, position - 1, error)) ||
+            !check_entry(context, &replay, read, error))
+            return false;
+        reached = position;
+    }
+    return false;
+}
+
+bool verify_wal(VerifyContext *context, const ShardManifest *manifest, Error *error) {
+    EntryReader reader = {0};
+    bool ok = entry_reader_start(&reader, context->store, manifest, false, error)
+                  ? check_entries(context, manifest, &reader, error)
+                  : verify_report_error(context, CODE_FILE_UNREADABLE,
+                                        wal_directory_key(manifest->shard).text, error);
+    entry_reader_free(&reader);
+    return ok;
+}

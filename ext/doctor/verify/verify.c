@@ -1,0 +1,142 @@
+// Takes a verification through its steps: the base fragments, each shard, and the shards' keys.
+#include "doctor/verify/verify.h"
+
+#include "doctor/verify/fragment.h"
+#include "doctor/verify/shard.h"
+#include "memwal/shard/backlog.h"
+
+static bool report_table(VerifyContext *context, Error *error) {
+    Code code = error->kind == ERROR_ABSENT ? CODE_TABLE_MISSING : CODE_TABLE_UNREADABLE;
+    return !error_ends_query(error) &&
+           verify_report(error, context, code, NULL, "%s", error->message);
+}
+
+bool verification_start(Verification *verification, Store *store, const Error *open_error,
+                        bool shows_values, Error *error) {
+    VerifyContext *context = &verification->context;
+    *context = (VerifyContext){store, shows_values};
+    findings_start_pass(&context->findings);
+    Snapshot *snapshot = NULL;
+    if (!store)
+        *error = *open_error;
+    bool ok = store && snapshot_open(store, NULL, TABLE_READ, &snapshot, error) &&
+              base_table_init(&context->base, snapshot, error);
+    snapshot_release(snapshot);
+    if (ok)
+        verification->stage = VERIFY_FRAGMENTS;
+    return ok || report_table(context, error);
+}
+
+// A cleanup may remove files once a newer version has rewritten their fragment.
+static bool forgive_if_replaced(VerifyContext *context, Bytes encoded, Error *error) {
+    Manifest latest = {0};
+    FragmentPosition position = {0};
+    Fragment fragment;
+    bool ok = table_open(context->store, NULL, TABLE_READ, &latest, error), found = true,
+         is_kept = false;
+    is_kept = ok && latest.message->version == snapshot_version(context->base.snapshot);
+    while (ok && !is_kept && (ok = fragments_next(&latest, &position, &fragment, &found, error)) &&
+           found)
+        is_kept = bytes_equal(fragment.encoded, encoded);
+    uint64_t version = ok ? latest.message->version : 0;
+    manifest_close(&latest);
+    if (!ok || is_kept)
+        return ok || !error_ends_query(error);
+    context->findings.problems.count = 0;
+    return verify_report(error, context, CODE_NOT_VERIFIED, NULL,
+                         "version %" PRIu64
+                         " has replaced files of this one, and they are gone; verify again",
+                         version);
+}
+
+static bool start_shards(Verification *verification, Error *error) {
+    VerifyContext *context = &verification->context;
+    const MemWalIndex *index = &context->base.mem_wal;
+    verification->stage = VERIFY_SHARDS;
+    return !index->details ||
+           shard_list(context->store, index->directory, &verification->shards, error) ||
+           verify_report_error(context, CODE_FILE_UNREADABLE, index->directory.name, error);
+}
+
+static bool step_fragment(Verification *verification, Error *error) {
+    VerifyContext *context = &verification->context;
+    Snapshot *snapshot = context->base.snapshot;
+    Fragment summary;
+    bool found;
+    arena_reset(&verification->memory);
+    if (!fragments_next(&snapshot->manifest, &verification->position, &summary, &found, error))
+        return verify_report_error(context, CODE_MANIFEST_UNREADABLE, snapshot->manifest.key,
+                                   error) &&
+               start_shards(verification, error);
+    if (!found)
+        return start_shards(verification, error);
+    const Pb__Fragment *fragment =
+        fragment_decode(&snapshot->manifest, &summary, &verification->memory, error);
+    if (!fragment)
+        return verify_report_error(context, CODE_MANIFEST_UNREADABLE, snapshot->manifest.key,
+                                   error);
+    FragmentReading reading = {&snapshot->manifest, &snapshot->schema};
+    return verify_fragment(context, &reading, fragment, error) &&
+           (!reading.lacks_a_file || forgive_if_replaced(context, summary.encoded, error));
+}
+
+// The WAL comes first, since it is the part that a flush and a vacuum take away soonest.
+static bool start_shard(Verification *verification, Shard shard, Error *error) {
+    VerifyContext *context = &verification->context;
+    ShardManifest *manifest = &verification->manifest;
+    arena_reset(&verification->memory);
+    if (!shard_manifest_read(context->store, shard, SHARD_MANIFEST_LATEST, &verification->memory,
+                             manifest, error)) {
+        manifest->message = NULL;
+        ShardKey key =
+            manifest->version ? shard_manifest_key(shard, manifest->version) : shard_key(shard);
+        return verify_report_error(context, CODE_SHARD_MANIFEST_UNREADABLE, key.text, error);
+    }
+    if (!manifest->message)
+        return true;
+    verification->sstables_left = manifest->message->n_sstables;
+    return verify_wal(context, manifest, error) &&
+           (!verification->sstables_left ||
+            entry_reader_start(&verification->flushed, context->store, manifest, true, error) ||
+            !error_ends_query(error));
+}
+
+static bool step_shard(Verification *verification, Error *error) {
+    VerifyContext *context = &verification->context;
+    const ShardManifest *manifest = &verification->manifest;
+    if (verification->sstables_left) {
+        const Pb__Sstable *entry = manifest->message->sstables[--verification->sstables_left];
+        return sstable_is_compacted(entry, mem_wal_compacted_generation(&context->base.mem_wal,
+                                                                        manifest->shard.id)) ||
+               verify_sstable(context, manifest, entry, &verification->flushed, error);
+    }
+    entry_reader_free(&verification->flushed);
+    if (verification->next_shard < verification->shards.count)
+        return start_shard(verification, verification->shards.items[verification->next_shard++],
+                           error);
+    verification->stage = VERIFY_DONE;
+    return verify_keys(context, &verification->shards, error);
+}
+
+bool verification_next(Verification *verification, const Problem **problem, Error *error) {
+    Problems *problems = &verification->context.findings.problems;
+    while (verification->given == problems->count && verification->stage != VERIFY_DONE) {
+        verification->given = problems->count = 0;
+        if (!interrupt_check(verification->context.store->interrupt, error) ||
+            !(verification->stage == VERIFY_FRAGMENTS ? step_fragment : step_shard)(verification,
+                                                                                    error))
+            return false;
+    }
+    *problem =
+        verification->given < problems->count ? &problems->items[verification->given++] : NULL;
+    return true;
+}
+
+void verification_free(Verification *verification) {
+    base_table_free(&verification->context.base);
+    bases_free(&verification->context.bases);
+    findings_free(&verification->context.findings);
+    VECTOR_FREE(&verification->shards);
+    entry_reader_free(&verification->flushed);
+    arena_free(&verification->memory);
+}
