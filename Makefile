@@ -27,7 +27,7 @@ LDFLAGS += -L$(BREW)/lib -Wl,-headerpad_max_install_names
 export PATH := $(BREW)/opt/sqlite/bin:$(PATH)
 else
 SUFFIX := so
-# nodelete: connections to S3 are shared by the process, and outlive the database that loaded us.
+# nodelete: HTTP connections are shared by the process, and outlive the database that loaded us.
 SHARED := -shared -Wl,--gc-sections,--as-needed,--exclude-libs,ALL,-z,relro,-z,now,-z,nodelete
 PLATFORM_FLAGS := -D_GNU_SOURCE
 PLATFORM_LIBS := -luuid -ldl
@@ -55,7 +55,7 @@ PROTOS := $(wildcard proto/*.proto)
 PROTO_HEADERS := $(PROTOS:proto/%.proto=build/proto/%.pb-c.h)
 SOURCES := $(sort $(shell find ext -name '*.c'))
 ifeq ($(S3),0)
-SOURCES := $(filter-out ext/store/s3/%,$(SOURCES))
+SOURCES := $(filter-out $(foreach folder,http bucket s3 azure gcs,ext/store/$(folder)/%),$(SOURCES))
 endif
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PROTOS:proto/%.proto=$(BUILD)/obj/proto/%.o)
 # The layers that do not know SQLite.

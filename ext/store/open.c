@@ -1,22 +1,38 @@
 // From a uri to the backend that serves it.
+#include "store/azure/azure.h"
+#include "store/bucket/bucket_store.h"
+#include "store/gcs/gcs.h"
 #include "store/local/local.h"
 #include "store/roots.h"
 #include "store/s3/s3.h"
-#include "store/uri.h"
+#include "util/text.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 bool store_uri_needs_network(const char *uri) {
-    return uri_scheme(uri) == URI_S3;
+    return uri_is_in_bucket(uri_scheme(uri));
 }
 
-static bool open_backend(const Uri *uri, Store **store, Error *error) {
-    if (uri->scheme != URI_S3)
-        return roots_check_climbs(uri->path, error) && local_store_open(uri->path, store, error);
+// What exists under the path as it is written wins, so that no table which opened once is hidden.
+static bool open_local(Uri *uri, Store **store, Error *error) {
+    bool has_two_readings = uri->path[0] == '~' || strstr(uri->path, "..") ||
+                            (uri->scheme == URI_FILE && strpbrk(uri->shown, "?#"));
+    return roots_check_climbs(uri->path, error) &&
+           (!has_two_readings || access(uri->path, F_OK) == 0 || uri_read_as_lance(uri, error)) &&
+           local_store_open(uri->path, store, error);
+}
+
+static bool open_backend(Uri *uri, Store **store, Error *error) {
+    if (!uri_is_in_bucket(uri->scheme))
+        return open_local(uri, store, error);
 #if LANCE_SQLITE_S3
-    return s3_store_open(uri, store, error);
+    static const Service *const services[] = {
+        [URI_S3] = &S3_SERVICE, [URI_AZURE] = &AZURE_SERVICE, [URI_GCS] = &GCS_SERVICE};
+    return bucket_store_open(services[uri->scheme], uri, store, error);
 #else
-    return fail(error, "this build has no S3 support (it was made with S3=0)");
+    return fail(
+        error, "this build has no S3 support, nor any for Azure or Google (it was made with S3=0)");
 #endif
 }
 

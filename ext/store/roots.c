@@ -1,3 +1,4 @@
+// Resolves paths, and checks them and the prefixes of buckets against the host's list.
 #include "store/roots.h"
 
 #include "store/store.h"
@@ -46,14 +47,12 @@ static bool add_root(Roots *roots, const char *text, Error *error) {
     Uri uri;
     char resolved[LIMIT_PATH_BYTES];
     if (!uri_parse(text, &uri, error) ||
-        (uri.scheme != URI_S3 && !path_resolve(uri.path, resolved, error)))
+        (!uri_is_in_bucket(uri.scheme) && !path_resolve(uri.path, resolved, error)))
         return fail_within(error, "an entry of " VARIABLE);
-    const char *location = uri.scheme == URI_S3 ? uri_s3_location(&uri, &roots->memory)
-                                                : arena_printf(&roots->memory, "%s", resolved);
-    if (!location)
-        return fail_no_memory(error);
-    buffer_append(&roots->locations, &location, sizeof location);
-    return buffer_check(&roots->locations, error);
+    const char *location = uri_is_in_bucket(uri.scheme)
+                               ? uri_bucket_location(&uri, &roots->memory)
+                               : arena_printf(&roots->memory, "%s", resolved);
+    return (location && VECTOR_APPEND(&roots->locations, location)) || fail_no_memory(error);
 }
 
 bool roots_load(Roots *roots, Error *error) {
@@ -75,7 +74,7 @@ bool roots_load(Roots *roots, Error *error) {
 }
 
 void roots_free(Roots *roots) {
-    buffer_free(&roots->locations);
+    VECTOR_FREE(&roots->locations);
     arena_free(&roots->memory);
 }
 
@@ -87,8 +86,8 @@ static bool contains(const char *root, const char *location) {
 }
 
 bool roots_check(const Roots *roots, const char *location, Error *error) {
-    for (size_t i = 0; i < BUFFER_COUNT(&roots->locations, const char *); i++)
-        if (contains(BUFFER_ITEMS(&roots->locations, const char *)[i], location))
+    for (size_t i = 0; i < roots->locations.count; i++)
+        if (contains(roots->locations.items[i], location))
             return true;
     return !roots->confined || fail(error, "outside " VARIABLE);
 }

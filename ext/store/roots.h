@@ -1,13 +1,13 @@
-// LANCE_SQLITE_ROOTS: the directories and s3:// prefixes that the host confines us to.
+// LANCE_SQLITE_ROOTS: the directories and prefixes of buckets that the host confines us to.
 #pragma once
 
 #include "util/arena.h"
-#include "util/buffer.h"
 #include "util/limits.h"
+#include "util/vector.h"
 
 typedef struct {
-    bool confined;    // the variable is set; when it is empty, nothing is allowed
-    Buffer locations; // const char *, in the form of Store.location
+    bool confined;                  // the variable is set; when it is empty, nothing is allowed
+    VECTOR(const char *) locations; // in the form of Store.location
     Arena memory;
 } Roots;
 
@@ -15,7 +15,7 @@ typedef struct {
 MUST_USE bool roots_load(Roots *roots, Error *error);
 void roots_free(Roots *roots);
 
-// `location` is a resolved path or s3://bucket/prefix.
+// `location` is in the form of Store.location.
 MUST_USE bool roots_check(const Roots *roots, const char *location, Error *error);
 
 // Refuses a ".." out of a named directory that is outside the roots, even if the path then comes

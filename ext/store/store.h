@@ -124,14 +124,14 @@ struct Store {
     void (*run)(Store *store, StoreRequest *requests, size_t count);
     void (*close)(Store *store);
     char *uri;      // for messages: as the user gave it, without a trailing slash
-    char *location; // the same for every spelling of one place: a real path, or s3://bucket/prefix
+    char *location; // the same for every spelling of one place: a real path, or a uri
     StoreTraits traits;
     bool remote; // superseded by `traits`
     Interrupt interrupt;
 };
 
-// Accepts a path, file:// or s3://, inside LANCE_SQLITE_ROOTS if that is set. It neither uses the
-// network nor requires the place to exist.
+// Accepts a path, a file uri or the uri of a bucket, inside LANCE_SQLITE_ROOTS if that is set. It
+// neither uses the network nor requires the place to exist.
 MUST_USE bool store_open(const char *uri, Interrupt interrupt, Store **store, Error *error);
 void store_close(Store *store);
 

@@ -58,11 +58,13 @@
 #define LIMIT_ARROW_UNBACKED_SLOTS ((size_t)64 * 1024)
 #define LIMIT_ARROW_FILLED_BYTES (2 * GIB)
 
-#define LIMIT_S3_OBJECT_BYTES (5 * GIB) // what one PUT can carry
-#define LIMIT_S3_PAGE_BYTES (16 * MIB)
-#define LIMIT_S3_LISTING_PAGES ((size_t)200 * 1000)
-#define LIMIT_S3_KEY_BYTES KIB // S3's own
-#define LIMIT_S3_LISTING_BYTES (2 * GIB)
-#define LIMIT_S3_REQUESTS ((size_t)64) // in flight for one batch
-#define LIMIT_S3_IDLE_CONNECTIONS ((size_t)128)
+#define LIMIT_S3_UPLOAD_BYTES (5 * GIB) // what one PUT can carry
+#define LIMIT_AZURE_UPLOAD_BYTES (5000 * MIB)
+#define LIMIT_REPLY_BYTES (16 * MIB) // a page of a listing, or any other XML from an object store
+#define LIMIT_LISTING_PAGES ((size_t)200 * 1000)
+#define LIMIT_OBJECT_KEY_BYTES KIB // S3's own
+#define LIMIT_LISTING_BYTES (2 * GIB)
+#define LIMIT_REQUESTS_AT_ONCE ((size_t)64) // in flight for one batch
+#define LIMIT_IDLE_CONNECTIONS ((size_t)128)
+#define LIMIT_ROLE_CHAIN ((size_t)8)
 #define LIMIT_CREDENTIAL_PROCESS_SECONDS 120

@@ -60,7 +60,11 @@ def test_groups_follow_the_goals_and_settings(deps):
     assert "python3-venv" not in packages(deps("OTHER_GOALS=demo"))
     assert "chromium" in packages(deps("OTHER_GOALS=test-dashboard"))
     assert {"shellcheck", "clang"} <= packages(deps("DEPS=lint fuzz"))
-    assert packages(deps()) - packages(deps("S3=0")) == {"libcurl4-openssl-dev", "libexpat1-dev"}
+    assert packages(deps()) - packages(deps("S3=0")) == {
+        "libcurl4-openssl-dev",
+        "libexpat1-dev",
+        "libssl-dev",
+    }
     assert "no group is named lnit" in deps("DEPS=lnit")
 
 

@@ -33,7 +33,9 @@ def unwritten(place):
 def answers(db, function, uri):
     found = records(db, f"SELECT * FROM lance_{function}(?)", uri)
     return sorted(
-        str({name: bool(value) if name in FILE_TIMES else value for name, value in row.items()})
+        str(
+            {name: bool(value) if name in FILE_TIMES else value for name, value in row.items()}
+        ).replace(str(uri), "")
         for row in found
     )
 
@@ -220,8 +222,8 @@ def test_a_database_file_holds_no_secret_and_opens_without_the_network(table, pr
 def test_roots(db, table, place, proxy, env, tmp_path):
     env["LANCE_SQLITE_ROOTS"] = f"{tmp_path}, {place}/table.lance/"
     outside = [f"{table}2", place, f"s3://{BUCKET}", table.replace(BUCKET, f"{BUCKET}2")]
-    climbing = [f"{table}/../other", f"{table}/%2e%2e/other", f"{table}%2F..%2Fother"]
-    for uri in outside + climbing:
+    outside += [f"{table}/../other", f"{table}/%2e%2e/other"]
+    for uri in [*outside, f"{table}%2F..%2Fother"]:
         cause = "outside LANCE_SQLITE_ROOTS" if uri in outside else "cannot hold '.', '..'"
         with refused(cause):
             rows(db, "SELECT * FROM lance_versions(?)", uri)

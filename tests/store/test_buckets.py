@@ -49,8 +49,6 @@ def test_absence_and_limits(stored):
     assert not done(stored, "list", "other").exists
     assert "10 bytes are over the limit of 9" in failure(stored, limit=9)
     assert done(stored, "read", "object", limit=10).data == CONTENT
-    huge = failure(stored, "write", "huge", bytes(1 << 20), repeats=5 * 1024 + 1)
-    assert "over the limit of 5368709120 for one S3 upload" in huge
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def test_the_list_of_roots(db, inside, outside, tmp_path, monkeypatch):
     for roots in ("/", f"s3://bucket, {tmp_path}/missing ,{tmp_path}/door/", f"file://{outside}"):
         monkeypatch.setenv("LANCE_SQLITE_ROOTS", roots)
         assert scalar(db, VERSIONS, outside) == 2
-    for roots in ("", " , ", "s3://bucket", f"{outside}/data", f"gs://bucket,{outside}"):
+    for roots in ("", " , ", "s3://bucket", f"{outside}/data", f"hdfs://bucket,{outside}"):
         monkeypatch.setenv("LANCE_SQLITE_ROOTS", roots)
         with refused("LANCE_SQLITE_ROOTS"):
             rows(db, VERSIONS, outside)

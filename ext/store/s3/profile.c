@@ -1,12 +1,7 @@
+// Parses the sections and settings of AWS's shared files.
 #include "store/s3/profile.h"
 
-#include "util/buffer.h"
-#include "util/limits.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include "util/text.h"
 
 typedef struct {
     ProfileFile kind;
@@ -38,23 +33,12 @@ static Bytes trim(Bytes text) {
     return text;
 }
 
-static bool is_word(Bytes text, const char *lower_case) {
-    if (text.size != strlen(lower_case))
-        return false;
-    for (size_t i = 0; i < text.size; i++) {
-        bool upper = text.data[i] >= 'A' && text.data[i] <= 'Z';
-        if ((upper ? text.data[i] | 0x20 : text.data[i]) != lower_case[i])
-            return false;
-    }
-    return true;
-}
-
 static bool names_profile(const Reader *reader, Bytes section) {
     bool services = reader->kind == PROFILE_SERVICES;
-    if (services || (reader->kind == PROFILE_CONFIG_FILE && !is_word(section, "default"))) {
+    if (services || (reader->kind == PROFILE_CONFIG_FILE && !text_is_word(section, "default"))) {
         const char *word = services ? "services" : "profile";
         size_t length = strlen(word);
-        if (section.size <= length || !is_word((Bytes){section.data, length}, word) ||
+        if (section.size <= length || !text_is_word((Bytes){section.data, length}, word) ||
             !is_blank(section.data[length]))
             return false;
         section = trim(after(section, length));
@@ -78,22 +62,45 @@ static const char **member_for(Profile *profile, Bytes key) {
         {"ca_bundle", &profile->ca_bundle},
         {"max_attempts", &profile->max_attempts},
         {"role_arn", &profile->role_arn},
+        {"role_session_name", &profile->role_session_name},
+        {"external_id", &profile->external_id},
+        {"duration_seconds", &profile->duration_seconds},
+        {"mfa_serial", &profile->mfa_serial},
+        {"source_profile", &profile->source_profile},
+        {"credential_source", &profile->credential_source},
+        {"web_identity_token_file", &profile->web_identity_token_file},
+        {"ec2_metadata_service_endpoint", &profile->metadata_endpoint},
+        {"ec2_metadata_service_endpoint_mode", &profile->metadata_mode},
+        {"use_fips_endpoint", &profile->use_fips},
+        {"use_dualstack_endpoint", &profile->use_dual_stack},
+        {"ignore_configured_endpoint_urls", &profile->ignore_endpoints},
         {"services", &profile->services},
     };
     for (size_t i = 0; i < COUNT_OF(members); i++)
-        if (is_word(key, members[i].key))
+        if (text_is_word(key, members[i].key))
             return members[i].member;
     static const char *const sources[] = {"sso_session", "sso_start_url", "login_session"};
     for (size_t i = 0; i < COUNT_OF(sources); i++)
-        if (is_word(key, sources[i]))
+        if (text_is_word(key, sources[i]))
             profile->unsupported_source = sources[i];
     return NULL;
 }
 
-static const char **member_under_s3(const Reader *reader, Bytes key) {
-    if (reader->kind == PROFILE_SERVICES)
-        return is_word(key, "endpoint_url") ? &reader->profile->s3_endpoint_url : NULL;
-    return is_word(key, "addressing_style") ? &reader->profile->addressing_style : NULL;
+static const char **nested_member(const Reader *reader, Bytes key) {
+    Profile *profile = reader->profile;
+    bool under_s3 = text_is_word(reader->parent, "s3");
+    if (reader->kind == PROFILE_SERVICES && text_is_word(key, "endpoint_url")) {
+        if (text_is_word(reader->parent, "sts"))
+            return &profile->sts_endpoint_url;
+        return under_s3 ? &profile->s3_endpoint_url : NULL;
+    }
+    if (reader->kind == PROFILE_SERVICES || !under_s3)
+        return NULL;
+    if (text_is_word(key, "use_dualstack_endpoint"))
+        return &profile->use_dual_stack;
+    if (text_is_word(key, "use_accelerate_endpoint"))
+        return &profile->use_accelerate;
+    return text_is_word(key, "addressing_style") ? &profile->addressing_style : NULL;
 }
 
 static Bytes without_comment(Bytes value) {
@@ -114,8 +121,8 @@ static bool read_setting(Reader *reader, Bytes line, size_t indent, Arena *arena
         reader->parent = key;
         reader->parent_indent = indent;
         member = reader->kind == PROFILE_SERVICES ? NULL : member_for(reader->profile, key);
-    } else if (is_word(reader->parent, "s3")) {
-        member = member_under_s3(reader, key);
+    } else {
+        member = nested_member(reader, key);
     }
     if (!member || value.size == 0)
         return true;
@@ -147,50 +154,23 @@ bool profile_parse(Bytes text, ProfileFile kind, const char *name, Profile *prof
     return true;
 }
 
-static bool read_to_end(int file, Buffer *text, Error *error) {
-    while (text->size <= LIMIT_SMALL_FILE_BYTES) {
-        if (!buffer_reserve(text, 4 * KIB))
-            return fail_no_memory(error);
-        ssize_t got = read(file, text->data + text->size, 4 * KIB);
-        if (got == 0)
-            return true;
-        if (got < 0 && errno != EINTR)
-            return fail(error, "%s", strerror(errno));
-        text->size += got > 0 ? (size_t)got : 0;
-    }
-    return fail(error, "over the limit of %zu bytes for a profile file", LIMIT_SMALL_FILE_BYTES);
+static bool load_file(const Environment *environment, ProfileFile kind, const char *name,
+                      Profile *profile, Error *error) {
+    bool holds_keys = kind == PROFILE_CREDENTIALS_FILE;
+    const char *chosen =
+        setting(environment, holds_keys ? "AWS_SHARED_CREDENTIALS_FILE" : "AWS_CONFIG_FILE");
+    const char *usual = holds_keys ? "~/.aws/credentials" : "~/.aws/config";
+    Bytes text;
+    if (!environment_read_file(environment, chosen ? chosen : usual, !chosen, &text, error))
+        return error->kind == ERROR_ABSENT;
+    return profile_parse(text, kind, name, profile, environment->memory, error);
 }
 
-static bool load_file(const char *variable, const char *usual, ProfileFile kind, const char *name,
-                      Profile *profile, Arena *arena, Error *error) {
-    const char *chosen = getenv(variable), *home = getenv("HOME");
-    const char *path = chosen && *chosen ? chosen : usual;
-    // A service often runs with a HOME that it may not enter.
-    bool may_be_denied = path == usual;
-    if (path[0] == '~' && path[1] == '/') {
-        if (!home)
-            return true;
-        if (!(path = arena_printf(arena, "%s%s", home, path + 1)))
-            return fail_no_memory(error);
-    }
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (file < 0)
-        return errno == ENOENT || errno == ENOTDIR || (errno == EACCES && may_be_denied) ||
-               fail(error, "%s: %s", path, strerror(errno));
-    Buffer text = {0};
-    bool ok = read_to_end(file, &text, error) &&
-              profile_parse(buffer_bytes(&text), kind, name, profile, arena, error);
-    close(file);
-    buffer_free(&text);
-    return ok || fail_within(error, "%s", path);
-}
-
-bool profile_load(const char *name, Profile *profile, Arena *arena, Error *error) {
-    *profile = (Profile){0};
-    return load_file("AWS_CONFIG_FILE", "~/.aws/config", PROFILE_CONFIG_FILE, name, profile, arena,
-                     error) &&
-           load_file("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials", PROFILE_CREDENTIALS_FILE,
-                     name, profile, arena, error) &&
-           (!profile->services || load_file("AWS_CONFIG_FILE", "~/.aws/config", PROFILE_SERVICES,
-                                            profile->services, profile, arena, error));
+bool profile_load(const Environment *environment, const char *name, Profile *profile,
+                  Error *error) {
+    *profile = (Profile){name};
+    return load_file(environment, PROFILE_CONFIG_FILE, name, profile, error) &&
+           load_file(environment, PROFILE_CREDENTIALS_FILE, name, profile, error) &&
+           (!profile->services ||
+            load_file(environment, PROFILE_SERVICES, profile->services, profile, error));
 }

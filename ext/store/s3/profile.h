@@ -1,19 +1,23 @@
 // One profile of the files that AWS tools share, ~/.aws/config and ~/.aws/credentials.
 #pragma once
 
-#include "util/arena.h"
+#include "store/http/environment.h"
 
 // A member is NULL where no file sets it.
 typedef struct {
+    const char *name;
     bool found;
     const char *access_key, *secret_key, *session_token;
     const char *credential_process;
     const char *unsupported_source; // a setting such as sso_session, which only AWS's tools follow
+    const char *role_arn, *role_session_name, *external_id, *duration_seconds, *mfa_serial;
+    const char *source_profile, *credential_source, *web_identity_token_file;
+    const char *metadata_endpoint, *metadata_mode;
     const char *region, *endpoint_url, *ca_bundle, *max_attempts, *addressing_style;
-    const char *role_arn;
-    const char *services; // names a section of the config file, which gives the next two
+    const char *use_fips, *use_dual_stack, *use_accelerate, *ignore_endpoints;
+    const char *services; // names a section of the config file, which gives the next three
     bool services_found;
-    const char *s3_endpoint_url;
+    const char *s3_endpoint_url, *sts_endpoint_url;
 } Profile;
 
 typedef enum {
@@ -27,4 +31,5 @@ MUST_USE bool profile_parse(Bytes text, ProfileFile kind, const char *name, Prof
                             Arena *arena, Error *error);
 
 // Reads both files from where the environment says they are. A missing file is empty.
-MUST_USE bool profile_load(const char *name, Profile *profile, Arena *arena, Error *error);
+MUST_USE bool profile_load(const Environment *environment, const char *name, Profile *profile,
+                           Error *error);

@@ -1,8 +1,6 @@
-// The store on S3, and on services that speak its protocol.
+// S3, and the services that speak its protocol.
 #pragma once
 
-#include "store/store.h"
-#include "store/uri.h"
+typedef struct Service Service;
 
-// Touches neither the network nor the AWS settings; the first request does.
-MUST_USE bool s3_store_open(const Uri *uri, Store **store, Error *error);
+extern const Service S3_SERVICE;

@@ -1,42 +1,26 @@
-// What the environment and the shared files say. They are read again for each batch of requests,
-// which costs microseconds, so a host that rotates its keys needs to tell us nothing.
+// What the environment and the shared files say about S3.
 #pragma once
 
-#include "util/arena.h"
-
-enum {
-    REGION_SIZE = 64
-};
+#include "store/s3/endpoints.h"
+#include "store/s3/identity.h"
+#include "store/s3/protection.h"
 
 typedef struct {
-    const char *access_key; // NULL: requests go unsigned
-    const char *secret_key;
-    const char *session_token; // may be NULL
-} Credentials;
-
-typedef enum {
-    ADDRESSING_AUTO,
-    ADDRESSING_PATH,
-    ADDRESSING_VIRTUAL,
-} Addressing;
-
-typedef struct {
-    const char *scheme;   // "https://" or "http://"
-    const char *endpoint; // host[:port][/path]; empty for AWS itself
-    const char *region;   // NULL: ask the bucket
-    Addressing addressing;
-    const char *ca_bundle; // NULL: the system's
-    long timeout_seconds;
-    long max_attempts;
-    bool unsigned_by_choice;
-    Credentials credentials;
-    const char *credential_process; // if not NULL, where `credentials` must come from
-    Arena memory;
+    Endpoints endpoints;
+    Identity identity;
+    Protection protection;
+    bool requester_pays;
+    bool deletes_singly;
 } S3Settings;
 
-// The caller frees `settings->memory` whatever the outcome.
-MUST_USE bool s3_settings_load(S3Settings *settings, Error *error);
+// The `configure` of the service.
+MUST_USE bool s3_configure(Bucket *bucket, Error *error);
 
-bool s3_region_is_valid(const char *region);
-// Refuses what could not stand in a header, without showing it.
-MUST_USE bool s3_credentials_check(const Credentials *credentials, Error *error);
+static inline const S3Settings *s3_settings(const Bucket *bucket) {
+    return bucket->settings;
+}
+
+// Appends the URL of an object, or with a NULL key that of the bucket.
+static inline void s3_url(const Bucket *bucket, const char *key, Exchange *exchange) {
+    endpoints_s3_url(&s3_settings(bucket)->endpoints, bucket, key, &exchange->url);
+}

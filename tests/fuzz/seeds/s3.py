@@ -6,6 +6,11 @@ PAGE = """<?xml version="1.0" encoding="UTF-8"?>
 <CommonPrefixes><Prefix>t/_versions/</Prefix></CommonPrefixes>{}</ListBucketResult>"""
 ERROR = """<!DOCTYPE Error><Error><Code>AuthorizationHeaderMalformed</Code>
 <Message>The region 'é' is wrong</Message><Region>eu-west-1</Region></Error>"""
+BLOBS = """<EnumerationResults><Blobs><Blob><Name Encoded="true">t/a%EF%BF%BF</Name><Properties>
+<Last-Modified>Mon, 20 Jan 2025 14:49:07 GMT</Last-Modified><Content-Length>1</Content-Length>
+<ResourceType>directory</ResourceType></Properties></Blob><BlobPrefix><Name>t/d/</Name></BlobPrefix>
+</Blobs><NextMarker>2!x</NextMarker></EnumerationResults>"""
+JSON_ERROR = '{"error": {"status": "NOT_FOUND", "message": "a\\nb"}, "error_description": "c"}'
 PROFILES = """\ufeff; comment
 [default]\r
 aws_access_key_id=key
@@ -24,6 +29,6 @@ PRINTED = """{"Version": 1, "AccessKeyId": "key", "SecretAccessKey": "s\\u00e9cr
 def seeds():
     texts = [PAGE.format(""), PAGE.format("<EncodingType>url</EncodingType>"), PROFILES]
     texts += [ERROR, ERROR.removeprefix("<!DOCTYPE Error>"), PRINTED % "Z", PRINTED % "-07:00"]
-    for text in texts:
+    for text in [*texts, BLOBS, JSON_ERROR]:
         yield text.encode()
         yield text.encode() + b"\n"

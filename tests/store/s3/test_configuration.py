@@ -4,18 +4,15 @@ import json
 import re
 import ssl
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from support.extension import FIXTURES, LIBRARY, rows
 from support.storage.minio import ACCESS_KEY, REGION, SECRET_KEY
 from support.storage.proxy import Proxy, Reply, complaint
 from support.storage.requests import done, failure, question, run, run_batch, sizes
 from support.storage.server import BUCKET, free_port
-from support.writing import refused
 
 pytestmark = pytest.mark.buckets("s3")
 
@@ -152,7 +149,7 @@ def test_the_region_is_taken_from_the_body_of_a_redirect(proxy, env, stored, rep
 
 
 @pytest.mark.parametrize("url", ["http://me:s3cr3t#x@127.0.0.1:{}", "htp://me:s3cr3t@127.0.0.1:{}"])
-def test_the_password_of_a_proxy_is_not_shown(env, place, url):
+def test_the_password_of_a_proxy_is_not_shown(proxy, env, place, url):
     env.update(http_proxy=url.format(free_port()), AWS_MAX_ATTEMPTS="1")
     message = failure(place)
     assert "cannot use the proxy" in message and "s3cr3t" not in message
@@ -342,36 +339,3 @@ def test_a_bucket_named_like_the_endpoint_stays_in_the_host(proxy, env):
     proxy.inject(Reply(200))
     done(f"s3://minio/{BUCKET}", "read", "object")
     assert proxy.requests[0].headers["host"] == f"minio.minio.localhost:{proxy.port}"
-
-
-@pytest.mark.parametrize(
-    "uri, cause",
-    [
-        ("gs://b/t", "gs:// is not supported.*storage.googleapis.com"),
-        ("az://b/t", "az:// is not supported.*no S3-compatible endpoint"),
-        ("s3://", "bucket name"),
-        ("s3://key:s3cr3t@b/t", "^(?!.*s3cr3t).*credentials come from the environment"),
-        ("s3://b/t?secret=s3cr3t", "^(?!.*s3cr3t).*takes no options"),
-        ("s3://b/a//t", "empty part"),
-        ("s3://b/%ff", "UTF-8"),
-    ],
-)
-def test_bad_uris(db, proxy, uri, cause):
-    with refused(cause):
-        rows(db, "SELECT * FROM lance_versions(?)", uri)
-    assert not proxy.requests
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_libcurl_is_loaded_only_for_s3(place):
-    script = """if True:
-        import sqlite3, sys
-        db = sqlite3.connect(":memory:")
-        db.enable_load_extension(True)
-        db.load_extension(sys.argv[1])
-        for uri in sys.argv[2:]:
-            db.execute("SELECT * FROM lance_check(?)", [uri]).fetchall()
-            print("libcurl" in open("/proc/self/maps").read())
-    """
-    command = [sys.executable, "-c", script, LIBRARY, FIXTURES / "events.lance", place]
-    assert subprocess.check_output(command, text=True).split() == ["False", "True"]

@@ -17,10 +17,12 @@ from support.storage.azurite import running_azurite
 from support.storage.fake_gcs import running_fake_gcs
 from support.storage.minio import running_minio
 from support.storage.proxy import Proxy
+from support.storage.server import NO_CLOUD
 
 SERVERS = {"s3": running_minio, "azure": running_azurite, "gcs": running_fake_gcs}
 CHOSEN = os.environ.get("TEST_STORAGE", "disk").split(",")
 assert set(CHOSEN) <= {"disk", *SERVERS}, f"TEST_STORAGE: {CHOSEN}"
+os.environ.update(NO_CLOUD)
 
 
 def kinds_for(node):

@@ -16,6 +16,11 @@ BUCKET = "tables"
 _PREFIXES = ("AWS_", "AZURE_", "AZURITE_", "GOOGLE_", "GCE_", "LANCE_SQLITE_ROOTS", "SSL_CERT_")
 _WORDS = ("PROXY", "ENDPOINT", "TOKEN", "KEY", "SECRET", "CREDENTIAL", "BASE_URL", "REGION")
 
+# An endpoint that is no URL is refused before anything is sent, so a stray uri reaches no cloud.
+NO_CLOUD = dict.fromkeys(
+    ["AWS_ENDPOINT_URL", "AZURE_STORAGE_ENDPOINT", "GOOGLE_BASE_URL"], "none in this test"
+)
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -43,7 +48,7 @@ class Server:
 
     def environment(self, endpoint=None):
         """An environment that leads the library and Lance to nothing but the endpoint."""
-        return bare_environment() | self.settings(endpoint or self.endpoint)
+        return bare_environment() | NO_CLOUD | self.settings(endpoint or self.endpoint)
 
     def send(self, method, target, body=b"", headers=None):
         with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:

@@ -1,0 +1,93 @@
+// Creates one object until the store refuses, and reads its token back.
+#include "store/bucket/fitness.h"
+
+#include "store/bucket/bucket.h"
+#include "store/bucket/job.h"
+#include "util/limits.h"
+
+// One empty object, which stays, so that no right to delete is needed.
+typedef struct {
+    Bucket *bucket;
+    const char *key;
+    bool refused, found, has_token; // at the last look
+} Probe;
+
+static const Rope nothing;
+
+static void run_probing(const Probe *probe, StoreRequest *first, StoreRequest *second) {
+    Job jobs[2];
+    job_init(&jobs[0], probe->bucket, first);
+    if (second) {
+        job_init(&jobs[1], probe->bucket, second);
+        jobs[0].task.next = &jobs[1].task;
+    }
+    jobs[0].probing = jobs[1].probing = true;
+    http_run(&(HttpBatch){&probe->bucket->http, &jobs[0].task, COUNT_OF(jobs)});
+}
+
+static bool ended_well(const StoreRequest *request, ErrorKind expected, Error *error) {
+    if (request->error.kind == ERROR_NONE || request->error.kind == expected)
+        return true;
+    *error = request->error;
+    return fail_within(error, "testing the store with %s", request->key);
+}
+
+// Tries to create the object and reads it, in one round trip.
+static bool look(Probe *probe, Error *error) {
+    StoreRequest requests[] = {
+        {.operation = STORE_CREATE, .key = probe->key, .content = &nothing},
+        {.operation = STORE_READ, .key = probe->key, .limit = LIMIT_SMALL_FILE_BYTES},
+    };
+    StoreRequest *create = &requests[0], *read = &requests[1];
+    run_probing(probe, create, read);
+    probe->refused = create->error.kind == ERROR_TAKEN;
+    probe->found = read->error.kind == ERROR_NONE;
+    probe->has_token = probe->found && read->data.size > 0;
+    bool ok = ended_well(create, ERROR_TAKEN, error) && ended_well(read, ERROR_ABSENT, error);
+    store_request_free(read);
+    return ok;
+}
+
+// A copy of the table may have brought the object here without its metadata.
+static bool rewrite(const Probe *probe, Error *error) {
+    StoreRequest request = {.operation = STORE_REPLACE, .key = probe->key, .content = &nothing};
+    run_probing(probe, &request, NULL);
+    return ended_well(&request, ERROR_NONE, error);
+}
+
+static bool examine(Probe *probe, Error *error) {
+    const Service *service = probe->bucket->service;
+    if (!look(probe, error))
+        return false;
+    if (probe->refused && probe->has_token)
+        return true;
+    if ((probe->refused && probe->found && !rewrite(probe, error)) || !look(probe, error))
+        return false;
+    if (!probe->refused)
+        return fail(error, "the store ignores %s, so it cannot keep two writers apart",
+                    service->condition);
+    if (!probe->found)
+        return fail(error, "the store says both that %s exists and that it does not", probe->key);
+    return probe->has_token || fail(error,
+                                    "the store drops user metadata (%s), so a writer could not "
+                                    "recognise its own object after a lost reply",
+                                    service->token_header);
+}
+
+bool bucket_check_fitness(Bucket *bucket, const char *key, Error *error) {
+    if (bucket->facts.fit_for_writers)
+        return true;
+    // In the key's top directory a writer has rights, and only directories mean anything to
+    // readers.
+    const char *slash = strchr(key, '/');
+    Probe probe = {bucket};
+    probe.key = arena_printf(&bucket->memory, "%.*s" STORE_MARKER_NAME,
+                             slash ? (int)(slash + 1 - key) : 0, key);
+    if (!probe.key)
+        return fail_no_memory(error);
+    if (!examine(&probe, error))
+        return false;
+    bucket->facts.fit_for_writers = true;
+    bucket_remember(bucket);
+    return true;
+}
