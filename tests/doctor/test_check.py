@@ -103,7 +103,7 @@ def test_reference_tables(db, name):
 
 
 def test_a_refused_uri_is_a_row(db):
-    assert codes(db, "gs://bucket/table") == ["table_unreadable"]
+    assert codes(db, "hdfs://bucket/table") == ["table_unreadable"]
 
 
 def test_one_broken_table_does_not_end_a_query_over_many(db, plain, sharded, tmp_path):

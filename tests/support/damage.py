@@ -254,12 +254,12 @@ def undeclared_base_path(table):
     return point_data_file_at(table, (1, "far.lance"), (7, 3))
 
 
-@provokes("base_path_unreachable", "gs")
+@provokes("base_path_unreachable", "hdfs")
 def base_path_on_another_cloud(table):
     point_data_file_at(table, (1, "far.lance"), (7, 0))
     with edit_manifest(table) as manifest:
-        manifest.set(18, [(4, "gs://bucket/far")])
-    return "gs://bucket/far"
+        manifest.set(18, [(4, "hdfs://bucket/far")])
+    return "hdfs://bucket/far"
 
 
 @provokes("data_file_missing", "version 4 of main")
