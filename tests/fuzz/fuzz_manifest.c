@@ -1,7 +1,7 @@
 // Takes its input as a table manifest, as a tag or branch file, and as a manifest's name.
 #include "fuzz.h"
 
-#include "table/coverage.h"
+#include "table/describe/coverage.h"
 #include "table/flags.h"
 #include "table/refs.h"
 #include "util/message.h"

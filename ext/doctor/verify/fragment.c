@@ -2,8 +2,8 @@
 #include "doctor/verify/fragment.h"
 
 #include "store/uri.h"
-#include "table/deletions.h"
-#include "table/fragment_rows.h"
+#include "table/rows/deletions.h"
+#include "table/rows/fragment_rows.h"
 #include "util/text.h"
 
 typedef struct {

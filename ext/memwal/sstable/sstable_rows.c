@@ -3,7 +3,7 @@
 
 #include "memwal/wal/schema.h"
 #include "table/flags.h"
-#include "table/table_rows.h"
+#include "table/rows/table_rows.h"
 #include "table/versions.h"
 
 static bool open_manifest(Store *store, const char *directory, Manifest *manifest, Error *error) {

@@ -1,7 +1,7 @@
 // Opens the parts of a view one after another, and decides which of their rows stand.
 #include "memwal/view/merge.h"
 
-#include "table/table_rows.h"
+#include "table/rows/table_rows.h"
 
 enum {
     LOG_PARTS = 2,

@@ -5,7 +5,7 @@
 #include "sqlite/functions/rules.h"
 #include "sqlite/host.h"
 #include "store/uri.h"
-#include "table/discovery.h"
+#include "table/describe/discovery.h"
 #include "table/table.h"
 
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #include "table/bases.h"
 #include "table/flags.h"
 #include "table/lookup/key_map.h"
-#include "table/table_rows.h"
+#include "table/rows/table_rows.h"
 #include "util/message.h"
 #include "util/text.h"
 

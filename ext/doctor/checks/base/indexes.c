@@ -1,7 +1,7 @@
 // Whether a manifest's index segments keep Lance's rules.
 #include "doctor/checks/base/manifest.h"
 
-#include "table/coverage.h"
+#include "table/describe/coverage.h"
 #include "table/flags.h"
 #include "util/message.h"
 

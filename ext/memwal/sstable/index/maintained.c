@@ -5,7 +5,7 @@
 #include "memwal/mem_wal_index.h"
 #include "memwal/sstable/index/text.h"
 #include "table/bases.h"
-#include "table/index_details.h"
+#include "table/describe/index_details.h"
 #include "util/message.h"
 
 static bool is_listed(const MaintainedIndexes *indexes, const char *name) {

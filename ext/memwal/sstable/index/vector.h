@@ -3,7 +3,7 @@
 #pragma once
 
 #include "format/lance_file/write/data_file.h"
-#include "table/index_details.h"
+#include "table/describe/index_details.h"
 
 #define VECTOR_STORAGE_FILE "auxiliary.idx"
 

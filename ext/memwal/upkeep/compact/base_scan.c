@@ -1,9 +1,9 @@
 // Reads the key columns of the base fragments, several side by side, against the keys of a pass.
 #include "memwal/upkeep/compact/base_scan.h"
 
-#include "table/deletions.h"
 #include "table/flags.h"
-#include "table/key_scan.h"
+#include "table/rows/deletions.h"
+#include "table/rows/key_scan.h"
 #include "util/message.h"
 #include "util/parallel.h"
 

@@ -4,7 +4,7 @@
 #include "columnar/key_set.h"
 #include "columnar/key_text.h"
 #include "memwal/upkeep/compact/sstable_queue.h"
-#include "table/key_scan.h"
+#include "table/rows/key_scan.h"
 
 // Where one key was seen.
 typedef struct {

@@ -4,7 +4,7 @@
 #include "columnar/key.h"
 #include "columnar/key_set.h"
 #include "columnar/key_text.h"
-#include "table/key_scan.h"
+#include "table/rows/key_scan.h"
 
 #define KEY_MEMORY (256 * MIB)
 

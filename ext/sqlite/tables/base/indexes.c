@@ -1,8 +1,8 @@
 // lance_indexes: every index segment, by name.
 #include "sqlite/tables/base/common.h"
 
-#include "table/coverage.h"
-#include "table/index_details.h"
+#include "table/describe/coverage.h"
+#include "table/describe/index_details.h"
 
 #include <uuid/uuid.h>
 

@@ -1,7 +1,7 @@
 // lance_schema: every field, depth first.
 #include "sqlite/tables/base/common.h"
 
-#include "table/size.h"
+#include "table/describe/size.h"
 
 #include <stdlib.h>
 

@@ -3,10 +3,10 @@
 
 #include "sqlite/powers.h"
 #include "store/uri.h"
-#include "table/catalog.h"
-#include "table/discovery.h"
+#include "table/describe/catalog.h"
+#include "table/describe/discovery.h"
+#include "table/describe/size.h"
 #include "table/paths.h"
-#include "table/size.h"
 #include "util/text.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include "sqlite/tables/base/common.h"
 
 #include "sqlite/powers.h"
-#include "table/details.h"
+#include "table/describe/details.h"
 #include "table/refs.h"
 
 enum {

@@ -1,8 +1,8 @@
 // Gives the rows of a fragment's data files their addresses, and hides the deleted ones.
-#include "table/fragment_rows.h"
+#include "table/rows/fragment_rows.h"
 
-#include "table/deletions.h"
-#include "table/fragment_files.h"
+#include "table/rows/deletions.h"
+#include "table/rows/fragment_files.h"
 
 #include <inttypes.h>
 

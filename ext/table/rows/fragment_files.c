@@ -1,5 +1,5 @@
 // Picks the data files that a read needs, and opens those of each store together.
-#include "table/fragment_files.h"
+#include "table/rows/fragment_files.h"
 
 #include "util/text.h"
 

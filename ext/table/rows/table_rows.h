@@ -1,7 +1,7 @@
 // The rows of every fragment of a manifest, as one source.
 #pragma once
 
-#include "table/fragment_rows.h"
+#include "table/rows/fragment_rows.h"
 
 // As the `count` of a chosen range that starts a fragment: all its rows, however many they are.
 #define WHOLE_FRAGMENT ((uint64_t)1 << 32)

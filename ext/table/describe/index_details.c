@@ -1,5 +1,5 @@
 // Decodes the details of an index, or failing those the header of its file.
-#include "table/index_details.h"
+#include "table/describe/index_details.h"
 
 #include "format/lance_file/read/file.h"
 #include "index_details.pb-c.h"

@@ -1,9 +1,9 @@
 // Reads the rows of lancedb's catalog, and takes table ids apart.
-#include "table/catalog.h"
+#include "table/describe/catalog.h"
 
 #include "store/uri.h"
-#include "table/fragment_rows.h"
 #include "table/paths.h"
+#include "table/rows/fragment_rows.h"
 #include "table/snapshot.h"
 #include "util/text.h"
 

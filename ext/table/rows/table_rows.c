@@ -1,6 +1,6 @@
 // Goes from fragment to fragment. A scan holds one at a time; chosen rows keep theirs open, since
 // a join comes back to them.
-#include "table/table_rows.h"
+#include "table/rows/table_rows.h"
 
 #include "util/vector.h"
 

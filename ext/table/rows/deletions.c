@@ -1,5 +1,5 @@
 // Finds and reads the deletions of a fragment.
-#include "table/deletions.h"
+#include "table/rows/deletions.h"
 
 #include "table/bases.h"
 

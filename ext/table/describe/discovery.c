@@ -1,5 +1,5 @@
 // Walks the directories under a root with a stack of those still to be seen.
-#include "table/discovery.h"
+#include "table/describe/discovery.h"
 
 #include "store/roots.h"
 #include "table/paths.h"

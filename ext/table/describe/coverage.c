@@ -1,5 +1,5 @@
 // Follows each segment's bitmap of fragments through later compactions, and adds up rows.
-#include "table/coverage.h"
+#include "table/describe/coverage.h"
 
 #include "format/roaring.h"
 #include "table/bases.h"

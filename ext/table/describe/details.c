@@ -1,6 +1,6 @@
 // Sums up a transaction by a table of rules. It is read through a window and never decoded whole,
 // because it repeats every fragment that it touched.
-#include "table/details.h"
+#include "table/describe/details.h"
 
 #include "transaction.pb-c.h"
 #include "util/message.h"

@@ -1,5 +1,5 @@
 // Adds up the sizes of a version's files, and of the columns in them.
-#include "table/size.h"
+#include "table/describe/size.h"
 
 #include "format/lance_file/read/file.h"
 #include "table/bases.h"

@@ -1,8 +1,8 @@
 // Reads the key columns of a source of rows, and hands over each encoded key.
-#include "table/key_scan.h"
+#include "table/rows/key_scan.h"
 
 #include "columnar/key.h"
-#include "table/fragment_rows.h"
+#include "table/rows/fragment_rows.h"
 
 #include <stdlib.h>
 
