@@ -236,6 +236,15 @@ def test_leftovers_stay_an_hour_and_a_flush_under_way_longer(compacted):
     assert all(path.exists() for path in [*strangers, under_way, with_blobs])
 
 
+def test_a_failed_flush_is_still_a_leftover_after_its_rival_went(compacted):
+    failed = sstable_directories(compacted)[1].with_name("00000000_gen_1")
+    shutil.copytree(sstable_directories(compacted)[1], failed)
+    assert [vacuum(compacted)["sstables"] for _ in range(2)] == [2, 0]
+    assert failed.exists()
+    let_time_pass(compacted, HOUR + MINUTE)
+    assert vacuum(compacted)["leftovers"] == 1
+
+
 def test_a_shard_manifest_stays_for_a_day_after_the_next_came(table):
     flush_generations(table, 2)
     let_time_pass(table, DAY - MINUTE)

@@ -37,26 +37,29 @@ bool history_before(ShardPlan *plan, Grace grace, const Pb__ShardManifest **mani
     return true;
 }
 
-// Both numbers only ever rise, so the search halves its range.
-bool history_up_to(const ShardPlan *plan, FlushState most, FlushState *state, Error *error) {
-    Arena arena = {0};
-    bool ok = true;
-    *state = (FlushState){0};
-    for (size_t low = 0, high = plan->garbage[GARBAGE_SHARD_MANIFEST].count + 1;
-         ok && low < high;) {
+static uint64_t progress_of(const Pb__ShardManifest *manifest, Progress progress) {
+    if (progress == PROGRESS_CURSOR)
+        return manifest->replay_after;
+    return progress == PROGRESS_FIRST_LISTED && manifest->n_sstables
+               ? manifest->sstables[0]->generation
+               : manifest->current_generation;
+}
+
+bool history_up_to(const ShardPlan *plan, Progress progress, uint64_t most, Arena *arena,
+                   const Pb__ShardManifest **manifest, Error *error) {
+    size_t low = 0, high = plan->garbage[GARBAGE_SHARD_MANIFEST].count + 1;
+    *manifest = &nothing_flushed;
+    while (low < high) {
         size_t middle = low + (high - low) / 2;
-        const Pb__ShardManifest *manifest;
-        arena_reset(&arena);
-        ok = read_item(plan, middle, &arena, &manifest, error);
-        if (manifest && (manifest->replay_after > most.replay_after ||
-                         manifest->current_generation > most.current_generation)) {
+        const Pb__ShardManifest *tried;
+        if (!read_item(plan, middle, arena, &tried, error))
+            return false;
+        if (tried && progress_of(tried, progress) > most) {
             high = middle;
-            continue;
+        } else {
+            low = middle + 1;
+            *manifest = tried ? tried : *manifest;
         }
-        if (manifest)
-            *state = (FlushState){manifest->replay_after, manifest->current_generation};
-        low = middle + 1;
     }
-    arena_free(&arena);
-    return ok;
+    return true;
 }

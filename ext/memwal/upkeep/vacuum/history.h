@@ -9,11 +9,13 @@
 MUST_USE bool history_before(ShardPlan *plan, Grace grace, const Pb__ShardManifest **manifest,
                              Error *error);
 
-typedef struct {
-    uint64_t replay_after;
-    uint64_t current_generation;
-} FlushState;
+// Numbers in a shard manifest that only ever rise.
+typedef enum {
+    PROGRESS_CURSOR,       // the last flushed WAL entry
+    PROGRESS_NEXT,         // the generation of the next flush
+    PROGRESS_FIRST_LISTED, // the oldest listed generation, or without any the next
+} Progress;
 
-// The newest state in which neither number is above that of `most`.
-MUST_USE bool history_up_to(const ShardPlan *plan, FlushState most, FlushState *state,
-                            Error *error);
+// The newest manifest in which that number is at most `most`. It lives in `arena`.
+MUST_USE bool history_up_to(const ShardPlan *plan, Progress progress, uint64_t most, Arena *arena,
+                            const Pb__ShardManifest **manifest, Error *error);

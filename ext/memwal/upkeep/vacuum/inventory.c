@@ -1,6 +1,7 @@
 // Sorts the names in a shard into kinds of garbage. A name that we do not know is none.
 #include "memwal/upkeep/vacuum/inventory.h"
 
+#include "memwal/upkeep/vacuum/history.h"
 #include "store/prefetch.h"
 #include "table/paths.h"
 #include "util/text.h"
@@ -63,6 +64,30 @@ static int compare_garbage(const void *left, const void *right) {
                                   : strcmp(a->key, b->key);
 }
 
+// Once a generation has left the list, only the manifest from before says which directory was its
+// SSTable. That one manifest also answers for all that were trimmed with it.
+static bool find_failed_flushes(ShardPlan *plan, Arena *arena, Error *error) {
+    GarbageList *sstables = &plan->garbage[GARBAGE_SSTABLE];
+    const Pb__ShardManifest *before = plan->latest.message;
+    size_t kept = 0;
+    for (size_t i = 0; i < sstables->count; i++) {
+        Garbage directory = sstables->items[i];
+        if (!listed_sstable(before, directory.number)) {
+            arena_reset(arena);
+            if (!history_up_to(plan, PROGRESS_FIRST_LISTED, directory.number, arena, &before,
+                               error))
+                return false;
+        }
+        const Pb__Sstable *entry = listed_sstable(before, directory.number);
+        if (!entry || strcmp(entry->path, strrchr(directory.key, '/') + 1) == 0)
+            sstables->items[kept++] = directory;
+        else if (!VECTOR_APPEND(&plan->garbage[GARBAGE_LEFTOVER], directory))
+            return fail_no_memory(error);
+    }
+    sstables->count = kept;
+    return true;
+}
+
 bool inventory_add(ShardPlan *plan, ShardPart part, const StoreListing *listing, Error *error) {
     ShardKey directory = shard_part_key(plan->latest.shard, part);
     for (size_t i = 0; i < listing->count; i++) {
@@ -87,9 +112,18 @@ bool inventory_add(ShardPlan *plan, ShardPart part, const StoreListing *listing,
         if (kind == GARBAGE_LEFTOVER && !entry->is_directory)
             judge_leftover(plan, garbage);
     }
-    for (size_t kind = 0; kind < GARBAGE_KIND_COUNT; kind++)
-        VECTOR_SORT(&plan->garbage[kind], compare_garbage);
     return true;
+}
+
+bool inventory_finish(ShardPlan *plan, Error *error) {
+    for (size_t kind = 0; kind < GARBAGE_KIND_COUNT; kind++)
+        if (kind != GARBAGE_LEFTOVER)
+            VECTOR_SORT(&plan->garbage[kind], compare_garbage);
+    Arena arena = {0};
+    bool ok = find_failed_flushes(plan, &arena, error);
+    arena_free(&arena);
+    VECTOR_SORT(&plan->garbage[GARBAGE_LEFTOVER], compare_garbage);
+    return ok;
 }
 
 static void measure(const ShardPlan *plan, GarbageKind kind, Garbage *directory,
@@ -101,8 +135,10 @@ static void measure(const ShardPlan *plan, GarbageKind kind, Garbage *directory,
             continue;
         }
         // Lance writes blobs into an SSTable's directory long before the flush.
-        if (kind == GARBAGE_LEFTOVER && text_ends_with(entry->name, BLOB_SUFFIX))
-            garbage_keep(directory, "rows that are not compacted may refer to its blobs");
+        if (kind == GARBAGE_LEFTOVER && text_ends_with(entry->name, BLOB_SUFFIX) &&
+            (directory->number > plan->mark ||
+             listed_sstable(plan->latest.message, directory->number)))
+            garbage_keep(directory, "rows of its generation may refer to its blobs");
         directory->file_count++;
         directory->info.size += entry->info.size;
         if (instant_compare(entry->info.modified, directory->info.modified) > 0)

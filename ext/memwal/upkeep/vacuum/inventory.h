@@ -18,6 +18,9 @@ ShardKey shard_part_key(Shard shard, ShardPart part);
 MUST_USE bool inventory_add(ShardPlan *plan, ShardPart part, const StoreListing *listing,
                             Error *error);
 
+// Follows the last part.
+MUST_USE bool inventory_finish(ShardPlan *plan, Error *error);
+
 // Lists the directories that the plan has, for their sizes and, where they are collectable, their
 // files. One that holds a link stays, and so does a leftover that is young or holds blobs.
 MUST_USE bool inventory_open_directories(ShardPlan *plan, Error *error);

@@ -157,7 +157,7 @@ static bool take_inventory(Planner *planner, size_t read, Error *error) {
         if (!request || !inventory_add(&planner->plan, part, &request->listing, error))
             return false;
     }
-    return true;
+    return inventory_finish(&planner->plan, error);
 }
 
 static bool check_state(const Planner *planner, const ListedShard *listed, ShardPlan *plan,

@@ -80,14 +80,14 @@ static bool keep_from_generation(ShardPlan *plan, uint64_t generation, Error *er
                                       "it may be the last copy, since the SSTable of generation "
                                       "%" PRIu64 " is not compacted and cannot be read: %s",
                                       generation, error->message);
-    FlushState before;
+    const Pb__ShardManifest *before;
     if (!reason)
         return fail_no_memory(error);
-    if (!history_up_to(plan, (FlushState){UINT64_MAX, generation}, &before, error))
+    if (!history_up_to(plan, PROGRESS_NEXT, generation, &plan->memory, &before, error))
         return false;
     const GarbageList *entries = &plan->garbage[GARBAGE_WAL];
     for (size_t i = 0; i < entries->count; i++)
-        if (entries->items[i].number > before.replay_after || before.replay_after == 0)
+        if (entries->items[i].number > before->replay_after || before->replay_after == 0)
             garbage_keep(&entries->items[i], reason);
     return true;
 }
@@ -103,15 +103,15 @@ bool wal_entries_confirm(ShardPlan *plan, const Schema *schema, const Pb__ShardM
                          Error *error) {
     const Pb__ShardManifest *latest = plan->latest.message;
     const Garbage *first = first_collectable(&plan->garbage[GARBAGE_WAL]);
-    FlushState start;
+    const Pb__ShardManifest *start;
     if (!first || plan->mark + 1 >= settled->current_generation)
         return true;
-    if (!history_up_to(plan, (FlushState){first->number, UINT64_MAX}, &start, error))
+    if (!history_up_to(plan, PROGRESS_CURSOR, first->number, &plan->memory, &start, error))
         return false;
     for (size_t i = 0; i < latest->n_sstables; i++) {
         const Pb__Sstable *entry = latest->sstables[i];
         if (entry->generation <= plan->mark || entry->generation >= settled->current_generation ||
-            entry->generation + GENERATIONS_AT_A_CURSOR < start.current_generation)
+            entry->generation + GENERATIONS_AT_A_CURSOR < start->current_generation)
             continue;
         const char *key =
             sstable_directory_key(plan->latest.shard, entry->path, &plan->memory, error);
