@@ -1,0 +1,129 @@
+"""What our own processes do in a race. None of them imports Lance."""
+
+import json
+import os
+import sqlite3
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from support.extension import connect, quote, scalar
+from support.race.journal import PRESENT
+
+COLUMNS = "id INTEGER PRIMARY KEY, value INTEGER, body TEXT"
+
+
+def body_of(key):
+    return f"row {key} " * (key % 5)
+
+
+def open_rows(uri):
+    db = connect()
+    db.execute(f"CREATE VIRTUAL TABLE t USING lance({quote(uri)})")
+    return db
+
+
+def read_rows(db, journal, keys=None):
+    where = f"WHERE id IN ({','.join(map(str, keys))})" if keys else ""
+    with journal.reading(keys) as found:
+        for key, value, body in db.execute(f"SELECT id, value, body FROM t {where}"):
+            assert body == body_of(key), f"key {key} has the body {body!r}"
+            found.append((key, value))
+
+
+def change_row(db, context, key, changes):
+    """Whether an UPDATE or a DELETE finds its row is a read too."""
+    value = next(context.values)
+    verb = context.choose.choice(["INSERT", "INSERT", "UPDATE", "UPDATE", "DELETE", "IGNORE"])
+    row = (key, value, body_of(key))
+    if verb == "INSERT":
+        db.execute("INSERT INTO t VALUES (?, ?, ?)", row)
+        changes[key] = value
+        return
+    with context.journal.reading([key]) as found:
+        if verb == "UPDATE":
+            cursor = db.execute("UPDATE t SET value = ? WHERE id = ?", (value, key))
+        elif verb == "DELETE":
+            cursor = db.execute("DELETE FROM t WHERE id = ?", (key,))
+        else:
+            cursor = db.execute("INSERT OR IGNORE INTO t VALUES (?, ?, ?)", row)
+        if bool(cursor.rowcount) != (verb == "IGNORE"):
+            found.append((key, PRESENT))
+    if cursor.rowcount:
+        changes[key] = None if verb == "DELETE" else value
+
+
+def commit(db, journal, changes):
+    try:
+        with journal.writing(changes):
+            db.execute("COMMIT")
+    except sqlite3.Error as error:
+        if "may have been written" not in str(error):
+            journal.note("refused")
+        raise
+
+
+def writer(context):
+    db, choose = open_rows(context.uri), context.choose
+    while True:
+        time.sleep(choose.uniform(0, 0.01))
+        yield
+        changes = {}
+        db.execute("BEGIN")
+        for key in choose.sample(context.keys, choose.randint(1, 4)):
+            change_row(db, context, key, changes)
+        if choose.random() < 0.05:
+            db.execute("ROLLBACK")
+        else:
+            commit(db, context.journal, changes)
+        if choose.random() < 0.25:
+            yield
+            context.journal.note(
+                "flushed", sstables=len(json.loads(scalar(db, "SELECT lance_flush('t')")))
+            )
+
+
+def reader(context):
+    db, choose = open_rows(context.uri), context.choose
+    while True:
+        yield
+        read_rows(db, context.journal, choose.choice([None, choose.sample(context.keys, 8)]))
+        time.sleep(choose.uniform(0, 0.02))
+
+
+def maintain(db, function, *arguments):
+    return json.loads(
+        scalar(db, f"SELECT {function}({','.join('?' * len(arguments))})", *arguments)
+    )
+
+
+def compactor(context):
+    db, choose = connect(), context.choose
+    while True:
+        # Both rest together at times, so that a backlog grows and Lance's upserts get through.
+        time.sleep(max(0, 0.5 - time.monotonic() % 1.5))
+        yield
+        options = [*context.commit_options, *choose.choice([[], ["max_bytes=2KiB"]])]
+        result = maintain(db, "lance_compact", context.uri, *options)
+        context.journal.note("compacted", sstables=result["sstables"])
+        time.sleep(0 if result["sstables"] else 0.03)
+
+
+def age_old_manifests(table):
+    """All but the last few of each shard become two days old, as if their users had stalled."""
+    for directory in table.glob("_mem_wal/*/manifest"):
+        for path in sorted(directory.glob("*.binpb"), key=lambda path: path.name[63::-1])[:-3]:
+            with suppress(FileNotFoundError):
+                os.utime(path, (time.time() - 2 * 86400,) * 2)
+
+
+def vacuum(context):
+    db, choose = connect(), context.choose
+    while True:
+        if context.prunes:
+            age_old_manifests(Path(context.uri))
+        yield
+        older_than = choose.choice(["0s", "0s", "0s", "1s"])
+        result = maintain(db, "lance_vacuum", context.uri, f"older_than={older_than}")
+        context.journal.note("vacuumed", **result)
+        time.sleep(0 if result["files"] else 0.03)
