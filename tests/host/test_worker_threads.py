@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from support.extension import BUILD, quote
 from support.flushing import newest_sstable
-from support.oracle import key_field, lance_scanner
+from support.oracle import key_field
 from support.probe import connect_probed, probe
 from support.writing import flush, open_memtable
 
@@ -69,6 +69,8 @@ def test_no_threads_remain_so_a_fork_may_follow(tmp_path):
     table = make_table(tmp_path / "t.lance")
     steps = [f"{insert_many(label)} SELECT lance_flush('t');" for label in "xy"]
     steps[0] = f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)});" + steps[0]
+    scan = f"SELECT count(row) FROM lance_rows({quote(table)});"
+    steps.append(f"{scan} SELECT lance_compact({quote(table)}); {scan}")
     done = subprocess.run(
         [HOST_BUILD / "host" / "forking", HOST_BUILD / "lance", *steps],
         # ThreadSanitizer counts its own thread, and would refuse the child any more.
@@ -77,4 +79,4 @@ def test_no_threads_remain_so_a_fork_may_follow(tmp_path):
         text=True,
     )
     assert (done.returncode, done.stderr) == (0, "")
-    assert len(lance_scanner(table).to_table()) == 2 + 2 * ROWS
+    assert lance.dataset(table).count_rows() == 2 + 2 * ROWS
