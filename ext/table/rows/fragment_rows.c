@@ -93,8 +93,9 @@ static bool check_fragment(const Pb__Fragment *fragment, uint64_t row_count, Err
 
 static bool set_up(FragmentRows *rows, const Manifest *manifest, const Pb__Fragment *fragment,
                    const Schema *schema, const bool *wanted, Error *error) {
-    // Very old manifests do not record the rows, and then a data file does.
-    bool counted = fragment->physical_rows != 0;
+    // Very old manifests record no rows, or wrong ones. Then a data file tells, or is refused.
+    bool counted = fragment->physical_rows && manifest_counts_rows(manifest) &&
+                   (!fragment->n_files || data_file_is_decodable(fragment->files[0]));
     if (!fragment_files_open(manifest, fragment, schema, wanted, !counted, &rows->files, error))
         return false;
     const FileFields *files = rows->files.files.items;
