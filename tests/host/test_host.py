@@ -6,17 +6,20 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lance
 import pyarrow as pa
 import pytest
 from support.extension import BUILD, FIXTURES, LIBRARY, connect, quote, reference_table, rows
 from support.oracle import create_table, key_field, lance_flush, lance_ids
-from support.writing import flush, insert_ids, open_memtable
+from support.writing import flush, insert_ids, open_memtable, simple_row
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the hosts replace glibc's malloc")
 
 HOST_BUILD = Path(os.environ.get("HOST_BUILD", BUILD))
 MODULES = "SELECT name FROM pragma_module_list WHERE name LIKE 'lance%' ORDER BY name"
-READ_TABLES = [name for (name,) in rows(connect(), MODULES) if name != "lance_memtable"]
+READ_TABLES = [
+    name for (name,) in rows(connect(), MODULES) if name not in ("lance", "lance_memtable")
+]
 RICH = pa.schema(
     [
         key_field("id", pa.int64()),
@@ -27,6 +30,7 @@ RICH = pa.schema(
     ]
 )
 CREATE = "CREATE VIRTUAL TABLE t USING lance_memtable('t.lance');"
+CREATE_WHOLE = "CREATE VIRTUAL TABLE t USING lance('t.lance');"
 INSERT = """INSERT INTO t VALUES
     (1, 'a', '2026-01-02', '[1, 2]', '[{"n": 1, "text": "x"}, null]'),
     (2, printf('%.5000c', 'b'), NULL, NULL, NULL), (1, 'a', NULL, NULL, '[]');"""
@@ -76,6 +80,33 @@ def test_every_allocation_failure_in_reading_the_memtable(scratch, template):
     walk(scratch, "", f"{CREATE} BEGIN; {INSERT} SELECT * FROM t; ROLLBACK", "", template)
 
 
+@pytest.fixture
+def layered(scratch):
+    """With rows in the base table, which has a B-tree, in an SSTable and in the WAL."""
+    base = [simple_row(id) for id in range(4)]
+    table = create_table(scratch / "template.lance", base=base, bucket_column="id", num_buckets=1)
+    lance.dataset(table).create_scalar_index("id", "BTREE")
+    db = open_memtable(table)
+    insert_ids(db, 3, 4)
+    flush(db)
+    insert_ids(db, 4, 5)
+    return table
+
+
+def test_every_allocation_failure_in_reading_the_merged_view(scratch, layered):
+    join = "SELECT name FROM json_each('[0, 1, 2, 3, 4, 9]') CROSS JOIN t ON t.id = value"
+    reads = f"{CREATE_WHOLE} SELECT * FROM t; SELECT * FROM t WHERE id IN (1, '3'); {join}"
+    walk(scratch, "", reads, "", layered)
+
+
+def test_every_allocation_failure_in_changing_rows(scratch, layered):
+    changes = """BEGIN; UPDATE t SET id = 10 WHERE id = 1; DELETE FROM t WHERE id IN (3, 5);
+        INSERT OR IGNORE INTO t(id) VALUES (4), (20); COMMIT"""
+    expected, after_failure = walk(scratch, CREATE_WHOLE, changes, "SELECT sum(id) FROM t", layered)
+    assert expected == ["36"]
+    assert after_failure == {("15",), ("36",)}
+
+
 def test_every_allocation_failure_in_a_commit(scratch, template):
     expected, after_failure = walk(scratch, CREATE, INSERT, FLUSH_AND_COUNT, template)
     assert expected == ["4", "0"]
@@ -113,6 +144,12 @@ def test_100_000_queries_leave_memory_and_files_flat(scratch, table):
     setup = f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)})"
     rounds = -(-100_000 // len(queries))
     assert_flat(run_host("endurance", scratch, setup, ";".join(queries), rounds))
+
+
+def test_1000_changes_leave_memory_and_files_flat(scratch):
+    create_table(scratch / "t.lance", base=[simple_row(1)])
+    work = "BEGIN; UPDATE t SET id = 2; INSERT OR IGNORE INTO t(id) VALUES (2); ROLLBACK"
+    assert_flat(run_host("endurance", scratch, CREATE_WHOLE, work, 1000))
 
 
 def test_1000_flushes_leave_memory_and_files_flat(scratch):
