@@ -180,6 +180,24 @@ def test_a_restore_after_a_vacuum_leaves_a_gap_that_stops_the_next(compacted):
     lance.dataset(compacted, version=2).restore()
     assert_passed_over(compacted, "generation 1 is neither listed nor compacted")
     assert sorted(sstable_directories(compacted)) == [1, 2, 3]
+    lance.dataset(compacted, version=3).restore()
+    assert lance_ids(compacted) == list(range(9)) and problems(compacted) == []
+
+
+def test_an_interrupted_vacuum_is_finished_by_the_next(compacted):
+    db = connect_probed()
+    with store_requests(lambda r: r.operation == "rmdir" and db.interrupt()), refused("interrupt"):
+        call("lance_vacuum", compacted, db=db, older_than="0s")
+    assert vacuum(compacted)["wal_entries"] == 8
+    assert list(sstable_directories(compacted)) == [3]
+
+
+def test_data_files_that_a_base_path_keeps_in_the_mem_wal_directory(compacted):
+    inside = lance.DatasetBasePath(
+        str(sstable_directories(compacted)[1]), name="adopted", is_dataset_root=True
+    )
+    lance.dataset(compacted).add_bases([inside])
+    assert_passed_over(compacted, "a base path of the table lies inside")
 
 
 def test_a_restore_during_the_vacuum_stops_it(compacted):
