@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import shutil
 
 import lance
 import pyarrow as pa
 import pytest
 from support import manifests
+from support.doctor import age
 from support.extension import FIXTURES, connect
 from support.oracle import (
     SIMPLE,
@@ -55,7 +57,7 @@ def bytes_in(paths):
 
 @pytest.mark.parametrize("title", QUERIES)
 def test_every_query_has_an_answer_for_the_sample(title):
-    assert answer(title, EVENTS, directory=FIXTURES, budget_bytes=1 << 20)
+    assert answer(title, EVENTS, directory=FIXTURES, budget_bytes=1 << 20, version=1)
 
 
 def test_backlog():
@@ -172,6 +174,28 @@ def test_space_and_tags(tmp_path):
     ]
 
 
+def test_the_space_of_columns_and_what_a_version_did(tmp_path):
+    nested = pa.array([{"a": i, "b": [str(i * i)]} for i in range(1000)])
+    dataset = lance.write_dataset(numbers(0, 1000).append_column("nested", nested), tmp_path)
+    key, *rest = (field.bytes_on_disk for field in dataset.stats.data_stats().fields)
+    found = answer("Which column takes the space", tmp_path)
+    assert [row[:3] for row in found] == [("nested", "struct", sum(rest)), ("id", "int64", key)]
+    assert sum(row[3] for row in found) == pytest.approx(100)
+    dataset.delete("id = 7")
+    assert ("Delete", "predicate", "id = 7") in answer(
+        "What did that version do", tmp_path, version=2
+    )
+
+
+def test_the_bits_of_the_newest_release_are_those_that_we_support():
+    listed = re.findall(r"^\| 1?\d[^|]*\| (.*) \|$", page_text("cookbook.md"), re.MULTILINE)
+    bits = set()
+    for first, last in re.findall(r"(\d+)(?: to (\d+))?", " ".join(listed)):
+        bits.update(range(int(first), int(last or first) + 1))
+    query = "SELECT bit FROM lance_feature_flags(?) WHERE supported"
+    assert bits == {bit for (bit,) in connect().execute(query, [str(EVENTS)])}
+
+
 def test_versions_fragments_and_indexes(tmp_path):
     table = tmp_path / "t.lance"
     dataset = lance.write_dataset(numbers(0, 200_000), table, max_rows_per_file=100_000)
@@ -192,16 +216,20 @@ def test_versions_fragments_and_indexes(tmp_path):
 
 def test_tables_that_need_attention(tmp_path):
     copy_fixture("events.lance", tmp_path)
-    for name in ["healthy", "torn", "flagged", "bad_shard"]:
+    for name in ["healthy", "torn", "flagged", "bad_shard", "writer_died"]:
         shutil.copytree(FIXTURES / "wal_lance10.lance", tmp_path / f"{name}.lance")
     manifests.manifest_path(tmp_path / "torn.lance").write_bytes(b"")
     manifests.set_flags(tmp_path / "flagged.lance", reader=1 << 40)
     bad_shard = tmp_path / "bad_shard.lance"
     manifest_path(bad_shard, UNSHARDED, manifest_versions(bad_shard, UNSHARDED)[-1]).write_text("")
+    age(tmp_path, 0)
+    age(tmp_path / "writer_died.lance", 3600)
     found = answer("Tables that need attention", directory=tmp_path)
-    assert [(name, bool(codes), backlog, bool(error)) for name, codes, backlog, error in found] == [
+    assert [(row[0], row[4]) for row in found if row[4]] == [("writer_died", 3)]
+    assert [(row[0], bool(row[1]), row[2], bool(row[3])) for row in found] == [
         ("bad_shard", True, None, False),
         ("flagged", True, None, True),
         ("torn", True, None, True),
         ("events", False, 4, False),
+        ("writer_died", False, 1, False),
     ]
