@@ -351,6 +351,15 @@ void batch_free(Batch *batch) {
     *batch = (Batch){0};
 }
 
+bool batch_append_range(Batch *batch, const Batch *source, size_t start, size_t count,
+                        Error *error) {
+    for (size_t i = 0; i < column_count(batch); i++)
+        if (!column_append_range(&batch->columns[i], &source->columns[i], start, count, error))
+            return false;
+    batch->row_count += count;
+    return true;
+}
+
 void batch_truncate(Batch *batch, size_t row_count) {
     for (size_t i = 0; i < column_count(batch); i++)
         column_truncate(&batch->columns[i], row_count);

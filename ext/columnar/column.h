@@ -84,5 +84,8 @@ typedef struct {
 
 MUST_USE bool batch_init(Batch *batch, const Schema *schema, Error *error);
 void batch_free(Batch *batch);
+// Copies rows of a batch of the same schema. After a failure, truncate it or free it.
+MUST_USE bool batch_append_range(Batch *batch, const Batch *source, size_t start, size_t count,
+                                 Error *error);
 void batch_truncate(Batch *batch, size_t row_count);
 size_t batch_memory(const Batch *batch);

@@ -1,9 +1,10 @@
 """Automatic flushes, and the memory that they bound."""
 
 import lance
+import pyarrow as pa
 import pytest
 from support.extension import connect, quote, rows, scalar, shell
-from support.oracle import create_table, lance_ids
+from support.oracle import SIMPLE, create_table, key_field, lance_ids
 from support.writing import flush, insert, insert_ids, open_memtable, refused, unflushed_ids
 
 
@@ -101,3 +102,47 @@ def test_ten_million_rows_in_bounded_memory(tmp_path):
     assert scalar(connect(), "SELECT sum(physical_rows) FROM lance_sstables(?)", table) == 10**7
     sstables = table.glob("*_mem_wal/*/*_gen_*")
     assert sum(lance.dataset(path).count_rows() for path in sstables) == 10**7
+
+
+def test_the_limit_on_batches_is_one_for_each_shard(tmp_path):
+    table = create_table(tmp_path / "t.lance", identity_column="name", max_memtable_batches=2)
+    insert_ids(db := open_memtable(table), 1, 2, 3)
+    insert_ids(db, 2)
+    assert (flushed_rows(table), unflushed_ids(db)) == ([2], [1, 3])
+
+
+LIMIT = 10_000_000
+WIDE = pa.schema([key_field("id", pa.int64()), *((f"c{n}", pa.string()) for n in range(200))])
+
+
+def growth_of_memory(table, statements):
+    """The errors, and how far a shell's memory grows over a transaction and its commit."""
+    peak = ".shell grep VmHWM /proc/$PPID/status"
+    create = f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)}, sync = off, "
+    create += f"max_transaction_size = {LIMIT}, max_memtable_rows = 1000000000);"
+    done = shell("\n".join([create, peak, "BEGIN;", *statements, "COMMIT;", peak]))
+    before, after = (int(line.split()[1]) * 1024 for line in done.stdout.splitlines())
+    return done.stderr, after - before
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("schema", "count"), [(WIDE, 500), (SIMPLE, 3500)], ids=["wide", "many"])
+def test_the_transaction_limit_bounds_memory_over_many_shards(scratch, schema, count):
+    table = create_table(scratch / "t.lance", schema, identity_column="id")
+    inserts = [f"INSERT INTO t(id) VALUES ({id});" for id in range(count)]
+    for _ in ("new shards", "shards to take over"):
+        errors, growth = growth_of_memory(table, inserts)
+        assert "size limit" in errors and LIMIT / 4 < growth < 3 * LIMIT
+    assert scalar(connect(), "SELECT count(*) FROM lance_shards(?)", table) > 100
+
+
+@pytest.mark.heavy
+def test_statements_that_fail_give_their_memory_back(tmp_path):
+    table = create_table(tmp_path / "t.lance", WIDE)
+    overflow = (
+        "INSERT INTO t(id, c{}) SELECT value, hex(zeroblob(9999)) FROM generate_series(1, 999);"
+    )
+    statements = ["INSERT INTO t(id) VALUES (0);", *map(overflow.format, range(10))]
+    errors, growth = growth_of_memory(table, statements)
+    assert errors.count("size limit") == 10 and growth < 3 * LIMIT
+    assert unflushed_ids(open_memtable(table)) == [0]

@@ -8,10 +8,12 @@ import lancedb
 import numpy as np
 import pyarrow as pa
 import pytest
+from support.arrow_data import encode
 from support.extension import connect, quote, rows
 from support.manifests import add_fragment_reuse_index, edit_manifest, set_flags
 from support.oracle import (
     SIMPLE,
+    UNSHARDED,
     create_table,
     key_field,
     lance_ids,
@@ -20,7 +22,7 @@ from support.oracle import (
 )
 from support.probe import FAIL, connect_probed, store_requests
 from support.rte import with_rte
-from support.shard_files import commit_change
+from support.shard_files import commit_change, invent_shard, wal_path
 from support.writing import flush, insert, insert_ids, open_memtable, refused, unflushed_ids
 
 
@@ -132,6 +134,63 @@ def test_a_column_that_we_cannot_write(tmp_path, type):
         open_memtable(table)
 
 
+@pytest.mark.parametrize(
+    "type", [pa.list_(pa.float32(), (4 << 20) + 1), pa.binary((16 << 20) + 1)], ids=str
+)
+def test_a_value_past_the_width_limit(tmp_path, type):
+    table = create_table(tmp_path / "t.lance", SIMPLE.append(pa.field("odd", type)))
+    with refused("column 'odd'.*16 MiB", table):
+        open_memtable(table)
+
+
+def test_columns_that_differ_only_in_case(tmp_path):
+    table = create_table(tmp_path / "t.lance", SIMPLE.append(pa.field("Name", pa.string())))
+    with refused("'name' and 'Name' differ only in case", table):
+        open_memtable(table)
+
+
+def test_a_reason_that_concerns_only_writing_stops_no_select(table, monkeypatch):
+    insert_ids(open_memtable(table), 1)
+    set_flags(table, writer=1 << 41)
+    assert unflushed_ids(open_memtable(table)) == [1]
+    monkeypatch.setenv("LANCE_SQLITE_ROOTS", str(table))
+    with refused("unsupported.*bit 41"):
+        open_memtable(table)
+
+
+def test_unflushed_rows_of_a_key_that_lance_cannot_flush_are_not_guessed_at(tmp_path):
+    schema = pa.schema([key_field("odd", pa.float64())])
+    table = tmp_path / "t.lance"
+    lance.write_dataset(schema.empty_table(), table)
+    with edit_manifest(create_table(tmp_path / "other")) as other, edit_manifest(table) as manifest:
+        manifest.indices = other.indices
+    invent_shard(table, UNSHARDED, 0)
+    rows_twice = to_table(schema.with_metadata({"writer_epoch": "1"}), [(1.5,), (1.5,)])
+    wal_path(table, UNSHARDED, 1).parent.mkdir()
+    wal_path(table, UNSHARDED, 1).write_bytes(encode(*rows_twice.to_batches()))
+    with refused("key.*odd"):
+        rows(open_memtable(table), "SELECT * FROM t")
+
+
+def test_a_view_is_not_flushed_in_place_of_its_tables(tmp_path, table):
+    db = open_memtable(create_table(tmp_path / "other.lance"), open_memtable(table), "other")
+    insert_ids(db, 1)
+    insert_ids(db, 2, name="other")
+    db.execute("CREATE TEMP VIEW both_tables AS SELECT * FROM t UNION ALL SELECT * FROM other")
+    db.execute("CREATE TEMP VIEW t AS SELECT * FROM other")
+    for name in ("both_tables", "temp.both_tables", "t"):
+        with refused(f"no lance_memtable table named '{name}'", tmp_path):
+            flush(db, name=name)
+    assert len(flush(db, name="main.t")) == 1 and lance_ids(table) == [1]
+
+
+def test_advice_leaves_a_path_alone(tmp_path):
+    table = create_table(tmp_path / "<table>.lance")
+    insert_ids(open_memtable(table), 1)
+    with refused(r"/<table>.lance: .*lance_flush\('it''s', 'all'\)"):
+        flush(open_memtable(table, name='"it\'s"'), name="it's")
+
+
 def test_legacy_storage(tmp_path):
     db = open_memtable(create_table(tmp_path / "t.lance", storage="legacy"))
     with refused("unsupported storage version 0.1"):
@@ -147,6 +206,16 @@ def indexed(tmp_path):
     data.create_scalar_index("score", "BTREE", name="by_score")
     data.create_scalar_index("name", "INVERTED", name="by_words")
     return data.create_index("vector", "IVF_FLAT", name="by_vector", num_partitions=1)
+
+
+def test_a_confined_host_shows_no_rows_that_the_first_release_refused(indexed, monkeypatch):
+    indexed.initialize_mem_wal(unsharded=True, maintained_indexes=["by_vector"])
+    monkeypatch.setenv("LANCE_SQLITE_ROOTS", indexed.uri)
+    insert(db := open_memtable(indexed.uri), (30, "secret", 7, "[1, 2, 3, 4]"))
+    with refused("LANCE_SQLITE_ALLOW"):
+        unflushed_ids(db)
+    monkeypatch.setenv("LANCE_SQLITE_ALLOW", "rows")
+    assert unflushed_ids(db) == [30]
 
 
 def test_maintained_btree_and_full_text_indexes_are_fine(tmp_path, indexed):

@@ -36,8 +36,9 @@ static void count_bytes(Pending *pending, OpenShard *shard) {
 
 // A row in each of many shards weighs far more in bookkeeping than in values.
 static size_t overhead_of_batch(const Batch *batch) {
-    return sizeof(OpenShard) + sizeof(WalTail) + sizeof(WaveEntry) + sizeof(Append) +
-           memtable_batch_overhead(batch->schema);
+    const size_t decoded_manifest = 2 * KIB;
+    return decoded_manifest + sizeof(OpenShard) + sizeof(WalTail) + sizeof(WaveEntry) +
+           sizeof(Append) + memtable_batch_overhead(batch->schema);
 }
 
 static bool check_size(const Writer *writer, Error *error) {
@@ -64,14 +65,33 @@ static bool note_row(Pending *pending, OpenShard *shard, Error *error) {
     return true;
 }
 
-// Truncating keeps the memory, so an empty batch is freed.
+// Without memory for the copy, the batch stays as it is.
+static void release_spare_memory(OpenShard *shard) {
+    Batch copy, *batch = &shard->pending;
+    Error ignored;
+    if (batch_init(&copy, batch->schema, &ignored) &&
+        batch_append_range(&copy, batch, 0, batch->row_count, &ignored)) {
+        batch_free(batch);
+        *batch = copy;
+    } else {
+        batch_free(&copy);
+    }
+    shard->dropped_bytes = 0;
+}
+
+// Truncating keeps the memory, so statements that fail in one shard or column after another would
+// pile it up.
 static void shorten(Pending *pending, OpenShard *shard, size_t row_count) {
+    size_t bytes = shard->pending_bytes;
     batch_truncate(&shard->pending, row_count);
+    count_bytes(pending, shard);
+    shard->dropped_bytes += bytes - shard->pending_bytes;
     if (row_count == 0) {
         pending->batch_overhead -= overhead_of_batch(&shard->pending);
         batch_free(&shard->pending);
+    } else if (shard->dropped_bytes > shard->pending_bytes / 2 + KIB) {
+        release_spare_memory(shard);
     }
-    count_bytes(pending, shard);
 }
 
 static bool add_row(Writer *writer, const Row *row, OpenShard *shard, Error *error) {
@@ -83,6 +103,7 @@ static bool add_row(Writer *writer, const Row *row, OpenShard *shard, Error *err
     if (!batch->columns) {
         if (!batch_init(batch, &schema->stored, error))
             return false;
+        shard->dropped_bytes = 0;
         pending->batch_overhead += overhead_of_batch(batch);
     }
     bool appended = append_row(schema, row, batch, error);

@@ -72,13 +72,8 @@ static bool place_move(Planner *planner, const KeyMove *move, Error *error) {
 }
 
 static bool copy_rows(Batch *part, const Batch *batch, size_t start, size_t count, Error *error) {
-    if (!part->columns && !batch_init(part, batch->schema, error))
-        return false;
-    for (size_t i = 0; i < batch->schema->field_count; i++)
-        if (!column_append_range(&part->columns[i], &batch->columns[i], start, count, error))
-            return false;
-    part->row_count += count;
-    return true;
+    return (part->columns || batch_init(part, batch->schema, error)) &&
+           batch_append_range(part, batch, start, count, error);
 }
 
 static bool add_entry(WaveEntries *entries, OpenShard *shard, size_t wave, Error *error) {
