@@ -11,6 +11,8 @@ import pyarrow as pa
 import pytest
 from support.extension import BUILD, FIXTURES, LIBRARY, connect, quote, reference_table, rows
 from support.oracle import create_table, key_field, lance_flush, lance_ids
+from support.upkeep import compact
+from support.vacuuming import DAY, flush_generations, let_time_pass
 from support.writing import flush, insert_ids, open_memtable, simple_row
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the hosts replace glibc's malloc")
@@ -126,6 +128,19 @@ def test_every_allocation_failure_in_a_flush_with_indexes(scratch):
     template = shutil.copytree(reference_table("lance13_indexed"), scratch / "template.lance")
     expected, after_failure = walk(scratch, CREATE + put, flush_sql, FLUSH_AND_COUNT, template)
     assert {tuple(expected)} == after_failure == {("9", "0")}
+
+
+def test_every_allocation_failure_in_a_vacuum(scratch):
+    template = create_table(scratch / "template.lance")
+    flush_generations(template, 1)
+    compact(template)
+    flush_generations(template, 1, first_id=3)
+    let_time_pass(template, 2 * DAY)
+    vacuum = "SELECT lance_vacuum('t.lance', 'older_than=0s')"
+    afterwards = f"""{vacuum} -> 'passed_over'; SELECT count(*) FROM lance_rows('t.lance');
+        SELECT count(*) FROM lance_garbage('t.lance') WHERE kind != 'shard_manifest'"""
+    expected, after_failure = walk(scratch, "", vacuum, afterwards, template)
+    assert {tuple(expected)} == after_failure == {("[]", "6", "2")}
 
 
 def assert_flat(samples):

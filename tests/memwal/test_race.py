@@ -26,8 +26,9 @@ SEEDS = [int(seed) for seed in os.environ.get("RACE_SEEDS", "1").split(",")]
 
 # What a role may be told in a race. Any other error fails the test.
 VANISHED = "No such file or directory|no such object"
+AGED = "deleted or replaced"  # the vacuum's role changes the times of old shard manifests
 EXPECTED_ERRORS = {
-    "writer": f"{VANISHED}|fenced|has claimed no shard|Run the transaction again",
+    "writer": f"{VANISHED}|{AGED}|fenced|has claimed no shard|Run the transaction again",
     "reader": VANISHED,
     "compactor": "$^",
     "vacuum": "$^",
