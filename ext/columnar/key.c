@@ -8,17 +8,26 @@ static bool is_top_level(const Schema *schema, const Field *field) {
     return false;
 }
 
+bool key_takes_type(const Type *type) {
+    return type->kind == TYPE_INT || type->kind == TYPE_UINT || type->kind == TYPE_BOOL ||
+           type->kind == TYPE_STRING || type->kind == TYPE_BINARY;
+}
+
+void column_as_key(const Schema *schema, size_t column, ColumnAsKey *as_key) {
+    *as_key = (ColumnAsKey){*schema, &schema->fields[column]};
+    as_key->schema.key = &as_key->field;
+    as_key->schema.key_count = 1;
+}
+
 bool key_check_flushable(const Schema *schema, Error *error) {
     for (size_t i = 0; i < schema->key_count; i++) {
         const Field *field = schema->key[i];
-        TypeKind kind = field->type.kind;
         if (!is_top_level(schema, field))
             return fail(error,
                         "primary key column \"%s\" is nested, and Lance's MemWAL takes only "
                         "top-level key columns",
                         field->name);
-        if (kind != TYPE_INT && kind != TYPE_UINT && kind != TYPE_BOOL && kind != TYPE_STRING &&
-            kind != TYPE_BINARY)
+        if (!key_takes_type(&field->type))
             return fail(error,
                         "primary key column \"%s\" has type %s, which Lance cannot flush: a key "
                         "must be an integer, a bool, a string or binary",

@@ -9,6 +9,16 @@
 // that have a key and pass.
 MUST_USE bool key_check_flushable(const Schema *schema, Error *error);
 
+bool key_takes_type(const Type *type);
+
+// A schema in which one top-level column stands for the key. It must stay in place.
+typedef struct {
+    Schema schema;
+    const Field *field;
+} ColumnAsKey;
+
+void column_as_key(const Schema *schema, size_t column, ColumnAsKey *as_key);
+
 // The position of a member of the key among the top-level columns.
 static inline size_t key_position(const Schema *schema, size_t member) {
     return (size_t)(schema->key[member] - schema->fields);

@@ -38,6 +38,11 @@ def spread(uri, schema, tuples, index=None):
     flush(db)
     if tuples[2::3]:
         insert(db, *tuples[2::3])
+    return with_plain_copy(db, tuples)
+
+
+def with_plain_copy(db, tuples):
+    """Adds the plain table, and the table `o` with every value under every affinity."""
     declared = rows(db, "SELECT name || ' ' || type FROM pragma_table_info('t')")
     db.execute(f"CREATE TABLE plain({', '.join(column for (column,) in declared)})")
     insert(db, *tuples, name="plain")
@@ -60,12 +65,21 @@ def looks_up(db, sql):
     return not any("INDEX 0:" in row[-1] for row in rows(db, "EXPLAIN QUERY PLAN " + sql))
 
 
+@pytest.mark.parametrize("role", ["key", "column", "indexed column"])
 @pytest.mark.parametrize("kind", KEYS)
-def test_affinity_and_collation(tmp_path, kind):
+def test_affinity_and_collation(tmp_path, kind, role):
     type, keys = KEYS[kind]
-    schema = pa.schema([key_field("k", type), ("v", pa.int64())])
-    db = spread(tmp_path / "t.lance", schema, [(key, n) for n, key in enumerate(keys)])
-    assert looks_up(db, "SELECT * FROM o JOIN t ON k = o.x")
+    if role == "key":
+        schema = pa.schema([key_field("k", type), ("v", pa.int64())])
+        db = spread(tmp_path / "t.lance", schema, [(key, n) for n, key in enumerate(keys)])
+    else:
+        tuples = [(key, n) for n, key in enumerate([*keys, None, keys[1]])]
+        schema = pa.schema([("k", type), ("v", pa.int64())])
+        dataset = lance.write_dataset(to_table(schema, tuples), tmp_path / "t.lance")
+        if role == "indexed column":
+            dataset.create_scalar_index("k", "BTREE")
+        db = with_plain_copy(open_lance(tmp_path / "t.lance"), tuples)
+    assert looks_up(db, "SELECT * FROM o CROSS JOIN t ON k = o.x")
     found = 0
     for value in VALUES:
         for condition in [
@@ -243,6 +257,43 @@ def test_a_join_does_not_start_over_for_each_outer_row(tmp_path, sql):
     assert len(seen) < 150
 
 
+def test_tables_without_a_key_join_and_use_their_btrees(tmp_path):
+    uri, count = tmp_path / "t.lance", 12_000
+    numbers = [n if n % 3 else None for n in random.Random(1).sample(range(count), count)]
+    data = pa.table({"n": numbers, "text": pa.array(map(str, numbers)).dictionary_encode()})
+    lance.write_dataset(data, uri, max_rows_per_file=3000).create_scalar_index("n", "BTREE")
+    for n in (1, 143, 6145, count - 1):
+        db = open_lance(uri, connect_probed())
+        with store_requests() as seen:
+            assert rows(db, "SELECT text FROM t WHERE n = ?", n) == [(str(n),)]
+        assert len(data_files(seen)) == 1
+    join = "SELECT count(*) FROM t AS a JOIN t AS b ON a.text = b.text WHERE a.n > 0"
+    with store_requests() as seen:
+        assert scalar(db, join) == count * 2 // 3
+    assert len(seen) < 200
+
+
+def test_a_column_is_looked_up_in_pending_rows_too(tmp_path):
+    table = create_table(tmp_path / "t.lance", pa.schema([("n", pa.int64())]), [(1,), (2,)])
+    lance.dataset(table).create_scalar_index("n", "BTREE")
+    db = open_lance(table)
+    db.execute("BEGIN")
+    insert(db, (1,))
+    assert scalar(db, "SELECT count(*) FROM t AS a JOIN t AS b USING (n)") == 5
+
+
+@pytest.mark.buckets
+def test_the_sstables_of_a_shard_are_opened_together(table):
+    writer = open_lance(table)
+    for id in range(12):
+        insert_ids(writer, id)
+        flush(writer)
+    db = open_lance(table, connect_probed())
+    with store_requests() as seen:
+        assert rows(db, "SELECT * FROM t WHERE id = 0") == [simple_row(0)]
+    assert sum(request.starts_batch for request in seen if "_gen_" in request.key) <= 4
+
+
 @pytest.mark.buckets
 @pytest.mark.parametrize("indexed", [True, False])
 def test_a_look_up_fetches_ranges(place, proxy, indexed):
@@ -254,10 +305,10 @@ def test_a_look_up_fetches_ranges(place, proxy, indexed):
     dataset = lance.write_dataset(data, str(uri))
     if indexed:
         dataset.create_scalar_index("id", "BTREE")
-    db = open_lance(uri)
+    db, earlier = open_lance(uri), len(proxy.requests)
     assert scalar(db, "SELECT name FROM t WHERE id = 31000") == data["name"][31000].as_py()
     fetched = 0
-    for request in proxy.requests:
+    for request in proxy.requests[earlier:]:
         if "/data/" in request.path:
             first, last = request.headers["range"].removeprefix("bytes=").split("-")
             fetched += int(last) - int(first or 0)

@@ -6,13 +6,17 @@
 #include "table/rows/table_rows.h"
 #include "table/versions.h"
 
+static const char *manifest_key_in(const char *directory, bool old_naming, Arena *arena) {
+    return arena_printf(arena, "%s/%s", directory,
+                        version_key(NULL, (Version){1, old_naming}).text);
+}
+
 static bool open_manifest(Store *store, const char *directory, Manifest *manifest, Error *error) {
     Arena memory = {0};
     Error first_error = {0};
     bool ok = false;
     for (int old_naming = 0; !ok && old_naming <= 1; old_naming++) {
-        const char *key = arena_printf(&memory, "%s/%s", directory,
-                                       version_key(NULL, (Version){1, old_naming}).text);
+        const char *key = manifest_key_in(directory, old_naming, &memory);
         ok = key ? manifest_open(store, key, manifest, error) : fail_no_memory(error);
         if (ok || error->kind != ERROR_ABSENT)
             break;
@@ -85,13 +89,11 @@ static bool derive_schema(OpenSstable *sstable, const Schema *stored, const Fiel
     return schema_build(messages, count, NULL, 0, arena, &sstable->schema, error);
 }
 
-bool sstable_open(Store *store, const char *directory, const Schema *schema, OpenSstable *sstable,
-                  Error *error) {
+static bool fit_to_table(OpenSstable *sstable, const Schema *schema, Error *error) {
     Manifest *manifest = &sstable->manifest;
     Schema stored;
     sstable->table = schema;
-    if (!open_manifest(store, directory, manifest, error) || !flags_check_reader(manifest, error) ||
-        !manifest_schema(manifest, &stored, error))
+    if (!flags_check_reader(manifest, error) || !manifest_schema(manifest, &stored, error))
         return false;
     const Field *tombstone = find_tombstone(&stored);
     sstable->is_open =
@@ -99,6 +101,26 @@ bool sstable_open(Store *store, const char *directory, const Schema *schema, Ope
         check_fields(schema, &stored, tombstone, error) &&
         derive_schema(sstable, &stored, tombstone, error);
     return sstable->is_open || fail_in_manifest(error, manifest);
+}
+
+bool sstable_open(Store *store, const char *directory, const Schema *schema, OpenSstable *sstable,
+                  Error *error) {
+    return open_manifest(store, directory, &sstable->manifest, error) &&
+           fit_to_table(sstable, schema, error);
+}
+
+bool sstable_request(const Store *store, const char *directory, Arena *arena, StoreRequest *request,
+                     Error *error) {
+    const char *key = manifest_key_in(directory, false, arena);
+    if (key)
+        window_request(store, key, request);
+    return key || fail_no_memory(error);
+}
+
+bool sstable_open_from(Store *store, StoreRequest *request, const Schema *schema,
+                       OpenSstable *sstable, Error *error) {
+    return manifest_open_from(store, request, &sstable->manifest, error) &&
+           fit_to_table(sstable, schema, error);
 }
 
 void sstable_close(OpenSstable *sstable) {

@@ -25,6 +25,12 @@ typedef struct {
 // `sstable` starts zeroed and stays in place, and the caller closes it whatever the outcome.
 MUST_USE bool sstable_open(Store *store, const char *directory, const Schema *schema,
                            OpenSstable *sstable, Error *error);
+// The same for one of a batch, whose request has run in between. Where this finds no manifest,
+// sstable_open may yet find one under an older name.
+MUST_USE bool sstable_request(const Store *store, const char *directory, Arena *arena,
+                              StoreRequest *request, Error *error);
+MUST_USE bool sstable_open_from(Store *store, StoreRequest *request, const Schema *schema,
+                                OpenSstable *sstable, Error *error);
 void sstable_close(OpenSstable *sstable);
 // The SSTable must outlive the source.
 MUST_USE bool sstable_source(OpenSstable *sstable, const bool *wanted, RowSource **source,

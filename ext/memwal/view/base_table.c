@@ -105,9 +105,38 @@ bool base_table_init(BaseTable *base, Snapshot *snapshot, Error *error) {
 
 void base_table_free(BaseTable *base) {
     key_finder_free(base->finder);
+    for (size_t i = 0; i < base->column_finders.count; i++) {
+        key_finder_free(base->column_finders.items[i]->finder);
+        free(base->column_finders.items[i]);
+    }
+    VECTOR_FREE(&base->column_finders);
     wal_schema_free(base->wal_schema);
     snapshot_release(base->snapshot);
     *base = (BaseTable){0};
+}
+
+const ColumnFinder *base_table_column_finder(BaseTable *base, size_t column, Error *error) {
+    Snapshot *snapshot = base->snapshot;
+    for (size_t i = 0; i < base->column_finders.count; i++)
+        if (base->column_finders.items[i]->as_key.field == &snapshot->schema.fields[column])
+            return base->column_finders.items[i];
+    ColumnFinder *made = VECTOR_RESERVE(&base->column_finders, 1) ? malloc(sizeof *made) : NULL;
+    if (made) {
+        column_as_key(&snapshot->schema, column, &made->as_key);
+        made->finder = key_finder_create(&snapshot->manifest, &made->as_key.schema, KEYS_OF_TABLE);
+    }
+    if (made && made->finder)
+        return base->column_finders.items[base->column_finders.count++] = made;
+    free(made);
+    fail_no_memory(error);
+    return NULL;
+}
+
+size_t base_table_memory(const BaseTable *base) {
+    size_t bytes = key_finder_memory(base->finder);
+    for (size_t i = 0; i < base->column_finders.count; i++)
+        bytes += key_finder_memory(base->column_finders.items[i]->finder);
+    return bytes;
 }
 
 bool base_table_routes_by_key(const BaseTable *base) {

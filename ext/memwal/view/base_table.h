@@ -7,6 +7,12 @@
 #include "table/lookup/key_finder.h"
 #include "table/snapshot.h"
 
+// Finds the values of a column that is not the key.
+typedef struct {
+    ColumnAsKey as_key;
+    KeyFinder *finder;
+} ColumnFinder;
+
 typedef struct {
     Snapshot *snapshot;
     MemWalIndex mem_wal;
@@ -14,6 +20,7 @@ typedef struct {
     size_t sharding_column; // BUCKET, IDENTITY: a top-level one
     size_t sharding_member; // that column's place in the key, or the key's length if it has none
     KeyFinder *finder;      // NULL unless the key is one that can be looked up
+    VECTOR(ColumnFinder *) column_finders;
 
     // For WAL entries; NULL without MemWAL. A column that we cannot read from one is replaced.
     WalSchema *wal_schema;
@@ -22,6 +29,11 @@ typedef struct {
 // Retains the snapshot. The caller frees `base` whatever the outcome.
 MUST_USE bool base_table_init(BaseTable *base, Snapshot *snapshot, Error *error);
 void base_table_free(BaseTable *base);
+
+// For a top-level column of a type that key_takes_type. It lives as long as `base`; NULL on
+// failure.
+MUST_USE const ColumnFinder *base_table_column_finder(BaseTable *base, size_t column, Error *error);
+size_t base_table_memory(const BaseTable *base);
 
 // Whether the schema has a key of the types that look-ups and merges take.
 bool schema_has_usable_key(const Schema *schema);

@@ -53,7 +53,10 @@ ShardCache *view_cache_shard(ViewCache *cache, ShardId id, Error *error) {
 }
 
 void view_cache_end_transaction(ViewCache *cache) {
-    for (size_t i = 0; cache && i < cache->shards.count; i++) {
+    if (!cache || !cache->has_transaction)
+        return;
+    cache->has_transaction = false;
+    for (size_t i = 0; i < cache->shards.count; i++) {
         row_log_release(cache->shards.items[i].transaction);
         cache->shards.items[i].transaction = NULL;
     }
@@ -62,7 +65,7 @@ void view_cache_end_transaction(ViewCache *cache) {
 void view_cache_trim(ViewCache **cache) {
     if (!*cache)
         return;
-    size_t bytes = key_finder_memory((*cache)->base.finder);
+    size_t bytes = base_table_memory(&(*cache)->base);
     for (size_t i = 0; i < (*cache)->shards.count; i++)
         bytes += shard_cache_memory(&(*cache)->shards.items[i]);
     if (bytes <= LIMIT_ROW_CACHE_BYTES)

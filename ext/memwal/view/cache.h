@@ -13,6 +13,7 @@ typedef struct {
     KeySet shard_ids;
     VECTOR(ShardCache) shards;     // by their numbers in `shard_ids`
     uint64_t transaction_revision; // of the rows in the shards' transaction logs
+    bool has_transaction;
 } ViewCache;
 
 // Makes `*cache`, which may be NULL, one of the version that `at` names now, or of the latest.

@@ -18,6 +18,7 @@ struct Merge {
     RowSource base;
     View *view;
     const Schema *schema;
+    KeyFinder *base_finder;
     bool *wanted, *wanted_with_key;
     MergeRequest request;
 
@@ -111,13 +112,10 @@ static bool reopen_files(Merge *merge, PendingSstable *sstable, Error *error) {
 }
 
 static bool open_stored(Merge *merge, PendingSstable *sstable, Error *error) {
-    const BaseTable *base = merge->view->base;
     RowRanges *ranges = &merge->ranges;
-    if (sstable && !pending_sstable_open(sstable, base, error))
-        return false;
     if (!merge->request.keys)
         return open_files(merge, sstable, error);
-    if (!key_finder_find(sstable ? sstable->finder : base->finder, merge->request.keys,
+    if (!key_finder_find(sstable ? sstable->finder : merge->base_finder, merge->request.keys,
                          sstable && merge->view->kind == VIEW_PHYSICAL, ranges, error))
         return false;
     return !ranges->count ||
@@ -132,7 +130,9 @@ static bool open_shard_part(Merge *merge, size_t place, Error *error) {
     if (place >= LOG_PARTS) {
         PendingSstable *sstable = shard->sstables.items[place - LOG_PARTS];
         merge->part.generation = sstable->generation;
-        return open_stored(merge, sstable, error);
+        return pending_sstables_open(&shard->sstables, place - LOG_PARTS, merge->view->base,
+                                     merge->request.keys != NULL, error) &&
+               open_stored(merge, sstable, error);
     }
     bool is_wal = (place == 0) == (merge->view->kind == VIEW_UNFLUSHED);
     merge->part.kind = is_wal ? PART_WAL : PART_TRANSACTION;
@@ -317,6 +317,7 @@ Merge *merge_create_uniform(View *view, bool wanted, Error *error) {
     merge->base = (RowSource){next, close_merge};
     merge->view = view;
     merge->schema = schema;
+    merge->base_finder = view->base->finder;
     merge->wanted = memset(merge + 1, wanted, size);
     merge->wanted_with_key = memset(merge->wanted + schema->field_count, wanted, size);
     for (size_t member = 0; view->base->finder && member < schema->key_count; member++)
@@ -330,6 +331,12 @@ Merge *merge_create(View *view, const bool *wanted, Error *error) {
         if (wanted[i])
             merge->wanted[i] = merge->wanted_with_key[i] = true;
     return merge;
+}
+
+void merge_look_up_by(Merge *merge, const ColumnFinder *column) {
+    merge->schema = &column->as_key.schema;
+    merge->base_finder = column->finder;
+    merge->wanted_with_key[key_position(merge->schema, 0)] = true;
 }
 
 void merge_free(Merge *merge) {

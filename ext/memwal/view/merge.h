@@ -27,6 +27,8 @@ typedef struct {
 MUST_USE Merge *merge_create(View *view, const bool *wanted, Error *error);
 // The same for all columns, or for none.
 MUST_USE Merge *merge_create_uniform(View *view, bool wanted, Error *error);
+// For a new merge of a view with only base rows: its keys are to be values of that column.
+void merge_look_up_by(Merge *merge, const ColumnFinder *column);
 // Takes NULL too.
 void merge_free(Merge *merge);
 

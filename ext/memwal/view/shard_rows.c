@@ -8,16 +8,60 @@
 // About what an SSTable's manifest and the buffers of its index take.
 #define OPEN_SSTABLE_BYTES (128 * KIB)
 
-bool pending_sstable_open(PendingSstable *sstable, const BaseTable *base, Error *error) {
+enum {
+    MOST_OPENED_AHEAD = 32
+};
+
+// `request` is NULL, or has read the manifest.
+static bool open_sstable(PendingSstable *sstable, const BaseTable *base, StoreRequest *request,
+                         Error *error) {
     if (sstable->finder)
         return true;
+    Store *store = base->snapshot->store;
+    const Schema *schema = &base->snapshot->schema;
     OpenSstable *files = &sstable->files;
     sstable_close(files);
-    if (!sstable_open(base->snapshot->store, sstable->directory, &base->snapshot->schema, files,
-                      error))
+    if (request ? !sstable_open_from(store, request, schema, files, error)
+                : !sstable_open(store, sstable->directory, schema, files, error))
         return false;
     sstable->finder = key_finder_create(&files->manifest, &files->schema, KEYS_OF_SSTABLE);
     return sstable->finder || fail_no_memory(error);
+}
+
+// An SSTable that fails here is tried again, and reported, if its turn comes.
+static bool open_ahead(PendingSstable *const *sstables, size_t count, const BaseTable *base,
+                       bool for_look_up, Error *error) {
+    Store *store = base->snapshot->store;
+    Arena memory = {0};
+    KeyFinder *finders[MOST_OPENED_AHEAD];
+    size_t opened = 0;
+    StoreRequest *requests = ARENA_ARRAY(&memory, StoreRequest, count);
+    bool ok = requests || fail_no_memory(error);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = sstable_request(store, sstables[i]->directory, &memory, &requests[i], error);
+    if (ok)
+        store_run(store, requests, count);
+    for (size_t i = 0; requests && i < count; i++) {
+        if (ok && open_sstable(sstables[i], base, &requests[i], error))
+            finders[opened++] = sstables[i]->finder;
+        else
+            ok = ok && !error_ends_query(error);
+        store_request_free(&requests[i]);
+    }
+    arena_free(&memory);
+    return ok && (!for_look_up || key_finders_open_sstable_indexes(finders, opened, error) ||
+                  !error_ends_query(error));
+}
+
+bool pending_sstables_open(const PendingSstables *sstables, size_t place, const BaseTable *base,
+                           bool for_look_up, Error *error) {
+    PendingSstable *const *first = &sstables->items[place];
+    size_t most = size_min(base->snapshot->store->traits.requests_at_once, MOST_OPENED_AHEAD);
+    size_t count = 0;
+    while (count < most && place + count < sstables->count && !first[count]->finder)
+        count++;
+    return (count < 2 || open_ahead(first, count, base, for_look_up, error)) &&
+           open_sstable(*first, base, NULL, error);
 }
 
 static void release_sstables(PendingSstables *sstables) {

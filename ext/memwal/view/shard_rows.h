@@ -15,9 +15,12 @@ typedef struct {
     char directory[];
 } PendingSstable;
 
-MUST_USE bool pending_sstable_open(PendingSstable *sstable, const BaseTable *base, Error *error);
-
 typedef VECTOR(PendingSstable *) PendingSstables;
+
+// Opens the one at `place`. Where requests are dear it opens those that follow in the same round,
+// and `for_look_up` their indexes in one more.
+MUST_USE bool pending_sstables_open(const PendingSstables *sstables, size_t place,
+                                    const BaseTable *base, bool for_look_up, Error *error);
 
 typedef struct {
     ShardId id;

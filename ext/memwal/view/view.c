@@ -183,6 +183,7 @@ bool view_add_transaction(View *view, ShardId shard, const Batch *rows, Error *e
     if (!cache || !add_shard(view, shard, &index, error))
         return false;
     view->shards.items[index].loaded |= index == known; // storage had no such shard
+    view->cache->has_transaction = true;
     if (!cache->transaction)
         cache->transaction = row_log_create(&view->base->wal_schema->stored, error);
     size_t copied = row_log_count(cache->transaction);

@@ -93,6 +93,8 @@ static void leave_transaction(RowTable *table) {
     table->in_transaction = table->just_created = table->synced_rows = false;
     table->registry->wrote = false;
     table->marks.count = 0;
+    if (table->writer)
+        view_cache_end_transaction(*registry_view_cache(table->registry, table->writer));
 }
 
 int transaction_commit(sqlite3_vtab *vtab) {

@@ -114,32 +114,49 @@ static bool open_entries(Btree *tree, TypeKind kind, bool *usable, Error *error)
     return !*usable || file_rows_open(tree->entries_file, NULL, &tree->entries, error);
 }
 
-static bool load(Btree *tree, Store *store, const char *directory, TypeKind kind, bool *usable,
+// Takes over the file of entries.
+static bool load(LanceFile *pages, LanceFile **entries, TypeKind kind, Btree **loaded,
                  Error *error) {
-    const char *keys[] = {arena_printf(&tree->memory, "%s" BTREE_LOOKUP_NAME, directory),
-                          arena_printf(&tree->memory, "%s" BTREE_PAGES_NAME, directory)};
-    LanceFile *files[COUNT_OF(keys)];
-    if (!keys[0] || !keys[1])
+    Btree *tree = calloc(1, sizeof *tree);
+    if (!tree)
         return fail_no_memory(error);
-    if (!lance_file_open_all(store, keys, COUNT_OF(keys), files, error))
-        return error->kind == ERROR_ABSENT;
-    tree->entries_file = files[1];
-    bool ok = read_pages(tree, files[0], kind, usable, error) &&
-              (!*usable || open_entries(tree, kind, usable, error));
-    lance_file_close(files[0]);
+    tree->entries_file = *entries;
+    *entries = NULL;
+    bool usable = false;
+    bool ok = read_pages(tree, pages, kind, &usable, error) &&
+              (!usable || open_entries(tree, kind, &usable, error));
+    if (ok && usable)
+        *loaded = tree;
+    else
+        btree_close(tree);
     return ok;
 }
 
-bool btree_open(Store *store, const char *directory, TypeKind kind, Btree **opened, Error *error) {
-    Btree *tree = calloc(1, sizeof *tree);
-    *opened = NULL;
-    if (!tree)
-        return fail_no_memory(error);
-    bool usable = false, ok = load(tree, store, directory, kind, &usable, error);
-    if (ok && usable)
-        *opened = tree;
-    else
-        btree_close(tree);
+bool btrees_open(Store *store, const char *const *directories, size_t count, TypeKind kind,
+                 Btree **trees, Error *error) {
+    Arena memory = {0};
+    const char **keys = ARENA_ARRAY(&memory, const char *, 2 * count);
+    LanceFile **files = ARENA_ARRAY(&memory, LanceFile *, 2 * count);
+    bool ok = keys && files;
+    for (size_t i = 0; ok && i < 2 * count; i++) {
+        keys[i] = arena_printf(&memory, "%s%s", directories[i / 2],
+                               i % 2 ? BTREE_PAGES_NAME : BTREE_LOOKUP_NAME);
+        ok = keys[i] != NULL;
+    }
+    bool opened =
+        ok ? lance_file_open_all(store, keys, 2 * count, files, error) : fail_no_memory(error);
+    ok = opened;
+    for (size_t i = 0; i < count; i++) {
+        trees[i] = NULL;
+        ok = ok && load(files[2 * i], &files[2 * i + 1], kind, &trees[i], error);
+    }
+    for (size_t i = 0; opened && i < 2 * count; i++)
+        lance_file_close(files[i]);
+    for (size_t i = 0; !ok && i < count; i++) {
+        btree_close(trees[i]);
+        trees[i] = NULL;
+    }
+    arena_free(&memory);
     return ok;
 }
 

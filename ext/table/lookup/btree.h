@@ -8,10 +8,12 @@
 typedef struct Btree Btree;
 typedef VECTOR(uint64_t) RowAddresses;
 
-// `directory` ends in a slash. `*tree` stays NULL, with no error, where the files are missing, are
-// laid out in a way that we do not know, or hold values of another kind. The store must outlive it.
-MUST_USE bool btree_open(Store *store, const char *directory, TypeKind kind, Btree **tree,
-                         Error *error);
+// Opens the trees in some directories, whose names end in a slash, with one round of requests. A
+// tree is NULL, with no error, where it is laid out in a way that we do not know or holds values of
+// another kind. A missing file is ERROR_ABSENT. On failure none is open. The store must outlive
+// them.
+MUST_USE bool btrees_open(Store *store, const char *const *directories, size_t count, TypeKind kind,
+                          Btree **trees, Error *error);
 // Takes NULL too.
 void btree_close(Btree *tree);
 

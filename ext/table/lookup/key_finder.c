@@ -72,23 +72,40 @@ size_t key_finder_memory(const KeyFinder *finder) {
     return finder ? key_map_memory(&finder->map) : 0;
 }
 
-static bool add_segment(KeyFinder *finder, StoredFile directory, TypeKind kind, Roaring fragments,
-                        Error *error) {
-    Segment segment = {.fragments = fragments};
-    if (!VECTOR_RESERVE(&finder->segments, 1))
-        return fail_no_memory(error);
-    return btree_open(directory.store, directory.key, kind, &segment.tree, error) &&
-           (!segment.tree || VECTOR_APPEND(&finder->segments, segment));
+// Takes over the tree, which may be NULL.
+static bool add_segment(KeyFinder *finder, Segment segment, Error *error) {
+    if (!segment.tree || VECTOR_APPEND(&finder->segments, segment))
+        return true;
+    btree_close(segment.tree);
+    return fail_no_memory(error);
 }
 
-static bool open_sstable_index(KeyFinder *finder, Error *error) {
-    const Schema *schema = finder->schema;
-    StoredFile directory = {finder->manifest->file.store,
-                            file_place_key(manifest_key_root(finder->manifest->key),
-                                           (FilePlace){KEY_INDEX_DIRECTORY, ""}, &finder->memory)};
+bool key_finders_open_sstable_indexes(KeyFinder *const *finders, size_t count, Error *error) {
+    if (count == 0)
+        return true;
+    const Schema *schema = finders[0]->schema;
+    Arena memory = {0};
+    const char **directories = ARENA_ARRAY(&memory, const char *, count);
+    Btree **trees = ARENA_ARRAY(&memory, Btree *, count);
+    bool ok = directories && trees;
+    for (size_t i = 0; ok && i < count; i++) {
+        directories[i] = file_place_key(manifest_key_root(finders[i]->manifest->key),
+                                        (FilePlace){KEY_INDEX_DIRECTORY, ""}, &memory);
+        ok = directories[i] != NULL;
+    }
     TypeKind kind = schema->key_count > 1 ? TYPE_BINARY : schema->key[0]->type.kind;
-    return directory.key ? add_segment(finder, directory, kind, (Roaring){0}, error)
-                         : fail_no_memory(error);
+    ok = ok ? btrees_open(finders[0]->manifest->file.store, directories, count, kind, trees, error)
+            : fail_no_memory(error);
+    for (size_t i = 0; trees && i < count; i++)
+        ok = add_segment(finders[i], (Segment){trees[i]}, error) && ok;
+    arena_free(&memory);
+    return ok;
+}
+
+// Lance 13 writes none when it flushes during a replay.
+static bool open_sstable_index(KeyFinder *finder, Error *error) {
+    return finder->segments.count || key_finders_open_sstable_indexes(&finder, 1, error) ||
+           error->kind == ERROR_ABSENT;
 }
 
 static bool is_btree_of_addresses(const KeyFinder *finder, const Pb__Index *index,
@@ -100,14 +117,17 @@ static bool is_btree_of_addresses(const KeyFinder *finder, const Pb__Index *inde
 }
 
 static bool open_segment(KeyFinder *finder, const Pb__Index *index, TypeKind kind, Error *error) {
-    Roaring fragments;
+    Segment segment;
     StoredFile directory;
-    if (!roaring_open(message_bytes(index->fragment_bitmap), &fragments, error))
+    if (!roaring_open(message_bytes(index->fragment_bitmap), &segment.fragments, error))
         return fail_in_manifest(error, finder->manifest);
-    return bases_locate(&finder->bases, finder->manifest,
-                        index_file_place(index, "", &finder->memory), &finder->memory, &directory,
-                        error) &&
-           add_segment(finder, directory, kind, fragments, error);
+    if (!bases_locate(&finder->bases, finder->manifest,
+                      index_file_place(index, "", &finder->memory), &finder->memory, &directory,
+                      error))
+        return false;
+    return btrees_open(directory.store, &directory.key, 1, kind, &segment.tree, error)
+               ? add_segment(finder, segment, error)
+               : error->kind == ERROR_ABSENT;
 }
 
 // Of a composite key it takes the last member that has an index, as the likeliest to tell rows
@@ -115,6 +135,7 @@ static bool open_segment(KeyFinder *finder, const Pb__Index *index, TypeKind kin
 static bool open_table_indexes(KeyFinder *finder, Error *error) {
     const Pb__IndexSection *section;
     const Pb__Index *reuse;
+    close_segments(finder);
     if (!manifest_indices(finder->manifest, &section, error) ||
         !manifest_find_index(finder->manifest, FRAGMENT_REUSE_INDEX_NAME, &reuse, error))
         return false;
@@ -169,7 +190,6 @@ static bool prepare(KeyFinder *finder, Error *error) {
         return fail_no_memory(error);
     for (size_t member = 0; member < schema->key_count; member++)
         finder->key_columns[key_position(schema, member)] = true;
-    close_segments(finder);
     finder->prepared = (finder->owner == KEYS_OF_SSTABLE ? open_sstable_index
                                                          : open_table_indexes)(finder, error) &&
                        survey_fragments(finder, error);
@@ -284,6 +304,12 @@ static bool search(KeyFinder *finder, KeyList *keys, bool with_deleted, Error *e
         return search_columns(finder, keys, NULL, error);
     return search_segments(finder, keys, error) &&
            (!finder->unindexed.count || search_columns(finder, keys, &finder->unindexed, error));
+}
+
+bool key_finder_has_index(KeyFinder *finder, bool *has_index, Error *error) {
+    bool ok = finder->prepared || prepare(finder, error);
+    *has_index = finder->segments.count > 0 || finder->map.buckets;
+    return ok;
 }
 
 bool key_finder_find(KeyFinder *finder, KeyList *keys, bool with_deleted, RowRanges *ranges,

@@ -20,6 +20,13 @@ KeyFinder *key_finder_create(Manifest *manifest, const Schema *schema, KeyOwner 
 // Takes NULL too.
 void key_finder_free(KeyFinder *finder);
 
+// Optional: saves round trips for new finders of some SSTables of one table.
+MUST_USE bool key_finders_open_sstable_indexes(KeyFinder *const *finders, size_t count,
+                                               Error *error);
+
+// Whether it has a B-tree or a map, and so may find a key without a pass over all rows.
+MUST_USE bool key_finder_has_index(KeyFinder *finder, bool *has_index, Error *error);
+
 // Replaces `ranges` with ascending addresses that include every live row of the keys, and perhaps
 // other rows. An index may leave out deleted rows, so `with_deleted` does without one.
 MUST_USE bool key_finder_find(KeyFinder *finder, KeyList *keys, bool with_deleted,

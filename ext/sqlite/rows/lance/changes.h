@@ -2,7 +2,7 @@
 // DELETE, and then names each by its rowid alone, so a row is noted when its rowid is asked for.
 #pragma once
 
-#include "sqlite/rows/lance/plan.h"
+#include "sqlite/rows/lance/probe.h"
 #include "sqlite/rows/lance/reading.h"
 
 typedef struct {

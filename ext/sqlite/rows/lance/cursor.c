@@ -2,7 +2,7 @@
 #include "sqlite/rows/lance/cursor.h"
 
 #include "sqlite/rows/lance/changes.h"
-#include "sqlite/rows/lance/plan.h"
+#include "sqlite/rows/lance/probe.h"
 #include "sqlite/rows/result.h"
 #include "sqlite/rows/statements.h"
 
@@ -15,8 +15,8 @@ typedef struct {
     size_t column_count;
 
     Reading *reading;
-    uint64_t used_columns; // of the merge
-    bool may_change;       // an UPDATE or DELETE may come for the rows whose rowid is asked for
+    MergeShape shape;
+    bool may_change; // an UPDATE or DELETE may come for the rows whose rowid is asked for
     Probe probe;
     Buffer scratch;
 } Cursor;
@@ -47,7 +47,7 @@ int lance_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **opened) {
 
 int lance_close(sqlite3_vtab_cursor *base) {
     Cursor *cursor = (Cursor *)base;
-    reading_give_back(cursor->reading, cursor->used_columns, cursor->at.merge);
+    reading_give_back(cursor->reading, cursor->shape, cursor->at.merge);
     reading_leave(cursor->reading);
     probe_free(&cursor->probe);
     buffer_free(&cursor->scratch);
@@ -55,31 +55,40 @@ int lance_close(sqlite3_vtab_cursor *base) {
     return SQLITE_OK;
 }
 
-static bool choose_merge(Cursor *cursor, uint64_t used_columns, Error *error) {
-    if (cursor->at.merge && cursor->used_columns == used_columns)
+static bool choose_merge(Cursor *cursor, MergeShape shape, Error *error) {
+    if (cursor->at.merge && merge_shape_equal(cursor->shape, shape))
         return true;
-    reading_give_back(cursor->reading, cursor->used_columns, cursor->at.merge);
-    cursor->used_columns = used_columns;
-    cursor->at.merge = reading_take_merge(cursor->reading, used_columns, error);
+    reading_give_back(cursor->reading, cursor->shape, cursor->at.merge);
+    cursor->shape = shape;
+    cursor->at.merge = reading_take_merge(cursor->reading, shape, error);
     return cursor->at.merge != NULL;
 }
 
-int lance_filter(sqlite3_vtab_cursor *base, int plan, const char *used_in_hex, int count,
+static bool start(Cursor *cursor, const Plan *plan, sqlite3_value **arguments, Error *error) {
+    MergeShape shape = {cursor->may_change ? ALL_COLUMNS : plan->used_columns};
+    KeyList *keys = &cursor->probe.keys;
+    bool scans = plan->kind == PLAN_SCAN;
+    if ((!scans &&
+         !probe_take_arguments(&cursor->probe, table_of(cursor), plan, arguments, &scans, error)) ||
+        !reading_open(cursor->reading, plan->kind == PLAN_BY_KEY && !scans ? keys : NULL, error))
+        return false;
+    if (plan->kind == PLAN_BY_COLUMN && !scans) {
+        if (!reading_choose_finder(cursor->reading, plan->column, &shape.by_column, error))
+            return false;
+        scans = !shape.by_column;
+    }
+    return choose_merge(cursor, shape, error) &&
+           merge_cursor_start(&cursor->at, (MergeRequest){scans ? NULL : keys}, error);
+}
+
+int lance_filter(sqlite3_vtab_cursor *base, int number, const char *text, int count,
                  sqlite3_value **arguments) {
     (void)count;
     Cursor *cursor = (Cursor *)base;
+    Plan plan = plan_read(number, text);
     Error error;
-    bool scans = plan == PLAN_SCAN;
     cursor->at.row = cursor->at.end = 0;
-    if (!scans &&
-        !probe_take_arguments(&cursor->probe, table_of(cursor), plan, arguments, &scans, &error))
-        return report(cursor, &error);
-    KeyList *keys = scans ? NULL : &cursor->probe.keys;
-    uint64_t used_columns = cursor->may_change ? ALL_COLUMNS : strtoull(used_in_hex, NULL, 16);
-    bool ok = reading_open(cursor->reading, keys, &error) &&
-              choose_merge(cursor, used_columns, &error) &&
-              merge_cursor_start(&cursor->at, (MergeRequest){keys}, &error);
-    return ok ? SQLITE_OK : report(cursor, &error);
+    return start(cursor, &plan, arguments, &error) ? SQLITE_OK : report(cursor, &error);
 }
 
 // The callbacks of each row keep their Error, which is large, in functions of its own.

@@ -5,7 +5,7 @@
 
 int lance_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **cursor);
 int lance_close(sqlite3_vtab_cursor *cursor);
-int lance_filter(sqlite3_vtab_cursor *cursor, int plan, const char *used_in_hex, int count,
+int lance_filter(sqlite3_vtab_cursor *cursor, int number, const char *text, int count,
                  sqlite3_value **arguments);
 int lance_next(sqlite3_vtab_cursor *cursor);
 int lance_eof(sqlite3_vtab_cursor *cursor);

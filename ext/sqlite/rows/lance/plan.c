@@ -1,198 +1,98 @@
-// Plans a scan or a look-up, and converts SQL values to keys.
+// Chooses among a scan, a look-up of the key and one of another column. It touches no storage.
 #include "sqlite/rows/lance/plan.h"
 
-#include "sqlite/rows/statements.h"
-#include "sqlite/rows/transaction.h"
-#include "util/text.h"
-
-// Planning touches no storage. A scan is dear, since SQLite builds no index of its own on a virtual
-// table, and so a join puts ours inside wherever it can look keys up.
+// A scan is dear, since SQLite builds no index of its own on a virtual table, and so a join puts
+// ours inside wherever it can look keys up. Another column may well have no index, and costs over
+// half a scan so that SQLite never splits an OR for its sake.
 #define COST_OF_SCAN 1e6
-#define COST_OF_LOOK_UP 20.0
+#define COST_BY_COLUMN 6e5
+#define COST_BY_KEY 20.0
 
 enum {
-    ROWS_OF_SCAN = 1000000
+    ROWS_OF_SCAN = 1000000,
+    ROWS_BY_COLUMN = 100
 };
 
+static bool is_equality(const Schema *columns, sqlite3_index_info *query, int index) {
+    const struct sqlite3_index_constraint *term = &query->aConstraint[index];
+    if (!term->usable || term->iColumn < 0 || (size_t)term->iColumn >= columns->field_count)
+        return false;
+    const Field *field = &columns->fields[term->iColumn];
+    return (term->op == SQLITE_INDEX_CONSTRAINT_EQ ||
+            (term->op == SQLITE_INDEX_CONSTRAINT_IS && !field->nullable)) &&
+           key_takes_type(&field->type) &&
+           (field->storage == STORAGE_PLAIN || field->storage == STORAGE_DICTIONARY) &&
+           (field->type.kind != TYPE_STRING ||
+            sqlite3_stricmp(sqlite3_vtab_collation(query, index), "BINARY") == 0);
+}
+
 // A plain `=` is better than an IN.
-static int find_term(const LanceTable *table, sqlite3_index_info *query, size_t member) {
-    const Schema *columns = &table->columns;
+static int find_term(const Schema *columns, sqlite3_index_info *query, size_t member) {
     int found = -1;
-    for (int i = 0; i < query->nConstraint; i++) {
-        const struct sqlite3_index_constraint *term = &query->aConstraint[i];
-        bool equals = term->op == SQLITE_INDEX_CONSTRAINT_EQ ||
-                      (term->op == SQLITE_INDEX_CONSTRAINT_IS && !columns->key[member]->nullable);
-        if (!term->usable || !equals || term->iColumn != (int)key_position(columns, member) ||
-            (columns->key[member]->type.kind == TYPE_STRING &&
-             sqlite3_stricmp(sqlite3_vtab_collation(query, i), "BINARY") != 0))
-            continue;
-        if (found < 0 || !sqlite3_vtab_in(query, i, -1))
+    for (int i = 0; i < query->nConstraint; i++)
+        if (query->aConstraint[i].iColumn == (int)key_position(columns, member) &&
+            is_equality(columns, query, i) && (found < 0 || !sqlite3_vtab_in(query, i, -1)))
             found = i;
-    }
     return found;
 }
 
-static int plan_look_up(const LanceTable *table, sqlite3_index_info *query) {
-    for (size_t member = 0; member < table->columns.key_count; member++)
-        if (find_term(table, query, member) < 0)
-            return PLAN_SCAN;
-    int plan = PLAN_ONE_KEY;
-    for (size_t member = table->columns.key_count; member-- > 0;) {
-        int term = find_term(table, query, member);
-        query->aConstraintUsage[term].argvIndex = (int)member + 1;
-        if (plan == PLAN_ONE_KEY && sqlite3_vtab_in(query, term, 1))
-            plan = PLAN_MANY_KEYS + (int)member;
+static void pass_term(sqlite3_index_info *query, int term, size_t member, Plan *plan) {
+    query->aConstraintUsage[term].argvIndex = (int)member + 1;
+    if (plan->listed == NO_LIST && sqlite3_vtab_in(query, term, 1))
+        plan->listed = member;
+}
+
+static void plan_by_key(const Schema *columns, sqlite3_index_info *query, Plan *plan) {
+    for (size_t member = 0; member < columns->key_count; member++)
+        if (find_term(columns, query, member) < 0)
+            return;
+    plan->kind = PLAN_BY_KEY;
+    for (size_t member = columns->key_count; member-- > 0;)
+        pass_term(query, find_term(columns, query, member), member, plan);
+}
+
+// A value that is no literal may be that of a join.
+static void plan_by_column(const Schema *columns, sqlite3_index_info *query, Plan *plan) {
+    int found = -1;
+    for (int i = 0; i < query->nConstraint; i++) {
+        sqlite3_value *literal;
+        if (is_equality(columns, query, i) &&
+            (found < 0 || (!sqlite3_vtab_in(query, i, -1) &&
+                           sqlite3_vtab_rhs_value(query, i, &literal) != SQLITE_OK)))
+            found = i;
     }
-    return plan;
+    if (found < 0)
+        return;
+    plan->kind = PLAN_BY_COLUMN;
+    plan->column = (size_t)query->aConstraint[found].iColumn;
+    pass_term(query, found, 0, plan);
 }
 
 int lance_best_index(sqlite3_vtab *vtab, sqlite3_index_info *query) {
+    static const double costs[] = {
+        [PLAN_SCAN] = COST_OF_SCAN, [PLAN_BY_KEY] = COST_BY_KEY, [PLAN_BY_COLUMN] = COST_BY_COLUMN};
+    static const int rows[] = {
+        [PLAN_SCAN] = ROWS_OF_SCAN, [PLAN_BY_KEY] = 1, [PLAN_BY_COLUMN] = ROWS_BY_COLUMN};
     LanceTable *table = (LanceTable *)vtab;
     table->table.registry->planned = &table->table;
-    query->idxNum = table->has_key ? plan_look_up(table, query) : PLAN_SCAN;
-    query->estimatedCost = query->idxNum == PLAN_SCAN ? COST_OF_SCAN : COST_OF_LOOK_UP;
-    query->estimatedRows = query->idxNum == PLAN_SCAN ? ROWS_OF_SCAN : 1;
-    query->idxStr = sqlite3_mprintf("%llx", query->colUsed);
+    Plan plan = {PLAN_SCAN, .listed = NO_LIST};
+    if (table->has_key)
+        plan_by_key(&table->columns, query, &plan);
+    if (plan.kind == PLAN_SCAN && (!table->has_key || table->kind == VIEW_BASE))
+        plan_by_column(&table->columns, query, &plan);
+    query->estimatedCost = costs[plan.kind];
+    query->estimatedRows = rows[plan.kind];
+    query->idxNum = (int)plan.kind;
+    query->idxStr = sqlite3_mprintf("%llx %llx %llx", query->colUsed, (sqlite3_uint64)plan.column,
+                                    (sqlite3_uint64)plan.listed + 1);
     query->needToFreeIdxStr = true;
     return query->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }
 
-void probe_free(Probe *probe) {
-    key_list_free(&probe->keys);
-    batch_free(&probe->candidate);
-    *probe = (Probe){0};
-}
-
-bool probe_clear(Probe *probe, const LanceTable *table, Error *error) {
-    if (probe->candidate.columns) {
-        key_list_clear(&probe->keys);
-        return true;
-    }
-    if (key_list_init(&probe->keys, &table->columns, error) &&
-        batch_init(&probe->candidate, &table->columns, error))
-        return true;
-    probe_free(probe);
-    return false;
-}
-
-static Column *empty_member(Probe *probe, size_t member) {
-    Column *column = &probe->candidate.columns[key_position(probe->candidate.schema, member)];
-    column_truncate(column, 0);
-    return column;
-}
-
-static bool add_candidate(Probe *probe, Error *error) {
-    size_t number;
-    return key_list_add(&probe->keys, &probe->candidate, 0, &number, error);
-}
-
-typedef enum {
-    MATCHES_ONE, // the value that is now in the column
-    MATCHES_NONE,
-    MATCHES_UNKNOWN,
-} Matches;
-
-// An INTEGER column gives the other side its affinity, so text that spells a number counts as one.
-// Other text gives some number too, whose row SQLite then rejects. sqlite3_value_numeric_type would
-// change the statement's own value, and SQLite 3.53 crashes when it is given a copy.
-static Value number_in_text(sqlite3_value *source, Bytes text) {
-    double real = sqlite3_value_double(source);
-    return real > 0x1p63 || strpbrk((const char *)text.data, ".eE")
-               ? (Value){VALUE_REAL, .real = real}
-               : (Value){VALUE_INTEGER, .integer = sqlite3_value_int64(source)};
-}
-
-// SQL sees a uint64 above 2^63-1 as its digits, and compares those as a REAL, which its neighbours
-// round to as well. The digits themselves mean that one key.
-static bool convert_integer(Column *column, sqlite3_value *source, Value value, Matches *matches,
-                            Error *error) {
-    const Type *type = &column->field->type;
-    bool holds_huge = type->kind == TYPE_UINT && type->width == sizeof(uint64_t);
-    uint64_t digits;
-    if (!holds_huge || value.kind != VALUE_TEXT || !text_to_u64(value.bytes, &digits)) {
-        if (value.kind == VALUE_TEXT)
-            value = number_in_text(source, value.bytes);
-        if (value.kind == VALUE_REAL && value.real >= 0x1p63 && holds_huge)
-            *matches = MATCHES_UNKNOWN;
-        if (value.kind == VALUE_REAL && value.real >= -0x1p63 && value.real < 0x1p63)
-            value = (Value){VALUE_INTEGER, .integer = (int64_t)value.real};
-        if (value.kind != VALUE_INTEGER)
-            return true;
-    }
-    if (!value_append(column, &value, false, error))
-        return !error_ends_query(error);
-    *matches = MATCHES_ONE;
-    return true;
-}
-
-// A number equals many texts if it comes from a numeric column, and xFilter is not told.
-static bool convert(Column *column, sqlite3_value *source, Matches *matches, Error *error) {
-    TypeKind kind = column->field->type.kind;
-    Value value;
-    *matches = MATCHES_NONE;
-    if (!transaction_read_value(source, &value))
-        return fail_no_memory(error);
-    if (kind != TYPE_STRING && kind != TYPE_BINARY)
-        return convert_integer(column, source, value, matches, error);
-    if (value.kind == (kind == TYPE_STRING ? VALUE_TEXT : VALUE_BLOB)) {
-        *matches = MATCHES_ONE;
-        return column_append_bytes(column, value.bytes, error);
-    }
-    if (kind == TYPE_STRING && (value.kind == VALUE_INTEGER || value.kind == VALUE_REAL))
-        *matches = MATCHES_UNKNOWN;
-    return true;
-}
-
-static bool take_list(Probe *probe, size_t member, sqlite3_value *list, bool *needs_scan,
-                      Error *error) {
-    sqlite3_value *item;
-    int code = sqlite3_vtab_in_first(list, &item);
-    for (; code == SQLITE_OK && !*needs_scan; code = sqlite3_vtab_in_next(list, &item)) {
-        Matches matches;
-        if (!convert(empty_member(probe, member), item, &matches, error) ||
-            (matches == MATCHES_ONE && !add_candidate(probe, error)))
-            return false;
-        *needs_scan = matches == MATCHES_UNKNOWN;
-    }
-    if (code == SQLITE_NOMEM)
-        return fail_no_memory(error);
-    return code == SQLITE_OK || code == SQLITE_DONE ||
-           fail(error, "cannot read the values of IN: %s", sqlite3_errstr(code));
-}
-
-// SQLite does not tell us the collation of `key IN (SELECT x COLLATE NOCASE ...)`.
-static bool may_hide_collation(const LanceTable *table, size_t member) {
-    return table->columns.key[member]->type.kind == TYPE_STRING &&
-           running_statements_say(table->table.registry->db, "COLLATE");
-}
-
-bool probe_take_arguments(Probe *probe, const LanceTable *table, int plan,
-                          sqlite3_value **arguments, bool *needs_scan, Error *error) {
-    size_t listed = plan == PLAN_ONE_KEY ? SIZE_MAX : (size_t)(plan - PLAN_MANY_KEYS);
-    *needs_scan = plan != PLAN_ONE_KEY && may_hide_collation(table, listed);
-    if (*needs_scan)
-        return true;
-    if (!probe_clear(probe, table, error))
-        return false;
-    for (size_t member = 0; member < table->columns.key_count; member++) {
-        Matches matches = MATCHES_ONE;
-        if (member != listed &&
-            !convert(empty_member(probe, member), arguments[member], &matches, error))
-            return false;
-        *needs_scan = matches == MATCHES_UNKNOWN;
-        if (matches != MATCHES_ONE)
-            return true;
-    }
-    return plan == PLAN_ONE_KEY ? add_candidate(probe, error)
-                                : take_list(probe, listed, arguments[listed], needs_scan, error);
-}
-
-bool probe_take_row(Probe *probe, const LanceTable *table, const Value *row, Error *error) {
-    if (!probe_clear(probe, table, error))
-        return false;
-    for (size_t member = 0; member < table->columns.key_count; member++)
-        if (!value_append(empty_member(probe, member), &row[key_position(&table->columns, member)],
-                          false, error))
-            return false;
-    return add_candidate(probe, error);
+Plan plan_read(int number, const char *text) {
+    char *rest;
+    Plan plan = {(PlanKind)number, strtoull(text, &rest, 16)};
+    plan.column = strtoull(rest, &rest, 16);
+    plan.listed = strtoull(rest, NULL, 16) - 1;
+    return plan;
 }

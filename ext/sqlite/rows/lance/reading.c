@@ -119,10 +119,27 @@ bool reading_open(Reading *reading, const KeyList *keys, Error *error) {
     return reading->is_open;
 }
 
-Merge *reading_take_merge(Reading *reading, uint64_t used_columns, Error *error) {
+// A scan streams, so without an index only a second look-up, as in a join, is worth a finder.
+bool reading_choose_finder(Reading *reading, size_t column, const ColumnFinder **finder,
+                           Error *error) {
+    *finder = NULL;
+    if (reading->view.shards.count > 0)
+        return true;
+    const ColumnFinder *found =
+        base_table_column_finder(&reading->view.cache->base, reading->positions[column], error);
+    bool has_index;
+    if (!found || !key_finder_has_index(found->finder, &has_index, error))
+        return false;
+    if (has_index || reading->has_sought_by_column)
+        *finder = found;
+    reading->has_sought_by_column = true;
+    return true;
+}
+
+Merge *reading_take_merge(Reading *reading, MergeShape shape, Error *error) {
     for (size_t i = 0; i < reading->idle.count; i++) {
         IdleMerge idle = reading->idle.items[i];
-        if (idle.used_columns == used_columns) {
+        if (merge_shape_equal(idle.shape, shape)) {
             reading->idle.items[i] = reading->idle.items[--reading->idle.count];
             return idle.merge;
         }
@@ -133,14 +150,16 @@ Merge *reading_take_merge(Reading *reading, uint64_t used_columns, Error *error)
         return NULL;
     }
     for (size_t i = 0; i < reading->table->columns.field_count; i++)
-        wanted[reading->positions[i]] = (used_columns >> size_min(i, LAST_MASK_BIT)) & 1;
+        wanted[reading->positions[i]] = (shape.used_columns >> size_min(i, LAST_MASK_BIT)) & 1;
     Merge *merge = merge_create(&reading->view, wanted, error);
     free(wanted);
+    if (merge && shape.by_column)
+        merge_look_up_by(merge, shape.by_column);
     return merge;
 }
 
-void reading_give_back(Reading *reading, uint64_t used_columns, Merge *merge) {
-    IdleMerge idle = {used_columns, merge};
+void reading_give_back(Reading *reading, MergeShape shape, Merge *merge) {
+    IdleMerge idle = {shape, merge};
     if (merge && !VECTOR_APPEND(&reading->idle, idle))
         merge_free(merge);
 }

@@ -7,7 +7,16 @@
 #define ALL_COLUMNS UINT64_MAX
 
 typedef struct {
-    uint64_t used_columns;
+    uint64_t used_columns;         // a mask of the declared columns, like SQLite's colUsed
+    const ColumnFinder *by_column; // NULL where look-ups go by the key
+} MergeShape;
+
+static inline bool merge_shape_equal(MergeShape a, MergeShape b) {
+    return a.used_columns == b.used_columns && a.by_column == b.by_column;
+}
+
+typedef struct {
+    MergeShape shape;
     Merge *merge;
 } IdleMerge;
 
@@ -21,6 +30,7 @@ struct Reading {
     View view;
     size_t *positions; // of each declared column, in the view's schema
     VECTOR(IdleMerge) idle;
+    bool has_sought_by_column;
 };
 
 // Has one reference, and has read nothing yet. NULL without memory.
@@ -35,6 +45,11 @@ void reading_leave(Reading *reading);
 // Opens the view unless it is open, as view_open does with `keys`.
 MUST_USE bool reading_open(Reading *reading, const KeyList *keys, Error *error);
 
-// A merge of the declared columns in a mask like SQLite's colUsed, or NULL. Give it back after use.
-MUST_USE Merge *reading_take_merge(Reading *reading, uint64_t used_columns, Error *error);
-void reading_give_back(Reading *reading, uint64_t used_columns, Merge *merge);
+// Gives the finder for a look-up in a declared column, or NULL where a scan must do, or does
+// better.
+MUST_USE bool reading_choose_finder(Reading *reading, size_t column, const ColumnFinder **finder,
+                                    Error *error);
+
+// NULL on failure. Give it back after use.
+MUST_USE Merge *reading_take_merge(Reading *reading, MergeShape shape, Error *error);
+void reading_give_back(Reading *reading, MergeShape shape, Merge *merge);

@@ -111,11 +111,11 @@ static bool look_up(const Change *change, Reading *reading, bool without_base, P
     if (!reading_open(reading, key, error) ||
         !views_follow_transaction(&reading->view, change->writer, error))
         return false;
-    MergeCursor at = {reading_take_merge(reading, 0, error)};
+    MergeCursor at = {reading_take_merge(reading, (MergeShape){0}, error)};
     bool ok = at.merge && merge_cursor_start(&at, (MergeRequest){key, true, without_base}, error);
     for (; ok && !merge_cursor_at_end(&at); ok = merge_cursor_next(&at, error))
         note_presence(&at, presence);
-    reading_give_back(reading, 0, at.merge);
+    reading_give_back(reading, (MergeShape){0}, at.merge);
     return ok;
 }
 
@@ -153,13 +153,17 @@ static bool look_up_for_insert(const Change *change, bool without_base, Presence
     Changes *changes = change->changes;
     if (!probe_take_row(&changes->probe, change->table, changes->row, error))
         return false;
-    if (!changes->insert_reading && !(changes->insert_reading = reading_create(change->table)))
-        return fail_no_memory(error);
-    if (look_up(change, changes->insert_reading, without_base, presence, error))
-        return true;
-    reading_release(changes->insert_reading); // its files may be gone
-    changes->insert_reading = NULL;
-    return false;
+    for (bool is_fresh = !changes->insert_reading;; is_fresh = true) {
+        if (is_fresh && !(changes->insert_reading = reading_create(change->table)))
+            return fail_no_memory(error);
+        if (look_up(change, changes->insert_reading, without_base, presence, error))
+            return true;
+        reading_release(changes->insert_reading);
+        changes->insert_reading = NULL;
+        // A vacuum may have taken files of the state that an earlier row was looked up in.
+        if (is_fresh || error->kind != ERROR_ABSENT)
+            return false;
+    }
 }
 
 static bool insert_or_ignore(Change *change, Error *error) {

@@ -1,0 +1,19 @@
+// The keys of one look-up, from the arguments of xFilter or from a row to be written.
+#pragma once
+
+#include "sqlite/rows/lance/plan.h"
+
+// A zeroed one is ready. It must stay in place.
+typedef struct {
+    KeyList keys;
+    Batch candidate; // one row
+    ColumnAsKey as_key;
+} Probe;
+
+void probe_free(Probe *probe);
+
+// For a plan that is no scan. Sets `*needs_scan` where the arguments cannot be looked up.
+MUST_USE bool probe_take_arguments(Probe *probe, const LanceTable *table, const Plan *plan,
+                                   sqlite3_value **arguments, bool *needs_scan, Error *error);
+// Takes the key of a row, converted as the writer will convert it.
+MUST_USE bool probe_take_row(Probe *probe, const LanceTable *table, const Value *row, Error *error);
