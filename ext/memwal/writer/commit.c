@@ -111,15 +111,13 @@ static bool append_wave(Commit *commit, size_t *next, bool *wrote, Error *error)
 
 static bool append_all(Commit *commit, bool *wrote, Error *error) {
     Writer *writer = commit->writer;
-    if (!waves_plan(&commit->shards, &writer->pending.moves, &commit->entries, error))
-        return false;
-    for (size_t next = 0; append_wave(commit, &next, wrote, error);) {
-        if (next == commit->entries.count)
-            return true;
-        if (!writer_verify_claims(writer, commit->appended.items, commit->appended.count, error))
-            break;
-    }
-    return false;
+    const OpenShards *last_wave = &commit->appended;
+    bool ok = waves_plan(&commit->shards, &writer->pending.moves, &commit->entries, error);
+    for (size_t next = 0; ok && next < commit->entries.count;)
+        ok = (next == 0 ||
+              writer_verify_claims(writer, last_wave->items, last_wave->count, error)) &&
+             append_wave(commit, &next, wrote, error);
+    return ok;
 }
 
 static void commit_free(Commit *commit) {

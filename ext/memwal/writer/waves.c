@@ -101,7 +101,7 @@ static bool split(const Party *party, WaveEntries *entries, Error *error) {
 // Nothing waits for a shard that receives no key, so its rows stay together.
 static bool add_shard(Planner *planner, OpenShard *shard, WaveEntries *entries, Error *error) {
     size_t number = key_set_find(&planner->ids, id_of(shard));
-    if (number == KEY_ABSENT)
+    if (number >= planner->parties.count)
         return add_entry(entries, shard, 0, error);
     Party *party = &planner->parties.items[number];
     if (!party->receives || party->last_wave == 0)

@@ -44,9 +44,12 @@ static bool find_columns(RowTable *table, bool *passing, Error *error) {
            wal_schema_from_signature(signature, &table->schema, error);
 }
 
-static bool check_names_differ(const RowTable *table, size_t count, Error *error) {
-    const Field *fields = count ? table->schema->table.fields : NULL;
-    count = size_min(count, (size_t)sqlite3_limit(table->registry->db, SQLITE_LIMIT_COLUMN, -1));
+static bool check_names_differ(const RowTable *table, Error *error) {
+    if (!table->schema)
+        return true;
+    const Field *fields = table->schema->table.fields;
+    size_t count = size_min(table->schema->table.field_count,
+                            (size_t)sqlite3_limit(table->registry->db, SQLITE_LIMIT_COLUMN, -1));
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < i; j++)
             if (sqlite3_stricmp(fields[j].name, fields[i].name) == 0)
@@ -74,7 +77,7 @@ static bool declare(MemtableTable *memtable, Error *error) {
     memtable->row = ARENA_ARRAY(&table->memory, Value, count + 2);
     int code = sql && memtable->row ? sqlite3_declare_vtab(db, sql) : SQLITE_NOMEM;
     sqlite3_free(sql);
-    return code == SQLITE_OK || (check_names_differ(table, count, error) &&
+    return code == SQLITE_OK || (check_names_differ(table, error) &&
                                  sql_fail_in_call(db, code, "declare the table's columns", error));
 }
 
