@@ -1,9 +1,14 @@
 // Takes its input as a table manifest, as a tag or branch file, and as a manifest's name.
 #include "fuzz.h"
 
+#include "doctor/checks/base/manifest.h"
 #include "table/describe/coverage.h"
+#include "table/describe/details.h"
+#include "table/describe/index_details.h"
 #include "table/flags.h"
+#include "table/references.h"
 #include "table/refs.h"
+#include "util/json_reader.h"
 #include "util/message.h"
 #include "util/text.h"
 
@@ -65,6 +70,43 @@ static void measure_indices(Manifest *manifest, Arena *arena) {
     coverage_free(&coverage);
 }
 
+static void require_json(Buffer *text, Arena *arena) {
+    Error error;
+    require(!text->size || json_members_read(buffer_bytes(text), NULL, 0, arena, &error));
+    buffer_free(text);
+}
+
+static bool describe_reference(void *manifest, const Reference *reference, Error *error) {
+    Arena arena = {0};
+    Buffer text = {0};
+    IndexDescription description;
+    if (reference->kind == REFERENCE_INDEX_DIRECTORY &&
+        index_describe(manifest, reference->index, &arena, &description, error) &&
+        description.parameters)
+        index_parameters_write(description.parameters, &(JsonWriter){&text});
+    require_json(&text, &arena);
+    arena_free(&arena);
+    return true;
+}
+
+static void examine(Manifest *manifest, Arena *arena) {
+    Error error;
+    Buffer text = {0};
+    if (!transaction_details(manifest, true, &(JsonWriter){&text}, &error))
+        buffer_truncate(&text, 0);
+    require_json(&text, arena);
+    (void)!references_walk(manifest, describe_reference, manifest, &error);
+    Findings findings = {0};
+    Inventory inventory = {manifest->file.store, &findings};
+    Schema schema;
+    findings_start_pass(&findings);
+    (void)!(check_schema(&inventory, manifest, true, &schema, &error) &&
+            check_fragments(&inventory, manifest, &schema, &error) &&
+            check_row_ids(&inventory, manifest, &error) &&
+            check_indexes(&inventory, manifest, &error));
+    findings_free(&findings);
+}
+
 static void try_manifest(Bytes file, Arena *arena) {
     InputStore store = {{.run = serve, .uri = "input"}, file};
     Manifest manifest = {0};
@@ -72,8 +114,11 @@ static void try_manifest(Bytes file, Arena *arena) {
     if (manifest_open(&store.base, "tree/b/_versions/1.manifest", &manifest, &error)) {
         const Pb__MemWalDetails *details;
         uint64_t operation;
+        // Otherwise the input could name a real store, which would then be opened.
+        manifest.message->n_base_paths = 0;
         compare_fragments(&manifest, file, arena);
         measure_indices(&manifest, arena);
+        examine(&manifest, arena);
         (void)!manifest_mem_wal(&manifest, &details, &error);
         (void)!manifest_operation(&manifest, &operation, &error);
         require(!flags_check_writer(&manifest, &error) || flags_check_reader(&manifest, &error));

@@ -21,3 +21,10 @@ def seeds():
         dataset.create_branch("dev").insert(numbers(50, 1))
         dataset.tags.create("tip", ("dev", None))
         yield from files_of(Path(directory))
+    with TemporaryDirectory() as directory:
+        dataset = lance_table(directory, versions=3, enable_stable_row_ids=True)
+        dataset.create_scalar_index("id", "ZONEMAP")
+        dataset.delete("id % 3 = 0")
+        dataset.update_config({"a": "b"})
+        dataset.optimize.compact_files()
+        yield from files_of(Path(directory))
