@@ -5,7 +5,8 @@ import sys
 
 import pytest
 from support.clients import (
-    assert_queried_and_flushed,
+    assert_client_worked,
+    beside,
     client_sql,
     copy_sample,
     printed,
@@ -22,10 +23,12 @@ ENVIRONMENT = os.environ | {
     "NODE_PATH": str(BUILT / "node" / "node_modules"),
     "CLASSPATH": f"{BUILT}/java:{BUILT}/java/*",
 }
+# Without its site directory, this Python cannot import Lance.
+PYTHON_WITHOUT_LANCE = [sys.executable, "-S"]
 CLIENTS = {
-    "sqlite3": [sys.executable, SOURCES / "python" / "with_sqlite3.py"],
-    "pandas": [sys.executable, SOURCES / "python" / "with_pandas.py"],
-    "sqlalchemy": [sys.executable, SOURCES / "python" / "with_sqlalchemy.py"],
+    "sqlite3": [*PYTHON_WITHOUT_LANCE, SOURCES / "python" / "with_sqlite3.py"],
+    "pandas": [*PYTHON_WITHOUT_LANCE, SOURCES / "python" / "with_pandas.py"],
+    "sqlalchemy": [*PYTHON_WITHOUT_LANCE, SOURCES / "python" / "with_sqlalchemy.py"],
     "better-sqlite3": ["node", SOURCES / "node" / "client.cjs"],
     "jdbc": ["java", "Client"],
     "mattn": [BUILT / "go" / "mattn"],
@@ -38,14 +41,14 @@ def table(tmp_path):
 
 
 @pytest.mark.parametrize("name", CLIENTS)
-def test_driver_queries_and_flushes(name, table):
-    assert_queried_and_flushed(run(*CLIENTS[name], LIBRARY, table, env=ENVIRONMENT), table)
+def test_driver_queries_creates_writes_and_compacts(name, table):
+    assert_client_worked(run(*CLIENTS[name], LIBRARY, table, beside(table), env=ENVIRONMENT), table)
 
 
-def test_shell_queries_and_flushes(table):
+def test_shell_queries_creates_writes_and_compacts(table):
     load = f".load {quote(LIBRARY)}"
     output = run("sqlite3", "-list", "-nullvalue", "NULL", ":memory:", load, *client_sql(table))
-    assert_queried_and_flushed(output, table)
+    assert_client_worked(output, table)
 
 
 def test_modernc_reads_a_snapshot_and_runs_the_documented_panels(table, tmp_path):

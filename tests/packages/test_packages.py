@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.clients import assert_queried_and_flushed, client_sql, copy_sample, run
+from support.clients import assert_client_worked, client_sql, copy_sample, run
 from support.dashboard import examples
 from support.extension import BUILD, ROOT
 
@@ -73,7 +73,7 @@ def assert_works(*command, version=VERSION, **options):
     table = copy_sample(Path.cwd())
     first, output = run(*command, *client_sql(table), **options).split("\n", 1)
     assert first == version
-    assert_queried_and_flushed(output, table)
+    assert_client_worked(output, table)
 
 
 def assert_works_in_the_shell(library, **options):
@@ -108,6 +108,12 @@ def test_install_and_uninstall_with_destdir(tmp_path):
     assert_works_in_the_shell(f"'{stage}/opt/x/lib/lance'")
     make("uninstall", f"DESTDIR={stage}", "PREFIX=/opt/x")
     assert installed() == set()
+
+
+def test_a_copy_beside_a_script_leaves_pylance_importable():
+    shutil.copy(BUILD / "lance.so", "lance0.so")
+    assert_works_in_the_shell("./lance0")
+    run(sys.executable, "-c", "import lance; lance.dataset")
 
 
 def test_static_library(tmp_path):

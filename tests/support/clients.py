@@ -1,13 +1,16 @@
 """What every driver and package must do with the sample table, and how that is judged.
 
 A client prints its SSTables and its flags, inserts event 900001, and prints what the flush
-returns. Cells are joined with "|".
+returns. Then it creates a table beside the sample, writes two rows, and prints them and what the
+compaction returns. Cells are joined with "|".
 """
 
 import json
 import shutil
 import subprocess
 from contextlib import closing
+
+import lance
 
 from support.extension import FIXTURES, connect, quote, rows
 from support.oracle import lance_rows
@@ -21,14 +24,27 @@ CLIENT_SQL = [
     "INSERT INTO events(event_id, kind) VALUES (900001, 'click')",
     "SELECT lance_flush('events')",
 ]
+NEW_TABLE_SQL = [
+    "SELECT lance_create({table}, 'id INTEGER PRIMARY KEY, body TEXT')",
+    "CREATE VIRTUAL TABLE docs USING lance({table})",
+    "INSERT INTO docs VALUES (1, 'first'), (2, 'second')",
+    "SELECT lance_flush('docs')",
+    "SELECT id, body FROM docs ORDER BY id",
+    "SELECT lance_compact({table})",
+]
 
 
 def copy_sample(directory):
     return shutil.copytree(FIXTURES / "events.lance", directory / "events.lance")
 
 
+def beside(table):
+    return table.with_name("docs.lance")
+
+
 def client_sql(table):
-    return [statement.format(table=quote(table)) for statement in CLIENT_SQL]
+    statements = [statement.format(table=quote(table)) for statement in CLIENT_SQL]
+    return statements + [sql.format(table=quote(beside(table))) for sql in NEW_TABLE_SQL]
 
 
 def run(*command, **options):
@@ -52,9 +68,17 @@ def sample_report():
     return sstables + flags
 
 
-def assert_queried_and_flushed(output, table):
-    *report, flushed = output.splitlines()
-    assert report == sample_report()
+def assert_client_worked(output, table):
+    lines, report = output.splitlines(), sample_report()
+    assert lines[: len(report)] == report
+    assert_flushed(lines[len(report)], table)
+    assert lines[-3:-1] == ["1|first", "2|second"]
+    assert json.loads(lines[-1])["rows_written"] == 2
+    compacted = lance.dataset(beside(table)).to_table().sort_by("id")
+    assert compacted.to_pydict() == {"id": [1, 2], "body": ["first", "second"]}
+
+
+def assert_flushed(flushed, table):
     [entry] = json.loads(flushed)
     assert entry["physical_rows"] == 1
     with closing(connect()) as db:

@@ -7,7 +7,7 @@ import java.sql.Statement;
 import java.util.Objects;
 import java.util.StringJoiner;
 
-/** Usage: java Client LIBRARY TABLE */
+/** Usage: java Client LIBRARY TABLE NEW_TABLE */
 public class Client {
     public static void main(String[] arguments) throws SQLException {
         String library = arguments[0], table = arguments[1];
@@ -16,6 +16,7 @@ public class Client {
             show(db, "SELECT bit, name, supported FROM lance_feature_flags(?)", table);
             insert(db, table);
             show(db, "SELECT lance_flush(?)", "events");
+            createAndCompact(db, arguments[2]);
         }
     }
 
@@ -40,9 +41,24 @@ public class Client {
         }
     }
 
-    static void show(Connection db, String sql, String parameter) throws SQLException {
+    static void createAndCompact(Connection db, String table) throws SQLException {
+        String quoted = table.replace("'", "''");
+        try (Statement statement = db.createStatement()) {
+            String columns = "id INTEGER PRIMARY KEY, body TEXT";
+            statement.executeQuery("SELECT lance_create('" + quoted + "', '" + columns + "')").close();
+            statement.execute("CREATE VIRTUAL TABLE docs USING lance('" + quoted + "')");
+            statement.execute("INSERT INTO docs VALUES (1, 'first'), (2, 'second')");
+            statement.executeQuery("SELECT lance_flush('docs')").close();
+        }
+        show(db, "SELECT id, body FROM docs ORDER BY id");
+        show(db, "SELECT lance_compact(?)", table);
+    }
+
+    static void show(Connection db, String sql, String... parameters) throws SQLException {
         try (PreparedStatement query = db.prepareStatement(sql)) {
-            query.setString(1, parameter);
+            for (int i = 0; i < parameters.length; i++) {
+                query.setString(i + 1, parameters[i]);
+            }
             ResultSet rows = query.executeQuery();
             while (rows.next()) {
                 StringJoiner line = new StringJoiner("|");

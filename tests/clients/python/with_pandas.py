@@ -1,11 +1,11 @@
-"""Usage: with_pandas.py LIBRARY TABLE"""
+"""Usage: with_pandas.py LIBRARY TABLE NEW_TABLE"""
 
 import sqlite3
 import sys
 
 import pandas as pd
 
-library, table = sys.argv[1:]
+library, table, new_table = sys.argv[1:]
 
 db = sqlite3.connect(":memory:")
 db.enable_load_extension(True)
@@ -27,3 +27,12 @@ db.execute(f"CREATE VIRTUAL TABLE events USING lance_memtable('{quoted}')")
 frame = pd.DataFrame({"event_id": [900001], "kind": ["click"]})
 frame.to_sql("events", db, if_exists="append", index=False)
 show("SELECT lance_flush('events')")
+
+db.execute("SELECT lance_create(?, 'id INTEGER PRIMARY KEY, body TEXT')", [new_table]).fetchall()
+quoted = new_table.replace("'", "''")
+db.execute(f"CREATE VIRTUAL TABLE docs USING lance('{quoted}')")
+frame = pd.DataFrame({"id": [1, 2], "body": ["first", "second"]})
+frame.to_sql("docs", db, if_exists="append", index=False)
+db.execute("SELECT lance_flush('docs')").fetchall()
+show("SELECT id, body FROM docs ORDER BY id")
+show("SELECT lance_compact(?)", new_table)

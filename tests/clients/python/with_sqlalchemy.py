@@ -1,10 +1,10 @@
-"""Usage: with_sqlalchemy.py LIBRARY TABLE"""
+"""Usage: with_sqlalchemy.py LIBRARY TABLE NEW_TABLE"""
 
 import sys
 
 from sqlalchemy import MetaData, Table, create_engine, event, func, select
 
-library, table = sys.argv[1:]
+library, table, new_table = sys.argv[1:]
 
 engine = create_engine("sqlite://")
 
@@ -31,3 +31,14 @@ with engine.begin() as connection:
     events = Table("events", MetaData(), autoload_with=connection)
     connection.execute(events.insert(), {"event_id": 900001, "kind": "click"})
 show(select(func.lance_flush("events")))
+
+with engine.begin() as connection:
+    connection.scalar(select(func.lance_create(new_table, "id INTEGER PRIMARY KEY, body TEXT")))
+    quoted = new_table.replace("'", "''")
+    connection.exec_driver_sql(f"CREATE VIRTUAL TABLE docs USING lance('{quoted}')")
+    docs = Table("docs", MetaData(), autoload_with=connection)
+    connection.execute(docs.insert(), [{"id": 1, "body": "first"}, {"id": 2, "body": "second"}])
+with engine.connect() as connection:
+    connection.scalar(select(func.lance_flush("docs")))
+show(select(docs.c.id, docs.c.body).order_by(docs.c.id))
+show(select(func.lance_compact(new_table)))

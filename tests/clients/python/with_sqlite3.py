@@ -1,9 +1,9 @@
-"""Usage: with_sqlite3.py LIBRARY TABLE"""
+"""Usage: with_sqlite3.py LIBRARY TABLE NEW_TABLE"""
 
 import sqlite3
 import sys
 
-library, table = sys.argv[1:]
+library, table, new_table = sys.argv[1:]
 
 db = sqlite3.connect(":memory:")
 db.enable_load_extension(True)
@@ -24,3 +24,12 @@ db.execute(f"CREATE VIRTUAL TABLE events USING lance_memtable('{quoted}')")
 db.execute("INSERT INTO events(event_id, kind) VALUES (?, ?)", (900001, "click"))
 db.commit()
 show("SELECT lance_flush('events')")
+
+db.execute("SELECT lance_create(?, 'id INTEGER PRIMARY KEY, body TEXT')", [new_table]).fetchall()
+quoted = new_table.replace("'", "''")
+db.execute(f"CREATE VIRTUAL TABLE docs USING lance('{quoted}')")
+db.executemany("INSERT INTO docs VALUES (?, ?)", [(1, "first"), (2, "second")])
+db.commit()
+db.execute("SELECT lance_flush('docs')").fetchall()
+show("SELECT id, body FROM docs ORDER BY id")
+show("SELECT lance_compact(?)", new_table)
