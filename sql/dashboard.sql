@@ -79,7 +79,8 @@ SELECT uri, name,
        iif(shards_known,
            (SELECT iif(count(size_bytes) = count(*), coalesce(sum(size_bytes), 0), NULL)
             FROM lance_garbage(uri_read) WHERE on_error = 'skip' AND collectable),
-           NULL) AS collectable_bytes
+           NULL) AS collectable_bytes,
+       findings ->> 'code' AS problem_code
 FROM (
   SELECT named.uri, named.uri AS uri_read, named.name, findings.value AS findings,
          shards.value AS shards,
@@ -88,7 +89,7 @@ FROM (
   CROSS JOIN json_each((
     -- 'error' sorts before 'warning', and min() takes the message from the same row.
     SELECT json_array(json_object(
-      'severity', min(severity), 'message', message,
+      'severity', min(severity), 'code', code, 'message', message,
       'hides_shards', total(code IN ('table_unreadable', 'file_unreadable',
         'mem_wal_index_unreadable', 'shard_manifest_missing', 'shard_manifest_unreadable')) > 0,
       'hides_wal', total(code IN ('wal_gap', 'wal_entry_unreadable')) > 0))

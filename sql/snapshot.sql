@@ -98,7 +98,8 @@ CREATE TABLE IF NOT EXISTS history.overview_history (
   pending_unmeasured INTEGER,
   unflushed_rows INTEGER,
   disk_bytes INTEGER,
-  collectable_bytes INTEGER
+  collectable_bytes INTEGER,
+  problem_code TEXT
 );
 CREATE INDEX IF NOT EXISTS history.overview_by_time ON overview_history (captured_at);
 
@@ -139,7 +140,7 @@ BEGIN
 
   INSERT INTO overview_history
   SELECT new.captured_at, uri, name, status, problem, pending_sstables, pending_unmeasured,
-         unflushed_rows, disk_bytes, collectable_bytes
+         unflushed_rows, disk_bytes, collectable_bytes, problem_code
   FROM overview;
 END;
 

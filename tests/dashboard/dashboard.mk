@@ -1,7 +1,8 @@
 # `make test-dashboard`: what `make dashboard` serves, in the Chromium on PATH or in CHROMIUM.
 
 .PHONY: test-dashboard
-test-dashboard: $(LIBRARY) $(VENV)/installed build/datasette/installed build/playwright/installed
+test-dashboard: $(LIBRARY) $(VENV)/installed build/datasette/installed build/playwright/installed \
+		$(MINIO)
 	PYTHONPATH=build/playwright $(PYTEST) -n 0 tests/dashboard
 
 build/playwright/installed: tests/dashboard/requirements.txt | $(VENV)/installed

@@ -79,7 +79,7 @@ def test_the_overview_sums_up_a_table(db):
     size = sum(path.stat().st_size for path in EVENTS.rglob("*") if path.is_file())
     unflushed = scalar(db, "SELECT sum(row_count) FROM lance_wal(?) WHERE NOT flushed", EVENTS)
     [found] = rows(db, "SELECT * FROM overview")
-    assert found[:-1] == (str(EVENTS), "events", "ok", None, 6, 2, unflushed, size)
+    assert found[:8] == (str(EVENTS), "events", "ok", None, 6, 2, unflushed, size)
 
 
 def test_the_overview_foretells_what_a_vacuum_frees(db, tmp_path):
