@@ -29,7 +29,7 @@ struct Field {
     const char *refusal;      // why it is read-only, if logical_type does not show it
     const Field **by_name;    // the members of a STRUCT that can be written, by name
     Storage storage;
-    bool read_only; // it is never written, nor read from Arrow; true for TYPE_UNSUPPORTED
+    bool read_only; // it is never written; true for TYPE_UNSUPPORTED
     // A top-level BOOL that is no column of the table, so its id means nothing outside its file.
     // In Arrow it goes by name alone, and is false where a stream lacks it.
     bool is_marker;

@@ -11,11 +11,11 @@ import pytest
 from lance.lance import bfloat16_array
 from support.extension import rows
 from support.lance_files import encodings
-from support.oracle import key_field
+from support.oracle import key_field, lance_writer
 from support.probe import connect_probed, store_requests
 from support.seeded_tables import column, table_of
 from support.sql_values import assert_table
-from support.views import open_lance
+from support.views import open_lance, stored_rows
 
 POINT = pa.struct([("x", pa.int8())])
 
@@ -61,6 +61,42 @@ def test_the_value_in_sql_and_the_refusal_to_write(tmp_path, name):
     assert rows(db, "SELECT * FROM t") == [(1, value)]
     with pytest.raises(sqlite3.OperationalError, match=f"column '{name}' .* cannot be written"):
         db.execute("INSERT INTO t(id) VALUES (2)")
+
+
+# pylance's writer takes no struct without members, and JSON only in its stored form.
+@pytest.mark.parametrize("name", sorted(set(EXAMPLES) - {"empty", "json", "json_inside"}))
+def test_the_same_value_in_a_wal_and_in_an_sstable(tmp_path, name):
+    array, _, value = EXAMPLES[name]
+    schema = pa.schema([key_field("id", pa.int64()), (name, array.type)])
+    lance.write_dataset(pa.table([[1], array], schema), tmp_path).initialize_mem_wal(unsharded=True)
+    with lance_writer(tmp_path) as writer:
+        writer.put(pa.table([[2], array], schema))
+        assert stored_rows(tmp_path, "*, _source") == [(1, value, "base"), (2, value, "wal")]
+    assert stored_rows(tmp_path, "*, _source") == [(1, value, "base"), (2, value, "sstable")]
+
+
+def test_json_and_changing_dictionaries_in_a_wal(tmp_path):
+    words = pa.dictionary(pa.int8(), pa.string())
+    schema = pa.schema([key_field("id", pa.int64()), ("word", words), ("json", pa.json_())])
+    lance.write_dataset(
+        pa.table([[0], pa.nulls(1, words), json_array("1")], schema), tmp_path
+    ).initialize_mem_wal(unsharded=True)
+    stored = schema.set(
+        2, pa.field("json", pa.large_binary(), metadata={"ARROW:extension:name": "lance.json"})
+    )
+    document = bytes.fromhex("40000001 10000001 5000000a 61 80000001 20000002 5001")
+    batches = [
+        pa.record_batch([[1, 2], pa.array(["a", None], words), [document, None]], stored),
+        pa.record_batch([[3, 4], pa.array(["b", "a"], words), [None, document]], stored),
+    ]
+    with lance_writer(tmp_path) as writer:
+        writer.put(pa.Table.from_batches(batches))
+        assert stored_rows(tmp_path)[1:] == [
+            (1, "a", '{"a":[1]}'),
+            (2, None, None),
+            (3, "b", None),
+            (4, "a", '{"a":[1]}'),
+        ]
 
 
 def test_vectors_as_packed_blobs(tmp_path):
@@ -154,3 +190,16 @@ def test_an_external_blob_is_never_followed(tmp_path):
     write_blob_objects(tmp_path / "t", [uri], allow_external_blob_outside_bases=True)
     with pytest.raises(sqlite3.OperationalError, match=r'column "b": a blob is external'):
         rows(open_lance(tmp_path / "t"), "SELECT b FROM t")
+
+
+@pytest.mark.newest_lance
+def test_unflushed_blobs_are_refused_until_lance_has_flushed_them(tmp_path):
+    schema = pa.schema([key_field("id", pa.int64()), lance.blob_field("b")])
+    first, second = (pa.table([[n], lance.blob_array([b"blob %d" % n])], schema) for n in (1, 2))
+    lance.write_dataset(first, tmp_path).initialize_mem_wal(unsharded=True)
+    with lance_writer(tmp_path) as writer:
+        writer.put(second)
+        assert stored_rows(tmp_path, "id") == [(1,), (2,)]
+        with pytest.raises(sqlite3.OperationalError, match=r'column "b".*until Lance has flushed'):
+            stored_rows(tmp_path)
+    assert stored_rows(tmp_path) == [(1, b"blob 1"), (2, b"blob 2")]

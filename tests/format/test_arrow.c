@@ -76,7 +76,7 @@ static void large_buffers_are_borrowed_up_to_what_offsets_can_address(void **sta
 
 static void a_type_we_cannot_hold_is_not_written(void **state) {
     (void)state;
-    Field field = {"tags", "map"};
+    Field field = {"tags", "map", .read_only = true};
     Rope rope = {0};
     Error error;
     assert_false(arrow_write_stream(&(Schema){&field, 1}, NULL, 0, NULL, &rope, &error));

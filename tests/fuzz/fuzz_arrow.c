@@ -3,12 +3,14 @@
 #include "fuzz.h"
 
 // A field's id is its index. These fit the tables that seeds/arrow.py draws its inputs from.
-static const struct {
+typedef struct {
     char *name;
     char *logical_type;
     int32_t parent_id;
     bool required;
-} fields[] = {
+} Outline;
+
+static const Outline fields[] = {
     {"id", "int64", -1},
     {"name", "string", -1},
     {"score", "double", -1},
@@ -25,23 +27,40 @@ static const struct {
     {"_tombstone", "bool", -1, .required = true},
 };
 
-static const Schema *fixed_schema(void) {
-    static Pb__Field messages[COUNT_OF(fields)], *list[COUNT_OF(fields)];
+// These can only be decoded.
+static const Outline read_only_fields[] = {
+    {"word", "dict:string:int8:false", -1},
+    {"number", "dict:double:int32:false", -1},
+    {"json", "json", -1},
+    {"map", "map", -1},
+    {"entries", "struct", 3},
+    {"key", "string", 4},
+    {"value", "int8", 4},
+};
+
+static void build_once(const Outline *outline, size_t count, Schema *schema) {
     static Arena arena;
-    static Schema schema;
-    if (schema.field_count)
-        return &schema;
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+    if (schema->field_count)
+        return;
+    Pb__Field *messages = ARENA_ARRAY(&arena, Pb__Field, count);
+    Pb__Field **list = ARENA_ARRAY(&arena, Pb__Field *, count);
+    require(messages && list);
+    for (size_t i = 0; i < count; i++) {
         list[i] = &messages[i];
         pb__field__init(list[i]);
-        list[i]->name = fields[i].name;
-        list[i]->logical_type = fields[i].logical_type;
+        list[i]->name = outline[i].name;
+        list[i]->logical_type = outline[i].logical_type;
         list[i]->id = (int32_t)i;
-        list[i]->parent_id = fields[i].parent_id;
-        list[i]->nullable = !fields[i].required;
+        list[i]->parent_id = outline[i].parent_id;
+        list[i]->nullable = !outline[i].required;
     }
     Error error;
-    require(schema_build(list, COUNT_OF(list), NULL, 0, &arena, &schema, &error));
+    require(schema_build(list, count, NULL, 0, &arena, schema, &error));
+}
+
+static const Schema *fixed_schema(void) {
+    static Schema schema;
+    build_once(fields, COUNT_OF(fields), &schema);
     schema.fields[schema.field_count - 1].is_marker = true;
     return &schema;
 }
@@ -54,6 +73,18 @@ static void copy_column(const Column *column) {
             column_append_range(&copy, column, 0, column->length, &error));
     require(copy.null_count == column->null_count);
     column_free(&copy);
+}
+
+static void decode_read_only(ArrowReader *reader) {
+    static Schema schema;
+    Batch batch;
+    Error error;
+    build_once(read_only_fields, COUNT_OF(read_only_fields), &schema);
+    require(batch_init(&batch, &schema, &error));
+    if (arrow_decode_batch(reader, &batch, &error))
+        for (size_t i = 0; i < schema.field_count; i++)
+            copy_column(&batch.columns[i]);
+    batch_free(&batch);
 }
 
 static bool recode_batch(ArrowReader *reader, Buffer *stream) {
@@ -99,6 +130,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     size_t row_count;
     while (arrow_next_batch(reader, &found, &row_count, &error) && found) {
         Buffer stream = {0};
+        decode_read_only(reader);
         if (recode_batch(reader, &stream))
             check_stable(buffer_bytes(&stream), row_count);
         buffer_free(&stream);

@@ -1,4 +1,4 @@
-"""Each allocation of the data file reader fails in turn: an error or the right rows, and no leak."""
+"""Each allocation of the reader fails in turn: an error or the right rows, and no leak."""
 
 import random
 import sys

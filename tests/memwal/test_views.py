@@ -301,15 +301,13 @@ def test_a_tombstone_has_nulls_in_columns_that_allow_none(tmp_path):
     assert rows(open_lance(table, view="physical"), "SELECT id FROM t WHERE n IS NULL") == [(1,)]
 
 
-def test_a_column_that_we_cannot_write_is_read_once_lance_has_flushed_it(tmp_path):
+def test_a_column_that_we_cannot_write_is_read_before_and_after_a_flush(tmp_path):
     schema = pa.schema([key_field("id", pa.int64()), ("tags", pa.map_(pa.string(), pa.int8()))])
     table = create_table(tmp_path / "t.lance", schema, base=[(1, [("a", 1)])])
     db = open_lance(table)
     with lance_writer(table) as writer:
         writer.put(to_table(lance.dataset(table).schema, [(2, [("b", 2)])]))
-        assert stored_rows(table, "id") == [(1,), (2,)]
-        with refused('column "tags".*until Lance has flushed'):
-            rows(db, "SELECT * FROM t")
+        assert stored_rows(table) == [(1, '[["a",1]]'), (2, '[["b",2]]')]
     assert stored_rows(table) == [(1, '[["a",1]]'), (2, '[["b",2]]')]
     for statement in ("INSERT INTO t(id) VALUES (3)", "DELETE FROM t WHERE id = 9"):
         with refused("column 'tags'", untouched=table):

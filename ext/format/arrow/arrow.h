@@ -31,6 +31,10 @@ bool arrow_metadata(const ArrowReader *reader, const char *key, Bytes *value);
 // are all there but decodes none, so it works whatever the column types are.
 MUST_USE bool arrow_next_batch(ArrowReader *reader, bool *found, size_t *row_count, Error *error);
 
+// The first field at or under `field` that arrow_decode_batch cannot fill, or NULL. That is a blob,
+// or one of a type that we cannot read at all.
+const Field *arrow_find_undecodable(const Field *field);
+
 // Decodes the current batch, fully validated, into an empty `batch`, fitting it to that batch's
 // schema as Lance does on replay. At every level, fields are matched by `lance:field_id`, or by
 // name when the stream has no ids; a marker always by name. A field that the

@@ -1,6 +1,7 @@
 #include "format/arrow/decode.h"
 
 #include "format/arrow/arrow.h"
+#include "format/arrow/expand.h"
 #include "util/text.h"
 
 // The order of an array's buffers.
@@ -260,10 +261,23 @@ static bool decode_content(Decoder *decoder, const StoredField *stored, size_t l
     }
 }
 
+static bool is_undecodable(const Field *field) {
+    return field->type.kind == TYPE_UNSUPPORTED || field->storage == STORAGE_BLOB;
+}
+
+const Field *arrow_find_undecodable(const Field *field) {
+    const Field *found = is_undecodable(field) ? field : NULL;
+    for (size_t i = 0; !found && i < field->child_count; i++)
+        found = arrow_find_undecodable(&field->children[i]);
+    return found;
+}
+
 static bool check_type(const StoredField *stored, const Field *field, Error *error) {
-    if (field->read_only)
+    if (is_undecodable(field))
         return fail(error, "its type %s is unsupported", field->logical_type);
-    if (arrow_type_equals(&stored->type, &field->type))
+    if (arrow_type_equals(&stored->type, &field->type) &&
+        stored->type.map == (field->storage == STORAGE_MAP) &&
+        stored->type.dictionary == (field->storage == STORAGE_DICTIONARY))
         return true;
     char name[96];
     arrow_type_describe(&stored->type, name, sizeof name);
@@ -272,8 +286,12 @@ static bool check_type(const StoredField *stored, const Field *field, Error *err
 
 static bool decode_column(Decoder *decoder, const StoredField *stored, size_t length,
                           Column *column, Error *error) {
+    if (column->field->storage == STORAGE_JSON)
+        return decode_json(decoder, decode_column, stored, length, column, error);
     if (!check_type(stored, column->field, error))
         return false;
+    if (stored->type.dictionary)
+        return decode_dictionary(decoder, decode_column, stored, length, column, error);
     ArrowNode node = stored_batch_node(decoder->source, stored->node);
     if (node.length != length)
         return fail(error, "it has %zu values instead of %zu", (size_t)node.length, length);
@@ -303,4 +321,5 @@ bool decoder_decode(Decoder *decoder, StoredSchema *schema, const StoredBatch *s
 
 void decoder_free(Decoder *decoder) {
     decompressor_free(&decoder->decompressor);
+    VECTOR_FREE(&decoder->dictionaries);
 }

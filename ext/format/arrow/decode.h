@@ -3,11 +3,20 @@
 
 #include "columnar/column.h"
 #include "format/arrow/stored_batch.h"
+#include "util/vector.h"
+
+// Items of a dictionary, which come in a message of their own before the batches that use them.
+typedef struct {
+    int64_t id;
+    bool is_delta; // they follow the earlier items, and do not replace them
+    StoredBatch items;
+} StoredDictionary;
 
 // Serves one stream or file. A zeroed one is ready.
 typedef struct {
     Decompressor decompressor;
-    size_t filled_bytes; // spent so far on fields that were not stored
+    size_t filled_bytes; // spent so far on fields that were not stored, and on dictionaries
+    VECTOR(StoredDictionary) dictionaries; // in the order of the stream
     const StoredBatch *source;
     bool suspect_nulls; // a field that is not nullable has nulls, which a null parent may excuse
 } Decoder;

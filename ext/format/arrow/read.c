@@ -155,12 +155,24 @@ bool arrow_metadata(const ArrowReader *reader, const char *key, Bytes *value) {
     return false;
 }
 
+// It is decoded only if a batch needs it, so one that is damaged harms only its own column.
+static bool keep_dictionary(ArrowReader *reader, const Message *message, Error *error) {
+    StoredDictionary dictionary = {flat_integer(message->header, DICTIONARY_ID, 8, 0),
+                                   flat_integer(message->header, DICTIONARY_IS_DELTA, 1, false)};
+    if (!stored_batch_read(flat_table(message->header, DICTIONARY_BATCH), message->body,
+                           &dictionary.items, error))
+        dictionary.items = (StoredBatch){0};
+    return VECTOR_APPEND(&reader->decoder.dictionaries, dictionary) || fail_no_memory(error);
+}
+
 static bool next_in_stream(ArrowReader *reader, Message *message, Error *error) {
-    do {
-        if (!read_message(reader, message, error))
+    while (read_message(reader, message, error)) {
+        if (!message->found || message->header_kind != HEADER_DICTIONARY_BATCH)
+            return true;
+        if (!keep_dictionary(reader, message, error))
             return false;
-    } while (message->found && message->header_kind == HEADER_DICTIONARY_BATCH);
-    return true;
+    }
+    return false;
 }
 
 // Blocks must ascend, or a small file could list one large batch again and again.

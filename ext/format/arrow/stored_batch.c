@@ -93,11 +93,12 @@ static bool take_variadic_buffers(BufferWalk *walk) {
 static bool locate(BufferWalk *walk, StoredField *fields, size_t count, Error *error) {
     for (size_t i = 0; i < count; i++) {
         StoredField *field = &fields[i];
-        if (!field->type.name)
+        bool indices = field->type.dictionary; // a validity buffer and theirs
+        if (!field->type.name && !indices)
             return fail(error, "a stored field has an unknown Arrow type");
         field->first_buffer = walk->next_buffer;
-        if (!take_buffers(walk, field->type.buffer_count) ||
-            (field->type.variadic && !take_variadic_buffers(walk)))
+        if (!take_buffers(walk, indices ? 2 : field->type.buffer_count) ||
+            (field->type.variadic && !indices && !take_variadic_buffers(walk)))
             return fail_to_fit(error);
         if (!locate(walk, field->children, field->child_count, error))
             return false;

@@ -8,6 +8,7 @@
 
 enum {
     TAG_UNION = 14,
+    TAG_MAP = 17,
     TAG_RUN_END_ENCODED = 22,
     DATE_IN_DAYS = 0,
     DATE_IN_MILLISECONDS = 1,
@@ -39,7 +40,7 @@ static const struct {
     [TAG_UNION] = {"union", 1},
     [15] = {"fixed_size_binary", 2, TYPE_FIXED_BINARY},
     [16] = {"fixed_size_list", 1, TYPE_FIXED_LIST},
-    [17] = {"map", 2},
+    [TAG_MAP] = {"map", 2, TYPE_LIST},
     [18] = {"duration", 2, TYPE_DURATION},
     [19] = {"large_binary", 3, TYPE_BINARY, .large = true},
     [20] = {"large_string", 3, TYPE_STRING, .large = true},
@@ -113,22 +114,35 @@ static void read_parameters(FlatTable table, ArrowType *stored) {
     }
 }
 
-ArrowType arrow_type_read(FlatTable field, int64_t version) {
-    if (flat_table(field, FIELD_DICTIONARY).at)
-        return (ArrowType){.name = "dictionary", .buffer_count = 2, .dictionary = true};
+static ArrowType read_plain_type(FlatTable field, int64_t version) {
     size_t tag = (uint8_t)flat_integer(field, FIELD_TYPE_TAG, 1, 0);
     if (tag >= COUNT_OF(tags))
         return (ArrowType){0};
     ArrowType stored = {.type = {.kind = tags[tag].kind, .large = tags[tag].large},
                         .name = tags[tag].name,
                         .buffer_count = tags[tag].buffer_count,
-                        .variadic = tags[tag].variadic};
+                        .variadic = tags[tag].variadic,
+                        .map = tag == TAG_MAP};
     FlatTable table = flat_table(field, FIELD_TYPE);
     read_parameters(table, &stored);
     if (tag == TAG_UNION && flat_integer(table, 0, 2, 0) == UNION_DENSE)
         stored.buffer_count++; // offsets
     if ((tag == TAG_UNION || tag == TAG_RUN_END_ENCODED) && version < ARROW_VERSION_5)
         stored.buffer_count++; // validity
+    return stored;
+}
+
+ArrowType arrow_type_read(FlatTable field, int64_t version) {
+    ArrowType stored = read_plain_type(field, version), index = {{TYPE_INT, sizeof(int32_t)}};
+    FlatTable encoding = flat_table(field, FIELD_DICTIONARY);
+    if (!encoding.at)
+        return stored;
+    FlatTable index_type = flat_table(encoding, ENCODING_INDEX_TYPE);
+    if (index_type.at)
+        read_parameters(index_type, &index);
+    stored.dictionary = true;
+    stored.dictionary_id = flat_integer(encoding, ENCODING_ID, 8, 0);
+    stored.index_type = index.type;
     return stored;
 }
 
@@ -148,6 +162,10 @@ bool arrow_type_equals(const ArrowType *stored, const Type *type) {
 void arrow_type_describe(const ArrowType *stored, char *text, size_t capacity) {
     static const char *const units[] = {"s", "ms", "us", "ns"};
     const Type *type = &stored->type;
+    if (stored->dictionary || stored->map) {
+        snprintf(text, capacity, "%s", stored->dictionary ? "dictionary" : "map");
+        return;
+    }
     const char *name = stored->name ? stored->name : "an unknown type", *unit = units[type->unit];
     Bytes zone =
         stored->zone.size && text_is_utf8(stored->zone) ? stored->zone : bytes_of_text("-");

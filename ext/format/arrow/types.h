@@ -11,7 +11,10 @@ typedef struct {
     const char *name; // NULL for a type newer than this code, whose buffers we cannot count
     uint32_t buffer_count;
     bool variadic;   // each batch says how many more buffers there are
+    bool map;        // a LIST of pairs
     bool dictionary; // a batch holds only indices, and nothing for the field's children
+    int64_t dictionary_id;
+    Type index_type; // the members above describe the dictionary's items
 } ArrowType;
 
 ArrowType arrow_type_read(FlatTable field, int64_t version);

@@ -58,6 +58,17 @@ enum {
 };
 
 enum {
+    ENCODING_ID,
+    ENCODING_INDEX_TYPE,
+};
+
+enum {
+    DICTIONARY_ID,
+    DICTIONARY_BATCH,
+    DICTIONARY_IS_DELTA,
+};
+
+enum {
     COMPRESSION_CODEC,
     COMPRESSION_METHOD,
 };

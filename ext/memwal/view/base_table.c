@@ -1,6 +1,7 @@
 // Derives the sharding, the schema of WAL entries and the finder of keys from a snapshot.
 #include "memwal/view/base_table.h"
 
+#include "format/arrow/arrow.h"
 #include <strings.h>
 
 bool schema_has_usable_key(const Schema *schema) {
@@ -60,7 +61,7 @@ static bool list_wal_fields(const Schema *schema, Pb__Manifest *list, Arena *are
     for (size_t i = 0, column = 0; list->fields && i < schema->message_count; i++) {
         Pb__Field *field = schema->messages[i];
         if (field->parent_id == -1) {
-            replaced = field_find_unsupported(&schema->fields[column++]) != NULL;
+            replaced = arrow_find_undecodable(&schema->fields[column++]) != NULL;
             if (replaced)
                 field = stand_in(schema, &last_id, arena);
             else if (!strcasecmp(field->name, SHARD_ID_COLUMN) ||
@@ -82,7 +83,7 @@ static bool derive_wal_schema(BaseTable *base, Error *error) {
     list.n_schema_metadata = base->snapshot->schema.metadata_count;
     Arena memory = {0};
     bool ok = (list_wal_fields(&base->snapshot->schema, &list, &memory) || fail_no_memory(error)) &&
-              wal_schema_create(&list, &base->wal_schema, error);
+              wal_schema_create_for_reading(&list, &base->wal_schema, error);
     arena_free(&memory);
     return ok || fail_in_manifest(error, &base->snapshot->manifest);
 }

@@ -1,6 +1,7 @@
 // Opens the parts of a view one after another, and decides which of their rows stand.
 #include "memwal/view/merge.h"
 
+#include "format/arrow/arrow.h"
 #include "table/rows/table_rows.h"
 
 enum {
@@ -241,7 +242,7 @@ static bool hide_replaced(Merge *merge, const Batch *batch, uint8_t *hidden, Err
 static bool check_log_columns(const Merge *merge, Error *error) {
     for (size_t i = 0; merge->part.kind == PART_WAL && i < merge->schema->field_count; i++) {
         const Field *field = &merge->schema->fields[i];
-        if (merge->wanted_with_key[i] && field_find_unsupported(field))
+        if (merge->wanted_with_key[i] && arrow_find_undecodable(field))
             return fail(error,
                         "%s: column \"%s\" (%s) cannot be read from the WAL of shard %s until "
                         "Lance has flushed it",

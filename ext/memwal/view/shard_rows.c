@@ -133,6 +133,7 @@ static bool move_to_log(ShardCache *cache, const Schema *stored, Error *error) {
 static bool load_wal(ShardRows *rows, ShardCache *cache, const BaseTable *base, Shard shard,
                      Error *error) {
     const Schema *stored = &base->wal_schema->stored;
+    cache->tail.only_read = true;
     if (!wal_tail_read(&cache->tail, base->snapshot->store, shard, stored, error) ||
         !move_to_log(cache, stored, error)) {
         forget_wal(cache);

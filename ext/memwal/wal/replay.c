@@ -68,7 +68,7 @@ static bool add_entry(const Replay *replay, Bytes bytes, MemTable *table, Error 
     if (is_flushed(replay, table, bytes))
         return true;
     bool readable = wal_entry_read(bytes, WAL_VALUES, replay->schema, table, &entry, error);
-    if (entry.is_tied_to_blobs)
+    if (entry.is_tied_to_blobs && !replay->only_read)
         return fail(error, "the entry is tied to blob files (mem_wal_target_generation), so only "
                            "Lance can flush it");
     if (!readable)

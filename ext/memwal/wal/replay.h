@@ -11,6 +11,7 @@ typedef struct {
     const Schema *schema;   // entries are fitted to it
     uint64_t highest_epoch; // an entry from a later writer is ERROR_FENCED
     uint64_t generation;    // the next one to be flushed
+    bool only_read; // the rows are never flushed, so an entry that is tied to blob files will do
 } Replay;
 
 // Adds the entries up to position `last`. After a failure the MemTable is empty.

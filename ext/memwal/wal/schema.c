@@ -6,11 +6,11 @@
 #include <stdlib.h>
 #include <strings.h>
 
-static bool check_columns(const Schema *table, Error *error) {
+static bool check_columns(const Schema *table, bool for_writing, Error *error) {
     if (table->field_count == 0)
         return fail(error, "the table has no columns");
     for (const Field *field = table->fields; field < table->fields + table->field_count; field++) {
-        const Field *odd = field_find_unsupported(field);
+        const Field *odd = for_writing ? field_find_unsupported(field) : NULL;
         if (odd)
             return fail(error, "column '%s' has an unsupported type, which cannot be written: %s",
                         field->name, odd->refusal ? odd->refusal : odd->logical_type);
@@ -92,7 +92,7 @@ static bool build_signature(WalSchema *schema, Error *error) {
     return buffer_check(&schema->signature, error);
 }
 
-bool wal_schema_from_signature(Bytes signature, WalSchema **created, Error *error) {
+static bool build(Bytes signature, bool for_writing, WalSchema **created, Error *error) {
     WalSchema *schema = calloc(1, sizeof *schema);
     *created = NULL;
     if (!schema)
@@ -102,7 +102,7 @@ bool wal_schema_from_signature(Bytes signature, WalSchema **created, Error *erro
     if (manifest &&
         schema_build(manifest->fields, manifest->n_fields, manifest->schema_metadata,
                      manifest->n_schema_metadata, &schema->memory, &schema->table, error) &&
-        check_columns(&schema->table, error) && build_stored(schema, error) &&
+        check_columns(&schema->table, for_writing, error) && build_stored(schema, error) &&
         build_signature(schema, error)) {
         *created = schema;
         return true;
@@ -111,7 +111,12 @@ bool wal_schema_from_signature(Bytes signature, WalSchema **created, Error *erro
     return false;
 }
 
-bool wal_schema_create(const Pb__Manifest *manifest, WalSchema **schema, Error *error) {
+bool wal_schema_from_signature(Bytes signature, WalSchema **schema, Error *error) {
+    return build(signature, true, schema, error);
+}
+
+static bool create(const Pb__Manifest *manifest, bool for_writing, WalSchema **schema,
+                   Error *error) {
     Pb__Manifest part = PB__MANIFEST__INIT;
     part.n_fields = manifest->n_fields;
     part.fields = manifest->fields;
@@ -119,10 +124,18 @@ bool wal_schema_create(const Pb__Manifest *manifest, WalSchema **schema, Error *
     part.schema_metadata = manifest->schema_metadata;
     Buffer encoded = {0};
     message_encode(&part.base, &encoded);
-    bool ok = buffer_check(&encoded, error) &&
-              wal_schema_from_signature(buffer_bytes(&encoded), schema, error);
+    bool ok =
+        buffer_check(&encoded, error) && build(buffer_bytes(&encoded), for_writing, schema, error);
     buffer_free(&encoded);
     return ok;
+}
+
+bool wal_schema_create(const Pb__Manifest *manifest, WalSchema **schema, Error *error) {
+    return create(manifest, true, schema, error);
+}
+
+bool wal_schema_create_for_reading(const Pb__Manifest *manifest, WalSchema **schema, Error *error) {
+    return create(manifest, false, schema, error);
 }
 
 void wal_schema_free(WalSchema *schema) {

@@ -18,8 +18,11 @@ typedef struct {
     Arena memory;
 } WalSchema;
 
-// Keeps no pointer into the manifest. Refuses a column that we cannot hold.
+// Keeps no pointer into the manifest. Refuses a column that we cannot write.
 MUST_USE bool wal_schema_create(const Pb__Manifest *manifest, WalSchema **schema, Error *error);
+// The same with any columns. See arrow_find_undecodable for those that no entry can then fill.
+MUST_USE bool wal_schema_create_for_reading(const Pb__Manifest *manifest, WalSchema **schema,
+                                            Error *error);
 MUST_USE bool wal_schema_from_signature(Bytes signature, WalSchema **schema, Error *error);
 void wal_schema_free(WalSchema *schema);
 

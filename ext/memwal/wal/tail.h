@@ -9,6 +9,7 @@ typedef struct {
     ShardManifest manifest; // its `message` is NULL if there is no such shard
     uint64_t end;           // the WAL's last position, or the manifest's cursor if that is higher
     MemTable rows;          // the entries above the cursor; the owner may reset it or move it out
+    bool only_read;         // set by an owner that never flushes them
 
     Arena memory;
     size_t listed; // entries in the last listing of the WAL

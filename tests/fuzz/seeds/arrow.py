@@ -36,3 +36,17 @@ def seeds():
             yield encode(*batches, **encoding)
     for array in foreign_arrays():
         yield encode(pa.record_batch({"dropped": array, "id": [1, 2, 3]}))
+    words = [
+        pa.DictionaryArray.from_arrays(pa.array([0, None, n - 1], "int8"), ["a", None, "bc"][:n])
+        for n in (2, 3)
+    ]
+    yield encode(
+        *(pa.record_batch({"word": array}) for array in words), emit_dictionary_deltas=True
+    )
+    document = bytes.fromhex("40000001 10000001 5000000a 61 80000001 20000002 5001")
+    read_only = {
+        "number": pa.array([1.5, None, 1.5]).dictionary_encode(),
+        "json": pa.array([document, None, document], pa.large_binary()),
+        "map": pa.array([[("k", 1)], None, []], pa.map_(pa.string(), pa.int8())),
+    }
+    yield from (encode(pa.record_batch({name: array})) for name, array in read_only.items())

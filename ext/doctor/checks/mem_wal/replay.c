@@ -37,8 +37,7 @@ bool replay_check_entry(ReplayCheck *check, Bytes bytes, WalEntry *entry, Code *
     *code = CODE_WAL_NEEDS_LANCE;
     check->needs_lance = column || entry->is_tied_to_blobs;
     if (column)
-        return fail(error,
-                    "only Lance can read or flush the unflushed values of column \"%s\" (%s)",
+        return fail(error, "only Lance can flush the unflushed values of column \"%s\" (%s)",
                     column->name, column->logical_type);
     return !entry->is_tied_to_blobs ||
            fail(error, "the entry is tied to blob files, so only Lance can flush it");

@@ -1,8 +1,8 @@
 // Turns JSONB into text, and follows the descriptions of blobs to their bytes.
 #include "format/lance_file/read/values/conversion.h"
 
+#include "format/jsonb.h"
 #include "format/lance_file/read/values/append.h"
-#include "format/lance_file/read/values/jsonb.h"
 
 enum {
     KIND_IN_FILE,

@@ -1,6 +1,6 @@
 // Turns stored JSON into text. A container is a header, an entry for each element with its kind and
 // size, and then the elements. All numbers are big-endian.
-#include "format/lance_file/read/values/jsonb.h"
+#include "format/jsonb.h"
 
 #include "columnar/value/number.h"
 #include "util/json_writer.h"
