@@ -1,6 +1,8 @@
 """lance_verify: damage inside files, which only decoding them shows."""
 
 import datetime
+import os
+import random
 import shutil
 import sqlite3
 import subprocess
@@ -279,3 +281,47 @@ def test_more_keys_than_fit_in_memory(scratch):
     command = ["sh", "-c", "ulimit -d 200000; exec sqlite3 -batch -list"]
     result = subprocess.run(command, input=script, capture_output=True, text=True)
     assert result.stdout + result.stderr == "key_in_two_shards\n"
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("AGREEMENT_SEEDS", "2"))))
+def test_no_size_that_lance_records_is_called_wrong(scratch, seed):
+    pick = random.Random(seed)
+    values = {
+        pa.bool_(): True,
+        pa.int16(): 7,
+        pa.string(): "text",
+        pa.large_binary(): b"bytes",
+        pa.decimal128(9, 2): 1,
+        pa.list_(pa.float32(), 9): [1.0] * 9,
+        pa.list_(pa.string()): ["a", None],
+        pa.struct([("s", pa.string()), ("n", pa.int8())]): {"s": "x"},
+    }
+    types = pick.sample(list(values), 3)
+    key = key_field("id", pick.choice([pa.int32(), pa.string()]))
+    schema = pa.schema([key, *((f"c{i}", type) for i, type in enumerate(types))])
+    table = create_table(scratch / "t.lance", schema)
+
+    def keys(count):
+        return pa.array(pick.choices(range(500), k=count)).cast(key.type)
+
+    for _ in range(3):
+        with lance_writer(table) as writer:
+            for _ in range(pick.randint(1, 5)):
+                count, nulls = pick.choice([2, 9, 70]), pick.choice([0, 0.3])
+                columns = [
+                    pa.array(
+                        [None if pick.random() < nulls else values[t] for _ in range(count)], t
+                    )
+                    for t in types
+                ]
+                writer.put(
+                    pa.table([keys(count), *columns], schema=schema).slice(pick.randrange(2))
+                )
+                if pick.random() < 0.3:
+                    writer.delete(pa.table([keys(2)], schema=pa.schema([key])))
+    assert verify(table) == []
+    add_to_size(table, "primary_key_bytes", 1, entry=0)
+    assert blamed(table) == [("sstable_size_wrong", sstable_path(table, 1))]
+    add_to_size(table, "primary_key_bytes", -1, entry=0)
+    shutil.rmtree(wal_path(table, UNSHARDED, 1).parent)
+    assert {problem["code"] for problem in verify(table)} <= {"wal_gap"}
