@@ -1,3 +1,4 @@
+// Names the feature flags, and refuses the versions that this build must not read or write.
 #include "table/flags.h"
 
 #include <inttypes.h>
