@@ -4,8 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
+import lance
 import pytest
-from support.extension import ROOT, connect, records, rows, scalar, shell
+from support.extension import ROOT, connect, quote, records, rows, scalar, shell
 from support.oracle import lance_flush, lance_rows
 from support.released import ROWS, TABLES, UNFLUSHED, answers, surface
 from support.releases import OLDEST, RUNNING
@@ -122,6 +123,17 @@ def test_lance_replays_the_released_entries_and_ours_after_them(table):
     assert lance_rows(table) == [*ROWS, (8, "today", 8), (9, "today", 9)]
 
 
+@pytest.mark.parametrize("table", READABLE)
+def test_what_the_release_stored_is_read_compacted_and_vacuumed(db, table):
+    db.execute(f"CREATE VIRTUAL TABLE t USING lance({quote(table)})")
+    assert rows(db, "SELECT * FROM t ORDER BY id") == ROWS
+    flush(db, "all")
+    rows(db, "SELECT lance_compact(?)", table)
+    rows(db, "SELECT lance_vacuum(?, 'older_than=0s')", table)
+    base = lance.dataset(table).to_table().sort_by("id").to_pylist()
+    assert [tuple(row.values()) for row in base] == ROWS
+
+
 def test_a_confined_host_answers_as_before_and_gains_nothing(monkeypatch):
     monkeypatch.setenv("LANCE_SQLITE_ROOTS", str(Path.cwd()))
     db = connect("ops.db")
@@ -130,6 +142,10 @@ def test_a_confined_host_answers_as_before_and_gains_nothing(monkeypatch):
         rows(db, "SELECT * FROM lance_versions(?)", RELEASED / TABLES[0])
     for statement in [
         "SELECT lance_create('new.lance', 'id INTEGER')",
+        "SELECT lance_compact('lance13.lance')",
+        "SELECT lance_vacuum('lance13.lance', 'older_than=0s')",
+        "SELECT * FROM lance_rows('lance13.lance')",
+        "CREATE VIRTUAL TABLE temp.t USING lance('lance13.lance')",
     ]:
         with refused("LANCE_SQLITE_ALLOW", Path.cwd()):
             rows(db, statement)
