@@ -1,13 +1,16 @@
 """What our own processes do in a race. None of them imports Lance."""
 
+import functools
 import json
 import os
+import random
 import sqlite3
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from support.extension import connect, quote, scalar
+from support.extension import quote, scalar
+from support.probe import connect_probed, store_requests
 from support.race.journal import PRESENT
 
 COLUMNS = "id INTEGER PRIMARY KEY, value INTEGER, body TEXT"
@@ -17,8 +20,25 @@ def body_of(key):
     return f"row {key} " * (key % 5)
 
 
+def stalling(role):
+    """Makes a role pause now and then between two store requests, where others can overtake it."""
+
+    @functools.wraps(role)
+    def with_stalls(context):
+        choose = random.Random(context.choose.random())
+
+        def stall(request):
+            if request.starts_batch and choose.random() < 0.005:
+                time.sleep(choose.uniform(0, 0.4))
+
+        with store_requests(stall):
+            yield from role(context)
+
+    return with_stalls
+
+
 def open_rows(uri):
-    db = connect()
+    db = connect_probed()
     db.execute(f"CREATE VIRTUAL TABLE t USING lance({quote(uri)})")
     return db
 
@@ -63,6 +83,7 @@ def commit(db, journal, changes):
         raise
 
 
+@stalling
 def writer(context):
     db, choose = open_rows(context.uri), context.choose
     while True:
@@ -83,6 +104,7 @@ def writer(context):
             )
 
 
+@stalling
 def reader(context):
     db, choose = open_rows(context.uri), context.choose
     while True:
@@ -97,8 +119,9 @@ def maintain(db, function, *arguments):
     )
 
 
+@stalling
 def compactor(context):
-    db, choose = connect(), context.choose
+    db, choose = connect_probed(), context.choose
     while True:
         # Both rest together at times, so that a backlog grows and Lance's upserts get through.
         time.sleep(max(0, 0.5 - time.monotonic() % 1.5))
@@ -117,8 +140,9 @@ def age_old_manifests(table):
                 os.utime(path, (time.time() - 2 * 86400,) * 2)
 
 
+@stalling
 def vacuum(context):
-    db, choose = connect(), context.choose
+    db, choose = connect_probed(), context.choose
     while True:
         if context.prunes:
             age_old_manifests(Path(context.uri))
