@@ -123,6 +123,42 @@ size_t key_set_find(const KeySet *set, Bytes key) {
     return slot ? number_in(slot) : KEY_ABSENT;
 }
 
+// Each loop starts to fetch what the next one reads: a slot, then a member's end, then its bytes.
+void key_set_find_each(const KeySet *set, const Bytes *keys, size_t count, size_t *numbers) {
+    uint64_t tags[KEY_SET_AT_ONCE];
+    size_t candidates[KEY_SET_AT_ONCE], likely[KEY_SET_AT_ONCE], candidate_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = KEY_ABSENT;
+        uint64_t tag = tags[candidate_count] = tag_of(set, keys[i]);
+        candidates[candidate_count] = i;
+        candidate_count += set->slots && key_filter_may_have(&set->filter, (uint32_t)(tag >> 32));
+    }
+    for (size_t i = 0; i < candidate_count; i++)
+        __builtin_prefetch(&set->slots[home_of(tags[i], set->slot_count)]);
+    for (size_t i = 0; i < candidate_count; i++) {
+        size_t at = home_of(tags[i], set->slot_count);
+        while (set->slots[at] && (set->slots[at] & TAG_MASK) != tags[i])
+            at = (at + 1) & (set->slot_count - 1);
+        likely[i] = set->slots[at] ? number_in(set->slots[at]) : 0;
+        __builtin_prefetch(&set->ends.items[likely[i]]);
+    }
+    for (size_t i = 0; i < candidate_count; i++)
+        __builtin_prefetch(key_set_member(set, likely[i]).data);
+    for (size_t i = 0; i < candidate_count; i++) {
+        uint64_t slot = *probe(set, keys[candidates[i]], tags[i]);
+        numbers[candidates[i]] = slot ? number_in(slot) : KEY_ABSENT;
+    }
+}
+
+bool key_set_expect(KeySet *set, const Bytes *keys, size_t count, Error *error) {
+    while (key_set_count(set) + count > set->slot_count / 2)
+        if (!grow(set, error))
+            return false;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&set->slots[home_of(tag_of(set, keys[i]), set->slot_count)], 1);
+    return true;
+}
+
 size_t key_set_memory(const KeySet *set) {
     return set->bytes.capacity + set->ends.capacity * sizeof *set->ends.items +
            set->slot_count * sizeof *set->slots;

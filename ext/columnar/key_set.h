@@ -7,6 +7,7 @@
 #include "util/vector.h"
 
 #define KEY_ABSENT SIZE_MAX
+#define KEY_SET_AT_ONCE ((size_t)128) // the most keys for a function that takes several
 
 typedef struct {
     Buffer bytes;        // the members, one after another
@@ -27,6 +28,11 @@ MUST_USE bool key_set_add(KeySet *set, Bytes key, size_t *number, Error *error);
 
 // The key's number, or KEY_ABSENT.
 size_t key_set_find(const KeySet *set, Bytes key);
+
+// The same for several keys, and much faster in a large set.
+void key_set_find_each(const KeySet *set, const Bytes *keys, size_t count, size_t *numbers);
+// Makes room for these keys and starts to fetch their slots, so that adding them does not wait.
+MUST_USE bool key_set_expect(KeySet *set, const Bytes *keys, size_t count, Error *error);
 
 static inline bool key_set_contains(const KeySet *set, Bytes key) {
     return key_set_find(set, key) != KEY_ABSENT;

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from support.extension import BUILD, FIXTURES, LIBRARY, connect, quote, reference_table, rows
 from support.oracle import create_table, key_field, lance_flush, lance_ids
-from support.upkeep import compact
+from support.upkeep import compact, flushed, with_fragments
 from support.vacuuming import DAY, flush_generations, let_time_pass
 from support.writing import flush, insert_ids, open_memtable, simple_row
 
@@ -20,7 +20,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the hosts repla
 HOST_BUILD = Path(os.environ.get("HOST_BUILD", BUILD))
 MODULES = "SELECT name FROM pragma_module_list WHERE name LIKE 'lance%' ORDER BY name"
 READ_TABLES = [
-    name for (name,) in rows(connect(), MODULES) if name not in ("lance", "lance_memtable")
+    name
+    for (name,) in rows(connect(), MODULES)
+    if name not in ("lance", "lance_help", "lance_memtable")
 ]
 RICH = pa.schema(
     [
@@ -221,3 +223,36 @@ def test_the_library_exports_its_entry_point_alone_and_links_no_sqlite_or_curl()
     needed = [line for line in output("readelf", "--dynamic").splitlines() if "NEEDED" in line]
     assert any("libprotobuf-c" in line for line in needed)
     assert not [line for line in needed if "sqlite" in line or "curl" in line]
+
+
+@pytest.fixture
+def one_thread(monkeypatch):
+    """The host's allocator counts without a lock."""
+    monkeypatch.setenv("LANCE_SQLITE_THREADS", "1")
+
+
+def test_every_allocation_failure_in_creating_a_table(scratch, one_thread):
+    (scratch / "empty").mkdir()
+    make = "SELECT lance_create('t.lance', 'a TEXT, \"b\" INT[], PRIMARY KEY (a)', 'buckets=2')"
+    count = "SELECT count(*) FROM lance_schema('t.lance') WHERE on_error = 'skip'"
+    expected, after_failure = walk(scratch, "", make, count, scratch / "empty")
+    assert expected == ["3"] and after_failure <= {("0",), ("3",)}
+
+
+def test_every_allocation_failure_in_setting_a_key(scratch, one_thread):
+    schema = pa.schema([pa.field("id", pa.int64(), nullable=False)])
+    lance.write_dataset(pa.table([[1, 2]], schema), scratch / "template.lance")
+    enable = "SELECT lance_enable_mem_wal('t.lance', 'key=id')"
+    count = "SELECT count(*) FROM lance_rows('t.lance')"
+    expected, after_failure = walk(scratch, "", enable, count, scratch / "template.lance")
+    assert {tuple(expected)} == after_failure == {("2",)}
+
+
+def test_every_allocation_failure_in_a_compaction(scratch, one_thread):
+    template = scratch / "template.lance"
+    with_fragments(template, range(3), enable_stable_row_ids=True, maintained_indexes=[])
+    for id in (1, 2):
+        flushed(template, (id, "new", 10), shard=f"{id:08}-0000-4000-8000-000000000000")
+    total = "SELECT sum(row ->> 'score') FROM lance_rows('t.lance')"
+    expected, after_failure = walk(scratch, "", "SELECT lance_compact('t.lance')", total, template)
+    assert {tuple(expected)} == after_failure == {("20.0",)}

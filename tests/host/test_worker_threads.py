@@ -64,13 +64,7 @@ def test_the_files_are_the_same_however_many_threads_start(tmp_path, monkeypatch
         assert attempts > 0 and files == alone
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the host reads /proc")
-def test_no_threads_remain_so_a_fork_may_follow(tmp_path):
-    table = make_table(tmp_path / "t.lance")
-    steps = [f"{insert_many(label)} SELECT lance_flush('t');" for label in "xy"]
-    steps[0] = f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)});" + steps[0]
-    scan = f"SELECT count(row) FROM lance_rows({quote(table)});"
-    steps.append(f"{scan} SELECT lance_compact({quote(table)}); {scan}")
+def run_forking(*steps):
     done = subprocess.run(
         [HOST_BUILD / "host" / "forking", HOST_BUILD / "lance", *steps],
         # ThreadSanitizer counts its own thread, and would refuse the child any more.
@@ -79,4 +73,23 @@ def test_no_threads_remain_so_a_fork_may_follow(tmp_path):
         text=True,
     )
     assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the host reads /proc")
+def test_no_threads_remain_so_a_fork_may_follow(tmp_path):
+    table = make_table(tmp_path / "t.lance")
+    steps = [f"{insert_many(label)} SELECT lance_flush('t');" for label in "xy"]
+    steps[0] = f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)});" + steps[0]
+    scan = f"SELECT count(row) FROM lance_rows({quote(table)});"
+    steps.append(f"{scan} SELECT lance_compact({quote(table)}); {scan}")
+    run_forking(*steps)
     assert lance.dataset(table).count_rows() == 2 + 2 * ROWS
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the host reads /proc")
+def test_the_threads_of_a_compaction_end_with_it(tmp_path):
+    table = make_table(tmp_path / "t.lance")
+    flushes = "".join(f"{insert_many(label)} SELECT lance_flush('t');" for label in "xyz")
+    step = f"{flushes} SELECT lance_compact({quote(table)}, 'max_bytes=8MiB');"
+    run_forking(f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)}); {step}", step)
+    assert lance.dataset(table).count_rows() == 2 + 3 * ROWS

@@ -5,8 +5,7 @@ import json
 import lance
 import pytest
 from support import manifests
-from support.extension import connect, rows
-from support.oracle import SIMPLE, create_table, to_table
+from support.oracle import SIMPLE, to_table
 from support.shard_files import has_dir_id, mem_wal_dir
 from support.upkeep import (
     base_rows,
@@ -158,10 +157,9 @@ def test_no_other_catalog_is_supported(table):
 
 
 def test_the_legacy_data_format_is_refused(tmp_path):
-    table = create_table(tmp_path / "t.lance")
-    flushed(table, new_row(1))
+    table = tmp_path / "t.lance"
+    lance.write_dataset(SIMPLE.empty_table(), table)
     with manifests.edit_manifest(table) as manifest:
-        manifest.set(15, [(1, "lance"), (2, "0.1")])
+        manifest.set(15)
     with refused("unsupported storage version 0.1", untouched=table):
-        compact(table)
-    assert rows(connect(), "SELECT max(version) FROM lance_versions(?)", table) == [(2,)]
+        enable(table)

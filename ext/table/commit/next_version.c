@@ -73,9 +73,19 @@ static bool check_flags(const Manifest *base, Error *error) {
     return false;
 }
 
+// The legacy format is refused even where no rows are written. Lance's commits repair what its
+// early releases got wrong in such tables, but not once the manifest names another writer.
+bool next_version_data_format(const Manifest *base, DataFileVersion *version, Error *error) {
+    const Pb__DataFormat *format = base->message->data_format;
+    return data_file_version_parse(format ? format->version : "0.1", version, error) ||
+           fail_within(error, "%s", base->file.store->uri);
+}
+
 bool next_version_check(Manifest *base, Error *error) {
-    return check_flags(base, error) && flags_check_writer(base, error) &&
-           manifest_check_version(base, error) && copy_fields(base, 0, NULL, error) &&
+    DataFileVersion version;
+    return check_flags(base, error) && next_version_data_format(base, &version, error) &&
+           flags_check_writer(base, error) && manifest_check_version(base, error) &&
+           copy_fields(base, 0, NULL, error) &&
            (base->message->version < INT64_MAX ||
             fail(error, "%s: no version number is left", base->file.store->uri));
 }

@@ -2,6 +2,7 @@
 // two cannot disagree: a Lance writer that lost a race to us goes by the transaction.
 #pragma once
 
+#include "format/lance_file/write/data_file.h"
 #include "table/manifest.h"
 #include "transaction.pb-c.h"
 
@@ -15,8 +16,12 @@ typedef struct {
     Pb__Index *first_index;
 } Change;
 
-// Refuses a version with flags or fields that a commit of ours might not keep right.
+// Refuses a version with flags, fields or a data format that a commit of ours might not keep right.
 MUST_USE bool next_version_check(Manifest *base, Error *error);
+
+// The format of new data files.
+MUST_USE bool next_version_data_format(const Manifest *base, DataFileVersion *version,
+                                       Error *error);
 
 // The first id that no fragment has ever had.
 MUST_USE bool next_fragment_id(Manifest *base, uint64_t *id, Error *error);

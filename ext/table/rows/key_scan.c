@@ -2,6 +2,7 @@
 #include "table/rows/key_scan.h"
 
 #include "columnar/key.h"
+#include "columnar/key_block.h"
 #include "table/rows/fragment_rows.h"
 
 #include <stdlib.h>
@@ -13,17 +14,30 @@ bool *key_columns_wanted(const Schema *schema) {
     return wanted;
 }
 
-bool batch_scan_keys(const SourceBatch *rows, KeyVisitor visitor, Error *error) {
-    Buffer scratch = {0};
-    bool ok = true;
-    for (KeyedRow row = {.batch = rows->batch}; ok && row.row < row.batch->row_count; row.row++) {
-        if ((rows->hidden && bitmap_get(rows->hidden, row.row)) || key_is_null(row.batch, row.row))
+static bool scan_block(const SourceBatch *rows, const KeyBlock *block, KeyVisitor visitor,
+                       Error *error) {
+    size_t members[KEY_SET_AT_ONCE] = {0};
+    if (visitor.among)
+        key_set_find_each(visitor.among, block->keys, block->count, members);
+    for (size_t i = 0, row = block->first; i < block->count; i++, row++) {
+        if (members[i] == KEY_ABSENT || (rows->hidden && bitmap_get(rows->hidden, row)) ||
+            (block->has_null && key_is_null(rows->batch, row)))
             continue;
-        row.number = source_row_number(rows, row.row);
-        ok = key_of_row(row.batch, row.row, &scratch, &row.key, error) &&
-             visitor.visit(visitor.context, &row, error);
+        KeyedRow keyed = {block->keys[i], rows->batch, row, source_row_number(rows, row),
+                          members[i]};
+        if (!visitor.visit(visitor.context, &keyed, error))
+            return false;
     }
-    buffer_free(&scratch);
+    return true;
+}
+
+bool batch_scan_keys(const SourceBatch *rows, KeyVisitor visitor, Error *error) {
+    KeyBlock block = {0};
+    bool ok;
+    do
+        ok = key_block_next(&block, rows->batch, error) && scan_block(rows, &block, visitor, error);
+    while (ok && block.count);
+    key_block_free(&block);
     return ok;
 }
 

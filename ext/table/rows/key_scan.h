@@ -1,6 +1,7 @@
 // Goes through the primary keys of rows, reading no other column.
 #pragma once
 
+#include "columnar/key_set.h"
 #include "columnar/row_source.h"
 #include "table/fragments.h"
 
@@ -9,11 +10,13 @@ typedef struct {
     const Batch *batch;
     size_t row;      // in the batch
     uint64_t number; // in the source; for a fragment, the address
+    size_t member;   // its number in the visitor's set
 } KeyedRow;
 
 typedef struct {
     bool (*visit)(void *context, const KeyedRow *row, Error *error);
     void *context;
+    const KeySet *among; // if given, only its members are visited
 } KeyVisitor;
 
 // A flag for each top-level field, set for those of the key. The caller frees it. NULL without

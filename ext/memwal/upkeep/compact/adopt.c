@@ -13,7 +13,7 @@ typedef struct {
     OpenSstable sstable;
     Schema stored;
     const Pb__DataFile *file;
-    uint64_t rows, kept_rows;
+    uint64_t rows;
     Error flaw; // why the file cannot be adopted, which matters only if one of its rows wins
 } Adoption;
 
@@ -132,21 +132,7 @@ static void look_for_nulls(Adoption *adoption, const Batch *batch, const bool *w
     }
 }
 
-static bool merge_rows(Adoption *adoption, const SourceBatch *rows, Winners *winners,
-                       Error *error) {
-    for (size_t row = 0; row < rows->batch->row_count; row++, winners->place_count++) {
-        bool kept;
-        if (!winners_judge_row(winners, adoption->listed, rows, row, &kept, error))
-            return false;
-        if (!kept && !VECTOR_APPEND(&winners->masked, winners->place_count))
-            return fail_no_memory(error);
-        adoption->kept_rows += kept;
-    }
-    adoption->rows += rows->batch->row_count;
-    return true;
-}
-
-static bool merge_keys(Adoption *adoption, Winners *winners, Error *error) {
+static bool judge_rows(Adoption *adoption, Winners *winners, Error *error) {
     const Schema *table = adoption->table;
     bool *wanted = ARENA_ARRAY(&adoption->sstable.manifest.memory, bool, table->field_count);
     if (!wanted)
@@ -159,7 +145,8 @@ static bool merge_keys(Adoption *adoption, Winners *winners, Error *error) {
     while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch) {
         look_for_nulls(adoption, rows.batch, wanted);
         ok = interrupt_check(adoption->store->interrupt, error) &&
-             merge_rows(adoption, &rows, winners, error);
+             winners_mask(winners, adoption->listed, &rows, error);
+        adoption->rows += rows.batch->row_count;
     }
     row_source_close(source);
     return ok;
@@ -184,9 +171,9 @@ static bool copy_file(Adoption *adoption, Pb__DataFile *described, NewFiles *fil
 static bool adopt(Adoption *adoption, DataFileVersion version, Winners *winners, NewFiles *files,
                   Error *error) {
     size_t masked_before = winners->masked.count;
-    if (!find_file(adoption, error) || !merge_keys(adoption, winners, error))
+    if (!find_file(adoption, error) || !judge_rows(adoption, winners, error))
         return false;
-    if (!adoption->kept_rows) {
+    if (winners->masked.count - masked_before == adoption->rows) {
         winners->place_count -= adoption->rows;
         winners->masked.count = masked_before;
         return true;

@@ -11,7 +11,7 @@
 #include <inttypes.h>
 
 enum {
-    BYTES_PER_KEY = 56, // beside its own: in the set of keys, and for its row's place and lineage
+    BYTES_PER_KEY = 80, // beside its own: in the set of keys, and for its row's place and lineage
     NAME_BASED_UUID = 5
 };
 

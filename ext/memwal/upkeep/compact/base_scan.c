@@ -38,11 +38,9 @@ typedef struct {
 // The base table can hold a key more than once, and each of those rows goes.
 static bool visit_key(void *context, const KeyedRow *row, Error *error) {
     FragmentJob *job = context;
-    size_t number = key_set_find(&job->winners->keys, row->key);
-    return number == KEY_ABSENT ||
-           (VECTOR_APPEND(&job->removed, (uint32_t)row->number) &&
+    return (VECTOR_APPEND(&job->removed, (uint32_t)row->number) &&
             (!job->stable_row_ids ||
-             VECTOR_APPEND(&job->change->places, job->winners->places.items[number]))) ||
+             VECTOR_APPEND(&job->change->places, job->winners->places.items[row->member]))) ||
            fail_no_memory(error);
 }
 
@@ -87,7 +85,8 @@ static bool run_job(void *context, size_t index, Error *error) {
     manifest.file.store = crew_reader(group->crew, index, error);
     if (!manifest.file.store ||
         !fragment_scan_keys(&manifest, job->fragment, &group->snapshot->schema,
-                            (KeyVisitor){visit_key, job}, &job->physical_rows, error))
+                            (KeyVisitor){visit_key, job, &job->winners->keys}, &job->physical_rows,
+                            error))
         return false;
     job->change->removed_rows = job->removed.count;
     if (!job->removed.count)

@@ -46,10 +46,7 @@ static bool visit_taken(void *context, const KeyedRow *row, Error *error) {
 static bool visit_left(void *context, const KeyedRow *row, Error *error) {
     (void)error;
     Overlap *overlap = context;
-    size_t number = key_set_find(&overlap->keys, row->key);
-    if (number == KEY_ABSENT)
-        return true;
-    Sightings *sightings = &overlap->sightings.items[number];
+    Sightings *sightings = &overlap->sightings.items[row->member];
     const ListedShard *shard = overlap->reading->shard;
     sightings->preferred_too_soon |= sightings->first->shard->is_preferred && !shard->is_preferred;
     note(sightings, shard);
@@ -58,22 +55,21 @@ static bool visit_left(void *context, const KeyedRow *row, Error *error) {
 
 static bool visit_culprit(void *context, const KeyedRow *row, Error *error) {
     Overlap *overlap = context;
-    if (!overlap->culprit_text.size && key_set_find(&overlap->keys, row->key) == overlap->culprit) {
+    if (!overlap->culprit_text.size && row->member == overlap->culprit) {
         buffer_append_text(&overlap->culprit_text, "the key ");
         key_describe(row->batch, row->row, &overlap->culprit_text);
     }
     return buffer_check(&overlap->culprit_text, error);
 }
 
-static bool scan(Overlap *overlap, const SstableList *sstables,
-                 bool (*visit)(void *context, const KeyedRow *row, Error *error), Error *error) {
+static bool scan(Overlap *overlap, const SstableList *sstables, KeyVisitor visitor, Error *error) {
     bool *wanted = key_columns_wanted(overlap->schema);
     SstableQueue queue = {overlap->crew, overlap->schema, wanted, sstables,
                           .ahead_bytes = overlap->ahead_bytes};
     SourceBatch rows;
     bool ok = wanted || fail_no_memory(error);
     while (ok && (ok = sstable_queue_next(&queue, &rows, &overlap->reading, error)) && rows.batch)
-        ok = batch_scan_keys(&rows, (KeyVisitor){visit, overlap}, error);
+        ok = batch_scan_keys(&rows, visitor, error);
     sstable_queue_free(&queue);
     free(wanted);
     return ok;
@@ -82,7 +78,8 @@ static bool scan(Overlap *overlap, const SstableList *sstables,
 static bool refuse(Overlap *overlap, const CompactRequest *request, Error *error) {
     Sightings *sightings = &overlap->sightings.items[overlap->culprit];
     SstableList holder = {&sightings->first, 1, 1};
-    if (request->show_values && !scan(overlap, &holder, visit_culprit, error))
+    if (request->show_values &&
+        !scan(overlap, &holder, (KeyVisitor){visit_culprit, overlap, &overlap->keys}, error))
         return false;
     const char *key = overlap->culprit_text.size ? buffer_text(&overlap->culprit_text) : "a key";
     return fail(error, "%s: %s lies in two shards, %s and %s, which have no order between them. %s",
@@ -107,8 +104,8 @@ bool overlap_check(Crew *crew, const Schema *schema, const PassPlan *plan,
     if (!schema->key_count || !plan->taken.count || !has_two_shards(plan))
         return true;
     Overlap overlap = {crew, schema, request->max_bytes / 2};
-    bool ok = scan(&overlap, &plan->taken, visit_taken, error) &&
-              scan(&overlap, &plan->left, visit_left, error);
+    bool ok = scan(&overlap, &plan->taken, (KeyVisitor){visit_taken, &overlap}, error) &&
+              scan(&overlap, &plan->left, (KeyVisitor){visit_left, &overlap, &overlap.keys}, error);
     for (; ok && overlap.culprit < overlap.sightings.count; overlap.culprit++) {
         const Sightings *sightings = &overlap.sightings.items[overlap.culprit];
         if (sightings->other && (!sightings->in_preferred || sightings->preferred_too_soon))

@@ -4,6 +4,7 @@
 
 #include "columnar/key.h"
 #include "memwal/upkeep/compact/adopt.h"
+#include "table/commit/next_version.h"
 #include "table/flags.h"
 #include "util/parallel.h"
 
@@ -16,6 +17,10 @@ typedef struct {
     Crew *crew;
     size_t file_bytes;
     SstableQueue queue;
+    const ListedSstable *from;
+    SourceBatch rows;
+    RowRange rest;    // of `rows`, yet to be merged
+    size_t row_bytes; // their average
     bool is_merged;
     Batch filling, full;
 } Pipeline;
@@ -28,24 +33,65 @@ static size_t batch_bytes(const Column *columns, size_t count) {
     return bytes;
 }
 
-static bool fill(Pipeline *pipeline, Error *error) {
-    Batch *batch = &pipeline->filling;
-    while (!pipeline->is_merged && batch->row_count < FILE_ROWS &&
-           batch_bytes(batch->columns, batch->schema->field_count) < pipeline->file_bytes) {
-        SourceBatch rows;
-        const ListedSstable *from;
-        if (!sstable_queue_next(&pipeline->queue, &rows, &from, error) ||
-            (rows.batch &&
-             !winners_take_batch(&pipeline->pass->winners, from, &rows, batch, error)))
-            return false;
-        pipeline->is_merged = !rows.batch;
-    }
+static bool read_next_batch(Pipeline *pipeline, Error *error) {
+    if (!sstable_queue_next(&pipeline->queue, &pipeline->rows, &pipeline->from, error))
+        return false;
+    const Batch *batch = pipeline->rows.batch;
+    pipeline->is_merged = !batch;
+    pipeline->rest = (RowRange){0, batch ? batch->row_count : 0};
+    if (pipeline->rest.count)
+        pipeline->row_bytes =
+            batch_bytes(batch->columns, batch->schema->field_count) / batch->row_count + 1;
     return true;
+}
+
+// Takes as many rows at a time as will probably fit the file.
+static bool fill(Pipeline *pipeline, Error *error) {
+    Batch *file = &pipeline->filling;
+    for (RowRange *rest = &pipeline->rest;;) {
+        if (!rest->count && !read_next_batch(pipeline, error))
+            return false;
+        size_t bytes = batch_bytes(file->columns, file->schema->field_count);
+        if (pipeline->is_merged || bytes >= pipeline->file_bytes || file->row_count == FILE_ROWS)
+            return true;
+        size_t room = size_min((pipeline->file_bytes - bytes) / pipeline->row_bytes + 1,
+                               FILE_ROWS - file->row_count);
+        RowRange taken = {rest->first, size_min(rest->count, room)};
+        if (!winners_take(&pipeline->pass->winners, pipeline->from, &pipeline->rows, taken, file,
+                          error))
+            return false;
+        *rest = (RowRange){rest->first + taken.count, rest->count - taken.count};
+    }
 }
 
 static bool write_full(Pipeline *pipeline, Error *error) {
     return new_files_write_rows(&pipeline->pass->files, pipeline->crew->writer, &pipeline->full,
                                 pipeline->pass->version, error);
+}
+
+// Lance never syncs. If a power cut took the shard manifest that lists a generation and left our
+// mark, the shard's writer would give that number to new rows, and the mark would hide them.
+static bool sync_shard_manifests(const PassPlan *plan, Store *store, Error *error) {
+    size_t count = store->traits.needs_sync ? plan->marks.count : 0;
+    StoreRequest *syncs = calloc(count + 1, sizeof *syncs);
+    ShardKey *keys = calloc(count + 1, sizeof *keys);
+    bool ok = (syncs && keys) || fail_no_memory(error);
+    for (size_t i = 0; ok && i < count; i++) {
+        const ListedShard *shard = plan->marks.items[i].shard;
+        keys[i] = shard_manifest_key(shard->shard, shard->manifest_version);
+        syncs[i] = (StoreRequest){.operation = STORE_SYNC, .key = keys[i].text};
+    }
+    if (ok)
+        store_run(store, syncs, count);
+    // A vacuum removes a manifest only once a later one has stood for a day.
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = syncs[i].error.kind == ERROR_NONE || syncs[i].error.kind == ERROR_ABSENT;
+        if (!ok)
+            *error = syncs[i].error;
+    }
+    free(syncs);
+    free(keys);
+    return ok;
 }
 
 static bool fill_or_write(void *pipeline, size_t task, Error *error) {
@@ -56,13 +102,14 @@ static bool scan_or_write(void *context, size_t task, Error *error) {
     Pipeline *pipeline = context;
     Pass *pass = pipeline->pass;
     return task == 0 ? base_scan(&pass->base, pipeline->crew, pass->origin, &pass->winners, error)
-                     : write_full(pipeline, error);
+                     : write_full(pipeline, error) &&
+                           sync_shard_manifests(&pass->plan, pipeline->crew->writer, error);
 }
 
-static bool beside_writing(Pipeline *pipeline, bool (*task)(void *, size_t, Error *),
-                           Error *error) {
-    return parallel_run(&(ParallelWork){task, pipeline, pipeline->full.row_count ? 2 : 1,
-                                        .waits = true, .interrupt = pipeline->crew->interrupt},
+static bool side_by_side(Pipeline *pipeline, bool (*task)(void *, size_t, Error *), size_t count,
+                         Error *error) {
+    return parallel_run(&(ParallelWork){task, pipeline, count, .waits = true,
+                                        .interrupt = pipeline->crew->interrupt},
                         error);
 }
 
@@ -72,14 +119,14 @@ static bool run_pipeline(Pipeline *pipeline, Error *error) {
         !batch_init(&pipeline->full, schema, error))
         return false;
     while (!pipeline->is_merged) {
-        if (!beside_writing(pipeline, fill_or_write, error))
+        if (!side_by_side(pipeline, fill_or_write, pipeline->full.row_count ? 2 : 1, error))
             return false;
         Batch written = pipeline->full;
         pipeline->full = pipeline->filling;
         pipeline->filling = written;
         batch_truncate(&pipeline->filling, 0);
     }
-    return beside_writing(pipeline, scan_or_write, error);
+    return side_by_side(pipeline, scan_or_write, 2, error);
 }
 
 static bool adopt_all(Pass *pass, Crew *crew, Error *error) {
@@ -90,15 +137,15 @@ static bool adopt_all(Pass *pass, Crew *crew, Error *error) {
                            taken->items[schema->key_count ? taken->count - 1 - i : i],
                            &pass->winners, &pass->files, error))
             return false;
-    return base_scan(&pass->base, crew, pass->origin, &pass->winners, error);
+    return base_scan(&pass->base, crew, pass->origin, &pass->winners, error) &&
+           sync_shard_manifests(&pass->plan, crew->table, error);
 }
 
 bool pass_check_schema(Pass *pass, Error *error) {
     const Schema *schema = &pass->origin->schema;
-    const Pb__DataFormat *format = pass->origin->manifest.message->data_format;
-    return (adopt_check_schema(schema, error) && key_check_flushable(schema, error) &&
-            data_file_version_parse(format ? format->version : "0.1", &pass->version, error)) ||
-           fail_within(error, "%s", pass->origin->store->uri);
+    return next_version_data_format(&pass->origin->manifest, &pass->version, error) &&
+           ((adopt_check_schema(schema, error) && key_check_flushable(schema, error)) ||
+            fail_within(error, "%s", pass->origin->store->uri));
 }
 
 static int compare_places(const void *left, const void *right) {
@@ -108,10 +155,10 @@ static int compare_places(const void *left, const void *right) {
 
 bool pass_run(Pass *pass, Crew *crew, uint64_t max_bytes, Error *error) {
     const Schema *schema = &pass->origin->schema;
-    // Two files are in memory at a time, and one of them a second time in its encoded form.
+    // Two files are in memory at a time, and one also in its encoded form: half of the bound.
     Pipeline pipeline = {
-        pass, crew,
-        .file_bytes = size_min(size_max(max_bytes / 4, SMALLEST_FILE_BOUND), LARGEST_FILE_BOUND),
+        pass, crew, .row_bytes = 1,
+        .file_bytes = size_min(size_max(max_bytes / 6, SMALLEST_FILE_BOUND), LARGEST_FILE_BOUND),
         // Without a key no row replaces another, so the rows keep their order.
         .queue = {crew, schema, NULL, &pass->plan.taken, schema->key_count > 0, max_bytes / 8}};
     pass->is_done = schema_find_unwritable(schema) ? adopt_all(pass, crew, error)

@@ -5,6 +5,8 @@
 #include "util/parallel.h"
 
 #define OPENING_BYTES (32 * KIB) // opening even the smallest costs as much as decoding this
+// Where requests do not wait, fresh memory costs more than reading further ahead would save.
+#define NEAR_AHEAD_BYTES (4 * MIB)
 
 static const ListedSstable *sstable_at(const SstableQueue *queue, size_t place) {
     return queue->sstables->items[queue->backwards ? queue->sstables->count - 1 - place : place];
@@ -23,18 +25,20 @@ static bool open_one(void *context, size_t index, Error *error) {
 
 static bool open_ahead(SstableQueue *queue, Error *error) {
     size_t most = size_min(CREW_READERS, queue->sstables->count - queue->current);
+    bool waits = !queue->crew->table->traits.cheap_requests;
+    uint64_t room = waits ? queue->ahead_bytes : size_min(queue->ahead_bytes, NEAR_AHEAD_BYTES);
     uint64_t bytes = 0;
     queue->first = queue->current;
     for (queue->count = 0; queue->count < most; queue->count++) {
         uint64_t own = size_min(sstable_at(queue, queue->first + queue->count)->bytes, GIB);
-        if (queue->count && bytes + own > queue->ahead_bytes)
+        if (queue->count && bytes + own > room)
             break;
         bytes += own;
     }
-    return parallel_run(
-        &(ParallelWork){open_one, queue, queue->count, bytes + queue->count * OPENING_BYTES,
-                        !queue->crew->table->traits.cheap_requests, queue->crew->interrupt},
-        error);
+    return parallel_run(&(ParallelWork){open_one, queue, queue->count,
+                                        bytes + queue->count * OPENING_BYTES, waits,
+                                        queue->crew->interrupt},
+                        error);
 }
 
 bool sstable_queue_next(SstableQueue *queue, SourceBatch *rows, const ListedSstable **from,

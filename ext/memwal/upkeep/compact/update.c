@@ -164,24 +164,6 @@ static bool add_field_ids(Builder *builder, Error *error) {
     return true;
 }
 
-// Lance never syncs. If a power cut took the shard manifest that lists a generation and left our
-// mark, the shard's writer would give that number to new rows, and the mark would hide them.
-static bool sync_shard_manifests(Builder *builder, Error *error) {
-    const PassPlan *plan = &builder->pass->plan;
-    Store *store = builder->base->store;
-    if (!store->traits.needs_sync)
-        return true;
-    for (size_t i = 0; i < plan->marks.count; i++) {
-        const ListedShard *shard = plan->marks.items[i].shard;
-        ShardKey key = shard_manifest_key(shard->shard, shard->manifest_version);
-        StoreRequest sync = {.operation = STORE_SYNC, .key = key.text};
-        // A vacuum removes a manifest only after it has made a later one durable.
-        if (!store_run_all(store, &sync, 1, error) && error->kind != ERROR_ABSENT)
-            return false;
-    }
-    return true;
-}
-
 bool update_commit(const Pass *pass, Snapshot *base, CompactResult *done, bool *is_latest,
                    Error *error) {
     Builder builder = {
@@ -190,7 +172,7 @@ bool update_commit(const Pass *pass, Snapshot *base, CompactResult *done, bool *
     *done = (CompactResult){snapshot_version(base) + 1, 1, pass->plan.taken.count};
     bool ok = add_base_changes(&builder, error) && assign_lineages(&builder, error) &&
               add_new_fragments(&builder, error) && add_marks(&builder, error) &&
-              add_field_ids(&builder, error) && sync_shard_manifests(&builder, error) &&
+              add_field_ids(&builder, error) &&
               commit(base->store, &builder.change, is_latest, error);
     new_files_free(&builder.masks);
     arena_free(&builder.memory);

@@ -19,16 +19,14 @@ typedef struct {
 
     const ListedSstable *reading;
     size_t first_of_shard, first_of_sstable; // numbers of keys
-    Buffer scratch;
 } Winners;
 
-// Decides on one row. SSTables come newest first, and the rows of each in their order. A row that
-// is `kept` has the place `place_count`, which the caller then raises.
-MUST_USE bool winners_judge_row(Winners *winners, const ListedSstable *from,
-                                const SourceBatch *rows, size_t row, bool *kept, Error *error);
-
-// Appends the rows of a batch that win to `out`.
-MUST_USE bool winners_take_batch(Winners *winners, const ListedSstable *from,
-                                 const SourceBatch *rows, Batch *out, Error *error);
+// Appends those rows of a range that win to `out`, and gives them the next places. SSTables come
+// newest first, and the rows of each in their order.
+MUST_USE bool winners_take(Winners *winners, const ListedSstable *from, const SourceBatch *rows,
+                           RowRange range, Batch *out, Error *error);
+// The same for a whole batch, where every row gets a place, and those that lose are masked.
+MUST_USE bool winners_mask(Winners *winners, const ListedSstable *from, const SourceBatch *rows,
+                           Error *error);
 
 void winners_free(Winners *winners);
