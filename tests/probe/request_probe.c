@@ -8,8 +8,8 @@
 typedef struct {
     StoreOperation operation;
     const char *key;
-    uint64_t offset, length, limit;
-    bool from_end, recursive, first_page_only, unsynced;
+    uint64_t offset, length, limit, page_entries;
+    bool from_end, recursive, first_page_only, unsynced, binary_names, makes_root, directory;
     const uint8_t *content;
     size_t content_size, repeats;
 } Question;
@@ -55,6 +55,10 @@ void probe_requests(const char *uri, const Question *questions, size_t count, An
                                      .first_page_only = asked->first_page_only,
                                      .content = &contents[i],
                                      .unsynced = asked->unsynced,
+                                     .page_entries = asked->page_entries,
+                                     .binary_names = asked->binary_names,
+                                     .makes_root = asked->makes_root,
+                                     .directory = asked->directory,
                                      .error = error};
     }
     if (opened)

@@ -1,5 +1,6 @@
-"""The virtual tables and the writer on S3, with Lance in the same bucket."""
+"""The virtual tables and the writer on every object store, with Lance in the same bucket."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,17 +9,16 @@ from contextlib import suppress
 
 import lance
 import pytest
-from support.extension import FIXTURES, ROOT, connect, records, rows, scalar
+from support.extension import FIXTURES, LIBRARY, ROOT, connect, records, rows, scalar
 from support.oracle import UNSHARDED, create_table, lance_flush, lance_ids, lance_writer, to_table
 from support.shard_files import mem_wal_dir, read_manifest
-from support.storage.minio import SECRET_KEY
-from support.storage.paths import copy_tree
+from support.storage.paths import copy_tree, file_names
 from support.storage.proxy import DROP, complaint, lose_reply
 from support.storage.requests import done, sizes
 from support.storage.server import BUCKET
 from support.writing import flush, insert_ids, open_memtable, refused, unflushed_ids
 
-pytestmark = pytest.mark.buckets("s3")
+pytestmark = pytest.mark.buckets
 
 FUNCTIONS = ["sstables", "shards", "wal", "feature_flags", "versions", "tags", "branches"]
 FUNCTIONS += ["schema", "fragments", "indexes", "config", "files", "check"]
@@ -122,9 +122,9 @@ def test_a_commit_of_unknown_outcome_leaves_no_gap_or_duplicate(db, table, proxy
     uploads = []
 
     def rule(request):
-        if not request.path.endswith(".arrow"):
+        if not request.key.endswith(".arrow"):
             return None
-        if request.method != "PUT":
+        if not request.uploads:
             return complaint(403, "AccessDenied") if uploads else None
         if lands == "before" and not uploads:
             request.forward()
@@ -140,7 +140,7 @@ def test_a_commit_of_unknown_outcome_leaves_no_gap_or_duplicate(db, table, proxy
     proxy.rule = lambda request: None
     insert_ids(writer, 3)
     if lands == "after the next commit":
-        assert uploads[0].forward().status == 412
+        assert uploads[0].forward().status in (409, 412)
     expected = [1, 2, 3] if lands == "before" else [1, 3]
     assert unflushed_ids(writer) == expected
     assert [entry["physical_rows"] for entry in flush(writer)] == [len(expected)]
@@ -150,13 +150,13 @@ def test_a_commit_of_unknown_outcome_leaves_no_gap_or_duplicate(db, table, proxy
     assert lance_ids(table) == expected
 
 
-@pytest.mark.parametrize("fault", [lose_reply, DROP, complaint(409, "ConditionalRequestConflict")])
+@pytest.mark.parametrize("fault", [lose_reply, DROP, complaint(503, "SlowDown")])
 def test_a_fault_in_each_upload_leaves_no_duplicate_gap_or_fence(db, table, proxy, fault):
     seen = set()
 
     def once_for_each_object(request):
-        if request.method == "PUT" and request.path not in seen:
-            seen.add(request.path)
+        if request.uploads and request.key not in seen:
+            seen.add(request.key)
             return fault(request) if callable(fault) else fault
 
     proxy.rule = once_for_each_object
@@ -173,11 +173,11 @@ def test_a_fault_in_each_upload_leaves_no_duplicate_gap_or_fence(db, table, prox
 def test_a_store_that_ignores_the_condition_is_refused_before_a_claim(db, table, proxy):
     def answer_as_if_unconditional(request):
         reply = request.forward()
-        reply.status = 200 if reply.status == 412 else reply.status
+        reply.status = 200 if reply.status in (409, 412) else reply.status
         return reply
 
     proxy.rule = answer_as_if_unconditional
-    with refused("ignores If-None-Match"):
+    with refused("the store ignores (If-None-Match|ifGenerationMatch)"):
         insert_ids(open_memtable(table), 1)
     assert sizes(done(mem_wal_dir(table), "list", "", recursive=True)) == {".if-none-match": 0}
     assert rows(db, "SELECT * FROM lance_shards(?)", table) == []
@@ -186,20 +186,16 @@ def test_a_store_that_ignores_the_condition_is_refused_before_a_claim(db, table,
 def test_a_writer_does_not_follow_a_change_of_endpoint(emulator, table, proxy, env):
     writer = open_memtable(table)
     insert_ids(writer, 1)
-    env["AWS_ENDPOINT_URL"] = emulator.endpoint
+    env.update(emulator.point_at(emulator.endpoint))
     with refused("endpoint has changed"):
         insert_ids(writer, 2)
 
 
-@pytest.mark.parametrize("waiting_for", ["a reply", "a retry", "credential_process"])
-def test_an_interrupt_ends_the_wait(db, proxy, env, place, tmp_path, waiting_for):
-    env.update(LANCE_SQLITE_S3_TIMEOUT="3600", AWS_MAX_ATTEMPTS="100")
+@pytest.mark.parametrize("waiting_for", ["a reply", "a retry"])
+def test_an_interrupt_ends_the_wait(db, proxy, env, place, waiting_for):
+    env.update(LANCE_SQLITE_STORE_TIMEOUT="3600", OBJECT_STORE_CLIENT_MAX_RETRIES="99")
     busy = complaint(503, "SlowDown", retry_after="5")
     proxy.rule = proxy.stall if waiting_for == "a reply" else lambda request: busy
-    if waiting_for == "credential_process":
-        (tmp_path / "config").write_text("[default]\ncredential_process = exec sleep 1000\n")
-        env.update(AWS_CONFIG_FILE=str(tmp_path / "config"))
-        env.update(AWS_ACCESS_KEY_ID="", AWS_SECRET_ACCESS_KEY="")
     threading.Timer(0.3, db.interrupt).start()
     with refused("interrupted"):
         rows(db, "SELECT * FROM lance_sstables(?) WHERE on_error = 'skip'", place)
@@ -211,7 +207,7 @@ def test_a_database_file_holds_no_secret_and_opens_without_the_network(table, pr
     db = open_memtable(table, connect(path))
     db.execute(f"CREATE VIRTUAL TABLE s USING lance_sstables('{table}')")
     db.close()
-    assert SECRET_KEY.encode() not in path.read_bytes()
+    assert table.server.secret.encode() not in path.read_bytes()
     proxy.requests.clear()
     db = connect(path)
     for sql in ("SELECT * FROM sqlite_schema", "PRAGMA table_info(t)", "PRAGMA table_info(s)"):
@@ -221,7 +217,7 @@ def test_a_database_file_holds_no_secret_and_opens_without_the_network(table, pr
 
 def test_roots(db, table, place, proxy, env, tmp_path):
     env["LANCE_SQLITE_ROOTS"] = f"{tmp_path}, {place}/table.lance/"
-    outside = [f"{table}2", place, f"s3://{BUCKET}", table.replace(BUCKET, f"{BUCKET}2")]
+    outside = [f"{table}2", place, place.parent, table.replace(BUCKET, f"{BUCKET}2")]
     outside += [f"{table}/../other", f"{table}/%2e%2e/other"]
     for uri in [*outside, f"{table}%2F..%2Fother"]:
         cause = "outside LANCE_SQLITE_ROOTS" if uri in outside else "cannot hold '.', '..'"
@@ -230,7 +226,11 @@ def test_roots(db, table, place, proxy, env, tmp_path):
         with refused(cause):
             open_memtable(uri)
     assert not proxy.requests
-    for spelling in (table, f"S3{table[2:]}/", table.replace("table.", "%74able.")):
+    for spelling in (
+        table,
+        f"{table[:2].upper()}{table[2:]}/",
+        table.replace("table.", "%74able."),
+    ):
         insert_ids(open_memtable(spelling), 1)
     env["LANCE_SQLITE_ROOTS"] = "/"
     with refused("outside LANCE_SQLITE_ROOTS"):
@@ -246,3 +246,50 @@ def test_a_base_path_obeys_the_roots(db, unwritten, place, proxy, env):
     proxy.requests.clear()
     assert "outside LANCE_SQLITE_ROOTS" in scalar(db, problems, clone)
     assert not any("fresh.lance" in request.target for request in proxy.requests)
+
+
+def test_the_whole_life_of_a_table(db, place):
+    uri = place / "docs.lance"
+    scalar(db, "SELECT lance_create(?, 'id INTEGER PRIMARY KEY, body TEXT')", uri)
+    db.execute(f"CREATE VIRTUAL TABLE docs USING lance('{uri}')")
+    for sql in [
+        "INSERT INTO docs VALUES (1, 'a'), (2, 'b'), (3, 'c')",
+        "UPDATE docs SET body = 'edited' WHERE id = 1",
+        "DELETE FROM docs WHERE id = 2",
+    ]:
+        db.execute(sql)
+        scalar(db, "SELECT lance_flush('docs')")
+    scalar(db, "SELECT lance_compact(?, 'catalog=none')", uri)
+    assert any("_gen_" in name for name in file_names(uri))
+    scalar(db, "SELECT lance_vacuum(?, 'older_than=0s')", uri)
+    assert not any("_gen_" in name for name in file_names(uri))
+    expected = [{"id": 1, "body": "edited"}, {"id": 3, "body": "c"}]
+    assert lance.dataset(uri).to_table().sort_by("id").to_pylist() == expected
+    assert scalar(connect(), "SELECT count(*) FROM lance_rows(?)", uri) == 2
+    assert rows(db, "SELECT * FROM lance_verify(?)", uri) == []
+
+
+def test_a_dashboard_waits_once_for_a_store_that_never_answers(db, proxy, env, place):
+    env.update(LANCE_SQLITE_STORE_TIMEOUT="1", OBJECT_STORE_CLIENT_MAX_RETRIES="0")
+    proxy.rule = proxy.stall
+    uris = json.dumps([f"{place}/{number}.lance" for number in range(20)])
+    sql = "SELECT code FROM json_each(?), lance_check(value)"
+    assert rows(db, sql, uris) == [("table_unreadable",)] * 20
+    assert len(proxy.requests) <= 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_libraries_are_loaded_only_for_a_bucket(place):
+    script = """if True:
+        import sqlite3, sys
+        db = sqlite3.connect(":memory:")
+        db.enable_load_extension(True)
+        db.load_extension(sys.argv[1])
+        for uri in sys.argv[2:]:
+            db.execute("SELECT * FROM lance_check(?)", [uri]).fetchall()
+            print(*{line.split()[-1] for line in open("/proc/self/maps")})
+    """
+    command = [sys.executable, "-c", script, LIBRARY, FIXTURES / "events.lance", place]
+    local, remote = subprocess.check_output(command, text=True).splitlines()
+    assert "libcurl" not in local and "libcrypto" not in local
+    assert f"{os.environ.get('TEST_LIBCURL', '')}/libcurl" in remote

@@ -1,4 +1,4 @@
-"""The store's operations, and what each kind of fault does to them."""
+"""The operations on every object store, and what each kind of fault does to them."""
 
 import os
 import select
@@ -7,25 +7,17 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.storage.proxy import DROP, Proxy, Reply, complaint, lose_reply, send
+from support.storage.proxy import DROP, Proxy, Reply, complaint, limit_attempts, lose_reply, send
 from support.storage.requests import done, failure, question, run, run_batch, sizes
-from support.storage.server import BUCKET, free_port
 
-pytestmark = pytest.mark.buckets("s3")
+pytestmark = pytest.mark.buckets
 
 CONTENT = b"0123456789"
 BUSY = complaint(503, "SlowDown")
 
 
 def puts_object(request):
-    return request.method == "PUT" and request.path.endswith("/new")
-
-
-def page(*keys, token=None):
-    more = f"<IsTruncated>true</IsTruncated><NextContinuationToken>{token}</NextContinuationToken>"
-    entries = "".join(f"<Contents><Key>{key}</Key><Size>1</Size></Contents>" for key in keys)
-    body = f"<ListBucketResult>{entries}{more if token is not None else ''}</ListBucketResult>"
-    return Reply(200, body.encode())
+    return request.uploads and request.key.endswith("/new")
 
 
 @pytest.mark.parametrize("content", [CONTENT, b""])
@@ -76,66 +68,6 @@ def test_replace_and_sync(proxy, stored):
     assert done(stored, "read", "object").data == b"hint"
 
 
-def test_a_listing_of_several_pages(emulator, place):
-    names = [f"{number:04} +" for number in range(1010)]
-    written = run_batch(place, [question("write", f"d/{name}", b"x") for name in names])
-    assert {outcome.kind for outcome in written} == {"ok"}
-    (place / "d/folder/").write_bytes(b"")
-    (place / "d/sub/file").write_bytes(b"xy")
-    (place / "d-sibling").write_bytes(b"")
-    files = dict.fromkeys(names, 1)
-    assert sizes(done(place, "list", "d")) == files | {"folder/": 0, "sub/": 0}
-    assert sizes(done(place, "list", "d", recursive=True)) == files | {"sub/file": 2}
-    first = done(place, "list", "d", first_page_only=True)
-    assert first.truncated and sorted(sizes(first)) == names[:1000]
-
-
-def test_the_first_page_is_not_enough_where_the_store_does_not_sort(proxy):
-    proxy.inject(page("b", "a", token="1"), BUSY, page(token="2"), page("0"))
-    listing = done(f"s3://{BUCKET}", "list", "", first_page_only=True)
-    assert not listing.truncated and sorted(sizes(listing)) == ["0", "a", "b"]
-
-
-@pytest.mark.parametrize(
-    "reply, cause",
-    [
-        (page("p/a", token="same"), "repeats a page"),
-        (page("p/a", token=""), "no NextContinuationToken"),
-        (page("p/" + "k" * 1023), "a key is over the limit of 1024 bytes"),
-        (complaint(200, "InternalError"), "(HTTP 200 InternalError: injected); tried 2 times"),
-        (complaint(200, "AccessDenied"), "access denied"),
-        (page("elsewhere"), "outside the prefix"),
-        (Reply(200, b"<html>Sign in</html>"), "holds no ListBucketResult"),
-        (Reply(200, b"<ListBucketResult><Contents>"), "no element found"),
-        (Reply(200, b'<!DOCTYPE a [<!ENTITY b "c">]><ListBucketResult/>'), "DOCTYPE"),
-        (Reply(200, b"<ListBucketResult>" + b"<a>" * 99), "nest over"),
-        (Reply(200, bytes(17 << 20)), "over the limit"),
-        (complaint(404, "NoSuchKey"), "404"),
-    ],
-)
-def test_a_bad_listing_is_an_error(proxy, env, reply, cause):
-    env["AWS_MAX_ATTEMPTS"] = "2"
-    proxy.rule = lambda request: reply
-    assert cause in failure(f"s3://{BUCKET}/p", "list", "")
-
-
-@pytest.mark.parametrize(
-    "fault", [complaint(200, "InternalError"), Reply(200, page("x", token="9").body[:-5])]
-)
-def test_a_page_that_fails_under_status_200_is_asked_for_again(proxy, fault):
-    proxy.inject(page("a", token="1"), fault, page("k" * 1024))
-    assert sorted(sizes(done(f"s3://{BUCKET}", "list", ""))) == ["a", "k" * 1024]
-    assert ["continuation-token=1&" in r.target for r in proxy.requests] == [False, True, True]
-
-
-@pytest.mark.parametrize("circle", [["a"], ["a", "b", None, "c", "d"]])
-def test_pages_that_repeat_under_fresh_tokens(proxy, circle):
-    keys = ["x", "y", "z", *circle * 20]
-    proxy.inject(*(page(*filter(None, [key]), token=n) for n, key in enumerate(keys)))
-    assert "repeats a page" in failure(f"s3://{BUCKET}", "list", "")
-    assert len(proxy.requests) < 20
-
-
 def test_other_bytes_than_were_asked_for(proxy, stored):
     proxy.inject(Reply(200, CONTENT), Reply(206, b"01", {"content-range": "bytes 0-1/10"}))
     for _ in range(2):
@@ -157,6 +89,7 @@ def test_threads_share_the_connections(proxy, stored):
     assert found == {CONTENT} and len(proxy.clients) <= 16
 
 
+@pytest.mark.buckets("s3")
 def test_idle_connections_to_many_hosts_are_bounded(proxy, env):
     # libcurl takes every name under .localhost for loopback without asking a resolver.
     env["AWS_ENDPOINT_URL"] = f"http://localhost:{proxy.port}"
@@ -189,9 +122,7 @@ def cut_short(request):
     return reply
 
 
-@pytest.mark.parametrize(
-    "fault", [BUSY, Reply(500), Reply(429), complaint(400, "RequestTimeout"), DROP, cut_short]
-)
+@pytest.mark.parametrize("fault", [BUSY, Reply(500), Reply(429), Reply(408), DROP, cut_short])
 def test_a_transient_fault_is_retried(proxy, stored, fault):
     proxy.inject(fault, fault)
     assert done(stored, "read", "object").data == CONTENT
@@ -199,7 +130,7 @@ def test_a_transient_fault_is_retried(proxy, stored, fault):
 
 
 def test_retries_are_bounded_and_back_off(proxy, env, stored):
-    env["AWS_MAX_ATTEMPTS"] = "4"
+    limit_attempts(env, 4)
     proxy.rule = lambda request: BUSY
     assert "(HTTP 503 SlowDown: injected); tried 4 times" in failure(stored)
     *_, third, fourth = proxy.requests
@@ -207,15 +138,43 @@ def test_retries_are_bounded_and_back_off(proxy, env, stored):
 
 
 def test_a_silent_endpoint_times_out_once_for_a_whole_batch(proxy, env, stored):
-    env.update(LANCE_SQLITE_S3_TIMEOUT="1", AWS_MAX_ATTEMPTS="1")
+    env["LANCE_SQLITE_STORE_TIMEOUT"] = "1"
+    limit_attempts(env, 1)
     proxy.rule = proxy.stall
     outcomes = run_batch(stored, [question("read", "object")] * 500)
     assert all("timed out" in outcome.message for outcome in outcomes)
     assert len(proxy.requests) <= 64
 
 
-def test_an_endpoint_that_is_down(env, place):
-    env.update(AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}", AWS_MAX_ATTEMPTS="2")
+def test_an_endpoint_that_never_answers_fails_fast_and_then_recovers(proxy, env, stored):
+    limit_attempts(env, 2)
+    proxy.rule = lambda request: DROP
+    assert "tried 2 times" in failure(stored)
+    began, asked = time.monotonic(), len(proxy.requests)
+    message = failure(stored.parent / "other")
+    assert len(proxy.requests) == asked or time.monotonic() - began > 1.5
+    assert "not asked for another" in message and "connection was lost" in message
+    time.sleep(2)
+    assert "tried" not in failure(stored) and len(proxy.requests) == asked + 1
+    time.sleep(2)
+    proxy.inject()
+    assert done(stored, "read", "object").data == CONTENT
+    proxy.inject(DROP, DROP)
+    limit_attempts(env, 4)
+    assert done(stored, "read", "object").data == CONTENT
+
+
+def test_a_busy_endpoint_is_not_taken_for_one_that_is_down(proxy, env, stored):
+    limit_attempts(env, 2)
+    proxy.inject(BUSY, BUSY)
+    assert "tried 2 times" in failure(stored)
+    assert done(stored, "read", "object").data == CONTENT
+
+
+def test_an_endpoint_that_is_down(emulator, env, place):
+    with Proxy(emulator) as stopped:
+        env.update(emulator.point_at(stopped.endpoint))
+    limit_attempts(env, 2)
     outcome = run(place, "create", "new")
     assert "cannot reach the endpoint" in outcome.message and not outcome.maybe_done
 
@@ -236,8 +195,7 @@ def send_twice(request):
     return request.forward()
 
 
-CONFLICT = complaint(409, "ConditionalRequestConflict")
-CREATE_FAULTS = [lose_reply, fail_after_storing, send_twice, DROP, BUSY, CONFLICT]
+CREATE_FAULTS = [lose_reply, fail_after_storing, send_twice, DROP, BUSY]
 
 
 @pytest.mark.parametrize("fault", CREATE_FAULTS)
@@ -271,15 +229,15 @@ def test_a_lost_upload_that_lands_late(proxy, env, place):
 
     proxy.rule = rule
     done(place, "create", "new", b"ours")
-    assert [request.method for request in proxy.requests[-3:]] == ["GET", "PUT", "GET"]
+    assert [request.uploads for request in proxy.requests[-3:]] == [False, True, False]
 
 
 @pytest.mark.parametrize(
     "fault, unknown", [(DROP, True), (BUSY, True), (complaint(403, "AccessDenied"), False)]
 )
 def test_an_outcome_that_stays_unknown_says_so(proxy, env, place, fault, unknown):
-    env["AWS_MAX_ATTEMPTS"] = "2"
-    proxy.rule = lambda request: fault if request.path.endswith("/new") else None
+    limit_attempts(env, 2)
+    proxy.rule = lambda request: fault if request.key.endswith("/new") else None
     outcome = run(place, "create", "new", b"ours")
     assert (outcome.kind, outcome.maybe_done) == ("failed", unknown)
 
@@ -287,8 +245,8 @@ def test_an_outcome_that_stays_unknown_says_so(proxy, env, place, fault, unknown
 @pytest.mark.parametrize("fault", [send_twice, lose_reply])
 def test_an_owner_that_may_not_be_read_stays_unknown(emulator, proxy, place, fault):
     def rule(request):
-        if request.path.endswith("/new"):
-            return fault(request) if request.method == "PUT" else complaint(403, "AccessDenied")
+        if request.key.endswith("/new"):
+            return fault(request) if request.uploads else complaint(403, "AccessDenied")
 
     proxy.rule = rule
     outcome = run(place, "create", "new", b"ours")
@@ -298,6 +256,7 @@ def test_an_owner_that_may_not_be_read_stays_unknown(emulator, proxy, place, fau
 
 @pytest.mark.parametrize("operation", ["write", "create"])
 @pytest.mark.parametrize("heard", ["nothing", "the status", "everything"])
+@pytest.mark.buckets("s3")
 def test_a_refusal_outlives_the_reset_of_a_large_upload(proxy, env, place, operation, heard):
     def refuse(client, method, target):
         if method != "PUT" or not target.endswith("/new"):
@@ -310,7 +269,7 @@ def test_a_refusal_outlives_the_reset_of_a_large_upload(proxy, env, place, opera
             send(client, reply)
         return True
 
-    env["AWS_MAX_ATTEMPTS"] = "3"
+    limit_attempts(env, 3)
     proxy.hangs_up_early = refuse
     assert "have expired" in failure(place, operation, "new", bytes(1 << 20), repeats=32)
 
@@ -318,15 +277,15 @@ def test_a_refusal_outlives_the_reset_of_a_large_upload(proxy, env, place, opera
 def test_the_condition_is_checked_once(proxy, place):
     for number in range(3):
         done(place, "create", f"top/deep/{number}")
-    names = [request.path.rpartition("/top/")[2] for request in proxy.requests]
+    names = [request.key.rpartition("/top/")[2] for request in proxy.requests]
     assert names == [".if-none-match"] * 4 + ["deep/0", "deep/1", "deep/2"]
 
 
 def test_the_check_takes_one_round_trip_where_its_object_exists(emulator, proxy, env, place):
     with Proxy(emulator) as earlier:
-        env["AWS_ENDPOINT_URL"] = earlier.endpoint
+        env.update(emulator.point_at(earlier.endpoint))
         done(place, "create", "first")
-    env["AWS_ENDPOINT_URL"] = proxy.endpoint
+    env.update(emulator.point_at(proxy.endpoint))
     together = threading.Barrier(2, timeout=60)
     proxy.inject(*[lambda request: [together.wait(), None][1]] * 2)
     done(place, "create", "new")
@@ -335,7 +294,7 @@ def test_the_check_takes_one_round_trip_where_its_object_exists(emulator, proxy,
 
 def drop_metadata(request):
     reply = request.forward()
-    reply.headers = {k: v for k, v in reply.headers.items() if not k.startswith("x-amz-meta-")}
+    reply.headers = {k: v for k, v in reply.headers.items() if "-meta-" not in k}
     return reply
 
 
@@ -351,12 +310,37 @@ def test_a_copy_that_lost_its_metadata_does_not_condemn_the_store(emulator, prox
     done(place, "create", "new")
 
 
-def test_a_store_that_rejects_the_condition(proxy, place):
+def test_a_store_that_rejects_the_condition(emulator, proxy, place):
     proxy.rule = lambda request: complaint(501, "NotImplemented")
-    assert "does not implement If-None-Match" in failure(place, "create", "new")
+    assert f"does not implement {emulator.condition}" in failure(place, "create", "new")
 
 
 def test_retry_after_is_honoured(proxy, stored):
     proxy.inject(complaint(429, "TooManyRequests", retry_after="1"))
     done(stored, "read", "object")
     assert time.monotonic() - proxy.requests[0].ended >= 0.99
+
+
+@pytest.mark.parametrize("status", [401, 403])
+@pytest.mark.parametrize("operation", ["read", "stat", "list", "create", "delete"])
+def test_a_denial_is_never_absence(proxy, place, operation, status):
+    proxy.rule = lambda request: Reply(status)
+    assert "access denied" in failure(place, operation)
+
+
+def test_a_web_server_s_404_is_not_absence(proxy, place):
+    proxy.rule = lambda request: Reply(404, b"<html>Not found</html>")
+    assert "the endpoint does not answer as" in failure(place)
+
+
+def test_a_missing_bucket(emulator):
+    assert "does not exist" in failure(f"{emulator.scheme}://no-such-bucket/t", "create")
+
+
+def test_a_proxy_of_lance_s_is_used(emulator, env, stored):
+    with Proxy(emulator) as between:
+        between.rule = lambda request: Reply(200, b"from the proxy")
+        env["PROXY_URL"] = between.endpoint
+        assert done(stored, "read", "object").data == b"from the proxy"
+        env["PROXY_EXCLUDES"] = "127.0.0.1"
+        assert done(stored, "read", "object").data == CONTENT

@@ -2,17 +2,18 @@
 
 import json
 import re
-import ssl
-import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from support.extension import rows
 from support.storage.minio import ACCESS_KEY, REGION, SECRET_KEY
-from support.storage.proxy import Proxy, Reply, complaint
-from support.storage.requests import done, failure, question, run, run_batch, sizes
+from support.storage.proxy import Reply, complaint
+from support.storage.requests import done, failure, question, readable, run, run_batch, sizes
 from support.storage.server import BUCKET, free_port
+from support.writing import refused
 
 pytestmark = pytest.mark.buckets("s3")
 
@@ -22,20 +23,6 @@ PRINTED = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KE
 
 def redirect(hint, status=301, code="PermanentRedirect"):
     return Reply(status, f"<Error><Code>{code}</Code>{hint}</Error>".encode())
-
-
-def readable(place):
-    return done(place, "read", "object").data == b"0123456789"
-
-
-@pytest.fixture
-def aws_directory(env, tmp_path):
-    """An empty ~/.aws, and no keys in the environment."""
-    for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "CONFIG_FILE", "SHARED_CREDENTIALS_FILE"):
-        del env[f"AWS_{name}"]
-    env["HOME"] = str(tmp_path)
-    (tmp_path / ".aws").mkdir()
-    return tmp_path / ".aws"
 
 
 @pytest.fixture
@@ -79,6 +66,16 @@ def test_the_store_refuses_and_that_is_never_absence(env, place, operation, name
         ("AWS_SECRET_ACCESS_KEY", "", "must be given together"),
         ("AWS_SESSION_TOKEN", "s3cr3t\r\nx-other: 1", "control character"),
         ("AWS_REGION", "a:b", "not the name of a region"),
+        ("AWS_USE_FIPS_ENDPOINT", "true", "cannot be combined with an endpoint"),
+        ("AWS_USE_DUALSTACK_ENDPOINT", "true", "cannot be combined with an endpoint"),
+        ("AWS_SERVER_SIDE_ENCRYPTION", "kms", "must be AES256, aws:kms"),
+        ("AWS_SERVER_SIDE_ENCRYPTION", "sse-c", "to hold 32 bytes"),
+        ("AWS_SSE_KMS_KEY_ID", "key", "needs AWS_SERVER_SIDE_ENCRYPTION=aws:kms"),
+        ("AWS_SSE_CUSTOMER_KEY_BASE64", "s3cr3t", "needs AWS_SERVER_SIDE_ENCRYPTION=sse-c"),
+        ("AWS_CHECKSUM_ALGORITHM", "md5", "must be sha256 or crc64nvme"),
+        ("AWS_S3_EXPRESS", "true", "S3 Express"),
+        ("AWS_PROXY_CA_CERTIFICATE", "pem", "not supported"),
+        ("LANCE_SQLITE_S3_TIMEOUT", "0", "LANCE_SQLITE_S3_TIMEOUT must be a whole number"),
         ("AWS_MAX_ATTEMPTS", "0", "AWS_MAX_ATTEMPTS must be a whole number"),
     ],
 )
@@ -118,6 +115,29 @@ def test_a_large_upload_that_is_refused_early_names_the_cause(env, place):
     assert "secret access key is wrong" in failure(
         place, "write", "new", bytes(1 << 20), repeats=64
     )
+
+
+@pytest.mark.parametrize(
+    "fault", [complaint(409, "ConditionalRequestConflict"), complaint(400, "RequestTimeout")]
+)
+def test_refusals_that_pass(proxy, place, fault):
+    waiting = proxy.inject(fault, fault, when=lambda request: request.path.endswith("/new"))
+    done(place, "create", "new", b"ours")
+    assert not waiting and (place / "new").read_bytes() == b"ours"
+
+
+def test_the_names_that_only_lance_takes(env, aws_directory, stored):
+    env["ACCESS_KEY_ID"] = ACCESS_KEY
+    assert "no credentials were found" in failure(stored)
+    env["secret_access_key"] = SECRET_KEY
+    assert readable(stored)
+
+
+def test_an_interrupt_ends_the_wait_for_a_process(db, aws_directory, place):
+    (aws_directory / "config").write_text("[default]\ncredential_process = exec sleep 1000\n")
+    threading.Timer(0.3, db.interrupt).start()
+    with refused("interrupted"):
+        rows(db, "SELECT * FROM lance_sstables(?) WHERE on_error = 'skip'", place)
 
 
 def test_a_wrong_clock(proxy, stored):
@@ -288,25 +308,11 @@ def test_opening_runs_and_sends_nothing(proxy, process, place):
     assert runs() == 0 and not proxy.requests
 
 
-@pytest.fixture(scope="module")
-def certificate(tmp_path_factory):
-    path = tmp_path_factory.mktemp("tls") / "localhost.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    names = f"subjectAltName=DNS:localhost,DNS:{BUCKET}.localhost"
-    files = ["-out", path, "-keyout", path.with_suffix(".key")]
-    subprocess.run([*command.split(), "-addext", names, *files], check=True, capture_output=True)
-    return path
-
-
 @pytest.fixture
-def tls_proxy(emulator, env, certificate):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, certificate.with_suffix(".key"))
-    with Proxy(emulator, tls=context) as between:
-        del env["AWS_ALLOW_HTTP"]
-        env.update(AWS_ENDPOINT_URL=f"https://localhost:{between.port}")
-        env.update(AWS_CA_BUNDLE=str(certificate))
-        yield between
+def tls_proxy(secure_proxy, env):
+    del env["AWS_ALLOW_HTTP"]
+    env["AWS_CA_BUNDLE"] = env.pop("SSL_CERT_FILE")
+    return secure_proxy
 
 
 def test_tls_is_verified(tls_proxy, env, stored):

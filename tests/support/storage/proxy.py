@@ -1,5 +1,6 @@
 """A loopback proxy before an emulator, which records requests, delays them and injects faults."""
 
+import json
 import socket
 import socketserver
 import struct
@@ -7,7 +8,7 @@ import threading
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from support.storage.server import free_port
 
@@ -23,6 +24,10 @@ class Reply:
 def complaint(status, code, message="injected", **headers):
     body = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>"
     return Reply(status, body.encode(), {k.replace("_", "-"): v for k, v in headers.items()})
+
+
+def json_reply(status=200, **members):
+    return Reply(status, json.dumps(members).encode())
 
 
 DROP = Reply(0)
@@ -41,6 +46,23 @@ class Request:
     @property
     def path(self):
         return unquote(self.target.partition("?")[0])
+
+    @property
+    def query(self):
+        return dict(parse_qsl(self.target.partition("?")[2], keep_blank_values=True))
+
+    @property
+    def form(self):
+        return dict(parse_qsl(self.body.decode()))
+
+    @property
+    def key(self):
+        """Ends in the name of the object, which Google's uploads have in their query."""
+        return self.query.get("name", self.path)
+
+    @property
+    def uploads(self):
+        return self.method == "PUT" or "uploadType" in self.query
 
     def forward(self):
         return self.link.forward(self)
@@ -169,6 +191,10 @@ class Proxy(socketserver.ThreadingTCPServer):
     def stall(self, _request):
         self.closing.wait()
         return DROP
+
+
+def limit_attempts(env, count):
+    env["OBJECT_STORE_CLIENT_MAX_RETRIES"] = str(count - 1)
 
 
 def lose_reply(request):

@@ -18,8 +18,9 @@ class _Question(c.Structure):
     _fields_ = [
         ("operation", c.c_int),
         ("key", c.c_char_p),
-        *((name, c.c_uint64) for name in ("offset", "length", "limit")),
+        *((name, c.c_uint64) for name in ("offset", "length", "limit", "page_entries")),
         *((name, c.c_bool) for name in ("from_end", "recursive", "first_page_only", "unsynced")),
+        *((name, c.c_bool) for name in ("binary_names", "makes_root", "directory")),
         ("content", c.c_char_p),
         *((name, c.c_size_t) for name in ("content_size", "repeats")),
     ]
@@ -66,3 +67,8 @@ def sizes(listing):
     found = {name: int(size) for size, _, name in entries}
     assert len(found) == len(entries)
     return found
+
+
+def readable(place):
+    """For the fixture `stored`."""
+    return done(place, "read", "object").data == b"0123456789"
