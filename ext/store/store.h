@@ -126,7 +126,6 @@ struct Store {
     char *uri;      // for messages: as the user gave it, without a trailing slash
     char *location; // the same for every spelling of one place: a real path, or a uri
     StoreTraits traits;
-    bool remote; // superseded by `traits`
     Interrupt interrupt;
 };
 
@@ -137,7 +136,6 @@ void store_close(Store *store);
 
 // True if requests to the store of this uri would use the network.
 bool store_uri_needs_network(const char *uri);
-#define store_uri_is_remote store_uri_needs_network
 
 // False for a key that could lead outside the root. store_run refuses those.
 bool store_key_is_safe(const char *key);

@@ -11,10 +11,6 @@ enum {
     LISTING_ATTEMPTS = 8
 };
 
-size_t shard_batch_size(const Store *store) {
-    return store->traits.requests_at_once;
-}
-
 static int compare_shards(const void *a, const void *b) {
     return shard_id_compare(((const Shard *)a)->id, ((const Shard *)b)->id);
 }

@@ -59,6 +59,3 @@ typedef struct {
 // The same for many at once, each with its own outcome, in two rounds of store requests for as many
 // as the store takes at once.
 void shard_manifests_read(Store *store, ShardManifestRead *reads, size_t count, Arena *arena);
-
-// How many independent requests are worth making together on this store.
-size_t shard_batch_size(const Store *store);

@@ -1,3 +1,4 @@
+// Lists and reads the directories of many SSTables, ahead of the rows that show them.
 #include "memwal/sstable/contents.h"
 
 #include "table/flags.h"
@@ -10,9 +11,9 @@ typedef struct {
 } Plan;
 
 void sstable_contents_free(SstableContents *contents) {
-    read_ahead_free(&contents->listings);
+    prefetch_free(&contents->listings);
     for (size_t i = 0; i < COUNT_OF(contents->manifests); i++)
-        read_ahead_free(&contents->manifests[i]);
+        prefetch_free(&contents->manifests[i]);
     contents->commit_item = 0;
 }
 
@@ -27,20 +28,19 @@ static const char *directory_key(const Plan *plan, size_t item, Arena *arena, Er
     return key;
 }
 
-static bool request_listing(const void *plan, size_t item, StoreRequest *request, uint64_t *size,
-                            Arena *arena, Error *error) {
-    (void)size;
+static bool plan_listing(const void *context, size_t item, PrefetchPlan *planned, Error *error) {
+    StoreRequest *request = planned->request;
     request->operation = STORE_LIST;
     request->recursive = request->details = true;
-    request->key = directory_key(plan, item, arena, error);
+    request->key = directory_key(context, item, planned->keys, error);
     return request->key;
 }
 
 bool sstable_disk_bytes(SstableContents *contents, Store *store, const ListedSstable *list,
                         size_t item, size_t count, Count *bytes, Error *error) {
     const Plan plan = {store, list};
-    const StoreRequest *request =
-        read_ahead(&contents->listings, store, request_listing, &plan, item, count, error);
+    const StoreRequest *request = prefetch_get_or_absent(
+        &contents->listings, &(PrefetchList){store, count, plan_listing, &plan}, item, error);
     if (!request)
         return false;
     *bytes = (Count){.unknown = !request->listing.exists};
@@ -52,10 +52,10 @@ bool sstable_disk_bytes(SstableContents *contents, Store *store, const ListedSst
 }
 
 // An SSTable is a table of one version.
-static bool request_manifest(const void *items, size_t item, StoreRequest *request, uint64_t *size,
-                             Arena *arena, Error *error) {
-    (void)size;
-    const Plan *plan = items;
+static bool plan_manifest(const void *context, size_t item, PrefetchPlan *planned, Error *error) {
+    const Plan *plan = context;
+    StoreRequest *request = planned->request;
+    Arena *arena = planned->keys;
     const char *directory = directory_key(plan, item, arena, error);
     if (!directory)
         return false;
@@ -86,8 +86,9 @@ static bool read_commit(SstableContents *contents, Plan plan, Store *store, size
     contents->commit = (SstableCommit){.physical_rows.unknown = true, .live_rows.unknown = true};
     for (size_t naming = 0; naming < COUNT_OF(contents->manifests); naming++) {
         plan.old_naming = naming;
-        StoreRequest *request = read_ahead(&contents->manifests[naming], store, request_manifest,
-                                           &plan, item, count, error);
+        StoreRequest *request = prefetch_get_or_absent(
+            &contents->manifests[naming], &(PrefetchList){store, count, plan_manifest, &plan}, item,
+            error);
         if (!request)
             return false;
         if (request->error.kind != ERROR_ABSENT)

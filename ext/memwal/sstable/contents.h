@@ -2,8 +2,8 @@
 // compacts an SSTable may delete it while its entry is still listed.
 #pragma once
 
-#include "memwal/read_ahead.h"
 #include "memwal/shard/manifest.h"
+#include "store/prefetch.h"
 #include "table/fragments.h"
 
 typedef struct {
@@ -20,9 +20,9 @@ typedef struct {
 
 // Answers for one list of SSTables, in the list's order. Zeroed, it is ready for a new list.
 typedef struct {
-    ReadAhead listings;
-    ReadAhead manifests[2]; // under V2 and V1 names
-    size_t commit_item;     // one more than the item whose outcome follows
+    Prefetch listings;
+    Prefetch manifests[2]; // under V2 and V1 names
+    size_t commit_item;    // one more than the item whose outcome follows
     SstableCommit commit;
     Error commit_error;
 } SstableContents;

@@ -162,8 +162,7 @@ bool bucket_store_open(const Service *service, const Uri *uri, Store **opened, E
     BucketStore *store = calloc(1, sizeof *store);
     if (!store)
         return fail_no_memory(error);
-    store->base =
-        (Store){.run = run, .close = close_store, .traits = OBJECT_STORE_TRAITS, .remote = true};
+    store->base = (Store){.run = run, .close = close_store, .traits = OBJECT_STORE_TRAITS};
     store->service = service;
     if (!locate(store, uri, error)) {
         store_close(&store->base);
