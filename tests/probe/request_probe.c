@@ -3,6 +3,7 @@
 #include "store/store.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -31,6 +32,19 @@ static void tell(StoreRequest *request, Answer answer) {
            listing->truncated, request->data.data, request->data.size);
 }
 
+static atomic_bool interrupted;
+
+// Interrupts the batch that is running.
+PROBE void probe_interrupt_requests(void);
+void probe_interrupt_requests(void) {
+    interrupted = true;
+}
+
+static bool is_interrupted(void *context) {
+    (void)context;
+    return interrupted;
+}
+
 PROBE void probe_requests(const char *uri, const Question *questions, size_t count, Answer answer);
 void probe_requests(const char *uri, const Question *questions, size_t count, Answer answer) {
     StoreRequest *requests = calloc(count, sizeof *requests);
@@ -39,7 +53,8 @@ void probe_requests(const char *uri, const Question *questions, size_t count, An
         abort();
     Store *store;
     Error error = {0};
-    bool opened = store_open(uri, (Interrupt){0}, &store, &error);
+    interrupted = false;
+    bool opened = store_open(uri, (Interrupt){is_interrupted}, &store, &error);
     for (size_t i = 0; i < count; i++) {
         const Question *asked = &questions[i];
         for (size_t part = 0; part < asked->repeats; part++)

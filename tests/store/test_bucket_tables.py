@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from datetime import timedelta
 
 import lance
 import pytest
@@ -267,6 +268,15 @@ def test_the_whole_life_of_a_table(db, place):
     assert lance.dataset(uri).to_table().sort_by("id").to_pylist() == expected
     assert scalar(connect(), "SELECT count(*) FROM lance_rows(?)", uri) == 2
     assert rows(db, "SELECT * FROM lance_verify(?)", uri) == []
+
+
+def test_lance_passes_over_our_marker(db, table):
+    (table / "_versions/.if-none-match").write_bytes(b"")
+    lance.dataset(table).insert(to_table(lance.dataset(table).schema, [(1, "a", 1.0)]))
+    assert [version["version"] for version in lance.dataset(table).versions()] == [1, 2, 3]
+    assert lance.dataset(table).cleanup_old_versions(older_than=timedelta(0)).old_versions == 2
+    assert rows(db, "SELECT version FROM lance_versions(?)", table) == [(3,)]
+    assert rows(db, "SELECT * FROM lance_check(?)", table) == []
 
 
 def test_a_dashboard_waits_once_for_a_store_that_never_answers(db, proxy, env, place):

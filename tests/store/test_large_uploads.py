@@ -4,8 +4,9 @@ import os
 from xml.etree import ElementTree
 
 import pytest
+from support.probe import probe
 from support.storage.proxy import Reply, complaint, limit_attempts, lose_reply
-from support.storage.requests import done, failure
+from support.storage.requests import done, failure, run
 from support.storage.server import BUCKET
 
 # No piece ends where a part does.
@@ -91,6 +92,19 @@ def test_a_failed_upload_is_aborted(emulator, proxy, env, place, step, reply, ca
     proxy.rule = rule
     assert cause in failure(place, "write", "large", PIECE, repeats=REPEATS)
     assert seen and not unfinished(emulator, place) and not place.exists()
+
+
+@pytest.mark.buckets("s3")
+def test_an_interrupted_upload_is_aborted(emulator, proxy, place):
+    def rule(request):
+        if is_part(request):
+            probe().probe_interrupt_requests()
+            return proxy.stall(request)
+
+    proxy.rule = rule
+    assert "interrupted" in run(place, "write", "large", PIECE, repeats=REPEATS).message
+    assert any(request.method == "DELETE" for request in proxy.requests)
+    assert not unfinished(emulator, place)
 
 
 @pytest.mark.buckets("s3")

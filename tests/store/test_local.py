@@ -38,7 +38,7 @@ def test_the_root_is_made_only_on_request_and_durably(place):
     disk = Disk(place)
 
     def observe(call, file):
-        if call != "mkdir" and os.readlink(f"/dev/fd/{file}").startswith(str(place)):
+        if file >= 0 and os.readlink(f"/dev/fd/{file}").startswith(str(place)):
             disk.observe(call, file)
 
     with disk_calls(observe):

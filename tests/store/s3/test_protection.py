@@ -45,6 +45,7 @@ def test_the_same_bytes_go_with_the_same_headers(proxy, env, place, settings):
 
 def test_every_object_of_a_flush_has_the_chosen_key(proxy, env, table):
     env.update(SETTINGS[1])
+    proxy.requests.clear()
     writer = open_memtable(table)
     insert_ids(writer, 1)
     flush(writer)

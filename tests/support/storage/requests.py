@@ -5,7 +5,7 @@ from collections import namedtuple
 
 from support.probe import OPERATIONS, probe
 
-KINDS = ["ok", "failed", "absent", "taken"]
+KINDS = dict(enumerate(["ok", "failed", "absent", "taken"]))
 Outcome = namedtuple("Outcome", "kind message maybe_done size modified exists truncated data")
 _Answer = c.CFUNCTYPE(
     None,
@@ -36,7 +36,9 @@ def run_batch(uri, questions):
 
     def answer(kind, message, *rest):
         *facts, data, size = rest
-        outcomes.append(Outcome(KINDS[kind], message.decode(), *facts, c.string_at(data, size)))
+        outcomes.append(
+            Outcome(KINDS.get(kind, "other"), message.decode(), *facts, c.string_at(data, size))
+        )
 
     array = (_Question * len(questions))(*questions)
     probe().probe_requests(str(uri).encode(), array, c.c_size_t(len(array)), _Answer(answer))
