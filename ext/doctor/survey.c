@@ -101,6 +101,9 @@ static bool concerns_latest(const Inventory *inventory, const Problem *problem) 
     const Dataset *main = inventory->datasets.items;
     if (!main->head_is_latest || problem->code == CODE_MANIFEST_NAMES_MIXED)
         return true;
+    // Once the id is erased, the marks of the shards that were cut off apply to their namesakes.
+    if (problem->code == CODE_MEM_WAL_CUT_OFF)
+        return main->mem_wal.details && !main->mem_wal.details->dir_id[0];
     const Node *file = name_map_find(&inventory->tree.by_path, bytes_of_text(problem->path));
     return file && file->referrer && !file->referrer->branch &&
            file->referrer->version == main->latest_number;

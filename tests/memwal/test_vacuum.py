@@ -24,6 +24,7 @@ from support.probe import connect_probed, store_requests
 from support.rte import with_rte
 from support.shard_files import (
     commit_change,
+    drop_dir_id,
     hint_path,
     manifest_path,
     manifest_versions,
@@ -367,6 +368,16 @@ def test_an_sstable_that_holds_a_link_stays(compacted, tmp_path):
     assert (tmp_path / "outside" / "precious").exists()
 
 
+@pytest.mark.newest_lance
+def test_marks_that_an_erased_directory_id_left_behind(compacted):
+    """They cover generations of the new directory that were never compacted."""
+    drop_dir_id(compacted)
+    for id in range(100, 104):
+        lance_flush(compacted, [simple_row(id)])
+    assert_passed_over(compacted, "mem_wal_cut_off")
+
+
+@pytest.mark.newest_lance
 def test_a_mem_wal_directory_that_is_not_in_use_is_left_alone(compacted):
     unused = shutil.copytree(mem_wal_dir(compacted), compacted / "_0badcafe_mem_wal")
     before = snapshot(unused)
