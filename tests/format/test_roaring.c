@@ -19,10 +19,11 @@ static void one_value_is_written_as_lance_writes_it(void **state) {
 }
 
 static void assert_round_trip(uint32_t first, uint32_t step, uint32_t count) {
-    Buffer values = {0}, out = {0};
+    uint32_t *values = test_calloc(count + 1, sizeof *values), member;
+    Buffer out = {0};
     for (uint32_t i = 0; i < count; i++)
-        buffer_append_u32(&values, first + i * step);
-    roaring_write(BUFFER_ITEMS(&values, uint32_t), count, &out);
+        values[i] = first + i * step;
+    roaring_write(values, count, &out);
     Roaring set;
     Error error;
     assert_true(roaring_open(buffer_bytes(&out), &set, &error));
@@ -32,9 +33,12 @@ static void assert_round_trip(uint32_t first, uint32_t step, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         assert_true(roaring_contains(&set, first + i * step));
         assert_false(roaring_contains(&set, first + i * step + 1));
+        assert_true(roaring_next(&set, i ? values[i - 1] + 1 : 0, &member));
+        assert_int_equal(member, values[i]);
     }
+    assert_false(roaring_next(&set, (uint64_t)set.maximum + 1, &member));
     assert_false(roaring_open((Bytes){out.data, out.size - 1}, &set, &error));
-    buffer_free(&values);
+    test_free(values);
     buffer_free(&out);
 }
 
@@ -63,6 +67,12 @@ static void runs_are_read(void **state) {
     for (uint32_t value = 0; value < 70000; value++)
         assert_int_equal(roaring_contains(&set, value),
                          (value >= 10 && value <= 12) || value == 20 || value == 65543);
+    static const uint32_t steps[][2] = {{0, 10}, {12, 12}, {13, 20}, {21, 65543}, {65536, 65543}};
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        uint32_t member;
+        assert_true(roaring_next(&set, steps[i][0], &member));
+        assert_int_equal(member, steps[i][1]);
+    }
 }
 
 static void damage_is_named(void **state) {

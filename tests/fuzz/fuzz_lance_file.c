@@ -75,7 +75,7 @@ static void read_rows(RowSource *source, uint64_t *digests) {
         shown += batch_memory(batch);
         for (size_t row = 0; shown < MOST_SHOWN_BYTES && row < batch->row_count; row++) {
             uint64_t number = source_row_number(&rows, row);
-            if (number >= MOST_ROWS || (number > 2 * STRIDE && number % STRIDE > 1))
+            if (number >= MOST_ROWS || (number / 2 > STRIDE && number % STRIDE > 1))
                 continue;
             uint64_t digest = digest_row(batch, row, &scratch);
             require(!digests[number] || digests[number] == digest);

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 from support.extension import LIBRARY, quote, reference_table, rows
 from support.fragment_probe import Refused, read_fragments
-from support.lance_files import Page, data_files, edit_file, packed
+from support.lance_files import Page, data_files, edit_file, packed, read_file
 from support.manifests import decode, edit_manifest, replaced
 from support.probe import connect_probed, store_requests
 from support.seeded_tables import VERSIONS, sentence
@@ -105,6 +105,24 @@ def test_members_of_a_struct_in_several_files(tmp_path):
     dataset.add_columns(values("y", str, 3).to_reader())
     found = rows(open_lance(tmp_path), "SELECT pair FROM t LIMIT 4")
     assert found == [(None,), ('{"x":1,"y":"1"}',), ('{"x":null,"y":"2"}',), ('{"x":3,"y":null}',)]
+    assert_as_lance(tmp_path)
+
+
+@pytest.mark.parametrize("slow", [False, True])
+def test_a_file_whose_metadata_is_larger_than_the_first_read(tmp_path, slow):
+    data = pa.table({f"a rather long name of column {n}": [n, None, -n] for n in range(3000)})
+    lance.write_dataset(data, tmp_path)
+    found = read_fragments(tmp_path, slow=slow)
+    assert found.rows == [list(row.values()) for row in data.to_pylist()]
+    assert not slow or found.round_trips <= 5
+
+
+@pytest.mark.newest_lance
+def test_data_files_of_several_versions_in_one_table(tmp_path):
+    for index, version in enumerate(VERSIONS):
+        data = events(100 * index, 100)
+        lance.write_dataset(data, tmp_path, mode="append", data_storage_version=version)
+    assert {read_file(path).version for path in data_files(tmp_path)} == {(0, 3), (2, 1), (2, 2)}
     assert_as_lance(tmp_path)
 
 

@@ -1,17 +1,14 @@
+// Undoes the LZ4 frames and zstd of an Arrow batch.
 #include "format/arrow/compression.h"
 
 #include <lz4frame.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "format/compression_ratios.h"
 #include "util/limits.h"
 
 #define STORED_PLAIN UINT64_MAX
-
-enum {
-    LZ4_BEST_RATIO = 255,        // each further length byte adds 255 to a match
-    ZSTD_BEST_RATIO = 32 * 1024, // four bytes repeat one byte over a block of 128 KiB
-};
 
 bool packed_buffer_read(Bytes stored, Codec codec, PackedBuffer *packed, Error *error) {
     *packed = (PackedBuffer){CODEC_NONE, stored, stored.size};

@@ -1,3 +1,4 @@
+// Checks each stored array against its field, and copies it into a column.
 #include "format/arrow/decode.h"
 
 #include "format/arrow/arrow.h"
@@ -71,17 +72,18 @@ static bool decode_validity(Decoder *decoder, const StoredField *stored, ArrowNo
     return true;
 }
 
-static bool decode_offsets(Decoder *decoder, const StoredField *stored, size_t length,
-                           Column *column, Error *error) {
-    if (!length)
-        return true;
+// Of an array that is not empty. It returns them, or NULL.
+static uint64_t *decode_offsets(Decoder *decoder, const StoredField *stored, size_t length,
+                                Column *column, Error *error) {
     bool large = column->field->type.large;
     Bytes bytes;
     if (!load(decoder, stored, OFFSETS_BUFFER, length + 1, large ? 8 : 4, &bytes, error))
-        return false;
+        return NULL;
     uint64_t *offsets = buffer_extend(&column->offsets, (length + 1) * sizeof *offsets);
-    if (!offsets)
-        return fail_no_memory(error);
+    if (!offsets) {
+        fail_no_memory(error);
+        return NULL;
+    }
     bool descends = false;
     int64_t previous = 0;
     for (size_t i = 0; i <= length; i++) {
@@ -91,7 +93,9 @@ static bool decode_offsets(Decoder *decoder, const StoredField *stored, size_t l
         offsets[i] = (uint64_t)offset;
         previous = offset;
     }
-    return !descends || fail(error, "its offsets are negative or out of order");
+    if (descends)
+        fail(error, "its offsets are negative or out of order");
+    return descends ? NULL : offsets;
 }
 
 // The whole is valid, and no value starts inside a character.
@@ -107,9 +111,10 @@ static bool decode_bytes(Decoder *decoder, const StoredField *stored, size_t len
                          Error *error) {
     if (!length)
         return true;
-    if (!decode_offsets(decoder, stored, length, column, error))
+    uint64_t *offsets = decode_offsets(decoder, stored, length, column, error);
+    if (!offsets)
         return false;
-    uint64_t *offsets = BUFFER_ITEMS(&column->offsets, uint64_t), first = offsets[0];
+    uint64_t first = offsets[0];
     Bytes bytes;
     if (!load(decoder, stored, BYTES_BUFFER, offsets[length], 1, &bytes, error))
         return false;
@@ -142,10 +147,12 @@ static bool decode_list(Decoder *decoder, const StoredField *stored, size_t leng
     if (column->field->type.kind == TYPE_FIXED_LIST) {
         if (!checked_multiply(length, column->field->type.dimension, &items))
             return fail(error, "it has too many items");
-    } else if (!decode_offsets(decoder, stored, length, column, error)) {
-        return false;
-    } else if (length && BUFFER_ITEMS(&column->offsets, uint64_t)[length] > items) {
-        return fail(error, "its offsets reach past its %zu items", items);
+    } else if (length) {
+        const uint64_t *offsets = decode_offsets(decoder, stored, length, column, error);
+        if (!offsets)
+            return false;
+        if (offsets[length] > items)
+            return fail(error, "its offsets reach past its %zu items", items);
     }
     return decode_column(decoder, stored->children, items, column->children, error) ||
            fail_in_column(column->children->field, false, error);

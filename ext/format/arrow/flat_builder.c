@@ -1,3 +1,4 @@
+// Writes FlatBuffers tables, vectors and strings.
 #include "format/arrow/flat_builder.h"
 
 static void patch(Buffer *out, size_t at, size_t value, size_t width) {

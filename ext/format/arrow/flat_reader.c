@@ -1,3 +1,4 @@
+// Reads FlatBuffers, checking every offset.
 #include "format/arrow/flat_reader.h"
 
 enum {

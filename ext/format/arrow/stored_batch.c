@@ -1,3 +1,4 @@
+// Checks a record batch's header, and deals out its buffers to the fields.
 #include "format/arrow/stored_batch.h"
 
 typedef struct {

@@ -1,3 +1,4 @@
+// Reads the schema message of a stream or file.
 #include "format/arrow/stored_schema.h"
 
 #include "format/arrow/wire.h"

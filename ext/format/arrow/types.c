@@ -1,3 +1,4 @@
+// Translates between Arrow's types and ours.
 #include "format/arrow/types.h"
 
 #include <stdio.h>

@@ -6,6 +6,7 @@
 #include "format/arrow/types.h"
 #include "format/arrow/wire.h"
 #include "util/text.h"
+#include "util/vector.h"
 
 #define EXTENSION_NAME_KEY "ARROW:extension:name"
 
@@ -22,9 +23,9 @@ typedef struct {
 } Piece;
 
 typedef struct {
-    Buffer nodes;  // ArrowNode
-    Buffer spans;  // ArrowSpan
-    Buffer pieces; // a Piece for each span
+    Buffer nodes;         // ArrowNode structs, as the header stores them
+    Buffer spans;         // and ArrowSpan structs
+    VECTOR(Piece) pieces; // one for each span
     size_t size;
     size_t unpadded_size;
     size_t longest; // of its arrays
@@ -153,7 +154,7 @@ static void plan_piece(Body *body, Bytes bytes, bool narrow) {
     ArrowSpan span = {body->size, narrow ? bytes.size / 2 : bytes.size};
     Piece piece = {bytes, narrow};
     buffer_append(&body->spans, &span, sizeof span);
-    buffer_append(&body->pieces, &piece, sizeof piece);
+    body->spans.failed |= !VECTOR_APPEND(&body->pieces, piece);
     body->unpadded_size += span.size;
     body->size += span.size + padding_after(span.size);
 }
@@ -221,13 +222,13 @@ static bool write_planned(const Body *body, size_t row_count, Buffer *flat, Rope
     size_t header = begin_message(flat, HEADER_RECORD_BATCH, body->size);
     flat_put_table(flat, header, slots, COUNT_OF(slots));
     flat_put_structs(flat, slots[BATCH_NODES].link, buffer_bytes(&body->nodes),
-                     BUFFER_COUNT(&body->nodes, ArrowNode));
+                     body->nodes.size / sizeof(ArrowNode));
     flat_put_structs(flat, slots[BATCH_BUFFERS].link, buffer_bytes(&body->spans),
-                     BUFFER_COUNT(&body->spans, ArrowSpan));
+                     body->pieces.count);
     if (!end_message(flat, out, error))
         return false;
-    for (size_t i = 0; i < BUFFER_COUNT(&body->pieces, Piece); i++) {
-        const Piece *piece = &BUFFER_ITEMS(&body->pieces, Piece)[i];
+    for (size_t i = 0; i < body->pieces.count; i++) {
+        const Piece *piece = &body->pieces.items[i];
         if (piece->narrow)
             write_narrowed(piece->bytes, out);
         else
@@ -241,11 +242,11 @@ static bool write_batch(const Batch *batch, Buffer *flat, Rope *out, Error *erro
     Body body = {0};
     bool ok = plan_columns(&body, batch->columns, batch->schema->field_count, error) &&
               check_backed(&body, error) && buffer_check(&body.nodes, error) &&
-              buffer_check(&body.spans, error) && buffer_check(&body.pieces, error) &&
+              buffer_check(&body.spans, error) &&
               write_planned(&body, batch->row_count, flat, out, error);
     buffer_free(&body.nodes);
     buffer_free(&body.spans);
-    buffer_free(&body.pieces);
+    VECTOR_FREE(&body.pieces);
     return ok;
 }
 

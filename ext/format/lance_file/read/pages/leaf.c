@@ -176,7 +176,8 @@ bool leaf_seek(Decoding *decoding, Leaf *leaf, uint64_t row, uint64_t count, Err
     bool at_row = leaf->at_row;
     leaf->at_row = false;
     leaf->wanted_end = row + count;
-    // Only where each row is one entry can the count of rows not have drifted in a damaged file.
+    // With both a list and a fixed-size list of structs, not every beginning of a row has been
+    // checked. In a damaged file the cursor could then be at another row, so it is placed afresh.
     bool exact = leaf->steps.repeats[0] == 1 || !leaf->steps.lists[0];
     if (!(at_row && exact && leaf->row == row) &&
         !move(decoding, leaf, row, at_row && exact, error))

@@ -1,14 +1,14 @@
 // Keeps a scan within its limits, and undoes LZ4 and zstd.
 #include "format/lance_file/read/values/decoding.h"
 
+#include "format/compression_ratios.h"
+
 #include <lz4.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 enum {
     STEPS_BETWEEN_CHECKS = 256,
-    LZ4_BEST_RATIO = 255,        // each further length byte adds 255 to a match
-    ZSTD_BEST_RATIO = 32 * 1024, // four bytes repeat one byte over a block of 128 KiB
     STREAM_STEP = 64 * 1024
 };
 
