@@ -128,11 +128,11 @@ def test_a_tables_own_metadata_says_nothing_about_an_entry(tmp_path, schema, dir
 @pytest.mark.parametrize("limit", ["max_memtable_rows", "max_memtable_batches"])
 def test_a_wal_that_both_wrote_under_small_limits_of_lance(keyless, limit, lance_again):
     commit_each(open_memtable(keyless), range(12))
-    lance_puts_then_dies(keyless, [100, 101])
+    lance_puts_then_dies(keyless, range(100, 104))
     commit_each(open_memtable(keyless), [200, 201])
     lance_opens(keyless, **{limit: 5})
     lance_flush(keyless) if lance_again else flush(open_memtable(keyless), "all")
-    assert sstable_ids(keyless) == [*range(12), 100, 101, 200, 201]
+    assert sstable_ids(keyless) == [*range(12), *range(100, 104), 200, 201]
 
 
 @tagging
@@ -201,6 +201,7 @@ def test_a_generation_that_is_the_tables_own_proves_nothing(tmp_path):
     insert_ids(db := open_memtable(table), 1)
     flush(db)
     add_foreign_entry(table, 2, generation="1")
+    assert unflushed_ids(open_memtable(table)) == [2]
     flush(open_memtable(table), "all")
     assert sstable_ids(table) == [1, 2]
 
