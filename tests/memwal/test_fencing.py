@@ -156,6 +156,16 @@ def test_a_writer_that_claimed_and_got_no_further_still_fences(table):
 
 
 @pytest.mark.any_storage
+def test_a_fence_stops_a_writer_that_cannot_see_the_new_manifest(table):
+    insert_ids(first := open_memtable(table), 1)
+    insert_ids(open_memtable(table), 2)
+    manifest_path(table, UNSHARDED, 2).unlink()  # as NFS's cache of missing names makes it look
+    for _ in range(2):
+        with refused("wrote no rows.*fenced"):
+            insert_ids(first, 3)
+    assert unflushed_ids(first) == [1, 2]
+
+
 def test_a_stalled_writer_is_not_acknowledged_in_a_deleted_position(table):
     stalled = open_memtable(table, connect_probed())
     insert_ids(stalled, 1)

@@ -113,19 +113,17 @@ static void flush_all(Writer *writer) {
 }
 
 // Such as "1 2|-1", for two batches of which the second holds a tombstone.
-static const char *describe(const MemTable *rows, const uint8_t *hidden) {
+static const char *describe(MemTable *rows) {
     static char text[256];
     int length = 0;
     RowSource *source;
     SourceBatch next;
-    assert_ok(memtable_source_open(rows, hidden, &source, &error));
+    assert_ok(memtable_source_open(rows, &source, &error));
     for (text[0] = 0; row_source_next(source, &next, &error) && next.batch;) {
         const char *separator = length ? "|" : "";
         for (size_t row = 0; row < next.batch->row_count; row++) {
-            if (next.hidden && bitmap_get(next.hidden, row))
-                continue;
             length += snprintf(text + length, sizeof text - (size_t)length, "%s%s%d", separator,
-                               column_integer(&next.batch->columns[2], row) ? "-" : "",
+                               bitmap_get(next.tombstones, row) ? "-" : "",
                                (int)column_integer(&next.batch->columns[0], row));
             separator = " ";
         }
@@ -142,7 +140,7 @@ static bool read_tail(const Scene *scene, WalTail *tail, uint32_t bucket) {
 static const char *unflushed(const Scene *scene, uint32_t bucket) {
     WalTail tail = {0};
     assert_ok(read_tail(scene, &tail, bucket));
-    const char *text = describe(&tail.rows, NULL);
+    const char *text = describe(&tail.rows);
     wal_tail_free(&tail);
     return text;
 }
@@ -173,14 +171,18 @@ static void a_rollback_drops_the_rows_after_its_mark(void **state) {
     assert_int_equal(memory_bucket_count(&scene->bucket, ".binpb"), 1);
 }
 
-static void a_memtable_source_hides_rows_across_batches(void **state) {
+static void a_memtable_that_was_read_goes_on_with_the_next_entry(void **state) {
     Scene *scene = *state;
     WalTail tail = {0};
     commit_row(scene, scene->ours, A1);
     insert(scene, scene->ours, A2);
     commit_row(scene, scene->ours, A3);
     assert_ok(read_tail(scene, &tail, A));
-    assert_string_equal(describe(&tail.rows, (const uint8_t[]){2}), "0|2");
+    assert_string_equal(describe(&tail.rows), "0|1 2");
+    commit_row(scene, scene->ours, A2);
+    assert_ok(read_tail(scene, &tail, A));
+    assert_string_equal(describe(&tail.rows), "1");
+    assert_int_equal(tail.rows.row_count, 4);
     wal_tail_free(&tail);
 }
 
@@ -369,7 +371,7 @@ static void a_kept_tail_does_not_take_a_vacuum_for_the_end(void **state) {
     make_long_history(scene, &tail);
     flush_and_vacuum(scene);
     assert_ok(read_tail(scene, &tail, A));
-    assert_string_equal(describe(&tail.rows, NULL), "2");
+    assert_string_equal(describe(&tail.rows), "2");
     wal_tail_free(&tail);
 }
 
@@ -396,7 +398,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_commit_is_one_entry_for_each_shard),
         TEST(a_rollback_drops_the_rows_after_its_mark),
-        TEST(a_memtable_source_hides_rows_across_batches),
+        TEST(a_memtable_that_was_read_goes_on_with_the_next_entry),
         TEST(rows_added_since_the_read_fail_the_commit_and_evict_nobody),
         TEST(a_flush_and_an_untouched_shard_are_no_conflict),
         TEST(rows_added_during_the_claim_fail_the_commit),

@@ -111,23 +111,20 @@ size_t shard_cache_memory(const ShardCache *cache) {
 }
 
 static bool move_to_log(ShardCache *cache, const Schema *stored, Error *error) {
-    MemTable *replayed = &cache->tail.rows;
-    size_t fresh = 0;
-    for (size_t i = 0; i < replayed->batches.count; i++)
-        fresh += replayed->batches.items[i].row_count;
-    if (fresh == replayed->row_count) { // the tail has started over
+    RowSource *replayed;
+    SourceBatch rows;
+    bool ok = memtable_source_open(&cache->tail.rows, &replayed, error) &&
+              row_source_next(replayed, &rows, error);
+    if (ok && rows.first_row == 0) { // the tail has started over
         row_log_release(cache->wal);
-        cache->wal = NULL;
+        cache->wal = rows.batch ? row_log_create(stored, error) : NULL;
+        ok = cache->wal || !rows.batch;
     }
-    if (fresh && !cache->wal && !(cache->wal = row_log_create(stored, error)))
-        return false;
-    for (size_t i = 0; i < replayed->batches.count; i++) {
-        if (!row_log_append(cache->wal, &replayed->batches.items[i], 0, error))
-            return false;
-        batch_free(&replayed->batches.items[i]);
-    }
-    memtable_drop_batches(replayed);
-    return true;
+    while (ok && rows.batch)
+        ok = row_log_append(cache->wal, rows.batch, 0, error) &&
+             row_source_next(replayed, &rows, error);
+    row_source_close(replayed);
+    return ok;
 }
 
 static bool load_wal(ShardRows *rows, ShardCache *cache, const BaseTable *base, Shard shard,

@@ -3,14 +3,14 @@
 
 #include "util/limits.h"
 
-void memtable_drop_batches(MemTable *table) {
+static void drop_batches(MemTable *table) {
     for (size_t i = 0; i < table->batches.count; i++)
         batch_free(&table->batches.items[i]);
     VECTOR_FREE(&table->batches);
 }
 
 void memtable_reset(MemTable *table, uint64_t after) {
-    memtable_drop_batches(table);
+    drop_batches(table);
     *table = (MemTable){.after = after, .through = after};
 }
 
@@ -34,47 +34,38 @@ bool memtable_check_limits(const MemTable *table, Error *error) {
 
 typedef struct {
     RowSource base;
-    const MemTable *table;
-    const uint8_t *hidden;
-    size_t next_batch, batch_count;
+    MemTable *table;
+    size_t next_batch;
     uint64_t next_row;
-    Batch batch; // a copy, since the MemTable's own moves when it grows
-    Buffer hidden_in_batch;
 } MemTableSource;
 
 static bool next_batch(RowSource *base, SourceBatch *rows, Error *error) {
     MemTableSource *source = (MemTableSource *)base;
+    Batch *batches = source->table->batches.items;
+    (void)error;
     *rows = (SourceBatch){.first_row = source->next_row};
-    if (source->next_batch == source->batch_count)
+    if (source->next_batch > 0)
+        batch_free(&batches[source->next_batch - 1]);
+    if (source->next_batch == source->table->batches.count)
         return true;
-    source->batch = source->table->batches.items[source->next_batch++];
-    source->next_row += source->batch.row_count;
-    rows->batch = &source->batch;
-    if (!source->hidden)
-        return true;
-    buffer_truncate(&source->hidden_in_batch, 0);
-    uint8_t *bits =
-        buffer_extend_zeroed(&source->hidden_in_batch, bitmap_size(source->batch.row_count));
-    if (!bits)
-        return fail_no_memory(error);
-    for (size_t row = 0; row < source->batch.row_count; row++)
-        if (bitmap_get(source->hidden, rows->first_row + row))
-            bitmap_set(bits, row);
-    rows->hidden = bits;
+    rows->batch = &batches[source->next_batch++];
+    rows->tombstones = rows->batch->columns[rows->batch->schema->field_count - 1].values.data;
+    source->next_row += rows->batch->row_count;
     return true;
 }
 
 static void close_source(RowSource *base) {
-    buffer_free(&((MemTableSource *)base)->hidden_in_batch);
+    drop_batches(((MemTableSource *)base)->table);
     free(base);
 }
 
-bool memtable_source_open(const MemTable *table, const uint8_t *hidden, RowSource **opened,
-                          Error *error) {
+bool memtable_source_open(MemTable *table, RowSource **opened, Error *error) {
     MemTableSource *source = malloc(sizeof *source);
     *opened = source ? &source->base : NULL;
     if (!source)
         return fail_no_memory(error);
-    *source = (MemTableSource){{next_batch, close_source}, table, hidden, 0, table->batches.count};
+    *source = (MemTableSource){{next_batch, close_source}, table, 0, table->row_count};
+    for (size_t i = 0; i < table->batches.count; i++)
+        source->next_row -= table->batches.items[i].row_count;
     return true;
 }

@@ -20,9 +20,6 @@ typedef struct {
 // Frees the rows, and starts again above that position.
 void memtable_reset(MemTable *table, uint64_t after);
 
-// Frees the rows but goes on counting them, for an owner that has made its own copy.
-void memtable_drop_batches(MemTable *table);
-
 // On success the batch is the MemTable's, and the caller's copy is zeroed.
 MUST_USE bool memtable_adopt(MemTable *table, Batch *batch, Error *error);
 
@@ -42,7 +39,7 @@ static inline size_t memtable_batch_count(const MemTable *table) {
     return table->batches.count;
 }
 
-// The batches that the MemTable has now, oldest first. `hidden` is NULL or has a bit for each of
-// their rows. Both must outlive the source; the MemTable may grow meanwhile, but not be reset.
-MUST_USE bool memtable_source_open(const MemTable *table, const uint8_t *hidden, RowSource **source,
-                                   Error *error);
+// Hands out the batches, oldest first, and frees each when it has been read, so that the reader's
+// copy does not double the memory. The MemTable goes on counting their rows, and can take more
+// entries once the source is closed.
+MUST_USE bool memtable_source_open(MemTable *table, RowSource **source, Error *error);

@@ -68,17 +68,26 @@ static bool prepare_create(const Append *append, bool sync, EncodedEntry *entry,
     return true;
 }
 
-// A taken position holds a successor's fence, or a late entry that replay must not skip.
+// A taken position holds a successor's fence, or a late entry that replay must not skip. The entry
+// is read as well as the manifest, because NFS can hide a new manifest for a while.
+static bool step_over_entry(ShardWriter *writer, Error *error) {
+    uint64_t known = writer->last_position;
+    if (!shard_writer_still_ours(writer, error))
+        return false;
+    writer->last_position = size_max(writer->last_position, known + 1);
+    if (shard_writer_catch_up(writer, error))
+        return true;
+    writer->last_position = size_max(known, writer->memtable.after);
+    return false;
+}
+
 static bool append_further_on(const Append *append, EncodedEntry *entry, StoreRequest *create,
                               Error *error) {
     ShardWriter *writer = append->writer;
     for (int attempt = 1; create->error.kind == ERROR_TAKEN && attempt < APPEND_ATTEMPTS;
          attempt++) {
-        uint64_t taken = writer->last_position + 1;
-        if (!shard_writer_still_ours(writer, error))
-            return false;
-        writer->last_position = size_max(writer->last_position, taken);
-        if (!prepare_create(append, !create->unsynced, entry, create, error))
+        if (!step_over_entry(writer, error) ||
+            !prepare_create(append, !create->unsynced, entry, create, error))
             return false;
         store_run(writer->store, create, 1);
     }

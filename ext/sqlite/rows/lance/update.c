@@ -299,9 +299,8 @@ static bool read_row(const Change *change, sqlite3_value **values, bool inserts,
     if (inserts ? sqlite3_value_type(values[1]) != SQLITE_NULL
                 : sqlite3_value_int64(values[1]) != sqlite3_value_int64(values[0]))
         return fail(error, "a Lance table has no rowid to set");
-    for (size_t i = 0; i < count + HIDDEN_COUNT; i++)
-        if (!transaction_read_value(values[i + 2], &row[i]))
-            return fail_no_memory(error);
+    if (!transaction_read_row(values + 2, count + HIDDEN_COUNT, row, error))
+        return false;
     return !inserts ||
            (row[count + HIDDEN_SOURCE].kind == VALUE_NULL &&
             row[count + HIDDEN_GENERATION].kind == VALUE_NULL) ||
