@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 
 import lance
 import pyarrow as pa
@@ -72,6 +73,12 @@ def test_backlog():
         (BUCKETS[1], 1, 0, *sums(BUCKETS[1])),
     ]
     assert found[0][5] < found[1][5] < found[2][5]  # the order in which they were written
+
+
+@pytest.mark.parametrize("budget", ["256MB", "1,000,000"])
+def test_a_budget_that_is_no_plain_number_is_refused(budget):
+    with pytest.raises(sqlite3.OperationalError, match="malformed JSON"):
+        answer("Generations that fit a memory budget", EVENTS, budget_bytes=budget)
 
 
 @pytest.mark.parametrize(

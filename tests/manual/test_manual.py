@@ -1,8 +1,8 @@
 """The examples of the README and of docs/writing.md run, and the manual's links lead somewhere."""
 
-import json
 import re
 
+import lance
 import pytest
 from support.extension import ROOT, shell
 from support.oracle import lance_ids
@@ -23,18 +23,18 @@ def run(events, script, *options):
     return done.stdout
 
 
-def test_the_readme_shows_real_output(events):
-    [shown] = re.findall(r"^```text\n(.*?)^```", README, re.MULTILINE | re.DOTALL)
-    header, _, *lines = shown.splitlines()
-    found = run(events, sql_blocks(README)[0], "-list", "-header", "-nullvalue", "NULL")
-    assert [line.split("|") for line in found.splitlines()] == [
-        line.split() for line in [header, *lines]
-    ]
-
-
-def test_the_readme_writes_a_row_that_lance_reads(events):
-    [entry] = json.loads(run(events, sql_blocks(README)[1], "-list"))
-    assert entry["physical_rows"] == 1 and 900001 in lance_ids(events)
+def test_the_readme_shows_real_output_and_lance_reads_its_table(events):
+    blocks = re.findall(r"^```sql\n(.*?)^```\n(?:```text\n(.*?)^```)?", README, re.M | re.S)
+    assert [bool(shown) for _, shown in blocks] == [True, True, False, True]
+    for script, shown in blocks:
+        found = run(events, script, "readme.db", "-list", "-header", "-nullvalue", "NULL")
+        if shown:
+            header, _, *lines = shown.splitlines()
+            assert [line.split("|") for line in found.splitlines()] == [
+                line.split() for line in [header, *lines]
+            ]
+    compacted = lance.dataset(events.with_name("docs.lance")).to_table().sort_by("id")
+    assert compacted["body"].to_pylist() == ["first", "second"]
 
 
 def test_the_writing_page(events):
