@@ -1,15 +1,14 @@
 """The library inside a C program that runs out of memory, runs for long, or has many threads."""
 
-import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import lance
 import pyarrow as pa
 import pytest
-from support.extension import BUILD, FIXTURES, LIBRARY, connect, quote, reference_table, rows
+from support.extension import FIXTURES, LIBRARY, connect, quote, reference_table, rows
+from support.hosts import run_host, walk
 from support.oracle import create_table, key_field, lance_flush, lance_ids
 from support.upkeep import compact, flushed, with_fragments
 from support.vacuuming import DAY, flush_generations, let_time_pass
@@ -17,7 +16,6 @@ from support.writing import flush, insert_ids, open_memtable, simple_row
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the hosts replace glibc's malloc")
 
-HOST_BUILD = Path(os.environ.get("HOST_BUILD", BUILD))
 MODULES = "SELECT name FROM pragma_module_list WHERE name LIKE 'lance%' ORDER BY name"
 READ_TABLES = [
     name
@@ -41,29 +39,6 @@ INSERT = """INSERT INTO t VALUES
 FLUSH_AND_COUNT = """SELECT 1 WHERE lance_flush('t', 'all') IS NULL;
     SELECT sum(physical_rows) FROM lance_sstables('t.lance');
     SELECT count(*) FROM lance_check('t.lance') WHERE severity = 'error'"""
-
-
-def run_host(name, directory, *arguments):
-    done = subprocess.run(
-        [HOST_BUILD / "host" / name, HOST_BUILD / "lance", *map(str, arguments)],
-        cwd=directory,
-        env=os.environ | {"ASAN_OPTIONS": "detect_leaks=1", "LSAN_OPTIONS": "print_suppressions=0"},
-        capture_output=True,
-        text=True,
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    return [line.split() for line in done.stdout.splitlines()]
-
-
-def walk(directory, setup, statement, afterwards="", *template):
-    """The expected result of `afterwards`, and its results after each run that failed."""
-    expected, *runs = run_host(
-        "allocation_walk", directory, setup, statement, afterwards, *template
-    )
-    failed = [run for run in runs if run[0] != "0"]
-    assert expected[0] == "0" and len(failed) > 10
-    assert [run for run in runs if run[0] == "0" and run != expected] == []
-    return expected[2:], {tuple(run[2:]) for run in failed}
 
 
 @pytest.mark.parametrize("name", READ_TABLES)

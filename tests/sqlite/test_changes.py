@@ -13,6 +13,7 @@ import pytest
 from support.extension import rows, scalar
 from support.oracle import SIMPLE, UNSHARDED, create_table, key_field, lance_flush, to_table
 from support.probe import FAIL, RUN, connect_probed, store_requests
+from support.upkeep import call, compact
 from support.views import compact_with_lance, lance_merged, open_lance, ordered, stored_rows
 from support.writing import flush, insert, insert_ids, open_memtable, refused, simple_row
 
@@ -96,8 +97,11 @@ def test_random_statements_agree_with_a_plain_table(scratch, sharding, seed):
             db.execute(choose.choice(["SAVEPOINT s", "ROLLBACK TO s", "COMMIT", "ROLLBACK"]))
         elif roll < 0.9:
             db.execute("SAVEPOINT s")
-        elif roll < 0.98 or sharding != "unsharded":
+        elif roll < 0.97:
             flush(db)
+        elif roll < 0.98 or sharding != "unsharded":
+            compact(table)
+            call("lance_vacuum", table, older_than="0s")
         else:
             compact_with_lance(table)
             lance.dataset(table).optimize.compact_files()
@@ -230,6 +234,38 @@ def test_a_rowid_of_an_earlier_statement_names_no_other_row(spread):
     flush(db, "all")
     insert_ids(db, 4)
     assert db.execute("DELETE FROM t WHERE rowid = ?", [rowid]).rowcount == 0
+
+
+def test_a_table_made_in_the_transaction_follows_its_savepoints(spread, db):
+    db.execute("BEGIN")
+    open_lance(spread, db).execute("DELETE FROM t WHERE id = 1")
+    db.execute("SAVEPOINT s")
+    db.execute("UPDATE t SET id = id + 10")
+    db.execute("ROLLBACK TO s")
+    with pytest.raises(sqlite3.IntegrityError):
+        db.execute("UPDATE t SET id = 7")
+    db.execute("COMMIT")
+    assert stored_rows(spread) == simple_rows(2, 3)
+
+
+def test_the_first_statement_of_such_a_table_is_atomic_too(spread, db):
+    db.execute("BEGIN")
+    with pytest.raises(sqlite3.IntegrityError):
+        open_lance(spread, db).execute("UPDATE t SET id = 7")
+    db.execute("COMMIT")
+    assert stored_rows(spread) == simple_rows(1, 2, 3)
+
+
+def test_a_transaction_of_inserts_outlasts_a_vacuum(spread):
+    db = open_lance(spread)
+    db.execute("BEGIN")
+    assert db.execute("INSERT OR IGNORE INTO t(id) VALUES (3)").rowcount == 0
+    compact(spread)
+    call("lance_vacuum", spread, older_than="0s")
+    assert not list(spread.glob("*/*/*_gen_1"))
+    assert db.execute("INSERT OR IGNORE INTO t(id) VALUES (2), (4)").rowcount == 1
+    db.execute("COMMIT")
+    assert stored_rows(spread, "id") == [(1,), (2,), (3,), (4,)]
 
 
 # ---- Other writers

@@ -364,7 +364,7 @@ bool merge_cursor_settle(MergeCursor *cursor, Error *error) {
         if (cursor->row < cursor->end)
             return true;
         cursor->row = cursor->end = 0;
-        if (!next(&cursor->merge->base, &cursor->rows, error))
+        if (!row_source_next(merge_source(cursor->merge), &cursor->rows, error))
             return false;
         if (!rows->batch)
             return true;

@@ -1,6 +1,8 @@
 // Keeps a log's rows in one batch, and links the rows of each key in both directions.
 #include "memwal/view/row_log.h"
 
+#include "util/order.h"
+
 #define NO_ROW UINT32_MAX
 
 typedef struct {
@@ -117,11 +119,6 @@ typedef struct {
     bool finished;
 } LogSource;
 
-static int compare_rows(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static bool find_rows(LogSource *source, Error *error) {
     const LogReading *reading = &source->reading;
     for (size_t i = 0; i < key_list_count(reading->keys); i++) {
@@ -131,7 +128,7 @@ static bool find_rows(LogSource *source, Error *error) {
             if (!VECTOR_APPEND(&source->found, row))
                 return fail_no_memory(error);
     }
-    VECTOR_SORT(&source->found, compare_rows);
+    VECTOR_SORT(&source->found, order_by_u64);
     return true;
 }
 

@@ -3,6 +3,8 @@
 // shard still lists all that the older base lacks.
 #include "memwal/view/view.h"
 
+#include "util/order.h"
+
 static Bytes bytes_of_id(const ShardId *id) {
     return (Bytes){id->bytes, sizeof id->bytes};
 }
@@ -45,13 +47,8 @@ static bool load_shard(View *view, ShardRows *rows, Error *error) {
                 view->base->snapshot->store->uri, LIMIT_UNFLUSHED_BYTES / GIB);
 }
 
-static int compare_indexes(const void *left, const void *right) {
-    size_t a = *(const size_t *)left, b = *(const size_t *)right;
-    return (a > b) - (a < b);
-}
-
 static void drop_repeats(ShardIndexes *shards) {
-    VECTOR_SORT(shards, compare_indexes);
+    VECTOR_SORT(shards, order_by_u64);
     size_t kept = 0;
     for (size_t i = 0; i < shards->count; i++)
         if (!kept || shards->items[kept - 1] != shards->items[i])

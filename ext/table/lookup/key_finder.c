@@ -7,6 +7,7 @@
 #include "table/lookup/key_map.h"
 #include "table/rows/table_rows.h"
 #include "util/message.h"
+#include "util/order.h"
 #include "util/text.h"
 
 enum {
@@ -157,11 +158,6 @@ static bool covers(const KeyFinder *finder, const Segment *segment, uint64_t fra
            roaring_contains(&segment->fragments, (uint32_t)fragment_id);
 }
 
-static int compare_ranges(const void *left, const void *right) {
-    uint64_t a = ((const RowRange *)left)->first, b = ((const RowRange *)right)->first;
-    return (a > b) - (a < b);
-}
-
 static bool survey_fragments(KeyFinder *finder, Error *error) {
     finder->unindexed.count = 0;
     finder->row_count = (Count){0};
@@ -179,7 +175,7 @@ static bool survey_fragments(KeyFinder *finder, Error *error) {
         if (!covered && !VECTOR_APPEND(&finder->unindexed, whole))
             return fail_no_memory(error);
     }
-    VECTOR_SORT(&finder->unindexed, compare_ranges);
+    VECTOR_SORT(&finder->unindexed, order_by_u64);
     return true;
 }
 
@@ -279,13 +275,8 @@ static bool search_segments(KeyFinder *finder, const KeyList *keys, Error *error
     return true;
 }
 
-static int compare_addresses(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static bool join_into_ranges(RowAddresses *addresses, RowRanges *ranges, Error *error) {
-    VECTOR_SORT(addresses, compare_addresses);
+    VECTOR_SORT(addresses, order_by_u64);
     for (size_t i = 0; i < addresses->count; i++) {
         RowRange one = {addresses->items[i], 1};
         RowRange *last = ranges->count ? &ranges->items[ranges->count - 1] : NULL;

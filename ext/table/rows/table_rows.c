@@ -2,6 +2,7 @@
 // a join comes back to them.
 #include "table/rows/table_rows.h"
 
+#include "util/order.h"
 #include "util/vector.h"
 
 enum {
@@ -9,7 +10,7 @@ enum {
 };
 
 typedef struct {
-    uint64_t id;
+    uint64_t id; // first, for order_by_u64
     FragmentPosition position;
     RowSource *source; // NULL while closed
 } KnownFragment;
@@ -61,11 +62,6 @@ static bool advance_scan(TableRows *rows, Error *error) {
     return ok;
 }
 
-static int compare_ids(const void *left, const void *right) {
-    uint64_t a = ((const KnownFragment *)left)->id, b = ((const KnownFragment *)right)->id;
-    return (a > b) - (a < b);
-}
-
 static bool list_fragments(TableRows *rows, Error *error) {
     rows->fragments.count = 0;
     for (FragmentPosition position = {0};;) {
@@ -80,7 +76,7 @@ static bool list_fragments(TableRows *rows, Error *error) {
         if (!VECTOR_APPEND(&rows->fragments, known))
             return fail_no_memory(error);
     }
-    VECTOR_SORT(&rows->fragments, compare_ids);
+    VECTOR_SORT(&rows->fragments, order_by_u64);
     return true;
 }
 
@@ -109,7 +105,7 @@ static bool advance_choice(TableRows *rows, Error *error) {
         rows->next_range += count;
         KnownFragment *known = rows->fragments.count
                                    ? bsearch(&sought, rows->fragments.items, rows->fragments.count,
-                                             sizeof sought, compare_ids)
+                                             sizeof sought, order_by_u64)
                                    : NULL;
         if (!known)
             continue;

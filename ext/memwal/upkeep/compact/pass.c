@@ -6,6 +6,7 @@
 #include "memwal/upkeep/compact/adopt.h"
 #include "table/commit/next_version.h"
 #include "table/flags.h"
+#include "util/order.h"
 #include "util/parallel.h"
 
 #define SMALLEST_FILE_BOUND MIB
@@ -148,11 +149,6 @@ bool pass_check_schema(Pass *pass, Error *error) {
             fail_within(error, "%s", pass->origin->store->uri));
 }
 
-static int compare_places(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 bool pass_run(Pass *pass, Crew *crew, uint64_t max_bytes, Error *error) {
     const Schema *schema = &pass->origin->schema;
     // Two files are in memory at a time, and one also in its encoded form: half of the bound.
@@ -163,7 +159,7 @@ bool pass_run(Pass *pass, Crew *crew, uint64_t max_bytes, Error *error) {
         .queue = {crew, schema, NULL, &pass->plan.taken, schema->key_count > 0, max_bytes / 8}};
     pass->is_done = schema_find_unwritable(schema) ? adopt_all(pass, crew, error)
                                                    : run_pipeline(&pipeline, error);
-    VECTOR_SORT(&pass->winners.masked, compare_places);
+    VECTOR_SORT(&pass->winners.masked, order_by_u64);
     sstable_queue_free(&pipeline.queue);
     batch_free(&pipeline.filling);
     batch_free(&pipeline.full);
