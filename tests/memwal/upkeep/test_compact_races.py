@@ -115,6 +115,24 @@ def backlog(tmp_path):
     return tmp_path / "t.lance", with_backlog(tmp_path / "t.lance")
 
 
+def test_a_stale_merge_with_a_higher_mark_runs_again(backlog):
+    table, expected = backlog
+    stale = lance.dataset(table)
+    compact(table)
+    flushed(table, new_row(30, "third"))
+    upsert(stale, new_row(30, "third"), mark=3)
+    assert base_rows(table) == changed(expected, new_row(30, "third"))
+    assert marks(table) == {UNSHARDED: 3} and compact(table)["sstables"] == 0
+
+
+def test_a_stale_drop_of_the_mem_wal_index_drops_nothing(backlog):
+    table, expected = backlog
+    stale = lance.dataset(table)
+    compact(table)
+    stale.drop_index("__lance_mem_wal")
+    assert marks(table) == {UNSHARDED: 2} and base_rows(table) == expected
+
+
 def test_a_schema_change_during_the_commit_starts_the_pass_again(backlog):
     table, expected = backlog
 
@@ -148,6 +166,9 @@ def test_a_put_into_the_hole_that_a_cleanup_left_is_no_win(backlog):
     done = overtaken(compact, table, rival)
     assert (done["version"], done["passes"], done["sstables"]) == (7, 1, 2)
     assert base_rows(table) == changed(expected, new_row(40), new_row(41))
+    # A cleanup that had seen only version 5 would take its files for garbage.
+    lost, won = (lance.dataset(table, version).get_fragments()[-1] for version in (5, 7))
+    assert lost.data_files()[0].path != won.data_files()[0].path
 
 
 def during(table, operation, part_of_key, rival):

@@ -11,8 +11,8 @@ import pytest
 from support.extension import quote, shell
 from support.oracle import UNSHARDED
 from support.shard_files import commit_change, read_manifest
-from support.upkeep import compact, create
-from support.writing import flush, open_memtable
+from support.upkeep import compact, create, enable
+from support.writing import flush, open_memtable, refused
 
 MIB = 2**20
 SSTABLES = int(os.environ.get("COMPACT_SSTABLES", 300))
@@ -68,3 +68,16 @@ def test_a_long_backlog_drains_in_one_call(scratch):
     found = lance.dataset(table).to_table().sort_by("id")
     assert found["id"].to_pylist() == list(range(-1, SSTABLES))
     assert found["score"][0].as_py() == SSTABLES - 1
+
+
+@pytest.mark.skipif("MANY_KEYS" not in os.environ, reason="set MANY_KEYS=5000000 to run it")
+def test_keys_that_do_not_fit_in_memory_at_once_are_checked_in_shares(scratch):
+    count, table = int(os.environ["MANY_KEYS"]), scratch / "t.lance"
+    schema = pa.schema([pa.field("id", pa.int64(), nullable=False)])
+    dataset = lance.write_dataset(pa.table([pa.arange(0, count)], schema), table)
+    for repeated in (0, 1, 2, count - 1, count - 2):
+        dataset.insert(pa.table([[repeated]], schema))
+        with refused(f'such as {{"id":{repeated}}}'):
+            enable(table, key="id")
+        dataset.delete(f"id = {repeated}")
+    enable(table, key="id")

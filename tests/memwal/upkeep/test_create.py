@@ -18,6 +18,7 @@ from support.upkeep import (
     SIMPLE_COLUMNS,
     base_rows,
     call,
+    compact,
     create,
     flushed,
     in_order,
@@ -98,7 +99,7 @@ def test_the_sharding_is_described_as_lance_does(tmp_path, mode):
     ours, theirs, _ = SHARDINGS[mode]
     made = call("lance_create", tmp_path / "t.lance", SIMPLE_COLUMNS, **ours)
     assert made == {"version": 1, "sharding": mode}
-    twin = drop_dir_id(create_table(tmp_path / "twin.lance", maintained_indexes=[], **theirs))
+    twin = drop_dir_id(create_table(tmp_path / "twin.lance", **theirs))
     details = lance.dataset(tmp_path / "t.lance").mem_wal_index_details()
     assert details == lance.dataset(twin).mem_wal_index_details()
 
@@ -240,3 +241,19 @@ def test_of_two_creators_one_is_refused(tmp_path, cleaned_up):
     with refused("a table already exists"):
         overtaken(create, table, rival, columns="other TEXT")
     assert base_rows(table) == [simple_row(1)]
+
+
+@pytest.mark.newest_lance
+def test_lancedb_searches_by_indexes_that_it_makes_later(tmp_path):
+    table = create(tmp_path / "t.lance", "id INTEGER PRIMARY KEY, body TEXT, vec FLOAT[2]")
+    flushed(table, *[(id, "plum", f"[{id}, 0]") for id in range(8)])
+    compact(table)
+    theirs = lancedb.connect(tmp_path).open_table("t")
+    theirs.create_index("vec", config=lancedb.index.IvfFlat(num_partitions=1))
+    theirs.create_index("body", config=lancedb.index.FTS())
+    flushed(table, (9, "Pears", "[-5, 0]"))
+    for _ in ("pending", "compacted"):
+        theirs = lancedb.connect(tmp_path).open_table("t")
+        assert theirs.search([-4, 0]).limit(2).to_arrow()["id"].to_pylist() == [9, 0]
+        assert theirs.search("pear", fts_columns="body").to_arrow()["id"].to_pylist() == [9]
+        compact(table)

@@ -1,10 +1,13 @@
 """lance_enable_mem_wal gives an existing table a MemWAL, and a key if it lacks one."""
 
 import lance
+import lancedb
 import pyarrow as pa
 import pytest
 from support.extension import connect, rows
 from support.oracle import SIMPLE, UNSHARDED, lance_flush, to_table
+from support.releases import RELEASES, in_release
+from support.rte import with_rte
 from support.shard_files import mem_wal_dir
 from support.upkeep import (
     base_rows,
@@ -141,3 +144,32 @@ def test_a_stale_append_rebases_and_a_stale_initialization_fails(plain):
     with pytest.raises(OSError, match="(?i)conflict|incompatible"):
         initializer.initialize_mem_wal(unsharded=True)
     assert len(base_rows(plain)) == 4 and lance.dataset(plain).mem_wal_index_details()
+
+
+def write_and_search(directory):
+    schema = pa.schema(
+        [*KEYLESS, ("v", pa.list_(pa.float32(), 2)), ("w", pa.list_(pa.float64(), 2))]
+    )
+    uri = f"{directory}/t.lance"
+    tuples = [(id, "plum", 0.0, [id, 0], [id, 0]) for id in range(8)]
+    dataset = lance.write_dataset(to_table(schema, tuples), uri)
+    for column in "vw":
+        dataset.create_index(column, "IVF_FLAT", num_partitions=1)
+    for column, kind in [("id", "BTREE"), ("name", "INVERTED"), ("score", "BITMAP")]:
+        dataset.create_scalar_index(column, kind)
+    enable(uri, key="id")
+    lance_flush(uri, [(8, "Pears", 0.0, [-5, 0], [0, 0])])
+    flushed(uri, (9, "PEAR", 0.0, "[-6, 0]", None))
+    table = lancedb.connect(directory).open_table("t")
+    nearest = table.search([-4, 0], vector_column_name="v").limit(3)
+    searches = [nearest, table.search("pear", query_type="fts", fts_columns="name")]
+    details = lance.dataset(uri).mem_wal_index_details()
+    found = [sorted(with_rte(search).to_arrow()["id"].to_pylist()) for search in searches]
+    return sorted(details["maintained_indexes"]), *found
+
+
+@pytest.mark.newest_lance
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_indexes_that_exist_are_maintained_by_either_release(tmp_path, release):
+    found = in_release(release, write_and_search, str(tmp_path))
+    assert found == (["id_idx", "name_idx", "v_idx"], [0, 8, 9], [8, 9])

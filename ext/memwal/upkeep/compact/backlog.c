@@ -268,6 +268,7 @@ bool pass_plan(PassPlan *plan, Backlog *backlog, Snapshot *snapshot, const MemWa
             !plan_shard(&planner, shard, mark, chosen, error))
             return false;
     }
+    plan->is_last = !planner.is_full;
     return true;
 }
 

@@ -50,6 +50,7 @@ typedef struct {
     SstableList taken;        // in the backlog's order
     SstableList left;         // the other pending ones, of every shard
     VECTOR(RaisedMark) marks; // none when there is nothing to do
+    bool is_last;             // it leaves nothing of the shards that were asked for
 } PassPlan;
 
 // A gap in a shard's generations is ERROR_ABSENT, since a newer version may explain it.

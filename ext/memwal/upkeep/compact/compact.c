@@ -30,6 +30,7 @@ static void count_pass(Compaction *compaction, CompactResult done) {
     result->rows_written += done.rows_written;
     result->rows_removed += done.rows_removed;
     compaction->lost_races = compaction->fresh_starts = 0;
+    compaction->is_drained = compaction->pass.plan.is_last;
     pass_free(&compaction->pass);
 }
 
@@ -43,11 +44,15 @@ static bool has_marks(const MemWalIndex *index, const PassPlan *plan) {
 static bool confirm_pass(Compaction *compaction, const MemWalIndex *index, Error *error) {
     CompactResult done = compaction->unconfirmed;
     compaction->unconfirmed = (CompactResult){0};
-    if (done.passes && !has_marks(index, &compaction->pass.plan))
-        return fail_as(error, ERROR_TAKEN, "another writer came first");
-    if (done.passes)
+    if (!done.passes)
+        return true;
+    if (has_marks(index, &compaction->pass.plan)) {
         count_pass(compaction, done);
-    return true;
+        return true;
+    }
+    // An old version now names the files of the pass, so a cleanup would take them at once.
+    pass_free(&compaction->pass);
+    return fail_as(error, ERROR_TAKEN, "another writer came first");
 }
 
 static bool start_pass(Compaction *compaction, Snapshot *latest, const MemWalIndex *index,
@@ -97,11 +102,12 @@ static bool step(Compaction *compaction, Snapshot *latest, Error *error) {
     MemWalIndex index;
     if (!compaction->result->passes)
         compaction->result->version = snapshot_version(latest);
-    if (!mem_wal_require(latest, &index, error) || !confirm_pass(compaction, &index, error) ||
-        !commit_check(&latest->manifest, compaction->request->no_catalog, error) ||
-        !run_pass(compaction, latest, &index, error))
+    if (!mem_wal_require(latest, &index, error) || !confirm_pass(compaction, &index, error))
         return false;
-    return compaction->is_drained || commit_pass(compaction, latest, error);
+    return compaction->is_drained ||
+           (commit_check(&latest->manifest, compaction->request->no_catalog, error) &&
+            run_pass(compaction, latest, &index, error) &&
+            (compaction->is_drained || commit_pass(compaction, latest, error)));
 }
 
 static bool is_outdated(const Snapshot *snapshot) {

@@ -90,6 +90,7 @@ static void describe_one_shard(Messages *messages) {
                            &messages->bucket_count};
     messages->details.has_num_shards = messages->spec.has_spec_id = true;
     messages->details.num_shards = messages->spec.spec_id = 1;
+    messages->details.has_maintain_all_indexes = messages->details.maintain_all_indexes = true;
     messages->details.sharding_specs = &messages->specs;
     messages->spec.fields = &messages->fields;
     messages->details.n_sharding_specs = messages->spec.n_fields = 1;

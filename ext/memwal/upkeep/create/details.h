@@ -11,7 +11,8 @@ typedef struct {
     uint64_t buckets;   // or 0
 } ShardingChoice;
 
-// They name no directory id, which Lance 13 would ignore and then erase, and maintain no index.
-// Refuses a key or a sharding that Lance could not write to. NULL with the error set.
+// They name no directory id, which Lance 13 would ignore and then erase. They maintain all indexes,
+// since lancedb rejects a search by one that is not maintained. Refuses a key or a sharding that
+// Lance could not write to. NULL with the error set.
 MUST_USE Pb__MemWalDetails *mem_wal_details_create(const Schema *schema, ShardingChoice choice,
                                                    Arena *arena, Error *error);

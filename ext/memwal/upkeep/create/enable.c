@@ -5,7 +5,9 @@
 #include "memwal/upkeep/create/first_index.h"
 #include "memwal/upkeep/create/unique_keys.h"
 #include "table/commit/key_markers.h"
+#include "table/describe/index_details.h"
 #include "table/snapshot.h"
+#include "util/text.h"
 
 // `keyed` is the table's schema with the key that was asked for.
 static bool choose_key(const Schema *table, const char *names, Arena *arena, Schema *keyed,
@@ -50,6 +52,36 @@ static bool commit_key(Snapshot *snapshot, const Schema *keyed, Arena *arena, Er
     return commit(snapshot->store, &change, &is_latest, error);
 }
 
+// Naming any other kind would stop every writer of Lance 13 from opening.
+static bool can_be_maintained(const Schema *schema, const Pb__Index *index) {
+    const Field *field = index->n_fields == 1 ? schema_find_by_id(schema, index->fields[0]) : NULL;
+    if (!field || field->message->parent_id != -1)
+        return false;
+    if (index_is_kind(index, "Vector"))
+        return text_starts_with(field->logical_type, "fixed_size_list:float:");
+    return index_is_kind(index, "BTree") ||
+           (index_is_kind(index, "Inverted") && field->type.kind == TYPE_STRING);
+}
+
+// Lance 13 maintains only the indexes that are named. The segments of one share a name.
+static bool name_indexes(Snapshot *snapshot, Pb__MemWalDetails *details, Arena *arena,
+                         Error *error) {
+    const Pb__IndexSection *section;
+    if (!manifest_indices(&snapshot->manifest, &section, error))
+        return false;
+    details->maintained_indexes = ARENA_ARRAY(arena, char *, section->n_indices + 1);
+    if (!details->maintained_indexes)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < section->n_indices; i++) {
+        const Pb__Index *index = section->indices[i], *first;
+        if (!manifest_find_index(&snapshot->manifest, index->name, &first, error))
+            return false;
+        if (index == first && can_be_maintained(&snapshot->schema, index))
+            details->maintained_indexes[details->n_maintained_indexes++] = index->name;
+    }
+    return true;
+}
+
 static bool commit_mem_wal(Snapshot *snapshot, const Pb__MemWalDetails *details, Arena *arena,
                            Error *error) {
     Pb__Index *index = mem_wal_entry_create(details, snapshot_version(snapshot), arena, error);
@@ -70,7 +102,7 @@ static bool enable_step(Snapshot *snapshot, const EnableRequest *request, Arena 
         return fail(error, "%s: MemWAL is already on", store->uri);
     if (!commit_check(&snapshot->manifest, request->no_catalog, error))
         return false;
-    const Pb__MemWalDetails *details =
+    Pb__MemWalDetails *details =
         choose_key(&snapshot->schema, request->key, arena, &keyed, error)
             ? mem_wal_details_create(&keyed, request->sharding, arena, error)
             : NULL;
@@ -81,7 +113,8 @@ static bool enable_step(Snapshot *snapshot, const EnableRequest *request, Arena 
     if (keyed.key_count > snapshot->schema.key_count)
         return keys_check_unique(&snapshot->manifest, &keyed, request->show_values, error) &&
                commit_key(snapshot, &keyed, arena, error);
-    if (!commit_mem_wal(snapshot, details, arena, error))
+    if (!name_indexes(snapshot, details, arena, error) ||
+        !commit_mem_wal(snapshot, details, arena, error))
         return false;
     *version = snapshot_version(snapshot) + 1;
     return true;
