@@ -275,6 +275,8 @@ CHANGES = [
     "DELETE FROM t WHERE id = 1",
     "UPDATE t SET id = 9 WHERE id = 1",
     "INSERT OR IGNORE INTO t(id) VALUES (9)",
+    "INSERT INTO t SELECT id, name, score + 1 FROM t WHERE id = 1",
+    "INSERT INTO t(id, score) VALUES (9, coalesce((SELECT score FROM t WHERE id = 9), 0) + 1)",
 ]
 
 
@@ -296,6 +298,26 @@ def test_another_writer_in_the_shard_fails_the_commit(spread, statement, flushes
         db.execute("COMMIT")
     insert_ids(other, 10)  # it was not fenced either
     assert stored_rows(spread) == simple_rows(1, 2, 3, 9, 10)
+
+
+def test_the_oldest_read_of_a_shard_decides_the_commit(spread):
+    db = begun(spread, "INSERT OR IGNORE INTO t(id) VALUES (1)")
+    db.execute(f"CREATE VIRTUAL TABLE temp.again USING lance('{spread}')")
+    insert_ids(open_memtable(spread), 9)
+    db.execute("DELETE FROM again WHERE id = 2")
+    db.execute("INSERT OR IGNORE INTO t(id) VALUES (9)")
+    with refused("wrote no rows", untouched=spread):
+        db.execute("COMMIT")
+
+
+def test_insert_or_ignore_knows_what_an_earlier_statement_saw(spread):
+    db = begun(spread, "INSERT OR IGNORE INTO t(id) VALUES (1)")
+    other = open_lance(spread)
+    other.execute("UPDATE t SET id = 9 WHERE id = 3")
+    assert rows(db, "SELECT id FROM t WHERE id IN (3, 9)") == [(9,)]
+    db.execute("INSERT OR IGNORE INTO t(id, name) VALUES (3, 'ours'), (9, 'ours')")
+    db.execute("COMMIT")
+    assert rows(open_lance(spread), "SELECT id FROM t WHERE name = 'ours'") == [(3,)]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 // Keeps what the open transaction has read, for its commit to check.
 #include "memwal/writer/state.h"
 
-// The earliest read counts.
+// The earliest read counts, and need not be the first to be noted.
 bool writer_expect_shard(Writer *writer, ShardId shard, uint64_t wal_end, Error *error) {
     Preconditions *known = &writer->preconditions;
     size_t number;
@@ -11,6 +11,7 @@ bool writer_expect_shard(Writer *writer, ShardId shard, uint64_t wal_end, Error 
         return false;
     if (number == known->wal_ends.count)
         known->wal_ends.items[known->wal_ends.count++] = wal_end;
+    known->wal_ends.items[number] = size_min(known->wal_ends.items[number], wal_end);
     return true;
 }
 

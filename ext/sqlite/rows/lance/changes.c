@@ -26,6 +26,13 @@ static void forget_statement(Changes *changes) {
     key_list_free(&changes->keys);
 }
 
+void changes_forget_insert_reading(LanceTable *table) {
+    if (!table->changes)
+        return;
+    reading_release(table->changes->insert_reading);
+    table->changes->insert_reading = NULL;
+}
+
 void changes_forget(LanceTable *table) {
     Changes *changes = table->changes;
     if (!changes)

@@ -23,7 +23,8 @@ struct Changes {
     KeyList keys;
     KeySet overwritten; // keys whose rows UPDATE OR REPLACE has replaced
 
-    // INSERTs that must look for their keys share one state until the transaction ends.
+    // INSERTs that must look for their keys share one state, until a statement reads a newer one
+    // or the transaction ends.
     Reading *insert_reading;
 
     Probe probe;
@@ -34,6 +35,8 @@ struct Changes {
 // The table's, made if need be. NULL on failure.
 MUST_USE Changes *changes_of(LanceTable *table, Error *error);
 void changes_forget(LanceTable *table);
+// The next INSERT that looks for its key reads storage afresh.
+void changes_forget_insert_reading(LanceTable *table);
 
 // The cursor's merge must have all columns.
 MUST_USE bool changes_note_row(Reading *reading, const MergeCursor *at, int64_t rowid,

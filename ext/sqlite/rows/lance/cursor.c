@@ -36,6 +36,8 @@ int lance_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **opened) {
         free(cursor);
         return SQLITE_NOMEM;
     }
+    if (cursor->reading->cursor_count == 1)
+        changes_forget_insert_reading(table);
     cursor->positions = cursor->reading->positions;
     cursor->column_count = table->columns.field_count;
     cursor->may_change = table->table.schema && table->has_key &&

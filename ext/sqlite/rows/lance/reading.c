@@ -49,22 +49,27 @@ static uint64_t running_statements(sqlite3 *db) {
     return hash;
 }
 
+Reading *reading_of_statement(const LanceTable *table) {
+    uint64_t statements = table->readings.count ? running_statements(table->table.registry->db) : 0;
+    for (size_t i = 0; i < table->readings.count; i++)
+        if (table->readings.items[i]->statements == statements)
+            return table->readings.items[i];
+    return NULL;
+}
+
 Reading *reading_join(LanceTable *table) {
-    uint64_t statements = running_statements(table->table.registry->db);
-    for (size_t i = 0; i < table->readings.count; i++) {
-        Reading *reading = table->readings.items[i];
-        if (reading->statements == statements) {
-            reading->references++;
-            reading->cursor_count++;
-            return reading;
-        }
+    Reading *reading = reading_of_statement(table);
+    if (reading) {
+        reading->references++;
+        reading->cursor_count++;
+        return reading;
     }
-    Reading *reading = reading_create(table);
+    reading = reading_create(table);
     if (!reading || !VECTOR_APPEND(&table->readings, reading)) {
         free(reading);
         return NULL;
     }
-    reading->statements = statements;
+    reading->statements = running_statements(table->table.registry->db);
     reading->cursor_count = 1;
     return reading;
 }

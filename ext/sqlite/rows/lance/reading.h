@@ -38,6 +38,8 @@ Reading *reading_create(LanceTable *table);
 // Takes NULL too.
 void reading_release(Reading *reading);
 
+// The one that cursors of the running statement have, or NULL.
+Reading *reading_of_statement(const LanceTable *table);
 // For a cursor that is being opened: the reading of its statement, or NULL without memory.
 Reading *reading_join(LanceTable *table);
 void reading_leave(Reading *reading);

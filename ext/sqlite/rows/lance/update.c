@@ -158,12 +158,26 @@ static bool look_up_for_insert(const Change *change, bool without_base, Presence
             return fail_no_memory(error);
         if (look_up(change, changes->insert_reading, without_base, presence, error))
             return true;
-        reading_release(changes->insert_reading);
-        changes->insert_reading = NULL;
+        changes_forget_insert_reading(change->table);
         // A vacuum may have taken files of the state that an earlier row was looked up in.
         if (is_fresh || error->kind != ERROR_ABSENT)
             return false;
     }
+}
+
+// An INSERT that reads its own table may compute the row from the one that it replaces. `placed` is
+// the row's shard, or NULL where the writer routes it.
+static bool expect_what_insert_read(const Change *change, const ShardId *placed, Error *error) {
+    const Reading *reading = reading_of_statement(change->table);
+    ShardId shard;
+    if (!reading || !reading->is_open || !change->table->has_key)
+        return true;
+    if (placed)
+        shard = *placed;
+    else if (!writer_route(change->writer, change->changes->row, &shard, error))
+        return false;
+    const ShardRows *read = view_find_shard(&reading->view, shard);
+    return (read && !read->loaded) || expect_shard(change, &reading->view, shard, error);
 }
 
 static bool insert_or_ignore(Change *change, Error *error) {
@@ -190,6 +204,8 @@ static bool insert(Change *change, Error *error) {
              !look_up_for_insert(change, true, &presence, error)))
             return false;
     }
+    if (!expect_what_insert_read(change, presence.in_shard ? &presence.shard : NULL, error))
+        return false;
     return presence.in_shard ? name_shard(change, row, presence.shard, error) &&
                                    writer_replace(change->writer, row, error)
                              : writer_insert(change->writer, row, error);
