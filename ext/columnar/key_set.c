@@ -125,13 +125,14 @@ size_t key_set_find(const KeySet *set, Bytes key) {
 
 // Each loop starts to fetch what the next one reads: a slot, then a member's end, then its bytes.
 void key_set_find_each(const KeySet *set, const Bytes *keys, size_t count, size_t *numbers) {
-    uint64_t tags[KEY_SET_AT_ONCE];
-    size_t candidates[KEY_SET_AT_ONCE], likely[KEY_SET_AT_ONCE], candidate_count = 0;
-    for (size_t i = 0; i < count; i++) {
+    uint64_t tags[KEY_SET_AT_ONCE] = {0};
+    size_t candidates[KEY_SET_AT_ONCE] = {0}, likely[KEY_SET_AT_ONCE], candidate_count = 0;
+    for (size_t i = 0; i < count; i++)
         numbers[i] = KEY_ABSENT;
+    for (size_t i = 0; set->slots && i < count; i++) {
         uint64_t tag = tags[candidate_count] = tag_of(set, keys[i]);
         candidates[candidate_count] = i;
-        candidate_count += set->slots && key_filter_may_have(&set->filter, (uint32_t)(tag >> 32));
+        candidate_count += key_filter_may_have(&set->filter, (uint32_t)(tag >> 32));
     }
     for (size_t i = 0; i < candidate_count; i++)
         __builtin_prefetch(&set->slots[home_of(tags[i], set->slot_count)]);

@@ -1,6 +1,7 @@
 // Opens the parts of a view one after another, and decides which of their rows stand.
 #include "memwal/view/merge.h"
 
+#include "columnar/key_block.h"
 #include "format/arrow/arrow.h"
 #include "table/rows/table_rows.h"
 
@@ -39,7 +40,8 @@ struct Merge {
     size_t part_number, first_part_of_shard;
     size_t met_count, met_in_shard_count;
 
-    Buffer hidden, scratch;
+    Buffer hidden;
+    KeyBlock block;
 };
 
 const char *part_name(const Part *part) {
@@ -197,11 +199,7 @@ static bool hide_all_but_keys(Merge *merge, const Batch *batch, uint8_t *hidden,
     return true;
 }
 
-static bool stands_in_scan(Merge *merge, Bytes key, bool *stands, Error *error) {
-    if (merge->part.kind == PART_BASE) {
-        *stands = !key_set_contains(&merge->met, key);
-        return true;
-    }
+static bool stands_in_shard(Merge *merge, Bytes key, bool *stands, Error *error) {
     if (merge->view->kind == VIEW_UNFLUSHED) {
         *stands = !log_prefix_has_key(merge->shard->transaction, key);
         return true;
@@ -222,21 +220,34 @@ static bool scan_compares_keys(const Merge *merge) {
     return merge->part.kind == PART_BASE ? merge->met_count > 0 : hides_older_rows(merge);
 }
 
-static bool hide_replaced(Merge *merge, const Batch *batch, uint8_t *hidden, Error *error) {
-    if (!key_check_flushable(merge->schema, error))
+static bool hide_in_block(Merge *merge, const Batch *batch, uint8_t *hidden, Error *error) {
+    const KeyBlock *block = &merge->block;
+    bool in_base = merge->part.kind == PART_BASE;
+    size_t numbers[KEY_SET_AT_ONCE];
+    if (in_base)
+        key_set_find_each(&merge->met, block->keys, block->count, numbers);
+    else if (!key_set_expect(&merge->met, block->keys, block->count, error))
         return false;
-    for (size_t row = 0; row < batch->row_count; row++) {
-        Bytes key;
-        bool stands;
-        if (bitmap_get(hidden, row) || key_is_null(batch, row))
+    for (size_t i = 0, row = block->first; i < block->count; i++, row++) {
+        if ((in_base && numbers[i] == KEY_ABSENT) || bitmap_get(hidden, row) ||
+            (block->has_null && key_is_null(batch, row)))
             continue;
-        if (!key_of_row(batch, row, &merge->scratch, &key, error) ||
-            !stands_in_scan(merge, key, &stands, error))
+        bool stands = false;
+        if (!in_base && !stands_in_shard(merge, block->keys[i], &stands, error))
             return false;
         if (!stands)
             bitmap_set(hidden, row);
     }
     return true;
+}
+
+static bool hide_replaced(Merge *merge, const Batch *batch, uint8_t *hidden, Error *error) {
+    KeyBlock *block = &merge->block;
+    block->first = block->count = 0;
+    bool ok = key_check_flushable(merge->schema, error);
+    while (ok && (ok = key_block_next(block, batch, error)) && block->count)
+        ok = hide_in_block(merge, batch, hidden, error);
+    return ok;
 }
 
 static bool check_log_columns(const Merge *merge, Error *error) {
@@ -352,7 +363,7 @@ void merge_free(Merge *merge) {
     VECTOR_FREE(&merge->holders);
     key_set_free(&merge->met);
     buffer_free(&merge->hidden);
-    buffer_free(&merge->scratch);
+    key_block_free(&merge->block);
     free(merge);
 }
 
