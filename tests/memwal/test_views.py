@@ -268,6 +268,19 @@ def test_a_mark_ahead_of_its_shard_is_an_error(table):
         stored_rows(table)
 
 
+def test_a_clone_takes_rows_above_the_marks_of_its_source(table, tmp_path):
+    lance_flush(table, named("old", 1))
+    compact_with_lance(table)
+    source, clone = lance.dataset(table), tmp_path / "clone.lance"
+    source.shallow_clone(str(clone), source.version)
+    db = open_lance(clone)
+    db.execute("INSERT INTO t(id) VALUES (2)")
+    db.execute("DELETE FROM t WHERE id = 1")
+    assert stored_rows(clone, "id") == [(2,)]
+    lance_flush(clone, named("new", 3))
+    assert stored_rows(clone, "id") == [(2,), (3,)]
+
+
 # ---- Schemas
 
 

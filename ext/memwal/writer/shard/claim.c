@@ -9,6 +9,13 @@ enum {
     FENCE_ATTEMPTS = 1024
 };
 
+// A clone has its source's compaction marks but not its shards. Readers pass over every generation
+// up to a mark, so a new shard starts above it.
+static uint64_t first_generation(const ShardWriter *writer) {
+    const uint64_t *mark = mem_wal_compacted_generation(&writer->rules->index, writer->shard.id);
+    return mark ? size_min(*mark, INT64_MAX) + 1 : 1;
+}
+
 bool shard_writer_inspect(ShardWriter *writer, WalTail *tail, Error *error) {
     if (!wal_tail_read(tail, writer->store, writer->shard, &writer->rules->schema->stored, error))
         return false;
@@ -16,7 +23,8 @@ bool shard_writer_inspect(ShardWriter *writer, WalTail *tail, Error *error) {
     writer->memtable = tail->rows;
     tail->rows = (MemTable){0};
     writer->last_position = tail->end;
-    writer->generation = tail->manifest.message ? tail->manifest.message->current_generation : 1;
+    writer->generation = tail->manifest.message ? tail->manifest.message->current_generation
+                                                : first_generation(writer);
     writer->end_in_doubt = false;
     return true;
 }
@@ -31,7 +39,7 @@ static bool publish_claim(ShardWriter *writer, const ShardManifest *latest, Erro
         id.uuid = (ProtobufCBinaryData){sizeof writer->shard.id.bytes, writer->shard.id.bytes};
         next.shard_id = &id;
         next.has_current_generation = true;
-        next.current_generation = 1;
+        next.current_generation = first_generation(writer);
         next.shard_spec_id = writer->rules->sharding.spec_id;
         next.has_shard_spec_id = next.shard_spec_id != 0;
     }
