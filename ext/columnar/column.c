@@ -143,8 +143,8 @@ bool column_append_nulls(Column *column, size_t count, Error *error) {
     const Field *field = column->field;
     size_t width = type_has_offsets(&field->type) ? sizeof(uint64_t) : field->type.width;
     if (count > LIMIT_NULL_FILL_BYTES || count * width > LIMIT_NULL_FILL_BYTES)
-        return fail(error, "%zu NULLs of type %s would pass the limit of %zu GiB", count,
-                    field->logical_type, LIMIT_NULL_FILL_BYTES / GIB);
+        return fail_over_limit(error, "%zu NULLs of type %s would pass the limit of %zu GiB", count,
+                               field->logical_type, LIMIT_NULL_FILL_BYTES / GIB);
     if (!fill_under_nulls(column, count, error))
         return false;
     if (!ensure_validity(column) || !bits_extend(&column->validity, column->length, count))

@@ -127,8 +127,8 @@ static bool build_level(Builder *builder, int32_t parent, size_t depth, Field **
     if (*count == 0)
         return true;
     if (depth >= LIMIT_SCHEMA_DEPTH)
-        return fail(error, "the schema is nested deeper than the limit of %zu levels",
-                    LIMIT_SCHEMA_DEPTH);
+        return fail_over_limit(error, "the schema is nested deeper than the limit of %zu levels",
+                               LIMIT_SCHEMA_DEPTH);
     *fields = ARENA_ARRAY(builder->arena, Field, *count);
     if (!*fields)
         return fail_no_memory(error);
@@ -180,8 +180,8 @@ bool schema_build(Pb__Field **messages, size_t message_count, Pb__Entry **metada
                   size_t metadata_count, Arena *arena, Schema *schema, Error *error) {
     *schema = (Schema){.metadata = metadata, .metadata_count = metadata_count};
     if (message_count > LIMIT_SCHEMA_FIELDS)
-        return fail(error, "the schema has %zu fields, more than the limit of %zu", message_count,
-                    LIMIT_SCHEMA_FIELDS);
+        return fail_over_limit(error, "the schema has %zu fields, more than the limit of %zu",
+                               message_count, LIMIT_SCHEMA_FIELDS);
     if (message_count == 0)
         return true;
     Builder builder = {ARENA_ARRAY(arena, Link, message_count), message_count, 0, arena, schema};

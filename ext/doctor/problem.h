@@ -109,8 +109,3 @@ MUST_USE bool findings_add_certain(Findings *findings, Finding finding, const ch
                                    Error *error);
 // True if the finding was added to this pass and counts.
 bool findings_count(const Findings *findings, Finding finding);
-
-// Every refusal of input that passes one of our limits says so in these words.
-static inline bool error_names_limit(const Error *error) {
-    return strstr(error->message, " limit of ") != NULL;
-}

@@ -33,8 +33,8 @@ static bool gather_offsets(ArrowReader *reader, Arena *arena, Offsets *offsets, 
         if (!found)
             return true;
         if (row_count > LIMIT_ARROW_DELETED_ROWS - offsets->count)
-            return fail(error, "over the limit of %zu rows in an Arrow deletion file",
-                        LIMIT_ARROW_DELETED_ROWS);
+            return fail_over_limit(error, "over the limit of %zu rows in an Arrow deletion file",
+                                   LIMIT_ARROW_DELETED_ROWS);
         if (!append_offsets(reader, &schema, offsets, error))
             return false;
     }

@@ -59,7 +59,7 @@ static bool put_number(Bytes stored, Buffer *out, Error *error) {
     unsigned tag = stored.data[0];
     if (tag != NUMBER_ZERO && tag != NUMBER_SIGNED && tag != NUMBER_UNSIGNED &&
         tag != NUMBER_DOUBLE)
-        return fail(error, "JSONB numbers with the tag 0x%02x are not supported", tag);
+        return fail_unsupported(error, "JSONB numbers with the tag 0x%02x are not supported", tag);
     if (size > 8 || (size & (size - 1)) || (tag == NUMBER_ZERO) != (size == 0))
         return refuse(error);
     uint64_t bits = load_big_endian(stored.data + 1, size);
@@ -103,7 +103,7 @@ static bool put_element(Elements *elements, bool is_key, size_t depth, Buffer *o
                                                        : "false");
         return true;
     default:
-        return fail(error, "JSONB elements of kind %u are not supported", kind);
+        return fail_unsupported(error, "JSONB elements of kind %u are not supported", kind);
     }
 }
 
@@ -129,8 +129,8 @@ static bool put_members(Elements keys, size_t count, size_t depth, Buffer *out, 
 
 static bool put_container(Bytes stored, size_t depth, Buffer *out, Error *error) {
     if (depth == LIMIT_STORED_JSON_DEPTH)
-        return fail(error, "a JSON value is nested deeper than the limit of %zu",
-                    LIMIT_STORED_JSON_DEPTH);
+        return fail_over_limit(error, "a JSON value is nested deeper than the limit of %zu",
+                               LIMIT_STORED_JSON_DEPTH);
     if (stored.size < WORD)
         return refuse(error);
     uint64_t header = load_big_endian(stored.data, WORD), kind = header >> 29;

@@ -19,7 +19,7 @@ bool path_resolve(const char *path, char resolved[LIMIT_PATH_BYTES], Error *erro
     char existing[LIMIT_PATH_BYTES];
     size_t length = strlen(path);
     if (length >= sizeof existing)
-        return fail(error, "over the path limit of %zu bytes", LIMIT_PATH_BYTES);
+        return fail_over_limit(error, "over the path limit of %zu bytes", LIMIT_PATH_BYTES);
     memcpy(existing, path, length + 1);
     while (!realpath(length ? existing : ".", resolved)) {
         int cause = errno;
@@ -40,7 +40,7 @@ bool path_resolve(const char *path, char resolved[LIMIT_PATH_BYTES], Error *erro
     size_t used = strlen(resolved), room = LIMIT_PATH_BYTES - used;
     const char *separator = *missing && used > 1 ? "/" : "";
     return (size_t)snprintf(resolved + used, room, "%s%s", separator, missing) < room ||
-           fail(error, "over the path limit of %zu bytes", LIMIT_PATH_BYTES);
+           fail_over_limit(error, "over the path limit of %zu bytes", LIMIT_PATH_BYTES);
 }
 
 static bool add_root(Roots *roots, const char *text, Error *error) {

@@ -121,7 +121,8 @@ bool store_listing_add(StoreRequest *request, const StoreEntry *entry, Error *er
         return request->visit(request->visit_context, entry, error);
     StoreListing *listing = &request->listing;
     if (listing->count >= LIMIT_LISTING_ENTRIES)
-        return fail(error, "over the listing limit of %zu entries", LIMIT_LISTING_ENTRIES);
+        return fail_over_limit(error, "over the listing limit of %zu entries",
+                               LIMIT_LISTING_ENTRIES);
     const char *copy = arena_copy(&listing->name_memory, bytes_of_text(entry->name));
     if (listing->count == listing->capacity)
         listing->entries = vector_grow(listing->entries, &listing->capacity, listing->count, 1,
@@ -135,6 +136,7 @@ bool store_listing_add(StoreRequest *request, const StoreEntry *entry, Error *er
 
 bool store_check_size(const StoreRequest *request, uint64_t size, Error *error) {
     return request->length || size <= request->limit ||
-           fail(error, "its %" PRIu64 " bytes are over the limit of %" PRIu64 " for such a file",
-                size, request->limit);
+           fail_over_limit(
+               error, "its %" PRIu64 " bytes are over the limit of %" PRIu64 " for such a file",
+               size, request->limit);
 }

@@ -48,10 +48,11 @@ static bool refuse_scheme(const char *text, Error *error) {
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (has_prefix(text, known[i].prefix))
             advice = known[i].advice;
-    return fail(error,
-                "the scheme %.*s:// is not supported; use a path, file://, s3://, az://, abfss:// "
-                "or gs://%s",
-                (int)strcspn(text, ":"), text, advice);
+    return fail_unsupported(
+        error,
+        "the scheme %.*s:// is not supported; use a path, file://, s3://, az://, abfss:// "
+        "or gs://%s",
+        (int)strcspn(text, ":"), text, advice);
 }
 
 // 1 for ".", 2 for "..", and otherwise 0. In a uri a dot may be written %2E.
@@ -154,7 +155,8 @@ bool uri_parse(const char *text, Uri *uri, Error *error) {
     if (length == 0)
         return fail(error, "the uri is empty");
     if (length >= LIMIT_PATH_BYTES)
-        return fail(error, "the uri is over the path limit of %zu bytes", LIMIT_PATH_BYTES);
+        return fail_over_limit(error, "the uri is over the path limit of %zu bytes",
+                               LIMIT_PATH_BYTES);
     uri->scheme = uri_scheme(text);
     if (uri->scheme == URI_OTHER)
         return refuse_scheme(text, error);
@@ -180,7 +182,7 @@ static bool start_at_home(const char *rest, char path[LIMIT_PATH_BYTES], Error *
     if (!home || !*home)
         return fail(error, "~ stands for the home directory, and HOME is not set");
     return (size_t)snprintf(path, LIMIT_PATH_BYTES, "%s%s", home, rest) < LIMIT_PATH_BYTES ||
-           fail(error, "over the path limit of %zu bytes", LIMIT_PATH_BYTES);
+           fail_over_limit(error, "over the path limit of %zu bytes", LIMIT_PATH_BYTES);
 }
 
 // A doubled slash is no name for ".." to undo.

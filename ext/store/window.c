@@ -51,8 +51,8 @@ bool window_move(Window *window, uint64_t offset, uint64_t size, Error *error) {
     if (offset > window->info.size || size > window->info.size - offset)
         return window_damaged(window, "an offset or length points outside the file", error);
     if (size > LIMIT_MESSAGE_BYTES) {
-        fail(error, "a message of %zu bytes is over the message size limit of %zu MiB",
-             (size_t)size, LIMIT_MESSAGE_BYTES / MIB);
+        fail_over_limit(error, "a message of %zu bytes is over the message size limit of %zu MiB",
+                        (size_t)size, LIMIT_MESSAGE_BYTES / MIB);
         return fail_in_object(error, store, window->key);
     }
     StoreRequest request = {.operation = STORE_READ,

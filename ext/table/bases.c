@@ -55,9 +55,10 @@ bool bases_open(Bases *bases, const Store *table, const char *path, const Base *
     if (*base)
         return true;
     if (bases->opened.count >= LIMIT_BASE_PATHS)
-        return fail(error, "over the limit of %zu base paths", LIMIT_BASE_PATHS);
+        return fail_over_limit(error, "over the limit of %zu base paths", LIMIT_BASE_PATHS);
     if (strlen(path) >= LIMIT_PATH_BYTES)
-        return fail(error, "a base path is over the path limit of %zu bytes", LIMIT_PATH_BYTES);
+        return fail_over_limit(error, "a base path is over the path limit of %zu bytes",
+                               LIMIT_PATH_BYTES);
     Base *added = ARENA_ARRAY(&bases->memory, Base, 1);
     if (added)
         added->path = arena_copy(&bases->memory, bytes_of_text(path));

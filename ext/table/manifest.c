@@ -30,7 +30,8 @@ static bool find_message(Manifest *manifest, FileSpan *span, Error *error) {
     Window *file = &manifest->file;
     uint64_t size = file->info.size;
     if (size > LIMIT_MANIFEST_BYTES) {
-        fail(error, "over the manifest size limit of %zu GiB", LIMIT_MANIFEST_BYTES / GIB);
+        fail_over_limit(error, "over the manifest size limit of %zu GiB",
+                        LIMIT_MANIFEST_BYTES / GIB);
         return fail_in_manifest(error, manifest);
     }
     Bytes footer;
@@ -52,8 +53,9 @@ static bool find_message(Manifest *manifest, FileSpan *span, Error *error) {
 static bool keep_field(Manifest *manifest, FileSpan field, Error *error) {
     Bytes view;
     if (manifest->other_fields.size + (field.end - field.start) > LIMIT_MESSAGE_BYTES) {
-        fail(error, "apart from its fragments, it is over the message size limit of %zu MiB",
-             LIMIT_MESSAGE_BYTES / MIB);
+        fail_over_limit(error,
+                        "apart from its fragments, it is over the message size limit of %zu MiB",
+                        LIMIT_MESSAGE_BYTES / MIB);
         return fail_in_manifest(error, manifest);
     }
     if (!window_view(&manifest->file, field.start, field.end - field.start, &view, error))

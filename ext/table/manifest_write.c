@@ -55,6 +55,7 @@ bool manifest_write(const ManifestContent *content, Buffer *out, Error *error) {
     buffer_append_text(out, "LANC");
     return buffer_check(out, error) &&
            (out->size <= LIMIT_MANIFEST_BYTES ||
-            fail(error, "the new manifest would be over the manifest size limit of %zu GiB",
-                 LIMIT_MANIFEST_BYTES / GIB));
+            fail_over_limit(error,
+                            "the new manifest would be over the manifest size limit of %zu GiB",
+                            LIMIT_MANIFEST_BYTES / GIB));
 }

@@ -81,7 +81,7 @@ static bool visit_index(Walk *walk, const Pb__Index *index, Error *error) {
 
 bool references_walk(Manifest *manifest, ReferenceVisitor *visit, void *context, Error *error) {
     if (manifest->message->n_base_paths > LIMIT_BASE_PATHS)
-        return fail(error, "over the limit of %zu base paths", LIMIT_BASE_PATHS);
+        return fail_over_limit(error, "over the limit of %zu base paths", LIMIT_BASE_PATHS);
     Walk walk = {visit, context};
     const Pb__IndexSection *section;
     bool ok = manifest_indices(manifest, &section, error);

@@ -15,6 +15,8 @@ typedef enum {
     ERROR_FENCED, // another writer owns the shard
     ERROR_NO_MEMORY,
     ERROR_INTERRUPTED,
+    ERROR_OVER_LIMIT,  // the input may be sound, but passes a bound of util/limits.h
+    ERROR_UNSUPPORTED, // the input may be sound, but uses what this library lacks
 
     // sqlite/advice.c says what to do about these.
     ERROR_NO_MEM_WAL,
@@ -29,11 +31,13 @@ typedef enum {
 typedef struct {
     ErrorKind kind;
     char message[1024]; // an overlong message loses its middle, so the cause at the end survives
-    char subject[40];   // empty except for the kinds that say so
+    char subject[40];   // empty except where a kind or a SUBJECT_ says so
 } Error;
 
 // The subject of an ERROR_ABSENT for a place where a table could be made, but none is.
 #define SUBJECT_TABLE "table"
+// The subject of an error of any kind that concerns a blob, and not the file whose row names it.
+#define SUBJECT_BLOB "blob"
 
 void error_write(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3);
 void error_write_prefix(Error *error, const char *format, ...) PRINTF_LIKE(2);
@@ -47,6 +51,8 @@ static inline bool error_returned(void) {
 // because static analysis does not look inside variadic functions.
 #define fail_as(error, kind, ...) (error_write(error, kind, __VA_ARGS__), error_returned())
 #define fail(error, ...) fail_as(error, ERROR_FAILED, __VA_ARGS__)
+#define fail_over_limit(error, ...) fail_as(error, ERROR_OVER_LIMIT, __VA_ARGS__)
+#define fail_unsupported(error, ...) fail_as(error, ERROR_UNSUPPORTED, __VA_ARGS__)
 #define fail_no_memory(error) fail_as(error, ERROR_NO_MEMORY, "out of memory")
 // Puts "context: " before the message that is already there, and keeps its kind.
 #define fail_within(error, ...) (error_write_prefix(error, __VA_ARGS__), error_returned())

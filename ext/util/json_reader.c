@@ -157,7 +157,7 @@ static bool take_value(Picker *picker, size_t depth, JsonMember *member, Error *
 static bool take_items(Picker *picker, size_t depth, char closing, Error *error) {
     JsonReader *reader = &picker->reader;
     if (depth > LIMIT_JSON_DEPTH)
-        return fail(error, "over the JSON depth limit of %zu", LIMIT_JSON_DEPTH);
+        return fail_over_limit(error, "over the JSON depth limit of %zu", LIMIT_JSON_DEPTH);
     if (json_take(reader, closing))
         return true;
     do {

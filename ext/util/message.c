@@ -59,8 +59,9 @@ void *message_decode(const ProtobufCMessageDescriptor *descriptor, Bytes bytes, 
                      Error *error) {
     const char *name = descriptor->short_name;
     if (bytes.size > LIMIT_MESSAGE_BYTES) {
-        fail(error, "a %s message of %zu bytes is over the message size limit of %zu MiB", name,
-             bytes.size, LIMIT_MESSAGE_BYTES / MIB);
+        fail_over_limit(error,
+                        "a %s message of %zu bytes is over the message size limit of %zu MiB", name,
+                        bytes.size, LIMIT_MESSAGE_BYTES / MIB);
         return NULL;
     }
     Budget budget = {.arena = arena, .remaining = LIMIT_DECODED_MESSAGE_BYTES};
@@ -69,8 +70,8 @@ void *message_decode(const ProtobufCMessageDescriptor *descriptor, Bytes bytes, 
     if (budget.out_of_memory)
         fail_no_memory(error);
     else if (budget.over_limit)
-        fail(error, "a %s message is over the decoded size limit of %zu MiB", name,
-             LIMIT_DECODED_MESSAGE_BYTES / MIB);
+        fail_over_limit(error, "a %s message is over the decoded size limit of %zu MiB", name,
+                        LIMIT_DECODED_MESSAGE_BYTES / MIB);
     else if (!message || !has_valid_numbers(message))
         fail(error, "damaged: not a valid %s message", name);
     else

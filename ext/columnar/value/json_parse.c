@@ -34,8 +34,8 @@ static bool append_null(Parser *parser, Column *column, Error *error) {
         return refuse_item(&(Value){VALUE_NULL}, error);
     parser->null_bytes += column_memory(column) - before;
     return parser->null_bytes <= LIMIT_JSON_NULL_BYTES ||
-           fail(error, "the nulls of one value pass the limit of %zu MiB",
-                LIMIT_JSON_NULL_BYTES / MIB);
+           fail_over_limit(error, "the nulls of one value pass the limit of %zu MiB",
+                           LIMIT_JSON_NULL_BYTES / MIB);
 }
 
 static bool is_binary(const Type *type) {

@@ -104,8 +104,9 @@ bool value_read(const Column *column, size_t slot, Buffer *scratch, Value *value
     if (is_nested(&field->type)) {
         value_json_format(column, slot, scratch);
         if (scratch->size > LIMIT_JSON_TEXT_BYTES)
-            return fail(error, "a value of column \"%s\" passes the limit of %zu GiB of JSON",
-                        field->name, LIMIT_JSON_TEXT_BYTES / GIB);
+            return fail_over_limit(error,
+                                   "a value of column \"%s\" passes the limit of %zu GiB of JSON",
+                                   field->name, LIMIT_JSON_TEXT_BYTES / GIB);
     } else if (!scalar_format(column, slot, scratch)) {
         *value = scalar_read(column, slot);
         return true;

@@ -90,7 +90,8 @@ static const char *last_part(const char *path, size_t length) {
 
 static bool add_node(FileTree *tree, Bytes path, Node **added, Error *error) {
     if (tree->nodes.count >= LIMIT_LISTING_ENTRIES)
-        return fail(error, "over the listing limit of %zu entries", LIMIT_LISTING_ENTRIES);
+        return fail_over_limit(error, "over the listing limit of %zu entries",
+                               LIMIT_LISTING_ENTRIES);
     Node *node = ARENA_ARRAY(&tree->memory, Node, 1);
     const char *copy = arena_copy(&tree->memory, path);
     if (!node || !copy)
@@ -136,7 +137,8 @@ bool file_tree_mark_present(FileTree *tree, Node *node, StoreInfo info, Error *e
     node->info = info;
     for (size_t depth = 0; node->store == tree->store && node != tree->root; depth++) {
         if (depth > LIMIT_DIRECTORY_DEPTH)
-            return fail(error, "over the directory depth limit of %zu", LIMIT_DIRECTORY_DEPTH);
+            return fail_over_limit(error, "over the directory depth limit of %zu",
+                                   LIMIT_DIRECTORY_DEPTH);
         if (!node->parent && !link_to_parent(tree, node, error))
             return false;
         node = node->parent;

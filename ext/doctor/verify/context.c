@@ -15,8 +15,7 @@ bool verify_report(Error *error, VerifyContext *context, Code code, const char *
 }
 
 bool verify_report_error(VerifyContext *context, Code code, const char *path, Error *error) {
-    bool is_beyond_us = error_names_limit(error) || strstr(error->message, " not supported") ||
-                        strstr(error->message, "a blob is external");
+    bool is_beyond_us = error->kind == ERROR_OVER_LIMIT || error->kind == ERROR_UNSUPPORTED;
     return !error_ends_query(error) &&
            verify_report(error, context, is_beyond_us ? CODE_NOT_VERIFIED : code, path, "%s",
                          error->message);

@@ -173,7 +173,7 @@ static bool blame(Attempt *attempt, Error *error) {
     Error cause = *error;
     if (error_ends_query(error))
         return false;
-    bool is_blob = strstr(cause.message, BLOB_SUFFIX) || strstr(cause.message, "a blob ");
+    bool is_blob = strcmp(cause.subject, SUBJECT_BLOB) == 0;
     const Pb__DataFile *file = is_blob ? find_culprit(attempt, true, cause.message) : NULL;
     is_blob = file != NULL;
     file = file ? file : find_culprit(attempt, false, cause.message);
@@ -184,8 +184,9 @@ static bool blame(Attempt *attempt, Error *error) {
         return false;
     *error = cause;
     attempt->reading->lacks_a_file |= cause.kind == ERROR_ABSENT;
+    // The name of a blob is a value of a row.
     if (!attempt->context->shows_values && strstr(cause.message, BLOB_SUFFIX))
-        fail(error, "a blob that one of its rows names cannot be read");
+        fail_as(error, cause.kind, "a blob that one of its rows names cannot be read");
     Code code = is_blob                      ? CODE_BLOB_UNREADABLE
                 : cause.kind == ERROR_ABSENT ? CODE_DATA_FILE_MISSING
                                              : CODE_DATA_FILE_UNREADABLE;

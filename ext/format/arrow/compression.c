@@ -76,8 +76,8 @@ bool decompressor_unpack(Decompressor *decompressor, const PackedBuffer *packed,
     if (packed->codec == CODEC_NONE)
         return true;
     if (packed->plain_size > LIMIT_DECOMPRESSED_BYTES - decompressor->total)
-        return fail(error, "the buffers decompress to more than the limit of %zu bytes",
-                    LIMIT_DECOMPRESSED_BYTES);
+        return fail_over_limit(error, "the buffers decompress to more than the limit of %zu bytes",
+                               LIMIT_DECOMPRESSED_BYTES);
     decompressor->total += packed->plain_size;
     buffer_truncate(&decompressor->output, 0);
     if (!buffer_extend(&decompressor->output, packed->plain_size))

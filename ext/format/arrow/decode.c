@@ -172,8 +172,9 @@ static bool charge_fill(Decoder *decoder, const Field *field, size_t length, Err
     size_t bits;
     if (!checked_multiply(length, bits_in_null_slot(field), &bits) ||
         bitmap_size(bits) > LIMIT_ARROW_FILLED_BYTES - decoder->filled_bytes)
-        return fail(error, "the nulls for fields that were not stored pass the limit of %zu bytes",
-                    LIMIT_ARROW_FILLED_BYTES);
+        return fail_over_limit(
+            error, "the nulls for fields that were not stored pass the limit of %zu bytes",
+            LIMIT_ARROW_FILLED_BYTES);
     decoder->filled_bytes += bitmap_size(bits);
     return true;
 }

@@ -6,8 +6,8 @@
 // Counts what a few stored bytes expand to.
 static bool charge_expansion(Decoder *decoder, size_t size, Error *error) {
     if (size > LIMIT_ARROW_FILLED_BYTES - decoder->filled_bytes)
-        return fail(error, "its dictionary expands past the limit of %zu bytes",
-                    LIMIT_ARROW_FILLED_BYTES);
+        return fail_over_limit(error, "its dictionary expands past the limit of %zu bytes",
+                               LIMIT_ARROW_FILLED_BYTES);
     decoder->filled_bytes += size;
     return true;
 }

@@ -198,8 +198,9 @@ static bool enter_batch(ArrowReader *reader, const Message *message, Error *erro
     if (!stored_batch_read(message->header, message->body, &reader->batch, error))
         return false;
     if (reader->batch.unbacked_slots > LIMIT_ARROW_UNBACKED_SLOTS - reader->unbacked_slots)
-        return fail(error, "record batches claim more than the limit of %zu values with no bytes",
-                    LIMIT_ARROW_UNBACKED_SLOTS);
+        return fail_over_limit(
+            error, "record batches claim more than the limit of %zu values with no bytes",
+            LIMIT_ARROW_UNBACKED_SLOTS);
     reader->unbacked_slots += reader->batch.unbacked_slots;
     reader->has_batch = true;
     return true;

@@ -40,12 +40,13 @@ static bool read_fields(SchemaWalk *walk, FlatVector tables, size_t level, Store
     if (!tables.count)
         return true;
     if (level > MOST_LEVELS)
-        return fail(error, "the Arrow schema is nested deeper than the limit of %zu levels",
-                    LIMIT_SCHEMA_DEPTH);
+        return fail_over_limit(error,
+                               "the Arrow schema is nested deeper than the limit of %zu levels",
+                               LIMIT_SCHEMA_DEPTH);
     walk->field_count += tables.count;
     if (walk->field_count > MOST_FIELDS)
-        return fail(error, "the Arrow schema is wider than the limit of %zu fields",
-                    LIMIT_SCHEMA_FIELDS);
+        return fail_over_limit(error, "the Arrow schema is wider than the limit of %zu fields",
+                               LIMIT_SCHEMA_FIELDS);
     *fields = ARENA_ARRAY(walk->arena, StoredField, tables.count);
     if (!*fields)
         return fail_no_memory(error);
@@ -67,8 +68,9 @@ static bool read_fields(SchemaWalk *walk, FlatVector tables, size_t level, Store
 
 static bool read_metadata(FlatVector pairs, Arena *arena, StoredSchema *schema, Error *error) {
     if (pairs.count > LIMIT_SCHEMA_FIELDS)
-        return fail(error, "the Arrow schema has more than the limit of %zu metadata entries",
-                    LIMIT_SCHEMA_FIELDS);
+        return fail_over_limit(error,
+                               "the Arrow schema has more than the limit of %zu metadata entries",
+                               LIMIT_SCHEMA_FIELDS);
     schema->metadata = ARENA_ARRAY(arena, StoredPair, pairs.count);
     if (!schema->metadata)
         return fail_no_memory(error);

@@ -197,8 +197,9 @@ static bool plan_columns(Body *body, const Column *columns, size_t count, Error 
 // We must not write what our reader would refuse.
 static bool check_backed(const Body *body, Error *error) {
     return body->longest <= 8 * body->unpadded_size + LIMIT_ARROW_UNBACKED_SLOTS ||
-           fail(error, "one batch holds more than the limit of %zu values of the type null",
-                LIMIT_ARROW_UNBACKED_SLOTS);
+           fail_over_limit(error,
+                           "one batch holds more than the limit of %zu values of the type null",
+                           LIMIT_ARROW_UNBACKED_SLOTS);
 }
 
 static void write_narrowed(Bytes offsets, Rope *out) {

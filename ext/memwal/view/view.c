@@ -43,8 +43,8 @@ static bool load_shard(View *view, ShardRows *rows, Error *error) {
         return false;
     view->wal_bytes += parts.wal ? cache->tail.rows.byte_count : 0;
     return view->wal_bytes <= LIMIT_UNFLUSHED_BYTES ||
-           fail(error, "%s: the unflushed rows are over the limit of %zu GiB",
-                view->base->snapshot->store->uri, LIMIT_UNFLUSHED_BYTES / GIB);
+           fail_over_limit(error, "%s: the unflushed rows are over the limit of %zu GiB",
+                           view->base->snapshot->store->uri, LIMIT_UNFLUSHED_BYTES / GIB);
 }
 
 static void drop_repeats(ShardIndexes *shards) {

@@ -27,8 +27,8 @@ bool memtable_check_limits(const MemTable *table, Error *error) {
     size_t batches = table->batches.count;
     size_t overhead = batches ? memtable_batch_overhead(table->batches.items->schema) : 0;
     if (table->byte_count + batches * overhead > LIMIT_UNFLUSHED_BYTES)
-        return fail(error, "the unflushed rows are over the limit of %zu GiB",
-                    LIMIT_UNFLUSHED_BYTES / GIB);
+        return fail_over_limit(error, "the unflushed rows are over the limit of %zu GiB",
+                               LIMIT_UNFLUSHED_BYTES / GIB);
     return true;
 }
 

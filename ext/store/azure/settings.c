@@ -99,9 +99,9 @@ static bool load_sas(AzureSettings *settings, const char *text, Arena *arena, Er
 
 static bool refuse_unsupported(const Environment *environment, Error *error) {
     if (setting(environment, "azure_fabric_token_service_url fabric_token_service_url"))
-        return fail(error,
-                    "AZURE_FABRIC_TOKEN_SERVICE_URL is not supported; set AZURE_STORAGE_TOKEN "
-                    "and AZURE_CREDENTIAL_TYPE=bearer_token");
+        return fail_unsupported(
+            error, "AZURE_FABRIC_TOKEN_SERVICE_URL is not supported; set AZURE_STORAGE_TOKEN "
+                   "and AZURE_CREDENTIAL_TYPE=bearer_token");
     return true;
 }
 
@@ -118,9 +118,9 @@ static bool choose_method(const Environment *environment, const bool *available,
                      (automatic && *method >= AZURE_MANAGED_IDENTITY &&
                       setting_is_on(environment, "azure_use_azure_cli use_azure_cli"));
     if (wants_cli)
-        return fail(error,
-                    "the Azure CLI is not supported as a source of credentials; put the token that "
-                    "`az account get-access-token` prints into AZURE_STORAGE_TOKEN");
+        return fail_unsupported(
+            error, "the Azure CLI is not supported as a source of credentials; put the token that "
+                   "`az account get-access-token` prints into AZURE_STORAGE_TOKEN");
     if (automatic)
         return refuse_unsupported(environment, error);
     if (*method == AZURE_ANONYMOUS)

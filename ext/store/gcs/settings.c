@@ -54,7 +54,7 @@ static bool read_account(Bucket *bucket, GoogleSettings *settings, Error *error)
     else if (strcmp(type, "external_account") == 0)
         settings->method = GOOGLE_EXTERNAL_ACCOUNT;
     else
-        return fail(error, "credentials of the type '%.64s' are not supported", type);
+        return fail_unsupported(error, "credentials of the type '%.64s' are not supported", type);
     return true;
 }
 

@@ -103,8 +103,8 @@ static bool read_to_end(int file, Buffer *text, Error *error) {
             return fail(error, "%s", strerror(errno));
         text->size += got > 0 ? (size_t)got : 0;
     }
-    return fail(error, "over the limit of %zu bytes for a file of settings",
-                LIMIT_SMALL_FILE_BYTES);
+    return fail_over_limit(error, "over the limit of %zu bytes for a file of settings",
+                           LIMIT_SMALL_FILE_BYTES);
 }
 
 static Bytes without_space(Bytes text) {

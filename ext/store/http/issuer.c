@@ -44,7 +44,8 @@ static HttpStep answer(HttpTask *task, Exchange *exchange) {
     if (exchange_succeeded(exchange))
         return HTTP_DONE;
     if (exchange->refused_size) {
-        fail(task->error, "its reply is over the limit of %zu bytes", LIMIT_SMALL_FILE_BYTES);
+        fail_over_limit(task->error, "its reply is over the limit of %zu bytes",
+                        LIMIT_SMALL_FILE_BYTES);
         return HTTP_DONE;
     }
     if (exchange->result != CURLE_OK)

@@ -44,9 +44,9 @@ bool http_options_load(HttpOptions *options, const Environment *environment, con
                     &retries))
         options->max_attempts = 1 + (long)size_min(retries, MOST_ATTEMPTS - 1);
     if (client_option(environment, prefix, "proxy_ca_certificate"))
-        return fail(error,
-                    "PROXY_CA_CERTIFICATE is not supported; add that certificate to the file "
-                    "that SSL_CERT_FILE names");
+        return fail_unsupported(
+            error, "PROXY_CA_CERTIFICATE is not supported; add that certificate to the file "
+                   "that SSL_CERT_FILE names");
     if (means_true(client_option(environment, prefix, "disable_system_certificates")) &&
         !setting(environment, "SSL_CERT_FILE"))
         return fail(error, "DISABLE_SYSTEM_CERTIFICATES needs SSL_CERT_FILE to name others");

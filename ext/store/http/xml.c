@@ -90,7 +90,7 @@ static void on_doctype(void *context, const char *name, const char *system, cons
 
 bool xml_walk(Bytes xml, const char *root, XmlVisitor visit, void *context, Error *error) {
     if (xml.size > LIMIT_REPLY_BYTES)
-        return fail(error, "over the limit of %zu bytes", LIMIT_REPLY_BYTES);
+        return fail_over_limit(error, "over the limit of %zu bytes", LIMIT_REPLY_BYTES);
     if (!http_libraries_load(error))
         return false;
     // S3 keeps a slow reply alive with spaces, and those may come before the declaration.

@@ -16,7 +16,7 @@ bool local_path(const LocalStore *store, const char *key, char path[LIMIT_PATH_B
                 Error *error) {
     size_t root = strlen(store->base.location), length = strlen(key);
     if (root + 1 + length >= LIMIT_PATH_BYTES)
-        return fail(error, "over the path limit of %zu bytes", LIMIT_PATH_BYTES);
+        return fail_over_limit(error, "over the path limit of %zu bytes", LIMIT_PATH_BYTES);
     memcpy(path, store->base.location, root);
     if (length)
         path[root++] = '/';

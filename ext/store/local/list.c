@@ -60,7 +60,8 @@ static bool list_entries(Walk *walk, DIR *directory, size_t length, size_t depth
             continue;
         size_t name_length = strlen(entry->d_name);
         if (length + 1 + name_length >= sizeof walk->path)
-            return fail(error, "holds a name over the path limit of %zu bytes", LIMIT_PATH_BYTES);
+            return fail_over_limit(error, "holds a name over the path limit of %zu bytes",
+                                   LIMIT_PATH_BYTES);
         memcpy(walk->path + length + 1, entry->d_name, name_length + 1);
         if (!list_entry(walk, directory, entry, length + 1 + name_length, depth))
             return false;
@@ -70,7 +71,8 @@ static bool list_entries(Walk *walk, DIR *directory, size_t length, size_t depth
 static bool list_directory(Walk *walk, size_t length, size_t depth) {
     Error *error = &walk->request->error;
     if (depth > LIMIT_DIRECTORY_DEPTH)
-        return fail(error, "over the directory depth limit of %zu", LIMIT_DIRECTORY_DEPTH);
+        return fail_over_limit(error, "over the directory depth limit of %zu",
+                               LIMIT_DIRECTORY_DEPTH);
     DIR *directory = opendir(walk->path);
     if (!directory)
         return means_absent(errno) || local_fail(error, "list");

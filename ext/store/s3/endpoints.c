@@ -94,7 +94,7 @@ static bool check_variants(const Endpoints *endpoints, const Bucket *bucket, Err
                     "use_accelerate_endpoint needs the bucket in the host name, and no FIPS");
     if (setting_is_on(&bucket->environment, "aws_s3_express s3_express") ||
         (!endpoints->s3 && text_ends_with(bucket->name, "--x-s3")))
-        return fail(error, "directory buckets (S3 Express) are not supported");
+        return fail_unsupported(error, "directory buckets (S3 Express) are not supported");
     return true;
 }
 

@@ -114,10 +114,11 @@ static bool from_credential_source(const Environment *environment, const Profile
 }
 
 static bool refuse_profile(const Profile *profile, const char *setting_name, Error *error) {
-    return fail(error,
-                "the profile '%s' uses %s, which is not supported; use another profile with "
-                "credential_process = aws configure export-credentials --profile %s",
-                profile->name, setting_name, profile->name);
+    return fail_unsupported(
+        error,
+        "the profile '%s' uses %s, which is not supported; use another profile with "
+        "credential_process = aws configure export-credentials --profile %s",
+        profile->name, setting_name, profile->name);
 }
 
 static bool from_profile(const Environment *environment, const Profile *profile, size_t depth,

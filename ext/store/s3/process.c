@@ -82,7 +82,8 @@ static bool collect(Child *child, Interrupt interrupt, Buffer *output, Error *er
         else if (got == 0 || errno != EINTR)
             watched.fd = -1;
         if (output->size > LIMIT_SMALL_FILE_BYTES)
-            return fail(error, "its output is over the limit of %zu bytes", LIMIT_SMALL_FILE_BYTES);
+            return fail_over_limit(error, "its output is over the limit of %zu bytes",
+                                   LIMIT_SMALL_FILE_BYTES);
     }
     return false;
 }

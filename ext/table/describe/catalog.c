@@ -39,7 +39,8 @@ static bool add_row(CatalogReading *reading, const Batch *batch, size_t row, Err
     if (!id || !location)
         return fail_no_memory(error);
     if (catalog->ids.count >= LIMIT_LISTING_ENTRIES)
-        return fail(error, "over the listing limit of %zu entries", LIMIT_LISTING_ENTRIES);
+        return fail_over_limit(error, "over the listing limit of %zu entries",
+                               LIMIT_LISTING_ENTRIES);
     return name_map_find(&catalog->ids, bytes_of_text(location)) ||
            name_map_add(&catalog->ids, location, id, error);
 }

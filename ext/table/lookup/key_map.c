@@ -27,7 +27,7 @@ static bool note_address(KeyMap *map, uint64_t address) {
 static bool add_rows(KeyMap *map, const SourceBatch *rows, Buffer *scratch, Error *error) {
     const Batch *batch = rows->batch;
     if (batch->row_count > LIMIT_MAPPED_KEYS - map->rows.count)
-        return fail(error, "over the limit of %zu keys in memory", LIMIT_MAPPED_KEYS);
+        return fail_over_limit(error, "over the limit of %zu keys in memory", LIMIT_MAPPED_KEYS);
     for (size_t row = 0; row < batch->row_count; row++) {
         Bytes key;
         if (key_is_null(batch, row))

@@ -82,10 +82,11 @@ static void close_rows(RowSource *source) {
 
 static bool check_fragment(const Pb__Fragment *fragment, uint64_t row_count, Error *error) {
     if (fragment->n_overlays)
-        return fail(error,
-                    "fragment %" PRIu64 " has overlay files, which are unstable and not "
-                    "supported; compact the table with Lance",
-                    fragment->id);
+        return fail_unsupported(error,
+                                "fragment %" PRIu64
+                                " has overlay files, which are unstable and not "
+                                "supported; compact the table with Lance",
+                                fragment->id);
     return (fragment->id <= UINT32_MAX && row_count <= (uint64_t)UINT32_MAX + 1) ||
            fail(error, "damaged: the id or the rows of fragment %" PRIu64 " do not fit an address",
                 fragment->id);

@@ -22,7 +22,7 @@ static bool read_values(ReplayCheck *check, Bytes bytes, WalEntry *entry, Error 
 bool replay_check_entry(ReplayCheck *check, Bytes bytes, WalEntry *entry, Code *code,
                         Error *error) {
     if (!read_values(check, bytes, entry, error)) {
-        bool is_limit = error_names_limit(error) && entry->has_epoch;
+        bool is_limit = error->kind == ERROR_OVER_LIMIT && entry->has_epoch;
         check->is_over_limit |= is_limit;
         *code = is_limit ? CODE_WAL_OVER_LIMIT : CODE_WAL_ENTRY_UNREADABLE;
         return false;

@@ -66,8 +66,8 @@ static bool view_metadata(LanceFile *file, Extent range, Buffer *scratch, Bytes 
     if (!is_inside(file, range))
         return fail(error, "damaged: its metadata points outside the file");
     if (range.size > LIMIT_MESSAGE_BYTES)
-        return fail(error, "a message of its metadata is over the size limit of %zu MiB",
-                    LIMIT_MESSAGE_BYTES / MIB);
+        return fail_over_limit(error, "a message of its metadata is over the size limit of %zu MiB",
+                               LIMIT_MESSAGE_BYTES / MIB);
     *view = (Bytes){0};
     if (!range.size)
         return true;
@@ -102,12 +102,14 @@ static bool read_version(LanceFile *file, Error *error) {
     unsigned major = load_u16(file->tail.data + size - 8);
     unsigned minor = load_u16(file->tail.data + size - 6);
     if (major == 0 && minor <= 2)
-        return fail(error, "the legacy storage version 0.1 is not supported; " REWRITE_ADVICE);
+        return fail_unsupported(error,
+                                "the legacy storage version 0.1 is not supported; " REWRITE_ADVICE);
     if (major == 2 && minor == 3)
-        return fail(error, "the unstable storage version 2.3 is not supported; " REWRITE_ADVICE);
+        return fail_unsupported(
+            error, "the unstable storage version 2.3 is not supported; " REWRITE_ADVICE);
     if (!(major == 0 && minor == 3) && !(major == 2 && minor <= 2))
-        return fail(error, "the storage version %u.%u is not supported; " REWRITE_ADVICE, major,
-                    minor);
+        return fail_unsupported(
+            error, "the storage version %u.%u is not supported; " REWRITE_ADVICE, major, minor);
     file->minor_version = major ? minor : 0;
     return size >= FOOTER_BYTES || fail(error, "damaged: it is shorter than a footer");
 }
@@ -139,8 +141,8 @@ static bool read_footer(LanceFile *file, Error *error) {
         !is_inside(file, (Extent){file->column_table, file->column_count * TABLE_ENTRY_BYTES}))
         return fail(error, "damaged: its footer does not fit the file");
     if (file->column_count > LIMIT_SCHEMA_FIELDS)
-        return fail(error, "it has %zu columns, more than the limit of %zu", file->column_count,
-                    LIMIT_SCHEMA_FIELDS);
+        return fail_over_limit(error, "it has %zu columns, more than the limit of %zu",
+                               file->column_count, LIMIT_SCHEMA_FIELDS);
     file->columns = ARENA_ARRAY(&file->memory, FileColumn, file->column_count + 1);
     return (file->columns || fail_no_memory(error)) &&
            read_table_entry(file, global_table, &file->descriptor, error) &&
@@ -326,7 +328,8 @@ void *file_decode_encoding(const Pb__Encoding *encoding, const char *url,
     if (!any)
         fail(error, "damaged: it does not say how it is encoded");
     else if (text_is_utf8(bytes_of_text(any->type_url)))
-        fail(error, "the encoding %.200s is not supported; " REWRITE_ADVICE, any->type_url);
+        fail_unsupported(error, "the encoding %.200s is not supported; " REWRITE_ADVICE,
+                         any->type_url);
     else
         fail(error, "damaged: the name of its encoding is not text");
     return NULL;

@@ -108,8 +108,8 @@ bool range_cache_view(RangeCache *cache, const LanceFile *file, Extent buffer, E
     if (part.offset > buffer.size || part.size > buffer.size - part.offset)
         return fail(error, "damaged: values lie outside their buffer");
     if (part.size > LIMIT_PIECE_BYTES)
-        return fail(error, "a piece of %zu bytes is over the limit of %zu GiB", (size_t)part.size,
-                    LIMIT_PIECE_BYTES / GIB);
+        return fail_over_limit(error, "a piece of %zu bytes is over the limit of %zu GiB",
+                               (size_t)part.size, LIMIT_PIECE_BYTES / GIB);
     Extent range = {buffer.offset + part.offset, part.size};
     *view = (Bytes){part.size ? find(cache, file, range) : file->tail.data, part.size};
     if (view->data)

@@ -247,8 +247,9 @@ static bool add_file(FileRows *rows, const FileFields *fields, Error *error) {
 static bool add_field(FileRows *rows, Column *column, Error *error) {
     const Field *field = column->field, *odd = field_find_unreadable(field);
     if (odd)
-        return fail(error, "column \"%s\" cannot be read, because the type %s is not supported",
-                    field->name, odd->logical_type);
+        return fail_unsupported(
+            error, "column \"%s\" cannot be read, because the type %s is not supported",
+            field->name, odd->logical_type);
     size_t count = 0;
     for (size_t i = 0; i < rows->files.count; i++)
         count += file_map_stores(&rows->files.items[i], field);

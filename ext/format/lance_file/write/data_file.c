@@ -54,7 +54,8 @@ static void plan_free(FilePlan *plan) {
 static bool list_columns(FilePlan *plan, const Field *fields, size_t count, size_t parent,
                          size_t depth, Error *error) {
     if (depth > PATH_CAPACITY)
-        return fail(error, "fields are nested deeper than the limit of %zu", LIMIT_SCHEMA_DEPTH);
+        return fail_over_limit(error, "fields are nested deeper than the limit of %zu",
+                               LIMIT_SCHEMA_DEPTH);
     for (size_t i = 0; i < count; i++) {
         const Field *field = &fields[i];
         if (field->read_only)

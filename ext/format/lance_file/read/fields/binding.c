@@ -82,9 +82,9 @@ static bool describe_steps(const Binder *binder, size_t count, LeafSteps *steps,
         steps->lists[step] = (uint8_t)(steps->lists[step + 1] + (type->kind == TYPE_LIST));
         repeats *= type->kind == TYPE_FIXED_LIST && step + 1 < count ? type->dimension : 1;
         if (repeats > LIMIT_FIXED_ROW_BYTES)
-            return fail(error,
-                        "its fixed-size lists together have more items than the limit of %zu",
-                        LIMIT_FIXED_ROW_BYTES);
+            return fail_over_limit(
+                error, "its fixed-size lists together have more items than the limit of %zu",
+                LIMIT_FIXED_ROW_BYTES);
         steps->repeats[step] = (uint32_t)repeats;
     }
     return true;

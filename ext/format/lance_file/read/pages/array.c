@@ -80,7 +80,8 @@ bool array_seek(ArrayColumn *array, uint64_t *first, size_t *count, Error *error
 static bool find_buffer(const ArrayColumn *array, const Pb__ArrayBuffer *named, Extent *buffer,
                         Error *error) {
     if (named && named->owner)
-        return fail(error, "buffers that belong to a column or to the file are not supported");
+        return fail_unsupported(error,
+                                "buffers that belong to a column or to the file are not supported");
     return page_buffer(array->page, named ? named->index : 0, buffer, error);
 }
 
@@ -93,7 +94,8 @@ static bool view_compressed(const Slots *slots, const Pb__FlatArray *flat, Exten
                                            : SCHEME_NONE;
     size_t index = flat->buffer ? flat->buffer->index : 0;
     if (!scheme || flat->bits % 8 || index >= MOST_ARRAY_BUFFERS)
-        return fail(error, "the compression of this page is not supported; " REWRITE_ADVICE);
+        return fail_unsupported(error,
+                                "the compression of this page is not supported; " REWRITE_ADVICE);
     Bytes stored;
     if (!array->has_plain[index] &&
         (!range_cache_view_all(&slots->decoding->ranges, array->conversion.file, buffer, &stored,
@@ -130,7 +132,8 @@ static const Pb__FlatArray *plain_array(const Pb__ArrayCodec *codec, size_t bits
         return NULL;
     if (codec->flat && (!bits || codec->flat->bits == bits))
         return codec->flat;
-    fail(error, "the encoding of a page's offsets, indices or validity is not supported");
+    fail_unsupported(error,
+                     "the encoding of a page's offsets, indices or validity is not supported");
     return NULL;
 }
 
@@ -227,7 +230,7 @@ static bool decode_symbols(const Pb__SymbolArray *symbols, Slots *slots, Error *
     if (!check_codec(symbols->binary, error))
         return false;
     if (!symbols->binary->binary)
-        return fail(error, "the encoding of this page is not supported inside Fsst");
+        return fail_unsupported(error, "the encoding of this page is not supported inside Fsst");
     if (!array->has_symbols && !symbol_table_parse(message_bytes(symbols->table),
                                                    &array->page_memory, &array->symbols, error))
         return false;

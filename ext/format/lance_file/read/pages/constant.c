@@ -95,8 +95,8 @@ static bool refuse_rows(Error *error) {
 static bool index_rows(Decoding *decoding, StoredPage *page, Error *error) {
     uint64_t entries = page->constant.entries, rows = 0;
     if (entries > LIMIT_PAGE_LEVELS)
-        return fail(error, "a page has %zu list items, more than the limit of %zu", (size_t)entries,
-                    LIMIT_PAGE_LEVELS);
+        return fail_over_limit(error, "a page has %zu list items, more than the limit of %zu",
+                               (size_t)entries, LIMIT_PAGE_LEVELS);
     Chunk chunk = {0};
     bool ok = true;
     for (uint64_t first = 0; ok && first < entries; first += CHUNK_ENTRIES) {

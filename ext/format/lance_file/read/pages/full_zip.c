@@ -111,8 +111,8 @@ static bool unzip(const StoredPage *page, Bytes stored, size_t rows, Chunk *chun
         if (!take_entry(page, &at, end, chunk))
             return fail_damaged(error, "a value runs past the end of its row");
         if (++chunk->entries > LIMIT_PIECE_BYTES / MEMORY_FOR_ENTRY)
-            return fail(error, "the items of a row take more than the limit of %zu GiB",
-                        LIMIT_PIECE_BYTES / GIB);
+            return fail_over_limit(error, "the items of a row take more than the limit of %zu GiB",
+                                   LIMIT_PIECE_BYTES / GIB);
     }
     values->kind = kind_of(&page->values);
     values->encoding = &page->values;

@@ -17,7 +17,8 @@ bool layers_parse(const int32_t *stored, size_t count, const LeafSteps *steps, L
         size_t step = count - 1 - i;
         int32_t layer = stored[i];
         if (layer < LAYER_VALID_ITEM || layer > LAYER_NULLABLE_EMPTYABLE_LIST)
-            return fail(error, "the layer number %d is not supported; " REWRITE_ADVICE, layer);
+            return fail_unsupported(error, "the layer number %d is not supported; " REWRITE_ADVICE,
+                                    layer);
         bool is_list = layer != LAYER_VALID_ITEM && layer != LAYER_NULLABLE_ITEM;
         if (is_list != (steps->lists[step] != steps->lists[step + 1]))
             return fail_damaged(error, "a page does not have the lists of its type");

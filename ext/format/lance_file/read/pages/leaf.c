@@ -39,7 +39,7 @@ static bool enter_blob_layout(Leaf *leaf, const Pb__PageLayout **layout, Error *
     if (leaf->field->type.kind != TYPE_BINARY)
         return refuse_type(leaf->field, error);
     if (leaf->steps.lists[0])
-        return fail(error, "the layout BlobLayout is not supported inside a list");
+        return fail_unsupported(error, "the layout BlobLayout is not supported inside a list");
     leaf->page.steps = &ONE_STEP;
     leaf->layers = &leaf->blob_layers;
     *layout = blob->descriptions;

@@ -146,8 +146,8 @@ static bool read_chunk(Decoding *decoding, StoredPage *page, uint64_t number, ui
     const ChunkStart *start = &page->starts.items[number], *end = start + 1;
     uint64_t slots = end->first_slot - start->first_slot;
     if (slots > LIMIT_CHUNK_VALUES)
-        return fail(error, "a chunk has %zu values, more than the limit of %zu", (size_t)slots,
-                    LIMIT_CHUNK_VALUES);
+        return fail_over_limit(error, "a chunk has %zu values, more than the limit of %zu",
+                               (size_t)slots, LIMIT_CHUNK_VALUES);
     // Under a list the last wanted row may go on into the chunk where the next one begins.
     uint64_t last = stored_page_find(page, wanted_row - !page->layers.max_repetition);
     Extent buffer, part = {start->position, end->position - start->position};

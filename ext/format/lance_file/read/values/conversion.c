@@ -49,15 +49,21 @@ static bool append_json(Decoding *decoding, Bytes stored, Column *out, Error *er
     return column_add_slots(out, 1, NULL, 0, error);
 }
 
+static bool blame_blob(Error *error) {
+    error_set_subject(error, SUBJECT_BLOB);
+    return false;
+}
+
 static bool find_object(Decoding *decoding, const Conversion *conversion, size_t slot,
                         PendingBlob *blob, Error *error) {
     const Column *members = conversion->stored.children;
     uint64_t kind = column_integer(&members[0], slot);
     if (kind == KIND_EXTERNAL)
-        return fail(error, "a blob is external: it lies at a uri outside the table, which is never "
-                           "followed; leave the column out, or read it with Lance");
+        return fail_unsupported(
+            error, "a blob is external: it lies at a uri outside the table, which is never "
+                   "followed; leave the column out, or read it with Lance");
     if (kind > KIND_MANAGED_IN_BASE || (kind != KIND_IN_FILE && !conversion->finder.find))
-        return fail(error, "blobs of kind %zu are not supported", (size_t)kind);
+        return fail_unsupported(error, "blobs of kind %zu are not supported", (size_t)kind);
     if (kind == KIND_IN_FILE || !blob->range.size)
         return true;
     Bytes uri = column_bytes(&members[4], slot);
@@ -84,10 +90,12 @@ static bool append_blob(Decoding *decoding, const Conversion *conversion, size_t
     if (!file->minor_version && !range.size && range.offset == NULL_POSITION)
         return append_nulls(decoding, 1, out, error);
     if (in_object && !find_object(decoding, conversion, slot, &blob, error))
-        return false;
+        return blame_blob(error);
     uint64_t most = blob.key == file->key ? file->size : INT64_MAX;
-    if (range.size && (range.offset > most || range.size > most - range.offset))
-        return fail_damaged(error, "a blob lies outside its file");
+    if (range.size && (range.offset > most || range.size > most - range.offset)) {
+        fail_damaged(error, "a blob lies outside its file");
+        return blame_blob(error);
+    }
     if (!decoding_spend(decoding, range.size + sizeof blob, 1, error))
         return false;
     uint64_t *end = column_extend_offsets(out, 1);
@@ -185,7 +193,7 @@ bool conversion_fetch_blobs(Decoding *decoding, Error *error) {
     bool ok = !count || requests || fail_no_memory(error);
     for (size_t first = 0; ok && first < count;)
         ok = interrupt_check(decoding->interrupt, error) &&
-             fetch_some(blobs, count, &first, requests, error);
+             (fetch_some(blobs, count, &first, requests, error) || blame_blob(error));
     free(requests);
     return ok;
 }

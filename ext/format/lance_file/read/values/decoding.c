@@ -24,8 +24,8 @@ void decoding_free(Decoding *decoding) {
 bool decoding_spend(Decoding *decoding, uint64_t count, size_t size, Error *error) {
     size_t total;
     if (!checked_multiply(count, size, &total) || total > LIMIT_ROW_BYTES - decoding->spent)
-        return fail(error, "a row would take more than the limit of %zu GiB of memory",
-                    LIMIT_ROW_BYTES / GIB);
+        return fail_over_limit(error, "a row would take more than the limit of %zu GiB of memory",
+                               LIMIT_ROW_BYTES / GIB);
     decoding->spent += total;
     return true;
 }
@@ -34,8 +34,9 @@ bool decoding_hold(Decoding *decoding, size_t *account, size_t size, Error *erro
     decoding->held += size - *account;
     *account = size;
     return decoding->held <= LIMIT_HELD_PIECES_BYTES ||
-           fail(error, "the open chunks and dictionaries take more than the limit of %zu GiB",
-                LIMIT_HELD_PIECES_BYTES / GIB);
+           fail_over_limit(error,
+                           "the open chunks and dictionaries take more than the limit of %zu GiB",
+                           LIMIT_HELD_PIECES_BYTES / GIB);
 }
 
 bool decoding_step(Decoding *decoding, Error *error) {
@@ -43,8 +44,9 @@ bool decoding_step(Decoding *decoding, Error *error) {
 }
 
 static bool refuse_piece(Error *error) {
-    return fail(error, "a chunk, a dictionary or a value would take more than the limit of %zu GiB",
-                LIMIT_PIECE_BYTES / GIB);
+    return fail_over_limit(
+        error, "a chunk, a dictionary or a value would take more than the limit of %zu GiB",
+        LIMIT_PIECE_BYTES / GIB);
 }
 
 bool piece_allocate(Buffer *out, uint64_t count, size_t size, Error *error) {
@@ -135,6 +137,6 @@ bool decoding_decompress(Decoding *decoding, Scheme scheme, Bytes stored, Buffer
 
 bool check_known(const ProtobufCMessage *message, const char *what, Error *error) {
     return !message->n_unknown_fields ||
-           fail(error, "%s number %u is not supported; " REWRITE_ADVICE, what,
-                message->unknown_fields[0].tag);
+           fail_unsupported(error, "%s number %u is not supported; " REWRITE_ADVICE, what,
+                            message->unknown_fields[0].tag);
 }

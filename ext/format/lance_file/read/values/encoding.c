@@ -39,7 +39,8 @@ bool refuse_type(const Field *field, Error *error) {
 }
 
 static bool refuse_nesting(const char *inner, const char *outer, Error *error) {
-    return fail(error, "the encoding %s is not supported %s; " REWRITE_ADVICE, inner, outer);
+    return fail_unsupported(error, "the encoding %s is not supported %s; " REWRITE_ADVICE, inner,
+                            outer);
 }
 
 static bool check_codec(const Pb__Codec *codec, Error *error) {
@@ -182,8 +183,8 @@ static bool parse_wrappers(const Pb__Codec **codec, Place place, const Field **f
     if (general) {
         int32_t scheme = general->compression ? general->compression->scheme : SCHEME_NONE;
         if (scheme != SCHEME_LZ4 && scheme != SCHEME_ZSTD)
-            return fail(error, "the compression number %d is not supported; " REWRITE_ADVICE,
-                        scheme);
+            return fail_unsupported(
+                error, "the compression number %d is not supported; " REWRITE_ADVICE, scheme);
         encoding->scheme = (Scheme)scheme;
         if (!check_codec(*codec = general->values, error))
             return false;

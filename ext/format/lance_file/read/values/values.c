@@ -147,8 +147,8 @@ static bool read_variable_block(Bytes block, size_t count, Values *values, Error
 bool values_read_dictionary(Decoding *decoding, const Encoding *encoding, Bytes block,
                             uint64_t count, Column *out, Error *error) {
     if (count > LIMIT_PIECE_BYTES / sizeof(uint64_t))
-        return fail(error, "a dictionary of %zu items is over the limit of %zu GiB", (size_t)count,
-                    LIMIT_PIECE_BYTES / GIB);
+        return fail_over_limit(error, "a dictionary of %zu items is over the limit of %zu GiB",
+                               (size_t)count, LIMIT_PIECE_BYTES / GIB);
     if (!count)
         return true;
     Values values = {0};
