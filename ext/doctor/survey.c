@@ -33,7 +33,8 @@ static bool conclude(Survey *survey, SurveyGoal goal, const SurveyedShards *shar
     if (goal == SURVEY_FILES)
         return verdicts_decide(&survey->inventory, &survey->files, error);
     if (!check_deletion_files(&survey->inventory, error) ||
-        !check_wal_contents(&survey->inventory, shards, error))
+        !check_wal_contents(&survey->inventory, shards, error) ||
+        !check_writers(&survey->inventory, error))
         return false;
     findings_sort(&survey->findings);
     return true;

@@ -3,7 +3,7 @@
 import lance
 import pyarrow as pa
 import pytest
-from support import manifests
+from support import broken_rules, manifests
 from support.broken_rules import BROKEN_RULES, index_segments_overlap, name_deletion_file
 from support.doctor import age, files, numbers, only, paths_in_state, problems
 from support.extension import rows
@@ -150,3 +150,12 @@ def test_markers_and_staged_manifests_have_their_kinds(db, plain):
     found = files(db, plain)
     assert {name: (found[name]["kind"], found[name]["state"]) for name in expected} == expected
     assert problems(db, plain) == []
+
+
+@pytest.mark.parametrize("inline", [False, True])
+def test_an_id_may_repeat_in_a_deleted_row(db, stable, inline):
+    lance.dataset(stable).delete("id IN (19, 20)")
+    if inline:
+        broken_rules.delete_inline(stable, broken_rules.bitmap(0))
+    broken_rules.share_row_ids(stable, 2)
+    assert problems(db, stable) == []

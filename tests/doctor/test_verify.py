@@ -325,3 +325,10 @@ def test_no_size_that_lance_records_is_called_wrong(scratch, seed):
     add_to_size(table, "primary_key_bytes", -1, entry=0)
     shutil.rmtree(wal_path(table, UNSHARDED, 1).parent)
     assert {problem["code"] for problem in verify(table)} <= {"wal_gap"}
+
+
+def test_words_in_a_path_do_not_turn_damage_into_a_warning(tmp_path):
+    table = tmp_path / "a blob is not supported over the limit of one.blob"
+    lance.write_dataset(numbers(0, 5), table)
+    path = zeroed(only(table.glob("data/*.lance")))
+    assert blamed(table) == [("data_file_unreadable", path)]

@@ -1,4 +1,4 @@
-"""lance_check has an error for a shard's WAL exactly when our writer cannot replay it."""
+"""lance_check has a finding for a shard exactly when our writer refuses it."""
 
 import sqlite3
 
@@ -6,9 +6,14 @@ import lance
 import pyarrow as pa
 import pytest
 from support import damage
-from support.doctor import codes
+from support.doctor import codes, problems
 from support.extension import quote, rows
-from support.oracle import lance_flush, lance_rows
+from support.keyless import KEYLESS
+from support.oracle import create_table, lance_flush, lance_rows
+from support.shard_files import mem_wal_dir
+from support.upkeep import compact
+from support.vacuuming import garbage
+from support.writing import open_memtable
 
 
 def insert(db, table):
@@ -25,6 +30,10 @@ def insert(db, table):
         damage.wide_column_added_over_unflushed_rows,
         damage.sealed_shard,
         damage.wal_entry_tied_to_blobs,
+        damage.unknown_sharding,
+        damage.reserved_column_name,
+        damage.bucket_shard_with_a_random_id,
+        damage.identity_shard_with_another_hash,
     ],
 )
 def test_what_is_reported_stops_the_writer(db, sharded, harm):
@@ -58,3 +67,39 @@ def test_the_remedy_for_a_wal_over_the_limit(db, sharded):
     rows(db, "SELECT lance_flush('t')")
     lance.dataset(sharded).add_columns(pa.field("wide", pa.list_(pa.float32(), 6144)))
     assert codes(db, sharded) == []
+
+
+@pytest.mark.parametrize(
+    "harm", [damage.bucket_shard_with_a_random_id, damage.identity_shard_with_another_hash]
+)
+def test_the_remedy_for_a_foreign_id(db, sharded, harm):
+    shard = harm(sharded).name
+    ours = open_memtable(sharded, shard=shard)
+    ours.execute("INSERT INTO t VALUES (1, 'one', 5)")
+    rows(ours, "SELECT lance_flush('t')")
+    assert lance_rows(sharded) == [(1, "one", 5.0)]
+
+
+@pytest.mark.parametrize("harm", [damage.bucket_shard_with_a_random_id, damage.unknown_sharding])
+def test_what_stops_only_our_writer_does_not_stop_a_vacuum(db, sharded, harm):
+    harm(sharded)
+    compact(sharded)
+    assert [problem["severity"] for problem in problems(db, sharded)] == ["warning"]
+    assert any(row["collectable"] for row in garbage(sharded))
+
+
+def test_any_id_will_do_without_a_key(db, tmp_path):
+    table = create_table(tmp_path / "t.lance", KEYLESS, bucket_column="id", num_buckets=4)
+    lance_flush(table, [(1, "one", 0.0)], shard="11111111-1111-4111-8111-111111111111")
+    assert codes(db, table) == []
+
+
+def test_shards_that_pass_the_limit_only_together(db, tmp_path):
+    table = create_table(tmp_path / "t.lance", bucket_column="id", num_buckets=8)
+    db.execute(
+        f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)}, max_memtable_rows=999999)"
+    )
+    db.execute("INSERT INTO t(id) SELECT key FROM json_each(?)", [str([0] * 180_000)])
+    lance.dataset(table).add_columns(pa.field("wide", pa.list_(pa.float32(), 6144)))
+    [problem] = problems(db, table)
+    assert (problem["code"], problem["path"]) == ("wal_over_limit", mem_wal_dir(table).name)

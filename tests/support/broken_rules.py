@@ -184,6 +184,30 @@ def row_id_in_two_fragments(table):
     return set_in_fragment(table, ROW_IDS, [(1, id_range(20, 29)), (1, array)])
 
 
+def share_row_ids(table, count):
+    """The last fragment starts with the last ids of the one before."""
+    return set_in_fragment(table, ROW_IDS, [(1, id_range(20 - count, 30 - count))])
+
+
+@provokes("row_ids_invalid", "fragment 2 deletes 1 rows, but more of its ids", on="stable")
+def more_live_ids_than_a_fragment_deletes(table):
+    lance.dataset(table).delete("id < 5 OR id = 20")
+    return share_row_ids(table, 2)
+
+
+@provokes("row_ids_invalid", "repeat 3 times, but their fragments delete only 2", on="stable")
+def more_repeated_ids_than_two_fragments_delete(table):
+    lance.dataset(table).delete("id < 5 OR id IN (19, 20)")
+    return share_row_ids(table, 3)
+
+
+@provokes("row_ids_invalid", "two live rows have the id 19", on="stable")
+def repeated_id_beside_an_inline_deletion(table):
+    lance.dataset(table).delete("id = 21")
+    delete_inline(table, bitmap(1))
+    return share_row_ids(table, 1)
+
+
 @provokes("row_ids_invalid", "10 rows, but 4 row versions", on="stable")
 def row_versions_too_few(table):
     return set_in_fragment(table, CREATED_AT_VERSIONS, [(1, [(1, id_range(0, 4)), (2, 1)])])

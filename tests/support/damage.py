@@ -17,7 +17,7 @@ from support.doctor import (
     sstable_path,
 )
 from support.manifests import edit_manifest, manifest_path, set_flags
-from support.oracle import UNSHARDED, lance_flush
+from support.oracle import UNSHARDED, create_table, lance_flush
 from support.shard_files import (
     commit_change,
     has_dir_id,
@@ -365,6 +365,41 @@ def plain_directory_beside_an_id(table):
 def second_shard(table):
     lance_flush(table, [(1, "twin", 0.0)], shard="11111111-1111-4111-8111-111111111111")
     return mem_wal_dir(table)
+
+
+def respell_in_manifest(table, old, new):
+    path = manifest_path(table)
+    assert len(old) == len(new)
+    return written(path, path.read_bytes().replace(old, new))
+
+
+@provokes("mem_wal_not_writable", "sharding transform 'truncated'", on="sharded")
+def unknown_sharding(table):
+    return respell_in_manifest(table, b"unsharded", b"truncated")
+
+
+@provokes("mem_wal_not_writable", "'_shard_id' is reserved", on="sharded")
+def reserved_column_name(table):
+    lance.dataset(table).add_columns(pa.field("_shard_id", pa.string()))
+    return manifest_path(table)
+
+
+def remake_with_foreign_shard(table, shard, **sharding):
+    create_table(removed(table), **sharding)
+    lance_flush(table, [(1, "one", 0.0)], shard=shard)
+    return mem_wal_dir(table) / shard
+
+
+@provokes("shard_id_foreign", "matches no bucket", on="sharded")
+def bucket_shard_with_a_random_id(table):
+    shard = "11111111-1111-4111-8111-111111111111"
+    return remake_with_foreign_shard(table, shard, bucket_column="id", num_buckets=4)
+
+
+@provokes("shard_id_foreign", "matches no value of its rows", on="sharded")
+def identity_shard_with_another_hash(table):
+    shard = "11111111-1111-5111-8111-111111111111"
+    return remake_with_foreign_shard(table, shard, identity_column="name")
 
 
 @provokes("shard_manifest_missing", on="sharded")

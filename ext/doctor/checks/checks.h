@@ -34,6 +34,7 @@ MUST_USE bool check_presence(Inventory *inventory, Error *error);
 MUST_USE bool check_hints(Inventory *inventory, const SurveyedShards *shards, SurveyGoal goal,
                           Error *error);
 
-// No race can mislead these two, so they run once, after the last pass.
+// No race can mislead these, so they run once, after the last pass.
 MUST_USE bool check_deletion_files(Inventory *inventory, Error *error);
 MUST_USE bool check_wal_contents(Inventory *inventory, const SurveyedShards *shards, Error *error);
+MUST_USE bool check_writers(Inventory *inventory, Error *error);

@@ -1,42 +1,47 @@
 // Whether the stable row ids in a manifest fit their fragments, and are unique.
 #include "doctor/checks/base/manifest.h"
 
+#include "doctor/checks/base/id_runs.h"
+#include "format/roaring.h"
 #include "row_ids.pb-c.h"
 #include "table/flags.h"
 #include "table/fragments.h"
 #include "util/message.h"
 
 typedef struct {
-    uint64_t first, last;
-} IdRun;
-
-typedef struct {
     Inventory *inventory;
     const Manifest *manifest;
     Arena scratch;
-    // Of the fragments without deletions. An update leaves a row's id in its deleted copy too.
-    VECTOR(IdRun) live;
-    bool out_of_memory;
+    IdRuns ids;
+    uint64_t listed; // deleted rows that were stepped over one by one
 
     // Of the sequence that is being read.
-    bool is_live;
+    bool keeps_ids;
+    Roaring deleted; // the offsets that the manifest itself lists
     Count count;
     uint64_t highest;
 } RowIdCheck;
 
+// Leaves out the rows that are known to be deleted.
+static void keep_ids(RowIdCheck *check, uint64_t offset, uint64_t first, uint64_t count) {
+    uint64_t done = 0;
+    for (uint32_t gone;
+         roaring_next(&check->deleted, offset + done, &gone) && gone - offset < count;
+         done = gone - offset + 1)
+        if (gone - offset > done)
+            id_runs_add(&check->ids, first + done, first + (gone - offset - 1));
+    if (done < count)
+        id_runs_add(&check->ids, first + done, first + (count - 1));
+}
+
 static void add_run(RowIdCheck *check, uint64_t first, uint64_t count) {
     if (!count)
         return;
-    IdRun run = {first, first + (count - 1)};
-    count_add(&check->count, (Count){count, run.last < first});
-    check->highest = size_max(check->highest, run.last);
-    if (!check->is_live || check->live.count >= LIMIT_ROW_ID_RUNS)
-        return;
-    IdRun *before = check->live.count ? &check->live.items[check->live.count - 1] : NULL;
-    if (before && before->last < first && before->last + 1 == first)
-        before->last = run.last;
-    else
-        check->out_of_memory |= !VECTOR_APPEND(&check->live, run);
+    uint64_t offset = check->count.value, last = first + (count - 1);
+    count_add(&check->count, (Count){count, last < first});
+    check->highest = size_max(check->highest, last);
+    if (check->keeps_ids && !check->count.unknown)
+        keep_ids(check, offset, first, count);
 }
 
 // False past the end.
@@ -83,9 +88,9 @@ static void add_segment(RowIdCheck *check, const Pb__NumberSegment *segment) {
     }
 }
 
-static void start_sequence(RowIdCheck *check, bool is_live) {
+static void start_sequence(RowIdCheck *check, bool keeps_ids) {
     arena_reset(&check->scratch);
-    check->is_live = is_live;
+    check->keeps_ids = keeps_ids;
     check->count = (Count){0};
     check->highest = 0;
 }
@@ -103,6 +108,21 @@ static bool judge_count(RowIdCheck *check, const Pb__Fragment *fragment, bool de
                   fragment->physical_rows, check->count.value, what);
 }
 
+// False if nothing says how many rows are deleted. A damaged bitmap is reported elsewhere.
+static bool start_fragment(RowIdCheck *check, const Pb__Fragment *fragment) {
+    const Pb__DeletionFile *file = fragment->deletion_file;
+    Error damage;
+    Roaring offsets = {0};
+    bool is_listed =
+        !file || (file->has_inline_bitmap &&
+                  roaring_open(message_bytes(file->inline_bitmap), &offsets, &damage) &&
+                  offsets.cardinality <= LIMIT_ROW_ID_RUNS - check->listed);
+    check->deleted = is_listed ? offsets : (Roaring){0};
+    check->listed += check->deleted.cardinality;
+    id_runs_start_fragment(&check->ids, fragment->id, is_listed ? 0 : file->deleted_rows);
+    return is_listed || file->deleted_rows;
+}
+
 static bool check_ids(RowIdCheck *check, const Pb__Fragment *fragment, Error *error) {
     uint64_t next_id = check->manifest->message->next_row_id;
     if (!fragment->has_row_ids)
@@ -110,7 +130,7 @@ static bool check_ids(RowIdCheck *check, const Pb__Fragment *fragment, Error *er
                report(error, check->inventory, CODE_ROW_IDS_INVALID, check->manifest->key,
                       "the table has stable row ids, but fragment %" PRIu64 " has none",
                       fragment->id);
-    start_sequence(check, !fragment->deletion_file);
+    start_sequence(check, start_fragment(check, fragment));
     const Pb__RowIds *ids = message_decode(
         &pb__row_ids__descriptor, message_bytes(fragment->row_ids), &check->scratch, error);
     for (size_t i = 0; ids && i < ids->n_segments; i++)
@@ -142,27 +162,14 @@ static bool check_fragment(void *check, const Pb__Fragment *fragment, Error *err
             check_versions_of_rows(check, fragment, fragment->updated_at_versions, error));
 }
 
-static int compare_runs(const void *left, const void *right) {
-    uint64_t a = ((const IdRun *)left)->first, b = ((const IdRun *)right)->first;
-    return (a > b) - (a < b);
-}
-
-static bool check_unique(RowIdCheck *check, Error *error) {
-    VECTOR_SORT(&check->live, compare_runs);
-    for (size_t i = 1; i < check->live.count; i++)
-        if (check->live.items[i].first <= check->live.items[i - 1].last)
-            return report(error, check->inventory, CODE_ROW_IDS_INVALID, check->manifest->key,
-                          "two live rows have the id %" PRIu64, check->live.items[i].first);
-    return true;
-}
-
 bool check_row_ids(Inventory *inventory, Manifest *manifest, Error *error) {
     if (!(manifest->message->reader_flags & FLAG_STABLE_ROW_IDS))
         return true;
     RowIdCheck check = {inventory, manifest};
     bool ok = fragments_visit(manifest, check_fragment, &check, error) &&
-              (!check.out_of_memory || fail_no_memory(error)) && check_unique(&check, error);
-    VECTOR_FREE(&check.live);
+              (id_runs_check_unique(&check.ids, error) ||
+               report_error(inventory, CODE_ROW_IDS_INVALID, manifest->key, error));
+    id_runs_free(&check.ids);
     arena_free(&check.scratch);
     return ok;
 }

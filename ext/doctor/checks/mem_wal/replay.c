@@ -1,7 +1,7 @@
 // Reads one WAL entry as a replay would, and gives its failure a code.
 #include "doctor/checks/mem_wal/replay.h"
 
-static const Field *find_column_for_lance(const Schema *schema) {
+const Field *find_column_for_lance(const Schema *schema) {
     for (size_t i = 0; i < schema->field_count; i++)
         if (field_find_unsupported(&schema->fields[i]))
             return &schema->fields[i];

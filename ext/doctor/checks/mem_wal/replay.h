@@ -17,3 +17,6 @@ typedef struct {
 // ends the query.
 MUST_USE bool replay_check_entry(ReplayCheck *check, Bytes bytes, WalEntry *entry, Code *code,
                                  Error *error);
+
+// The first column of a type that only Lance writes, or NULL.
+const Field *find_column_for_lance(const Schema *schema);

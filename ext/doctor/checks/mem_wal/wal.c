@@ -62,6 +62,7 @@ typedef struct {
     BaseTable base;
     bool has_base;
     ReplayCheck replay;
+    uint64_t earlier_bytes; // of the shards before this one that can be replayed
 } WalCheck;
 
 // A writer may have claimed the shard since its manifest was listed, so that is read again.
@@ -84,12 +85,30 @@ static bool check_epoch(Inventory *inventory, const SurveyedShard *shard, const 
                   file->path, epoch, claimed);
 }
 
+// A shard that is over the limit by itself has been reported.
+static void start_shard(WalCheck *check) {
+    check->earlier_bytes += check->replay.is_over_limit ? 0 : check->replay.bytes;
+    check->replay = (ReplayCheck){check->has_base ? &check->base : NULL};
+}
+
+// A merged read holds the unflushed rows of every shard at once.
+static bool check_total(WalCheck *check, Error *error) {
+    start_shard(check);
+    if (check->earlier_bytes <= LIMIT_UNFLUSHED_BYTES)
+        return true;
+    const Node *mem_wal = check->owners.items[0]->directory->parent;
+    return report(error, check->inventory, CODE_WAL_OVER_LIMIT, mem_wal->path,
+                  "the unflushed rows of all shards together are over the limit of %zu GiB for one "
+                  "read",
+                  LIMIT_UNFLUSHED_BYTES / GIB);
+}
+
 static bool check_entry(void *context, Node *file, size_t index, StoreRequest *request,
                         Error *error) {
     WalCheck *check = context;
     const SurveyedShard *shard = check->owners.items[index];
     if (index == 0 || shard != check->owners.items[index - 1])
-        check->replay = (ReplayCheck){check->has_base ? &check->base : NULL};
+        start_shard(check);
     if (request->error.kind != ERROR_NONE)
         return request->error.kind == ERROR_ABSENT ||
                report(error, check->inventory, CODE_WAL_ENTRY_UNREADABLE, file->path, "%s",
@@ -140,7 +159,8 @@ bool check_wal_contents(Inventory *inventory, const SurveyedShards *shards, Erro
             ok = gather_entries(&check, &shards->items[next++], error);
         ok = ok && (!check.entries.count ||
                     (open_base(&check, dataset, error) &&
-                     nodes_request_each(&check.entries, &shape, check_entry, &check, error)));
+                     nodes_request_each(&check.entries, &shape, check_entry, &check, error) &&
+                     check_total(&check, error)));
         VECTOR_FREE(&check.entries);
         VECTOR_FREE(&check.owners);
         base_table_free(&check.base);
