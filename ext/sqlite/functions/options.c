@@ -51,7 +51,7 @@ static bool parse_value(const Option *option, OptionValue *value, Error *error) 
         [OPTION_SIZE] = {parse_size, "a size above 0, such as 1000000, 64KiB, 256MiB or 2GiB"},
         [OPTION_AGE] = {age_parse, "an age with a unit, such as 0s, 90m, 12h or 7d"},
     };
-    return !value->text || option->kind == OPTION_TEXT ||
+    return !value->text || !kinds[option->kind].parse ||
            kinds[option->kind].parse(value->text, &value->number) ||
            fail(error, "%s is %s, not '%s'", option->name, kinds[option->kind].expected,
                 value->text);

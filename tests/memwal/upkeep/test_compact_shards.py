@@ -1,5 +1,7 @@
 """Compaction across shards, and the gaps and overlaps that it refuses."""
 
+from contextlib import nullcontext
+
 import lance
 import pytest
 from support.oracle import UNSHARDED, create_table, lance_flush
@@ -17,7 +19,7 @@ from support.upkeep import (
     new_row,
     problems,
 )
-from support.writing import refused, simple_row
+from support.writing import flush, insert, open_memtable, refused, simple_row
 
 A, B, C = (f"{digit * 8}-0000-4000-8000-000000000000" for digit in "abc")
 
@@ -58,6 +60,33 @@ def test_a_key_in_two_shards_is_refused(manual, options, tombstone):
     flushed(manual, *[] if tombstone else [new_row(1, "b")], deleted=[1] * tombstone, shard=B)
     with refused(r'the key \{"id":1\} lies in two shards.*prefer=UUID', untouched=manual):
         compact(manual, **options)
+
+
+@pytest.mark.parametrize("tombstone", [0, 1])
+@pytest.mark.parametrize("flushed_meanwhile", [False, True])
+def test_a_key_that_is_unflushed_in_another_shard_is_refused(manual, tombstone, flushed_meanwhile):
+    flushed(manual, new_row(1, "a"), shard=A)
+    other = open_memtable(manual, shard=B)
+    other.execute("INSERT INTO t(id, name, _tombstone) VALUES (1, 'b', ?)", [tombstone])
+
+    def flush_the_other(request):
+        if flushed_meanwhile and "_gen_" in request.key:
+            flush(other)
+
+    with store_requests(flush_the_other), refused("lies in two shards"):
+        compact(manual, db=connect_probed())
+    with refused("compacted last") if not flushed_meanwhile else nullcontext():
+        compact(manual, prefer=A)
+    flush(other)
+    compact(manual, prefer=A)
+    assert base_rows(manual) == [new_row(1, "a")]
+
+
+def test_unflushed_rows_of_the_same_shard_or_of_other_keys_do_no_harm(manual):
+    for id, shard in enumerate([A, B], 1):
+        flushed(manual, new_row(id), shard=shard)
+        insert(open_memtable(manual, shard=shard), new_row(id, "later"), new_row(id + 10))
+    assert compact(manual)["sstables"] == 2
 
 
 def test_the_key_is_not_shown_without_the_power(manual, env):

@@ -71,8 +71,8 @@ static bool start_pass(Compaction *compaction, Snapshot *latest, const MemWalInd
     pass->winners.expects_disjoint = backlog->keys_are_disjoint;
     return compaction->is_drained ||
            (pass_check_schema(pass, error) &&
-            (backlog->keys_are_disjoint ||
-             overlap_check(&compaction->crew, &latest->schema, &pass->plan, request, error)) &&
+            (backlog->keys_are_disjoint || overlap_check(&compaction->crew, &latest->schema,
+                                                         backlog, &pass->plan, request, error)) &&
             pass_run(pass, &compaction->crew, request->max_bytes, error));
 }
 

@@ -1,9 +1,10 @@
-// Gathers the keys of a pass, and probes them with those of every other pending SSTable.
+// Gathers the keys of a pass, and probes them with all else that is not in the base table yet.
 #include "memwal/upkeep/compact/overlap.h"
 
 #include "columnar/key_set.h"
 #include "columnar/key_text.h"
 #include "memwal/upkeep/compact/sstable_queue.h"
+#include "memwal/wal/tail.h"
 #include "table/rows/key_scan.h"
 
 // Where one key was seen.
@@ -75,6 +76,61 @@ static bool scan(Overlap *overlap, const SstableList *sstables, KeyVisitor visit
     return ok;
 }
 
+// Those that the shard has flushed since the backlog was listed.
+static bool scan_newer_sstables(Overlap *overlap, const ListedShard *shard,
+                                const Pb__ShardManifest *manifest, Arena *arena, Error *error) {
+    for (size_t i = 0; manifest && i < manifest->n_sstables; i++) {
+        const Pb__Sstable *entry = manifest->sstables[i];
+        if (entry->generation <= shard->last_generation)
+            continue;
+        const ListedSstable *newer =
+            &(ListedSstable){shard, entry->generation,
+                             sstable_directory_key(shard->shard, entry->path, arena, error)};
+        if (!newer->directory || !scan(overlap, &(SstableList){&newer, 1, 1},
+                                       (KeyVisitor){visit_left, overlap, &overlap->keys}, error))
+            return false;
+    }
+    return true;
+}
+
+static bool scan_unflushed(Overlap *overlap, const ListedShard *shard, const Schema *key_schema,
+                           Error *error) {
+    WalTail tail = {.only_read = true};
+    Arena arena = {0};
+    bool ok = wal_tail_read(&tail, overlap->crew->table, shard->shard, key_schema, error) &&
+              scan_newer_sstables(overlap, shard, tail.manifest.message, &arena, error);
+    const ListedSstable log = {shard};
+    overlap->reading = &log;
+    for (size_t i = 0; ok && i < memtable_batch_count(&tail.rows); i++)
+        ok = batch_scan_keys(&(SourceBatch){&memtable_batches(&tail.rows)[i]},
+                             (KeyVisitor){visit_left, overlap, &overlap->keys}, error);
+    overlap->reading = NULL;
+    arena_free(&arena);
+    wal_tail_free(&tail);
+    return ok;
+}
+
+// An unflushed row or tombstone would hide the row that another shard's SSTable puts in the base.
+static bool scan_all_unflushed(Overlap *overlap, const Backlog *backlog, const PassPlan *plan,
+                               Error *error) {
+    const Schema *table = overlap->schema;
+    Arena arena = {0};
+    Schema key_schema;
+    Pb__Field **messages = ARENA_ARRAY(&arena, Pb__Field *, table->key_count);
+    for (size_t i = 0; messages && i < table->key_count; i++)
+        messages[i] = (Pb__Field *)table->key[i]->message;
+    bool ok = messages
+                  ? schema_build(messages, table->key_count, NULL, 0, &arena, &key_schema, error)
+                  : fail_no_memory(error);
+    for (size_t i = 0; ok && i < backlog->shards.count; i++) {
+        const ListedShard *shard = backlog->shards.items[i];
+        bool is_alone = plan->marks.count == 1 && plan->marks.items[0].shard == shard;
+        ok = is_alone || scan_unflushed(overlap, shard, &key_schema, error);
+    }
+    arena_free(&arena);
+    return ok;
+}
+
 static bool refuse(Overlap *overlap, const CompactRequest *request, Error *error) {
     Sightings *sightings = &overlap->sightings.items[overlap->culprit];
     SstableList holder = {&sightings->first, 1, 1};
@@ -82,30 +138,26 @@ static bool refuse(Overlap *overlap, const CompactRequest *request, Error *error
         !scan(overlap, &holder, (KeyVisitor){visit_culprit, overlap, &overlap->keys}, error))
         return false;
     const char *key = overlap->culprit_text.size ? buffer_text(&overlap->culprit_text) : "a key";
-    return fail(error, "%s: %s lies in two shards, %s and %s, which have no order between them. %s",
-                overlap->crew->table->uri, key ? key : "a key",
-                shard_id_format(sightings->first->shard->shard.id).text,
-                shard_id_format(sightings->other->shard.id).text,
-                sightings->preferred_too_soon
-                    ? "The preferred shard has to be compacted last, so leave out the option shard"
-                    : "Say whose row wins with the option prefer=UUID");
+    return fail(
+        error, "%s: %s lies in two shards, %s and %s, which have no order between them. %s",
+        overlap->crew->table->uri, key ? key : "a key",
+        shard_id_format(sightings->first->shard->shard.id).text,
+        shard_id_format(sightings->other->shard.id).text,
+        sightings->preferred_too_soon
+            ? "The preferred shard has to be compacted last, so flush the other, and leave out "
+              "the option shard"
+            : "Say whose row wins with the option prefer=UUID");
 }
 
-static bool has_two_shards(const PassPlan *plan) {
-    const ListedShard *first = plan->taken.items[0]->shard;
-    const SstableList *left = &plan->left;
-    return plan->taken.items[plan->taken.count - 1]->shard != first ||
-           (left->count &&
-            (left->items[0]->shard != first || left->items[left->count - 1]->shard != first));
-}
-
-bool overlap_check(Crew *crew, const Schema *schema, const PassPlan *plan,
+bool overlap_check(Crew *crew, const Schema *schema, const Backlog *backlog, const PassPlan *plan,
                    const CompactRequest *request, Error *error) {
-    if (!schema->key_count || !plan->taken.count || !has_two_shards(plan))
+    if (!schema->key_count || !plan->taken.count || backlog->shards.count < 2)
         return true;
     Overlap overlap = {crew, schema, request->max_bytes / 2};
-    bool ok = scan(&overlap, &plan->taken, (KeyVisitor){visit_taken, &overlap}, error) &&
-              scan(&overlap, &plan->left, (KeyVisitor){visit_left, &overlap, &overlap.keys}, error);
+    bool ok =
+        scan(&overlap, &plan->taken, (KeyVisitor){visit_taken, &overlap}, error) &&
+        scan(&overlap, &plan->left, (KeyVisitor){visit_left, &overlap, &overlap.keys}, error) &&
+        scan_all_unflushed(&overlap, backlog, plan, error);
     for (; ok && overlap.culprit < overlap.sightings.count; overlap.culprit++) {
         const Sightings *sightings = &overlap.sightings.items[overlap.culprit];
         if (sightings->other && (!sightings->in_preferred || sightings->preferred_too_soon))

@@ -5,7 +5,7 @@
 #include "memwal/upkeep/compact/backlog.h"
 #include "memwal/upkeep/compact/crew.h"
 
-// Fails if a key of the pass is pending in another shard too, unless the preferred shard's row will
-// be the last to land. It holds only the keys of the pass.
-MUST_USE bool overlap_check(Crew *crew, const Schema *schema, const PassPlan *plan,
-                            const CompactRequest *request, Error *error);
+// Fails if a key of the pass is pending or unflushed in another shard too, unless the preferred
+// shard's row will be the last to land. It holds only the keys of the pass and of one shard's WAL.
+MUST_USE bool overlap_check(Crew *crew, const Schema *schema, const Backlog *backlog,
+                            const PassPlan *plan, const CompactRequest *request, Error *error);

@@ -95,7 +95,7 @@ bool tokens_expect_number(Tokens *tokens, uint64_t least, uint64_t most, uint64_
 // A doubled quote stands for one.
 static bool take_quoted(Tokens *tokens, char **name, Error *error) {
     const char *start = tokens->at, *in = start + 1;
-    char quote = *start == '[' ? ']' : *start;
+    int quote = *start == '[' ? ']' : *start;
     Buffer text = {0};
     for (; *in && (*in != quote || (quote != ']' && in[1] == quote)); in += *in == quote ? 2 : 1)
         buffer_append(&text, in, 1);
