@@ -1,3 +1,4 @@
+import os
 import ssl
 import subprocess
 
@@ -27,7 +28,11 @@ def certificate(tmp_path_factory):
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
     names = f"subjectAltName=DNS:localhost,DNS:{BUCKET}.localhost"
     files = ["-out", path, "-keyout", path.with_suffix(".key")]
-    subprocess.run([*command.split(), "-addext", names, *files], check=True, capture_output=True)
+    # The system's program cannot run on the libraries of another libcurl.
+    usual = {"PATH": os.environ["PATH"]}
+    subprocess.run(
+        [*command.split(), "-addext", names, *files], env=usual, check=True, capture_output=True
+    )
     return path
 
 

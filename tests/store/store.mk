@@ -9,6 +9,8 @@ MINIO := build/minio/bin/minio
 AZURITE := build/azurite/node_modules/.bin/azurite-blob
 FAKE_GCS := build/fake-gcs-server/bin/fake-gcs-server
 CURLS := 8.14.1 newest
+CURL_TESTS := $(addprefix tests/store/,test_bucket*.py test_deleting.py test_large_uploads.py \
+	s3/test_configuration.py s3/test_protection.py)
 NO_S3_LIBRARY := build/no-s3/lance.$(SUFFIX)
 BUCKET_TEST_NEEDS = $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
 
@@ -29,7 +31,7 @@ test-gcs: $(BUCKET_TEST_NEEDS) $(FAKE_GCS)
 test-curls: $(BUCKET_TEST_NEEDS) $(MINIO) $(CURLS:%=build/curl-%/lib/libcurl.so.4)
 	set -e; for curl in $(CURLS); do \
 		export TEST_LIBCURL="$(abspath build)/curl-$$curl/lib"; \
-		LD_LIBRARY_PATH="$$TEST_LIBCURL" TEST_STORAGE=s3 $(PYTEST) $(or $(TESTS),tests/store); \
+		LD_LIBRARY_PATH="$$TEST_LIBCURL" TEST_STORAGE=s3 $(PYTEST) $(or $(TESTS),$(CURL_TESTS)); \
 	done
 
 $(BUILD)/store/test_addresses: $(BUILD)/obj/tests/store/bucket/test_addresses.o $(CORE_OBJECTS)

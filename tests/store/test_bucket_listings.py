@@ -90,6 +90,11 @@ def test_the_first_page_is_not_enough_where_the_store_does_not_sort(proxy, top, 
     assert not listing.truncated and sorted(sizes(listing)) == ["0", "a", "b"]
 
 
+def test_a_first_page_of_directories_is_enough(proxy, top, page):
+    proxy.inject(page("a/", "b/", token="1"))
+    assert done(top, "list", "", first_page_only=True).truncated and len(proxy.requests) == 1
+
+
 def test_a_token_is_sent_as_it_came_and_signed(proxy, top, page):
     proxy.inject(
         page("a", token="1/+= %2B"), lambda request: replies.append(request.forward()) or page()

@@ -101,9 +101,11 @@ static HttpStep answer(HttpTask *task, Exchange *exchange) {
     bool more = page_parse(buffer_bytes(&request->data), listing->bucket->service->page_format,
                            (const char *)listing->prefix.data, request, page, task->error) &&
                 turn_page(listing, task->error);
-    bool is_sorted_start = more && listing->pages == 1 && page->sorted && page->file_count > 1;
+    bool is_sorted_start =
+        more && listing->pages == 1 && page->sorted && page->file_count + page->directory_count > 1;
     request->listing.truncated = is_sorted_start && request->first_page_only;
-    if (is_sorted_start && request->binary_names && !request->first_page_only)
+    if (is_sorted_start && request->binary_names && page->file_count > 1 &&
+        !request->first_page_only)
         listing->share_digits = share_digits_for(listing);
     HttpStep step =
         more && !request->listing.truncated && !listing->share_digits ? HTTP_ADVANCES : HTTP_DONE;

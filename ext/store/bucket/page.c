@@ -119,6 +119,7 @@ static bool add_entry(const PageEntry *entry, const char *prefix, StoreRequest *
     StoreEntry found = {name, entry->is_directory || ends_in_slash, entry->info};
     if (!name[0] || (found.is_directory && request->recursive))
         return true;
+    page->directory_count += found.is_directory;
     if (!found.is_directory) {
         if (page->file_count++)
             page->sorted &= bytes_compare(buffer_bytes(&page->last_name), bytes_of_text(name)) <= 0;
@@ -146,7 +147,7 @@ bool page_parse(Bytes xml, const PageFormat *format, const char *prefix, StoreRe
                 ListingPage *page, Error *error) {
     buffer_truncate(&page->next_token, 0);
     page->sorted = true;
-    page->digest = page->file_count = 0;
+    page->digest = page->file_count = page->directory_count = 0;
     PageReader reader = {format, page};
     bool ok = xml_walk(xml, format->root, visit_element, &reader, error);
     page->unreadable = !ok && error->kind != ERROR_NO_MEMORY;

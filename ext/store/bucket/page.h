@@ -5,13 +5,13 @@
 
 // It starts zeroed, and serves all the pages of a listing. Free `next_token` and `last_name`.
 typedef struct {
-    Buffer next_token; // empty on the last page
-    Buffer last_name;  // of a file on the page, without the prefix
-    size_t file_count; // on the page
-    bool sorted;       // the keys came in byte order
-    bool unreadable;   // it is not the XML of a listing, and nothing was taken from it
-    uint64_t digest;   // of its keys; 0 without any
-    size_t key_bytes;  // on this page and those before it
+    Buffer next_token;                  // empty on the last page
+    Buffer last_name;                   // of a file on the page, without the prefix
+    size_t file_count, directory_count; // on the page
+    bool sorted;                        // the keys came in byte order
+    bool unreadable;  // it is not the XML of a listing, and nothing was taken from it
+    uint64_t digest;  // of its keys; 0 without any
+    size_t key_bytes; // on this page and those before it
 } ListingPage;
 
 // Adds the page's names to the request, each without `prefix`, which is empty or ends in a slash.
