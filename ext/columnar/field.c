@@ -17,6 +17,13 @@ const Field *field_find_unreadable(const Field *field) {
     return found;
 }
 
+bool field_has_blobs(const Field *field) {
+    bool found = field->storage == STORAGE_BLOB;
+    for (size_t i = 0; !found && i < field->child_count; i++)
+        found = field_has_blobs(&field->children[i]);
+    return found;
+}
+
 static int compare_name_with_member(const void *name, const void *member) {
     return bytes_compare(*(const Bytes *)name,
                          bytes_of_text((*(const Field *const *)member)->name));

@@ -40,6 +40,9 @@ const Field *field_find_unsupported(const Field *field);
 // The first whose type is TYPE_UNSUPPORTED, so that it cannot be read either, or NULL.
 const Field *field_find_unreadable(const Field *field);
 
+// Whether it is a blob or has one under it.
+bool field_has_blobs(const Field *field);
+
 // The member of a STRUCT with exactly this name, or NULL.
 const Field *field_find_member(const Field *field, Bytes name);
 

@@ -3,6 +3,7 @@
 import random
 import sqlite3
 import struct
+from datetime import timedelta
 
 import lance
 import lance._arrow.bf16
@@ -160,6 +161,17 @@ def test_managed_blobs_and_those_of_a_clones_source(tmp_path):
     clone.optimize.compact_files(materialize_deletions_threshold=0)
     assert list(tmp_path.glob("clone/data/*.lance"))
     assert_table(tmp_path / "clone", plain(blobs()).slice(1))
+
+
+@pytest.mark.newest_lance
+def test_the_managed_blobs_of_deleted_rows_may_be_gone(db, tmp_path):
+    values = [bytes([n]) * 5000 for n in range(9)]
+    dataset = write_blob_objects(tmp_path, values, {"lance.blob.managed": "true"})
+    dataset.delete("id IN (0, 3, 4, 8)")
+    dataset.cleanup_old_versions(timedelta(0), delete_unverified=True)
+    assert len(list(tmp_path.glob("_blobs/*"))) == 5
+    assert_table(tmp_path, plain(values).take([1, 2, 5, 6, 7]))
+    assert rows(db, "SELECT * FROM lance_verify(?)", tmp_path) == []
 
 
 @pytest.mark.newest_lance

@@ -34,6 +34,7 @@ def test_every_allocation_failure_in_decoding(scratch, recipe, version):
     walk(scratch, "CREATE VIRTUAL TABLE t USING lance('t.lance')", "SELECT * FROM t")
 
 
+@pytest.mark.newest_lance
 def test_every_allocation_failure_in_a_fragment_of_several_files(scratch):
     blob = lance.blob_field("blob", inline_size_threshold=10)
     schema = pa.schema([("pair", pa.struct([("x", pa.int8())])), ("json", pa.json_()), blob])

@@ -79,13 +79,6 @@ static bool holds_field(const Pb__DataFile *file, const Field *field) {
     return false;
 }
 
-static bool has_blobs(const Field *field) {
-    bool found = field->storage == STORAGE_BLOB;
-    for (size_t i = 0; !found && i < field->child_count; i++)
-        found = has_blobs(&field->children[i]);
-    return found;
-}
-
 // Whether the file has a column that is still wanted. With `give_up`, those are no longer wanted.
 static bool find_columns(Attempt *attempt, const Pb__DataFile *file, bool only_blobs,
                          bool give_up) {
@@ -93,7 +86,8 @@ static bool find_columns(Attempt *attempt, const Pb__DataFile *file, bool only_b
     bool found = false;
     for (size_t i = 0; i < schema->field_count && (give_up || !found); i++) {
         const Field *field = &schema->fields[i];
-        if (!attempt->wanted[i] || (only_blobs && !has_blobs(field)) || !holds_field(file, field))
+        if (!attempt->wanted[i] || (only_blobs && !field_has_blobs(field)) ||
+            !holds_field(file, field))
             continue;
         found = true;
         attempt->wanted[i] = !give_up;
@@ -138,13 +132,24 @@ static bool check_text(const Attempt *attempt, const Batch *batch, Error *error)
     return true;
 }
 
+// Another check reports those. Sound ones stay, since the blobs of deleted rows may be gone.
+static bool leave_out_bad_deletions(const Manifest *manifest, Pb__Fragment *fragment,
+                                    Error *error) {
+    DeletionSet deleted = {0};
+    bool sound = fragment_deletions(manifest, fragment, &deleted, error);
+    deletion_set_free(&deleted);
+    fragment->deletion_file = sound ? fragment->deletion_file : NULL;
+    return sound || !error_ends_query(error);
+}
+
 static bool read_to_end(Attempt *attempt, Error *error) {
     FragmentReading *reading = attempt->reading;
-    Pb__Fragment undeleted = *attempt->fragment;
-    undeleted.deletion_file = NULL;
+    Pb__Fragment fragment = *attempt->fragment;
+    if (!leave_out_bad_deletions(reading->manifest, &fragment, error))
+        return false;
     RowSource *source = NULL;
     SourceBatch rows;
-    bool ok = fragment_rows_open(reading->manifest, &undeleted, reading->schema, attempt->wanted,
+    bool ok = fragment_rows_open(reading->manifest, &fragment, reading->schema, attempt->wanted,
                                  &source, error);
     while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch &&
            (ok = check_text(attempt, rows.batch, error)))

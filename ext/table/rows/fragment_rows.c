@@ -105,9 +105,10 @@ static bool set_up(FragmentRows *rows, const Manifest *manifest, const Pb__Fragm
         counted || !count ? fragment->physical_rows : lance_file_row_count(files->file);
     if (!check_fragment(fragment, rows->row_count, error))
         return fail_in_manifest(error, manifest);
-    return file_rows_open_joined(files, count, rows->row_count, schema, wanted, &rows->stored,
-                                 error) &&
-           fragment_deletions(manifest, fragment, &rows->deleted, error);
+    if (!file_rows_open_joined(files, count, rows->row_count, schema, wanted, &rows->stored, error))
+        return false;
+    file_rows_set_deleted(rows->stored, &rows->deleted.offsets);
+    return fragment_deletions(manifest, fragment, &rows->deleted, error);
 }
 
 bool fragment_rows_open(const Manifest *manifest, const Pb__Fragment *fragment,

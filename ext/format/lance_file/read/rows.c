@@ -30,6 +30,7 @@ typedef struct {
     const StoreTraits *traits; // of the slowest store
     size_t column_count;
     uint64_t row_count;
+    const Roaring *deleted; // or NULL
     Batch batch;
 
     VECTOR(RowRange) ranges; // what is left of them, from `next_range` on
@@ -52,6 +53,28 @@ static void truncate_batch(FileRows *rows, size_t count) {
     conversion_drop_cut_blobs(&rows->decoding, 0);
 }
 
+// Where that matters to blobs, deleted rows are read one at a time, apart from the others.
+static bool read_range(FileRows *rows, const FieldPart *part, RowRange range, size_t room,
+                       Column *out, size_t *done, Error *error) {
+    Decoding *decoding = &rows->decoding;
+    const Roaring *deleted = rows->deleted && field_has_blobs(out->field) ? rows->deleted : NULL;
+    size_t spent = decoding->spent, step, read;
+    *done = 0;
+    do {
+        uint64_t first = range.first + *done;
+        uint32_t next;
+        bool any = deleted && roaring_next(deleted, first, &next);
+        decoding->in_deleted_row = any && next == first;
+        step = size_min(range.count - *done, any ? size_max(next - first, 1) : SIZE_MAX);
+        if (!(part->map->file->minor_version ? assemble_from_levels : assemble_from_arrays)(
+                decoding, &part->bound, first, step, decoding_room(decoding, spent, room), out,
+                &read, error))
+            return false;
+        *done += read;
+    } while (read == step && *done < range.count && decoding_room(decoding, spent, room));
+    return true;
+}
+
 // Reads up to `*count` rows from the chosen ranges, and lowers it if they do not fit the room.
 static bool read_part(FileRows *rows, const FieldPart *part, Column *out, size_t room,
                       size_t *count, bool *deferred, Error *error) {
@@ -60,9 +83,8 @@ static bool read_part(FileRows *rows, const FieldPart *part, Column *out, size_t
     size_t spent = decoding->spent, total = 0;
     for (const RowRange *range = rows->ranges.items + rows->next_range; total < *count; range++) {
         size_t wanted = size_min(range->count, *count - total), done = wanted;
-        if (!(file->minor_version ? assemble_from_levels : assemble_from_arrays)(
-                decoding, &part->bound, range->first, wanted, decoding_room(decoding, spent, room),
-                out, &done, error)) {
+        if (!read_range(rows, part, (RowRange){range->first, wanted},
+                        decoding_room(decoding, spent, room), out, &done, error)) {
             if (!decoding->ranges.deferred)
                 return file_blame(file, out->field->name, error);
             decoding->ranges.deferred = false;
@@ -304,6 +326,10 @@ bool file_rows_open_joined(const FileFields *files, size_t file_count, uint64_t 
     }
     *source = &rows->source;
     return true;
+}
+
+void file_rows_set_deleted(RowSource *source, const Roaring *deleted) {
+    ((FileRows *)source)->deleted = deleted;
 }
 
 // Version 2.0 has a column for each field, and the later ones for each leaf, depth first.

@@ -6,6 +6,7 @@
 #include "columnar/row_source.h"
 #include "format/lance_file/read/blob_finder.h"
 #include "format/lance_file/read/file.h"
+#include "format/roaring.h"
 
 // A file with the fields that it stores: field `field_ids[i]` is in column `columns[i]`.
 typedef struct {
@@ -26,3 +27,7 @@ MUST_USE bool file_rows_open(LanceFile *file, const bool *wanted, RowSource **so
 MUST_USE bool file_rows_open_joined(const FileFields *files, size_t file_count, uint64_t row_count,
                                     const Schema *schema, const bool *wanted, RowSource **source,
                                     Error *error);
+
+// Tells such a source which rows are deleted; the set must outlive it. They are still given, but a
+// managed blob in one is null, because Lance's cleanup removes those files.
+void file_rows_set_deleted(RowSource *source, const Roaring *deleted);

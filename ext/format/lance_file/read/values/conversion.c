@@ -87,7 +87,10 @@ static bool append_blob(Decoding *decoding, const Conversion *conversion, size_t
     const Column *members = conversion->stored.children + in_object;
     Extent range = {column_integer(&members[0], slot), column_integer(&members[1], slot)};
     PendingBlob blob = {file->store, file->key, range, out, out->values.size};
-    if (!file->minor_version && !range.size && range.offset == NULL_POSITION)
+    uint64_t kind = in_object ? column_integer(conversion->stored.children, slot) : KIND_IN_FILE;
+    bool is_managed = kind == KIND_MANAGED || kind == KIND_MANAGED_IN_BASE;
+    if ((!file->minor_version && !range.size && range.offset == NULL_POSITION) ||
+        (is_managed && decoding->in_deleted_row))
         return append_nulls(decoding, 1, out, error);
     if (in_object && !find_object(decoding, conversion, slot, &blob, error))
         return blame_blob(error);

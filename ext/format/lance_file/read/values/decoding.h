@@ -26,6 +26,7 @@ typedef struct {
     Buffer bitmap; // and for validity
     VECTOR(PendingBlob) blobs;
     Arena blob_names;
+    bool in_deleted_row;
 } Decoding;
 
 // A batch ends with the row that takes it past this size.
