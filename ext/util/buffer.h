@@ -6,7 +6,7 @@
 #include "util/error.h"
 
 typedef struct {
-    uint8_t *data; // aligned for any type, so a Buffer also serves as a growable array
+    uint8_t *data; // aligned for any type
     size_t size;
     size_t capacity;
     bool failed;
@@ -51,6 +51,8 @@ static inline void buffer_append_u64(Buffer *buffer, uint64_t value) {
     buffer_append(buffer, &value, sizeof value);
 }
 
+// Adds `size` zero bytes and returns them, or NULL.
+void *buffer_extend_zeroed(Buffer *buffer, size_t size);
 void buffer_append_zeros(Buffer *buffer, size_t count);
 void buffer_pad(Buffer *buffer, size_t multiple);
 void buffer_append_text(Buffer *buffer, const char *text);
@@ -72,9 +74,3 @@ static inline Bytes buffer_bytes(const Buffer *buffer) {
 MUST_USE static inline bool buffer_check(const Buffer *buffer, Error *error) {
     return !buffer->failed || fail_no_memory(error);
 }
-
-// A Buffer as an array. BUFFER_PUSH adds one zeroed item and returns it, or NULL.
-void *buffer_extend_zeroed(Buffer *buffer, size_t size);
-#define BUFFER_PUSH(buffer, Type) ((Type *)buffer_extend_zeroed(buffer, sizeof(Type)))
-#define BUFFER_ITEMS(buffer, Type) ((Type *)(void *)(buffer)->data)
-#define BUFFER_COUNT(buffer, Type) ((buffer)->size / sizeof(Type))
