@@ -1,3 +1,4 @@
+// Formats and parses shard ids, and the names in a MemWAL directory.
 #include "memwal/layout.h"
 
 #include "util/text.h"
@@ -61,6 +62,10 @@ bool shard_id_from_message(const Pb__Uuid *message, ShardId *id) {
         return false;
     memcpy(id->bytes, message->uuid.data, sizeof id->bytes);
     return true;
+}
+
+bool mem_wal_directory_has_id(const MemWalDirectory *directory) {
+    return strcmp(directory->name, DIRECTORY_SUFFIX) != 0;
 }
 
 bool mem_wal_directory(const Pb__MemWalDetails *details, MemWalDirectory *directory, Error *error) {

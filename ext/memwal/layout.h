@@ -16,6 +16,8 @@ typedef struct {
     char name[LIMIT_MEM_WAL_DIR_ID_BYTES + sizeof "__mem_wal"];
 } MemWalDirectory;
 
+bool mem_wal_directory_has_id(const MemWalDirectory *directory);
+
 typedef struct {
     uint8_t bytes[16];
 } ShardId;

@@ -7,6 +7,7 @@ import lance
 import pyarrow as pa
 import pytest
 from support.arrow_data import encode
+from support.extension import connect, rows
 from support.keyless import KEYLESS, sstable_ids
 from support.oracle import (
     SIMPLE,
@@ -19,6 +20,7 @@ from support.oracle import (
 from support.probe import FAIL, LOSE_REPLY, connect_probed, store_requests
 from support.releases import OLDEST, in_release
 from support.shard_files import drop_dir_id, manifest_path, number_of, read_manifest, wal_path
+from support.upkeep import compact
 from support.writing import flush, insert_ids, open_memtable, refused, simple_row, unflushed_ids
 
 BLOB_KEYS = ["generation", "generation_dir", "data_file", "creator_epoch", "batch_capacity"]
@@ -183,6 +185,19 @@ def test_rows_that_lance_flushed_beyond_its_cursor_are_not_repeated(keyless):
     assert unflushed_ids(open_memtable(keyless)) == [2]
 
 
+def test_a_row_that_lance_flushed_beyond_its_cursor_stays_deleted(table):
+    insert_ids(db := open_memtable(table), 1)
+    flush(db)
+    add_foreign_entry(table, 1, generation="1")
+    add_foreign_entry(table, 2, generation="2")
+    compact(table)
+    lance.dataset(table).delete("id = 1")
+    merged = "SELECT row ->> 'id' FROM lance_rows(?)"
+    assert rows(connect(), merged, table) == [(2,)]
+    flush(open_memtable(table), "all")
+    assert rows(connect(), merged, table) == [(2,)]
+
+
 @pytest.mark.parametrize("key", ["generation", "mem_wal_target_generation"])
 def test_a_key_that_our_first_release_copied_from_the_table_is_ignored(tmp_path, key):
     disguise = key[:-1] + "_"
@@ -196,8 +211,13 @@ def test_a_key_that_our_first_release_copied_from_the_table_is_ignored(tmp_path,
     assert sstable_ids(table) == [1, 2]
 
 
-def test_a_generation_that_is_the_tables_own_proves_nothing(tmp_path):
-    table = create_table(tmp_path / "t.lance", KEYLESS.with_metadata({"generation": "1"}))
+@pytest.mark.parametrize("schema", [KEYLESS, SIMPLE], ids=["keyless", "keyed"])
+@pytest.mark.parametrize("changed_since", [False, True])
+def test_a_generation_that_is_the_tables_own_proves_nothing(tmp_path, schema, changed_since):
+    metadata = {"generation": "7" if changed_since else "1"}
+    table = create_table(tmp_path / "t.lance", schema.with_metadata(metadata))
+    if changed_since:
+        drop_dir_id(table)
     insert_ids(db := open_memtable(table), 1)
     flush(db)
     add_foreign_entry(table, 2, generation="1")

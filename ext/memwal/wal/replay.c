@@ -37,11 +37,16 @@ static const StoreRequest *fetch(EntryRun *run, uint64_t position, Error *error)
     return NULL;
 }
 
-static bool table_has_generation(const Schema *schema, uint64_t generation) {
+// Lance 13 copies the table's key of that name, whose value may have changed since. It cannot find
+// a directory that has an id.
+static bool may_be_the_tables_own(const Replay *replay, uint64_t generation) {
+    const Schema *schema = replay->schema;
     for (size_t i = 0; i < schema->metadata_count; i++) {
         uint64_t value;
         if (strcmp(schema->metadata[i]->key, WAL_GENERATION_KEY) == 0 &&
-            text_to_u64(message_bytes(schema->metadata[i]->value), &value) && value == generation)
+            (!mem_wal_directory_has_id(&replay->shard.directory) ||
+             (text_to_u64(message_bytes(schema->metadata[i]->value), &value) &&
+              value == generation)))
             return true;
     }
     return false;
@@ -52,15 +57,16 @@ static bool table_has_generation(const Schema *schema, uint64_t generation) {
 // - Such entries come straight after the cursor. Behind unflushed rows, a low generation means
 //   that Lance flushed older, untagged entries under its number.
 // - Our first release copied a table's own key of that name, and our cursor never trails.
-// Where there is a key, replaying too much is harmless, so there we do not ask at all.
+// A key does not make it harmless to replay them: once their SSTable is compacted, they would undo
+// what has been done to their rows in the base table.
 static bool is_flushed(const Replay *replay, const MemTable *table, Bytes bytes) {
     WalEntry entry;
     Error left_to_replay;
-    return replay->schema->key_count == 0 && table->row_count == 0 &&
+    return table->row_count == 0 &&
            wal_entry_read(bytes, WAL_HEADER, NULL, NULL, &entry, &left_to_replay) &&
            entry.epoch <= replay->highest_epoch && entry.generation > 0 &&
            entry.generation < replay->generation && !entry.is_ours &&
-           !table_has_generation(replay->schema, entry.generation);
+           !may_be_the_tables_own(replay, entry.generation);
 }
 
 static bool add_entry(const Replay *replay, Bytes bytes, MemTable *table, Error *error) {

@@ -96,7 +96,7 @@ static bool find_shards(Inventory *inventory, Dataset *dataset, const Node *mem_
 static const char *why_cut_off(const Dataset *dataset, const Node *directory,
                                const MemWalDirectory *parsed) {
     const Pb__MemWalDetails *details = dataset->mem_wal.details;
-    bool has_id = strchr(parsed->name + 1, '_') != strrchr(parsed->name, '_');
+    bool has_id = mem_wal_directory_has_id(parsed);
     if (!details || has_id == (details->dir_id[0] != '\0'))
         return NULL;
     if (has_id)
