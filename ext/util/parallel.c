@@ -55,10 +55,6 @@ static size_t thread_limit(bool waits) {
     return waits ? DEFAULT_MOST_THREADS : size_min(core_count(), DEFAULT_MOST_THREADS);
 }
 
-size_t parallel_width(void) {
-    return thread_limit(false);
-}
-
 static void record_failure(Run *run, size_t index, const Error *error) {
     atomic_store(&run->next, run->work->count);
     pthread_mutex_lock(&run->failure_lock);

@@ -24,6 +24,3 @@ typedef struct {
 // process, nested ones included, share the limit of LANCE_SQLITE_THREADS. The error is that of the
 // failed task with the lowest index.
 MUST_USE bool parallel_run(const ParallelWork *work, Error *error);
-
-// How many tasks that compute may run at once, for a caller that sizes its work by that.
-size_t parallel_width(void);

@@ -1,3 +1,4 @@
+// Adds up the SSTables that lie above a shard's compaction mark.
 #include "memwal/shard/backlog.h"
 
 #include "util/bytes.h"

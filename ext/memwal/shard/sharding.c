@@ -1,3 +1,4 @@
+// Parses a sharding spec, hashes values as Lance does, and derives lancedb's shard ids.
 #include "memwal/shard/sharding.h"
 
 #include "util/message.h"

@@ -1,8 +1,6 @@
 // Gathers the keys of some batches for sorting.
 #include "memwal/sstable/key_order.h"
 
-#include "memwal/sstable/key_sort.h"
-
 #include <stdlib.h>
 
 void key_order_free(KeyOrder *order) {

@@ -2,20 +2,7 @@
 #pragma once
 
 #include "columnar/key.h"
-
-typedef struct {
-    uint64_t rank; // for an integer or BOOL key, a number that sorts as the key does
-    uint32_t row;
-    bool superseded;
-} KeyEntry;
-
-typedef struct {
-    KeyEntry *entries; // by key, then by row
-    size_t count;
-    size_t superseded_count;
-    Bytes *keys;   // by row, for a STRING, BINARY or composite key; otherwise NULL
-    Buffer tuples; // the bytes of composite keys, in the encoding of _pk_index
-} KeyOrder;
+#include "memwal/sstable/key_sort.h"
 
 // For a schema with a key. The order borrows from the batches, and the caller frees it whatever the
 // outcome.

@@ -202,14 +202,6 @@ uint64_t lance_file_row_count(const LanceFile *file) {
     return file->row_count;
 }
 
-uint64_t lance_file_size(const LanceFile *file) {
-    return file->size;
-}
-
-unsigned lance_file_minor_version(const LanceFile *file) {
-    return file->minor_version;
-}
-
 size_t lance_file_column_count(const LanceFile *file) {
     return file->column_count;
 }

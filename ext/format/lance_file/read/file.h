@@ -17,9 +17,6 @@ MUST_USE bool lance_file_open_all(Store *store, const char *const *keys, size_t 
 void lance_file_close(LanceFile *file);
 
 uint64_t lance_file_row_count(const LanceFile *file);
-uint64_t lance_file_size(const LanceFile *file);
-// 0, 1 or 2, for version 2.0, 2.1 or 2.2.
-unsigned lance_file_minor_version(const LanceFile *file);
 
 // The schema that the file was written with, and its metadata. It lives as long as the file.
 MUST_USE bool lance_file_schema(LanceFile *file, const Schema **schema, Error *error);
