@@ -51,8 +51,9 @@ static bool ask_to_upload(Job *job, Exchange *exchange, Error *error) {
     const StoreRequest *request = job->request;
     const Service *service = job->bucket->service;
     if (request->content->size > service->largest_upload)
-        return fail(error, "its %zu bytes are over the limit of %" PRIu64 " for one %s upload",
-                    request->content->size, service->largest_upload, service->title);
+        return fail_over_limit(error,
+                               "its %zu bytes are over the limit of %" PRIu64 " for one %s upload",
+                               request->content->size, service->largest_upload, service->title);
     Upload upload = {request->key, request->content, request->operation == STORE_CREATE};
     if (upload.conditional || job->probing)
         upload.token = job->token;

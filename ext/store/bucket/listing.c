@@ -75,7 +75,7 @@ static bool turn_page(Listing *listing, Error *error) {
         (more && bytes_equal(buffer_bytes(&asked), buffer_bytes(&listing->page_token))))
         return fail(error, "the store's listing repeats a page");
     if (more && ++listing->pages >= LIMIT_LISTING_PAGES)
-        return fail(error, "over the listing limit of %zu pages", LIMIT_LISTING_PAGES);
+        return fail_over_limit(error, "over the listing limit of %zu pages", LIMIT_LISTING_PAGES);
     return more;
 }
 
@@ -92,8 +92,8 @@ static HttpStep answer(HttpTask *task, Exchange *exchange) {
     StoreRequest *request = listing->request;
     ListingPage *page = &listing->page;
     if (exchange->refused_size) {
-        fail(task->error, "a page of the listing is over the limit of %zu bytes",
-             LIMIT_REPLY_BYTES);
+        fail_over_limit(task->error, "a page of the listing is over the limit of %zu bytes",
+                        LIMIT_REPLY_BYTES);
         return HTTP_DONE;
     }
     if (!exchange_succeeded(exchange))

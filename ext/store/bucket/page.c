@@ -97,9 +97,11 @@ static bool decode_key(PageEntry *entry, Buffer *scratch, Error *error) {
 static bool account_for_key(ListingPage *page, const char *key, Error *error) {
     size_t size = strlen(key);
     if (size > LIMIT_OBJECT_KEY_BYTES)
-        return fail(error, "a key is over the limit of %zu bytes", LIMIT_OBJECT_KEY_BYTES);
+        return fail_over_limit(error, "a key is over the limit of %zu bytes",
+                               LIMIT_OBJECT_KEY_BYTES);
     if (size > LIMIT_LISTING_BYTES - page->key_bytes)
-        return fail(error, "its keys are over the limit of %zu bytes", LIMIT_LISTING_BYTES);
+        return fail_over_limit(error, "its keys are over the limit of %zu bytes",
+                               LIMIT_LISTING_BYTES);
     page->key_bytes += size;
     for (size_t i = 0; i <= size; i++)
         page->digest = (page->digest ^ (uint8_t)key[i]) * FNV_PRIME;

@@ -78,7 +78,7 @@ static Pb__Field *add_field(Parser *parser, char *name, int32_t parent, const ch
 
 static bool add_column(Parser *parser, char *name, ColumnType type, Error *error) {
     if (parser->fields.count + type.list_depth >= LIMIT_SCHEMA_FIELDS)
-        return fail(error, "over the limit of %zu fields", LIMIT_SCHEMA_FIELDS);
+        return fail_over_limit(error, "over the limit of %zu fields", LIMIT_SCHEMA_FIELDS);
     int32_t parent = -1;
     for (size_t depth = 0; depth <= type.list_depth; depth++) {
         Pb__Field *field = add_field(parser, depth ? "item" : name, parent,
