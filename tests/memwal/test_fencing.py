@@ -166,6 +166,7 @@ def test_a_fence_stops_a_writer_that_cannot_see_the_new_manifest(table):
     assert unflushed_ids(first) == [1, 2]
 
 
+@pytest.mark.any_storage
 def test_a_stalled_writer_is_not_acknowledged_in_a_deleted_position(table):
     stalled = open_memtable(table, connect_probed())
     insert_ids(stalled, 1)
