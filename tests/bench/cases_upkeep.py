@@ -1,6 +1,5 @@
 """Compaction beside Lance's merge-insert, a backlog of many SSTables, and the steady loop."""
 
-import time
 from contextlib import closing
 from statistics import median
 
@@ -131,7 +130,7 @@ def steady_loop(work):
         flushed(table, *map(new_row, range(LOOP_KEYS)))
         db, times = open_memtable(table), []
         for round in range(102):
-            start = time.perf_counter()
+            before = timer.seconds
             with timer:
                 db.execute(
                     """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 1000)
@@ -141,7 +140,7 @@ def steady_loop(work):
                 flush(db)
                 compact(table, db=db)
                 call("lance_vacuum", table, older_than="0s", db=db)
-            times.append(time.perf_counter() - start)
+            times.append(timer.seconds - before)
             lance.dataset(table).optimize.compact_files()
         scores = lance.dataset(table).to_table()["score"]
         assert len(scores) == LOOP_KEYS and pc.min_max(scores).as_py() == {"min": 92, "max": 101}
