@@ -162,9 +162,9 @@ static bool from_role(const Environment *environment, const Profile *profile, si
         return true;
     if (!(identity->source = ARENA_ARRAY(environment->memory, Identity, 1)))
         return fail_no_memory(error);
-    return profile->source_profile
-               ? from_source_profile(environment, profile, depth, identity->source, error)
-               : from_credential_source(environment, profile, identity->source, error);
+    if (profile->credential_source)
+        return from_credential_source(environment, profile, identity->source, error);
+    return from_source_profile(environment, profile, depth, identity->source, error);
 }
 
 // A process beside the settings of SSO is how helpers serve that same identity to tools without

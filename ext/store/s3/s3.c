@@ -91,17 +91,18 @@ static void take_region_of_host(Complaint *complaint) {
         snprintf(complaint->region, sizeof complaint->region, "%.*s", (int)(end - start), start);
 }
 
+// Empty if the reply names none.
 static const char *region_named(const Exchange *exchange, Complaint *complaint) {
     if (exchange->status / 100 != 3 && exchange->status != 400)
-        return NULL;
+        return "";
     take_region_of_host(complaint);
     const char *named = exchange_header(exchange, "x-amz-bucket-region");
     if (!named &&
         (exchange->status == 301 || complaint_is(complaint, "IllegalLocationConstraintException") ||
          complaint_is(complaint, "AuthorizationHeaderMalformed") ||
          complaint_is(complaint, "InvalidRegion")))
-        named = complaint->region;
-    return named && region_is_valid(named) ? named : NULL;
+        return complaint->region;
+    return named ? named : "";
 }
 
 static bool is_passing(const Complaint *complaint) {
@@ -119,7 +120,7 @@ static void diagnose(const Bucket *bucket, const Exchange *exchange, Complaint *
     complaint_hide(complaint, settings->protection.customer_key);
     if (exchange_is_head(exchange) && exchange->status == 404) {
         complaint_set_code(complaint, "NoSuchKey");
-    } else if (theirs && strcmp(theirs, ours) != 0 && !is_passing(complaint)) {
+    } else if (region_is_valid(theirs) && strcmp(theirs, ours) != 0 && !is_passing(complaint)) {
         snprintf(failure->region, sizeof failure->region, "%s", theirs);
         snprintf(failure->words, sizeof failure->words,
                  "the bucket is in the region %s, not %s; set AWS_REGION", theirs, ours);

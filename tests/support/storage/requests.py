@@ -37,7 +37,7 @@ def run_batch(uri, questions):
     def answer(kind, message, *rest):
         *facts, data, size = rest
         outcomes.append(
-            Outcome(KINDS.get(kind, "other"), message.decode(), *facts, c.string_at(data, size))
+            Outcome(KINDS.get(kind, "failed"), message.decode(), *facts, c.string_at(data, size))
         )
 
     array = (_Question * len(questions))(*questions)
