@@ -1,8 +1,8 @@
 // An outline of a column, a NUL, a byte for the kind of value, and the value. What is accepted must
 // read back as a value that gives the same bytes again, and what is refused must leave nothing.
-#include "../unit/outline.h"
 #include "columnar/value/value.h"
 #include "fuzz.h"
+#include "support/outline.h"
 #include "util/text.h"
 
 #include <stdlib.h>

@@ -274,10 +274,9 @@ static bool is_undecodable(const Field *field) {
 }
 
 const Field *arrow_find_undecodable(const Field *field) {
-    if (is_undecodable(field))
-        return field;
-    const Field *found = NULL;
-    for (size_t i = 0; !found && i < field->child_count; i++)
+    size_t child_count = field->child_count;
+    const Field *found = is_undecodable(field) ? field : NULL;
+    for (size_t i = 0; !found && i < child_count; i++)
         found = arrow_find_undecodable(&field->children[i]);
     return found;
 }

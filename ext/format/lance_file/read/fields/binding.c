@@ -71,7 +71,7 @@ static bool check_rows(const FileColumn *column, uint64_t rows, uint64_t repeats
     uint64_t found = column->first_rows[column->message->n_pages], expected;
     return (checked_multiply(rows, repeats, &expected) && found == expected) ||
            fail_damaged(error, "its pages have %" PRIu64 " rows, but the file has %" PRIu64,
-                        found / repeats, rows);
+                        found / size_max(repeats, 1), rows);
 }
 
 static bool describe_steps(const Binder *binder, size_t count, LeafSteps *steps, Error *error) {

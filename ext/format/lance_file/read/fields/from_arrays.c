@@ -30,7 +30,7 @@ static bool read_items(Decoding *decoding, const BoundField *list, size_t *count
                        Column *out, Error *error) {
     const uint64_t *offsets = list->array->offsets.items;
     uint64_t first = list->first_items[list->array->page_number] + offsets[0];
-    size_t item_bytes = list->bytes ? 1 : field_slot_bytes(list->children->field);
+    size_t item_bytes = list->bytes ? 1 : field_slot_bytes(list->field->children);
     *count = count_fitting(offsets, *count, room / item_bytes);
     size_t wanted = offsets[*count] - offsets[0], needed = offsets[1] - offsets[0], done = 0, more;
     if (list->bytes)

@@ -123,7 +123,7 @@ static bool decode_chunk(Decoding *decoding, const StoredPage *page, Bytes store
                          Chunk *chunk, Error *error) {
     const Encoding *repetition = &page->mini_block.repetition;
     const Encoding *definition = &page->mini_block.definition;
-    Bytes parts[MOST_PARTS], *next = parts;
+    Bytes parts[MOST_PARTS] = {{0}}, *next = parts;
     if (!split_chunk(page, stored, parts, error))
         return false;
     chunk->entries = repetition->bits || definition->bits ? load_u16(stored.data) : slots;

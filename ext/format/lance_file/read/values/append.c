@@ -193,7 +193,7 @@ static bool append_members(Decoding *decoding, const Encoding *encoding, Bytes r
         if (member->length_bytes) {
             if (!take(&rest, member->length_bytes, &part, error))
                 return false;
-            size = load_unsigned(part.data, part.size);
+            size = part.data ? load_unsigned(part.data, part.size) : 0;
         }
         if (!take(&rest, size, &part, error) ||
             !append_zipped(decoding, member, part, &out->children[i], error))
