@@ -41,7 +41,7 @@ FLUSH_AND_COUNT = """SELECT 1 WHERE lance_flush('t', 'all') IS NULL;
     SELECT count(*) FROM lance_check('t.lance') WHERE severity = 'error'"""
 
 
-@pytest.mark.parametrize("name", READ_TABLES)
+@pytest.mark.parametrize("name", [name for name in READ_TABLES if name != "lance_rows"])
 def test_every_allocation_failure_in_a_read(name):
     uri = "." if name == "lance_tables" else "events.lance"
     walk(FIXTURES, "", f"SELECT * FROM {name}('{uri}') WHERE on_error = 'skip'")
@@ -76,6 +76,10 @@ def test_every_allocation_failure_in_reading_the_merged_view(scratch, layered):
     join = "SELECT name FROM json_each('[0, 1, 2, 3, 4, 9]') CROSS JOIN t ON t.id = value"
     reads = f"{CREATE_WHOLE} SELECT * FROM t; SELECT * FROM t WHERE id IN (1, '3'); {join}"
     walk(scratch, "", reads, "", layered)
+
+
+def test_every_allocation_failure_in_lance_rows(scratch, layered):
+    walk(scratch, "", "SELECT * FROM lance_rows('t.lance') WHERE on_error = 'skip'", "", layered)
 
 
 def test_every_allocation_failure_in_changing_rows(scratch, layered):
