@@ -11,7 +11,8 @@ enum {
 
 static bool run_checks(Inventory *inventory, SurveyGoal goal, SurveyedShards *shards,
                        Error *error) {
-    if (!datasets_find(inventory, error) || !check_refs(inventory, error))
+    if (goal == SURVEY_LATEST ? !datasets_find_main(inventory, error)
+                              : !datasets_find(inventory, error) || !check_refs(inventory, error))
         return false;
     for (size_t i = 0; i < inventory->datasets.count; i++) {
         Dataset *dataset = &inventory->datasets.items[i];
@@ -34,7 +35,7 @@ static bool conclude(Survey *survey, SurveyGoal goal, const SurveyedShards *shar
         return verdicts_decide(&survey->inventory, &survey->files, error);
     if (!check_deletion_files(&survey->inventory, error) ||
         !check_wal_contents(&survey->inventory, shards, error) ||
-        !check_writers(&survey->inventory, error))
+        (goal == SURVEY_PROBLEMS && !check_writers(&survey->inventory, error)))
         return false;
     findings_sort(&survey->findings);
     return true;
@@ -70,7 +71,7 @@ bool survey_run(Store *store, SurveyGoal goal, Survey *survey, Error *error) {
     if (require_table(store, goal, error) && run_passes(store, goal, survey, error))
         return true;
     Error cause = *error;
-    return goal == SURVEY_PROBLEMS && survey_of_failure(&cause, survey, error);
+    return goal != SURVEY_FILES && survey_of_failure(&cause, survey, error);
 }
 
 bool survey_of_failure(const Error *cause, Survey *survey, Error *error) {
@@ -131,7 +132,13 @@ static bool add_fault(const Inventory *inventory, const Problem *problem, Faulty
            fail_no_memory(error);
 }
 
-bool survey_faulty_shards(Store *store, FaultyShards *faulty, Error *error) {
+static bool has_no_error(const Survey *survey) {
+    const Problems *problems = &survey->findings.problems;
+    return !(problems->count && code_is_error(problems->items[0].code)) &&
+           survey->inventory.datasets.items->head_is_latest;
+}
+
+static bool find_faults(Store *store, FaultyShards *faulty, Error *error) {
     Survey survey = {0};
     const Problems *problems = &survey.findings.problems;
     bool ok = survey_run(store, SURVEY_PROBLEMS, &survey, error);
@@ -139,6 +146,15 @@ bool survey_faulty_shards(Store *store, FaultyShards *faulty, Error *error) {
         ok = add_fault(&survey.inventory, &problems->items[i], faulty, error);
     survey_free(&survey);
     return ok;
+}
+
+// The history is read only to judge an error, since it can show that one is harmless.
+bool survey_faulty_shards(Store *store, FaultyShards *faulty, Error *error) {
+    Survey latest = {0};
+    bool ok = survey_run(store, SURVEY_LATEST, &latest, error);
+    bool is_sound = ok && has_no_error(&latest);
+    survey_free(&latest);
+    return is_sound || (ok && find_faults(store, faulty, error));
 }
 
 void faulty_shards_free(FaultyShards *faulty) {

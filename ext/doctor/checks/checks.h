@@ -7,6 +7,7 @@
 typedef enum {
     SURVEY_FILES,    // refuses what is not a table, or has unsupported reader flags
     SURVEY_PROBLEMS, // reports those, and also reads hints, deletion files and the WAL
+    SURVEY_LATEST,   // the same for only main's latest version and its MemWAL directories
 } SurveyGoal;
 
 typedef struct {

@@ -3,10 +3,13 @@
 
 #include "util/text.h"
 
-static bool leads_to_branches_or_shards(const char *name) {
+static bool leads_to_shards(const char *name) {
     MemWalDirectory directory;
-    return directory_is_named(BRANCH_ROOTS_DIRECTORY, name) ||
-           mem_wal_directory_name_parse(name, &directory);
+    return mem_wal_directory_name_parse(name, &directory);
+}
+
+static bool leads_to_branches_or_shards(const char *name) {
+    return directory_is_named(BRANCH_ROOTS_DIRECTORY, name) || leads_to_shards(name);
 }
 
 static bool leads_to_shard(const char *name) {
@@ -27,19 +30,22 @@ static bool follow_links(Inventory *inventory, const Node *parent, bool (*wanted
     return inventory_list(inventory, directories, error);
 }
 
-// The listing does not enter links, so we follow those to things that no manifest would lead us to.
-static bool list_table(Inventory *inventory, Nodes *directories, Error *error) {
-    Node *root = inventory->tree.root;
-    if (!node_push(directories, root, error) || !inventory_list(inventory, directories, error) ||
-        !follow_links(inventory, root, leads_to_branches_or_shards, directories, error))
-        return false;
-    for (Node *child = first_child(root); child; child = child->next_sibling) {
+static bool follow_links_to_shards(Inventory *inventory, Nodes *directories, Error *error) {
+    for (Node *child = first_child(inventory->tree.root); child; child = child->next_sibling) {
         MemWalDirectory parsed;
         if (is_mem_wal_directory(child, &parsed) &&
             !follow_links(inventory, child, leads_to_shard, directories, error))
             return false;
     }
     return true;
+}
+
+// The listing does not enter links, so we follow those to things that no manifest would lead us to.
+static bool list_table(Inventory *inventory, Nodes *directories, Error *error) {
+    Node *root = inventory->tree.root;
+    return node_push(directories, root, error) && inventory_list(inventory, directories, error) &&
+           follow_links(inventory, root, leads_to_branches_or_shards, directories, error) &&
+           follow_links_to_shards(inventory, directories, error);
 }
 
 // A `_versions` directory has this kind once it belongs to a Dataset.
@@ -123,6 +129,36 @@ bool datasets_find(Inventory *inventory, Error *error) {
               refs_list(inventory->store, REF_TAG, &inventory->tags, error) &&
               refs_list(inventory->store, REF_BRANCH, &inventory->branches, error) &&
               add_datasets(inventory, error) && list_versions_again(inventory, &directories, error);
+    VECTOR_FREE(&directories);
+    return ok;
+}
+
+// It enters no directory, so that each comes in as a link does.
+static bool list_names(Inventory *inventory, const Node *directory, Error *error) {
+    StoreListing listing = {0};
+    bool ok = store_list(inventory->store, directory->key, &listing, error) &&
+              file_tree_add_listing(&inventory->tree, directory, &listing, error);
+    store_listing_free(&listing);
+    return ok;
+}
+
+static bool list_mem_wal_and_versions(Inventory *inventory, Nodes *directories, Error *error) {
+    const Dataset *main = inventory->datasets.items;
+    return list_names(inventory, main->root, error) &&
+           list_names(inventory, main->versions, error) &&
+           follow_links(inventory, main->root, leads_to_shards, directories, error) &&
+           follow_links_to_shards(inventory, directories, error);
+}
+
+// Where a listing has sizes for free, it is cheaper than asking for each file of the version.
+// `_versions` is listed twice for the reason that list_versions_again gives.
+bool datasets_find_main(Inventory *inventory, Error *error) {
+    Nodes directories = {0};
+    bool ok = add_dataset(inventory, inventory->tree.root, true, error) &&
+              (inventory->store->traits.lists_details
+                   ? list_table(inventory, &directories, error)
+                   : list_mem_wal_and_versions(inventory, &directories, error)) &&
+              list_names(inventory, inventory->datasets.items->versions, error);
     VECTOR_FREE(&directories);
     return ok;
 }

@@ -245,7 +245,7 @@ static bool read_version(void *context, Node *file, size_t index, StoreRequest *
     if (!check_number(inventory, manifest, &has_right_number, error))
         return false;
     if (!add_version(reading, file, is_head, error) ||
-        (reading->goal == SURVEY_PROBLEMS && !check_content(reading, file, is_head, error)))
+        (reading->goal != SURVEY_FILES && !check_content(reading, file, is_head, error)))
         return note_failure(reading, file, in_history, error);
     if (!in_history)
         return true;
@@ -295,9 +295,11 @@ bool check_versions(Inventory *inventory, Dataset *dataset, SurveyGoal goal, Err
     window_request(inventory->store, NULL, &shape);
     bool ok = gather_history(&reading, &numbered, error) && gather_the_rest(&reading, error) &&
               check_has_versions(inventory, dataset, error) &&
-              check_has_name(inventory, dataset, error) &&
-              nodes_request_each(&reading.manifests, &shape, read_version, &reading, error) &&
-              report_unreadable(&reading, "no good version comes before it", error);
+              check_has_name(inventory, dataset, error);
+    if (goal == SURVEY_LATEST)
+        reading.manifests.count = size_min(reading.history_count, 1);
+    ok = ok && nodes_request_each(&reading.manifests, &shape, read_version, &reading, error) &&
+         report_unreadable(&reading, "no good version comes before it", error);
     dataset->has_whole_history = reading.read_count == dataset->latest_number;
     VECTOR_FREE(&numbered);
     VECTOR_FREE(&reading.manifests);

@@ -1,28 +1,18 @@
 // Gathers deletions or syncs into batches, and removes the directories that deletions empty.
 #include "memwal/upkeep/vacuum/key_batch.h"
 
-#include "util/text.h"
-
 enum {
     BATCH_KEYS = 1000 // what one request to S3 can delete
 };
 
-static bool add(KeyBatch *batch, const char *owned_key, Error *error) {
+bool key_batch_add(KeyBatch *batch, const char *key, Error *error) {
+    const char *owned_key = arena_copy(&batch->keys, bytes_of_text(key));
     StoreRequest *request = owned_key ? VECTOR_PUSH(&batch->requests) : NULL;
     if (!request)
         return fail_no_memory(error);
     request->operation = batch->operation;
     request->key = owned_key;
     return batch->requests.count < BATCH_KEYS || key_batch_run(batch, error);
-}
-
-bool key_batch_add(KeyBatch *batch, const char *key, Error *error) {
-    return add(batch, arena_copy(&batch->keys, bytes_of_text(key)), error);
-}
-
-bool key_batch_add_under(KeyBatch *batch, const char *directory, const char *name, Error *error) {
-    const char *slash = text_ends_with(directory, "/") ? "" : "/";
-    return add(batch, arena_printf(&batch->keys, "%s%s%s", directory, slash, name), error);
 }
 
 bool key_batch_run(KeyBatch *batch, Error *error) {

@@ -12,10 +12,8 @@ typedef struct {
     Arena keys;
 } KeyBatch;
 
-// These copy the key, and run the batch when it is full.
+// Copies the key, and runs the batch when it is full.
 MUST_USE bool key_batch_add(KeyBatch *batch, const char *key, Error *error);
-MUST_USE bool key_batch_add_under(KeyBatch *batch, const char *directory, const char *name,
-                                  Error *error);
 // Runs what is left.
 MUST_USE bool key_batch_run(KeyBatch *batch, Error *error);
 void key_batch_free(KeyBatch *batch);

@@ -31,6 +31,8 @@ typedef struct {
     ShardManifest latest;
     uint64_t mark;       // the last compacted generation, or 0
     bool hint_is_behind; // or missing
+    // Beside the latest version of the base table, a tagged or recent one counts.
+    bool needs_other_versions;
 
     GarbageList garbage[GARBAGE_KIND_COUNT]; // each by rising number
     size_t entries_to_trim;                  // the first so many of the latest manifest

@@ -221,6 +221,7 @@ static bool ask_for_faults(const Planner *planner, ShardPlan *plan, Error *error
 // The cheap rules come first, so that a shard with nothing to collect costs few requests.
 static bool judge(Planner *planner, ShardPlan *plan, Error *error) {
     const Pb__ShardManifest *settled;
+    plan->needs_other_versions = planner->retention.needs_other_versions;
     judge_manifests(plan);
     return history_before(plan, plan->grace, &settled, error) &&
            sstables_judge(plan, &planner->retention, settled, error) &&

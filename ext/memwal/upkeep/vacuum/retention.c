@@ -133,8 +133,10 @@ static int compare_versions(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static bool list_versions(Store *store, PastVersions *versions, Error *error) {
-    StoreRequest list = {.operation = STORE_LIST, .key = VERSIONS_DIRECTORY, .details = true};
+// Times cost a request each on a disk, and a grace of zero does not look at them.
+static bool list_versions(Store *store, Grace grace, PastVersions *versions, Error *error) {
+    StoreRequest list = {
+        .operation = STORE_LIST, .key = VERSIONS_DIRECTORY, .details = grace.seconds > 0};
     bool ok = store_run_all(store, &list, 1, error);
     for (size_t i = 0; ok && i < list.listing.count; i++) {
         const StoreEntry *entry = &list.listing.entries[i];
@@ -222,11 +224,12 @@ bool retention_load(Retention *retention, Snapshot *snapshot, const MemWalIndex 
     RefList tags = {0};
     bool ok = need_for_indexes(retention, &snapshot->manifest, index->details, CAUSE_INDEX, NULL,
                                error) &&
-              list_versions(snapshot->store, &versions, error) &&
+              list_versions(snapshot->store, grace, &versions, error) &&
               refs_list(snapshot->store, REF_TAG, &tags, error) &&
               attach_tags(retention, &tags, &versions, error);
     if (ok)
         keep_those_that_count(retention, &versions, snapshot_version(snapshot), grace);
+    retention->needs_other_versions = versions.count > 0;
     ok = ok && read_versions(retention, snapshot->store, &versions, error);
     refs_free(&tags);
     VECTOR_FREE(&versions);

@@ -15,6 +15,7 @@ typedef struct {
     const MemWalIndex *latest;
     ShardNeeds *shards;    // one for each of the latest version's marks
     bool has_unknown_past; // Lance's cleanup took a version that was the latest during the grace
+    bool needs_other_versions; // more versions count than the latest
     // A version keeps data files inside the MemWAL directory, so that nothing there is known to be
     // garbage.
     bool refers_into_mem_wal;

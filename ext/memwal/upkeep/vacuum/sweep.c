@@ -5,12 +5,11 @@
 #include "memwal/mem_wal_index.h"
 #include "memwal/shard/publish.h"
 #include "memwal/upkeep/vacuum/key_batch.h"
-#include "table/paths.h"
+#include "memwal/upkeep/vacuum/other_copies.h"
 
 enum {
     TRIM_ATTEMPTS = 64,
-    HINT_ATTEMPTS = 8,
-    WRITEBACK_SECONDS = 3600 // a file of this age has reached the disk without being asked to
+    HINT_ATTEMPTS = 8
 };
 
 // The plan may be minutes old, and a restore takes the marks back.
@@ -31,40 +30,6 @@ static bool check_mark_stands(const Sweep *sweep, const ShardPlan *plan, Error *
                       plan->store->uri);
     }
     manifest_close(&manifest);
-    return ok;
-}
-
-static bool sync_recent_files(KeyBatch *syncs, Grace writeback, const char *directory,
-                              Error *error) {
-    StoreRequest list = {
-        .operation = STORE_LIST, .key = directory, .recursive = true, .details = true};
-    bool ok = store_run_all(syncs->store, &list, 1, error);
-    for (size_t i = 0; ok && i < list.listing.count; i++) {
-        const StoreEntry *entry = &list.listing.entries[i];
-        if (!entry->is_directory && !entry->is_link && !grace_has_passed(writeback, entry->info))
-            ok = key_batch_add_under(syncs, directory, entry->name, error);
-    }
-    store_request_free(&list);
-    return ok;
-}
-
-// Lance syncs nothing. After a short grace period, a power cut could keep our deletions and take
-// the flush or the compaction that made them safe.
-static bool secure_other_copies(Sweep *sweep, const ShardPlan *plan, Error *error) {
-    static const char *const base[] = {DATA_DIRECTORY, DELETIONS_DIRECTORY, VERSIONS_DIRECTORY};
-    if (!plan->store->traits.needs_sync || plan->grace.seconds >= WRITEBACK_SECONDS)
-        return true;
-    Grace writeback = {plan->grace.now, WRITEBACK_SECONDS};
-    KeyBatch syncs = {plan->store, STORE_SYNC};
-    bool ok = key_batch_add(
-        &syncs, shard_manifest_key(plan->latest.shard, plan->latest.version).text, error);
-    for (size_t i = 0; ok && !sweep->base_is_durable && plan->mark && i < COUNT_OF(base); i++)
-        ok = sync_recent_files(&syncs, writeback, base[i], error);
-    for (size_t i = 0; ok && i < plan->sstables_read.count; i++)
-        ok = sync_recent_files(&syncs, writeback, plan->sstables_read.items[i], error);
-    ok = ok && key_batch_run(&syncs, error);
-    key_batch_free(&syncs);
-    sweep->base_is_durable |= ok && plan->mark;
     return ok;
 }
 
@@ -179,9 +144,11 @@ static bool prune_manifests(Sweep *sweep, const ShardPlan *plan, Error *error) {
 bool sweep_shard(Sweep *sweep, const ShardPlan *plan, Error *error) {
     ShardManifest latest = plan->latest;
     Arena arena = {0};
-    bool ok = !shard_plan_has_work(plan) ||
-              (secure_other_copies(sweep, plan, error) && check_mark_stands(sweep, plan, error) &&
-               (!plan->entries_to_trim || trim(sweep, plan, &latest, &arena, error)));
+    bool ok =
+        !shard_plan_has_work(plan) ||
+        (other_copies_secure(plan, &sweep->snapshot->manifest, &sweep->base_is_durable, error) &&
+         check_mark_stands(sweep, plan, error) &&
+         (!plan->entries_to_trim || trim(sweep, plan, &latest, &arena, error)));
     arena_free(&arena);
     return ok &&
            (!(plan->hint_is_behind || plan->entries_to_trim) ||
