@@ -2,42 +2,55 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+CHECK_SECONDS = 0.2
 
-def start_timer(db: sqlite3.Connection, seconds: float) -> threading.Timer:
+
+class Watchdog:
     """Only an interrupt ends a wait for storage: no progress handler is called during one."""
 
-    def interrupt() -> None:
-        with suppress(sqlite3.ProgrammingError):
-            db.interrupt()
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.deadlines: dict[sqlite3.Connection, float] = {}
+        self.closing = threading.Lock()
+        threading.Thread(target=self.run, daemon=True).start()
 
-    timer = threading.Timer(seconds, interrupt)
-    timer.daemon = True
-    timer.start()
-    return timer
+    def watch(self, db: sqlite3.Connection) -> None:
+        # SQLite calls this with the connection locked, so it must not wait for another thread.
+        def restart(_statement: str) -> None:
+            self.deadlines[db] = time.monotonic() + self.seconds
 
+        db.set_trace_callback(restart)
 
-def limit_each_statement(db: sqlite3.Connection, seconds: float) -> None:
-    timers: list[threading.Timer] = []
+    def forget(self, db: sqlite3.Connection) -> None:
+        with self.closing:
+            self.deadlines.pop(db, None)
 
-    def restart(_statement: str) -> None:
-        while timers:
-            timers.pop().cancel()
-        timers.append(start_timer(db, seconds))
-
-    db.set_trace_callback(restart)
+    def run(self) -> None:
+        while True:
+            time.sleep(CHECK_SECONDS)
+            with self.closing:
+                for db in list(self.deadlines):
+                    if self.deadlines[db] < time.monotonic():
+                        del self.deadlines[db]
+                        with suppress(sqlite3.ProgrammingError):
+                            db.interrupt()
 
 
 @contextmanager
-def opened(database: str, library: Path, seconds: float) -> Iterator[sqlite3.Connection]:
+def opened(database: str, library: Path, watchdog: Watchdog) -> Iterator[sqlite3.Connection]:
     with closing(sqlite3.connect(database, uri=True)) as db:
         db.enable_load_extension(True)
         db.load_extension(str(library))
         db.enable_load_extension(False)
         db.execute("PRAGMA trusted_schema = ON")
         db.row_factory = sqlite3.Row
-        limit_each_statement(db, seconds)
-        yield db
+        watchdog.watch(db)
+        try:
+            yield db
+        finally:
+            watchdog.forget(db)

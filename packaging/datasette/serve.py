@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
-from connections import limit_each_statement, opened
+from connections import Watchdog, opened
 from datasette import hookimpl
 from datasette.app import Datasette
 from datasette.plugins import pm
@@ -72,11 +72,11 @@ def watch(db: sqlite3.Connection, places: list[str]) -> dict[str, str]:
     return dict(db.execute("SELECT uri, name FROM watched_names ORDER BY name").fetchall())
 
 
-def make_datasette(site: Site, database: Path, library: Path, seconds: int) -> Any:
+def make_datasette(site: Site, database: Path, library: Path, watchdog: Watchdog) -> Any:
     def prepare_connection(conn: sqlite3.Connection, database: str) -> None:
         if database == "lance":
             conn.execute("PRAGMA trusted_schema = ON")
-            limit_each_statement(conn, seconds)
+            watchdog.watch(conn)
 
     def extra_template_vars() -> dict[str, Site]:
         return {"site": site}
@@ -92,7 +92,7 @@ def make_datasette(site: Site, database: Path, library: Path, seconds: int) -> A
         # Every suggested facet would read the tables again.
         settings={
             "suggest_facets": False,
-            "sql_time_limit_ms": seconds * 1000,
+            "sql_time_limit_ms": int(watchdog.seconds * 1000),
             "num_sql_threads": QUERY_THREADS,
             "default_cache_ttl": 0,
         },
@@ -107,15 +107,16 @@ def serve(arguments: argparse.Namespace, directory: Path, listener: socket.socke
     os.environ["LANCE_SQLITE_ROOTS"] = ",".join(roots or [str(directory / "samples")])
     os.environ["LANCE_SQLITE_ALLOW"] = "rows" if arguments.show_rows else ""
 
-    with opened(database.as_uri(), library, arguments.seconds) as db:
+    watchdog = Watchdog(arguments.seconds)
+    with opened(database.as_uri(), library, watchdog) as db:
         names = watch(db, places)
     docs = ROOT / "docs"
     queries = canned_queries((docs / "cookbook.md").read_text(), arguments.show_rows)
     advice = remedies((docs / "doctor.md").read_text())
     site = Site(names, queries, advice, history, arguments.show_rows)
 
-    connect = partial(opened, f"{database.as_uri()}?mode=ro", library, arguments.seconds)
-    pages = Pages(site, make_datasette(site, database, library, arguments.seconds), connect)
+    connect = partial(opened, f"{database.as_uri()}?mode=ro", library, watchdog)
+    pages = Pages(site, make_datasette(site, database, library, watchdog), connect)
     print(f"The dashboard is at http://127.0.0.1:{arguments.port}/", flush=True)
     config = uvicorn.Config(pages, log_level="warning", timeout_graceful_shutdown=1)
     uvicorn.Server(config).run([listener])

@@ -1,6 +1,7 @@
 """Runs `make dashboard`, and reads its pages as a visitor sees them."""
 
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -45,7 +46,12 @@ def serving(*settings, env=None):
             yield f"http://127.0.0.1:{port}"
         finally:
             if server.poll() is None:
-                os.killpg(server.pid, 15)
+                os.killpg(server.pid, signal.SIGTERM)
+                try:
+                    server.wait(60)
+                except subprocess.TimeoutExpired:
+                    os.killpg(server.pid, signal.SIGKILL)
+                    raise
 
 
 def directory_of(site):

@@ -3,12 +3,14 @@
 
 NEWEST_SQLITE := $(abspath build/newest-sqlite)
 LIBRARY_PATH_VARIABLE := $(if $(filter dylib,$(SUFFIX)),DYLD_LIBRARY_PATH,LD_LIBRARY_PATH)
+# The other folders test storage, on which the release of SQLite has no bearing.
+SQLITE_FACING_TESTS := tests/columnar tests/table tests/sqlite tests/manual
 
 .PHONY: test-newest-sqlite
 test-newest-sqlite: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES) build/newest-sqlite/installed
 	PATH="$(NEWEST_SQLITE)/bin:$$PATH" $(LIBRARY_PATH_VARIABLE)="$(NEWEST_SQLITE)/lib" \
 		EXPECTED_SQLITE=$$("$(NEWEST_SQLITE)/bin/sqlite3" :memory: 'SELECT sqlite_version()') \
-		$(PYTEST) $(if $(TESTS),tests/host/test_host_sqlite.py $(TESTS))
+		$(PYTEST) tests/host/test_host_sqlite.py $(or $(TESTS),$(SQLITE_FACING_TESTS))
 
 # Only the shell and the library are exposed, so that conda's other libraries displace nothing.
 build/newest-sqlite/installed:
