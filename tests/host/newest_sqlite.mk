@@ -4,7 +4,7 @@
 NEWEST_SQLITE := $(abspath build/newest-sqlite)
 LIBRARY_PATH_VARIABLE := $(if $(filter dylib,$(SUFFIX)),DYLD_LIBRARY_PATH,LD_LIBRARY_PATH)
 # The other folders test storage, on which the release of SQLite has no bearing.
-SQLITE_FACING_TESTS := tests/columnar tests/table tests/sqlite tests/manual
+SQLITE_FACING_TESTS := tests/columnar tests/table tests/sqlite tests/manual tests/memwal/test_views.py
 
 .PHONY: test-newest-sqlite
 test-newest-sqlite: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES) build/newest-sqlite/installed
