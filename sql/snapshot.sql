@@ -1,8 +1,10 @@
 -- Appends the views of dashboard.sql to plain tables in the database attached as `history`, which
 -- any SQLite can then read without the extension. Each run adds one snapshot, whole or not at all.
 --
---   sqlite3 -bail -cmd '.load build/lance' -cmd 'PRAGMA trusted_schema = ON' \
---       -cmd "ATTACH 'history.db' AS history" ops.db < sql/snapshot.sql
+--   sqlite3 -bail ops.db '.load build/lance' 'PRAGMA trusted_schema = ON' \
+--       "ATTACH 'history.db' AS history" '.read sql/snapshot.sql'
+--
+-- Do not give the SQL with -cmd: with -bail, the 3.53 shell then exits before it reads its input.
 
 -- One row for each run, which tells "no problems" from "no snapshot".
 CREATE TABLE IF NOT EXISTS history.snapshots (

@@ -80,8 +80,8 @@ def test_stored_tables_and_views_give_the_same_answers(ops):
 @pytest.mark.parametrize("scripts", [Path(), ROOT / "sql"], ids=["released", "today's"])
 def test_the_scripts_go_on_with_a_stored_history(scripts):
     script = "".join((scripts / name).read_text() for name in ["dashboard.sql", "snapshot.sql"])
-    setup = ["-cmd", "PRAGMA trusted_schema = ON", "-cmd", "ATTACH 'history.db' AS history"]
-    result = shell(script, "-bail", *setup, "ops.db")
+    setup = "PRAGMA trusted_schema = ON; ATTACH 'history.db' AS history;\n"
+    result = shell(setup + script, "-bail", "ops.db")
     assert (result.returncode, result.stderr) == (0, "")
     history = connect("history.db")
     assert rows(history, "SELECT watched_tables FROM snapshots") == [(3,), (3,)]
