@@ -37,10 +37,24 @@ void writer_rollback(Writer *writer) {
     preconditions_clear(&writer->preconditions);
 }
 
+// Where requests are dear, the writer reads the version that it is about to need anyway.
+bool writer_open_snapshot(Writer *writer, Snapshot **snapshot, Error *error) {
+    if (!writer->store->traits.cheap_requests && !writer_has_pending_rows(writer)) {
+        if (writer_verify(writer, NULL, 0, error)) {
+            *snapshot = snapshot_retain(writer->rules.snapshot);
+            return true;
+        }
+        if (error_ends_query(error))
+            return false;
+    }
+    return snapshot_open(writer->store, NULL, TABLE_READ, snapshot, error);
+}
+
 // While rows are pending the writer must keep its rules, and their commit checks the table anyway.
 bool writer_check(Writer *writer, const WalSchema *schema, const WriterOptions *options,
                   Error *error) {
-    return (writer_has_pending_rows(writer) || writer_verify(writer, NULL, 0, error)) &&
+    bool looks = !writer_has_pending_rows(writer) && writer_should_look_first(writer);
+    return (!looks || writer_verify(writer, NULL, 0, error)) &&
            wal_schema_check_same(writer->rules.schema, schema, writer->store->uri, error) &&
            (!options->has_shard || router_check_choosable(&writer->router, error));
 }

@@ -29,6 +29,9 @@ Store *writer_store(const Writer *writer);
 // Frees the MemTables, which the WAL can give back. Claims stay as they are, held or lost.
 void writer_drop_memtables(Writer *writer);
 
+// The table's latest version, also where we cannot write to it. The caller releases it.
+MUST_USE bool writer_open_snapshot(Writer *writer, Snapshot **snapshot, Error *error);
+
 // Fails unless rows of this schema could be written with these options. It writes nothing.
 MUST_USE bool writer_check(Writer *writer, const WalSchema *schema, const WriterOptions *options,
                            Error *error);

@@ -17,8 +17,8 @@ typedef struct {
 static bool read_columns(RowTable *table, Error *error) {
     Snapshot *snapshot = NULL;
     MemWalIndex index;
-    const Writer *writer = row_table_writer(table, error);
-    bool ok = writer && snapshot_open(writer_store(writer), NULL, TABLE_READ, &snapshot, error) &&
+    Writer *writer = row_table_writer(table, error);
+    bool ok = writer && writer_open_snapshot(writer, &snapshot, error) &&
               mem_wal_require(snapshot, &index, error) &&
               (wal_schema_create(snapshot->manifest.message, &table->schema, error) ||
                fail_within(error, "%s", snapshot->store->uri));
