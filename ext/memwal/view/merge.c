@@ -367,7 +367,7 @@ void merge_free(Merge *merge) {
     free(merge);
 }
 
-bool merge_cursor_settle(MergeCursor *cursor, Error *error) {
+bool merge_cursor_find_row(MergeCursor *cursor, Error *error) {
     for (;;) {
         const SourceBatch *rows = &cursor->rows;
         while (cursor->row < cursor->end && rows->hidden && bitmap_get(rows->hidden, cursor->row))
@@ -385,5 +385,5 @@ bool merge_cursor_settle(MergeCursor *cursor, Error *error) {
 
 bool merge_cursor_start(MergeCursor *cursor, MergeRequest request, Error *error) {
     cursor->row = cursor->end = 0;
-    return merge_start(cursor->merge, request, error) && merge_cursor_settle(cursor, error);
+    return merge_start(cursor->merge, request, error) && merge_cursor_find_row(cursor, error);
 }

@@ -62,18 +62,18 @@ typedef struct {
 // Starts the merge, and moves to its first row.
 MUST_USE bool merge_cursor_start(MergeCursor *cursor, MergeRequest request, Error *error);
 // Moves on from `row`, unless that is a row of the result.
-MUST_USE bool merge_cursor_settle(MergeCursor *cursor, Error *error);
+MUST_USE bool merge_cursor_find_row(MergeCursor *cursor, Error *error);
 
 static inline bool merge_cursor_at_end(const MergeCursor *cursor) {
     return cursor->row >= cursor->end;
 }
 
-// The cheap half of a step. If it is false, merge_cursor_settle must follow.
+// The cheap half of a step. If it is false, merge_cursor_find_row must follow.
 static inline bool merge_cursor_step(MergeCursor *cursor) {
     return ++cursor->row < cursor->end &&
            !(cursor->rows.hidden && bitmap_get(cursor->rows.hidden, cursor->row));
 }
 
 MUST_USE static inline bool merge_cursor_next(MergeCursor *cursor, Error *error) {
-    return merge_cursor_step(cursor) || merge_cursor_settle(cursor, error);
+    return merge_cursor_step(cursor) || merge_cursor_find_row(cursor, error);
 }

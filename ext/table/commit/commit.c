@@ -135,7 +135,7 @@ static bool check_not_overtaken(const Commit *commit, Error *error) {
 
 // The put may have been done although it failed, and a repeated request can lose to itself. The
 // name of the transaction file tells whose the version is. `error` holds the put's failure.
-static bool settle_put(const Commit *commit, Error *error) {
+static bool find_put_outcome(const Commit *commit, Error *error) {
     Manifest found = {0};
     StoreRequest sync = {.operation = STORE_SYNC, .key = commit->key.text};
     Error cause;
@@ -154,7 +154,7 @@ static bool settle_put(const Commit *commit, Error *error) {
 static bool put_manifest(const Commit *commit, Error *error) {
     StoreRequest request = {.operation = STORE_CREATE, .key = commit->key.text};
     return put(commit->store, &request, &commit->manifest, error) ||
-           ((request.maybe_done || error->kind == ERROR_TAKEN) && settle_put(commit, error));
+           ((request.maybe_done || error->kind == ERROR_TAKEN) && find_put_outcome(commit, error));
 }
 
 // Lance keeps a hint only on a file system, and opens the right version without it.

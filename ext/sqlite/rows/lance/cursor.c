@@ -94,14 +94,14 @@ int lance_filter(sqlite3_vtab_cursor *base, int number, const char *text, int co
 }
 
 // The callbacks of each row keep their Error, which is large, in functions of its own.
-__attribute__((noinline)) static int settle(Cursor *cursor) {
+__attribute__((noinline)) static int find_row(Cursor *cursor) {
     Error error;
-    return merge_cursor_settle(&cursor->at, &error) ? SQLITE_OK : report(cursor, &error);
+    return merge_cursor_find_row(&cursor->at, &error) ? SQLITE_OK : report(cursor, &error);
 }
 
 int lance_next(sqlite3_vtab_cursor *base) {
     Cursor *cursor = (Cursor *)base;
-    return merge_cursor_step(&cursor->at) ? SQLITE_OK : settle(cursor);
+    return merge_cursor_step(&cursor->at) ? SQLITE_OK : find_row(cursor);
 }
 
 int lance_eof(sqlite3_vtab_cursor *base) {
