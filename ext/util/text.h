@@ -35,6 +35,29 @@ static inline bool same_text(const char *a, const char *b) {
 // The size of the well-formed multi-byte character at `at`, or 0.
 size_t text_character_size(const uint8_t *at, size_t available);
 bool text_is_utf8(Bytes text);
+
+// Copies the text to `to`, and says whether it is UTF-8. Two overlapping words cover a short text,
+// which is cheaper than two calls.
+static inline bool text_copy_utf8(Bytes text, uint8_t *to) {
+    uint64_t seen;
+    if (text.size >= 8 && text.size <= 16) {
+        uint64_t head = load_u64(text.data), tail = load_u64(text.data + text.size - 8);
+        memcpy(to, &head, sizeof head);
+        memcpy(to + text.size - 8, &tail, sizeof tail);
+        seen = head | tail;
+    } else if (text.size >= 4 && text.size < 8) {
+        uint32_t head = load_u32(text.data), tail = load_u32(text.data + text.size - 4);
+        memcpy(to, &head, sizeof head);
+        memcpy(to + text.size - 4, &tail, sizeof tail);
+        seen = head | tail;
+    } else {
+        if (text.size)
+            memcpy(to, text.data, text.size);
+        return text_is_utf8(text);
+    }
+    return !(seen & EIGHT_TIMES(0x80)) || text_is_utf8(text);
+}
+
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 // Ignores the case of ASCII letters. `word` is in lower case.

@@ -1,3 +1,4 @@
+#include "columnar/value/direct.h"
 #include "columnar/value/parts.h"
 #include "support/outline.h"
 
@@ -229,11 +230,61 @@ static void no_spelling_of_null_enters_a_non_nullable_column(void **state) {
     twins_free(&twins);
 }
 
+// Gives both twins the value, the first directly if it can, and says whether it could.
+static bool append_both_ways(Twins *twins, const Value *value) {
+    Error error;
+    size_t before = column_memory(&twins->first), added = value_append_direct(&twins->first, value);
+    assert_int_equal(column_memory(&twins->first), before + added);
+    assert_int_equal(added || value_append(&twins->first, value, true, &error),
+                     value_append(&twins->second, value, true, &error));
+    assert_true(columns_identical(&twins->first, &twins->second));
+    return added > 0;
+}
+
+static size_t append_repeatedly(const Case *cases, size_t count) {
+    size_t direct = 0;
+    for (const Case *row = cases; row < cases + count; row++) {
+        Twins twins;
+        twins_init(&twins, row->type);
+        for (size_t i = 0; i < 40; i++)
+            direct += append_both_ways(&twins, i == 11 ? &(Value){VALUE_NULL} : &row->given);
+        twins_free(&twins);
+    }
+    return direct;
+}
+
+static void the_direct_way_stores_what_the_usual_one_does(void **state) {
+    (void)state;
+    assert_true(append_repeatedly(accepted, COUNT_OF(accepted)) > 0);
+    assert_int_equal(append_repeatedly(refused, COUNT_OF(refused)), 0);
+}
+
+static void the_direct_way_checks_every_byte_of_a_text(void **state) {
+    (void)state;
+    Twins twins;
+    twins_init(&twins, "string");
+    size_t direct = 0;
+    for (size_t size = 1; size <= 26; size++)
+        for (size_t at = 0; at < size; at++) {
+            uint8_t text[] = "abcdefghijklmnopqrstuvwxyz";
+            const Value value = {VALUE_TEXT, .bytes = {text, size}};
+            direct += append_both_ways(&twins, &value);
+            text[at] = 0xc3;
+            assert_false(append_both_ways(&twins, &value));
+            text[at + 1] = 0xa9;
+            direct += append_both_ways(&twins, &value);
+        }
+    assert_true(direct > 600);
+    twins_free(&twins);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(accepted_values_read_back_and_are_accepted_again),
         cmocka_unit_test(refused_values_say_why_and_leave_nothing),
         cmocka_unit_test(no_spelling_of_null_enters_a_non_nullable_column),
+        cmocka_unit_test(the_direct_way_stores_what_the_usual_one_does),
+        cmocka_unit_test(the_direct_way_checks_every_byte_of_a_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

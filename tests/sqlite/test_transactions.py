@@ -10,7 +10,15 @@ import pytest
 from support.extension import connect, rows, scalar
 from support.oracle import UNSHARDED, create_table, key_field, lance_ids, lance_rows
 from support.shard_files import drop_dir_id, mem_wal_dir, read_manifest
-from support.writing import flush, insert, insert_ids, open_memtable, refused, unflushed_ids
+from support.writing import (
+    flush,
+    insert,
+    insert_ids,
+    open_memtable,
+    refused,
+    simple_row,
+    unflushed_ids,
+)
 
 
 def stored_ids(table):
@@ -307,3 +315,17 @@ def test_field_names_stay_text(tmp_path):
     assert [name for (name,) in rows(db, "SELECT name FROM pragma_table_info('t')")] == schema.names
     insert(db, (1, 2, 3, 4, 5))
     assert scalar(db, 'SELECT "x hidden" FROM t') == 3
+
+
+@pytest.mark.parametrize("kept", [1, 7, 8, 9])
+def test_rows_that_follow_rolled_back_tombstones_are_no_tombstones(table, kept):
+    db = open_memtable(table)
+    db.execute("BEGIN")
+    insert_ids(db, *range(kept))
+    db.execute("SAVEPOINT before")
+    db.executemany("INSERT INTO t(id, _tombstone) VALUES (?, 1)", [(id,) for id in range(10)])
+    db.execute("ROLLBACK TO before")
+    insert_ids(db, *range(kept, 20))
+    db.execute("COMMIT")
+    flush(db)
+    assert lance_rows(table) == [simple_row(id) for id in range(20)]

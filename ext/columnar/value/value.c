@@ -43,8 +43,7 @@ static bool append(Column *column, const Value *value, bool nullable, Error *err
     return append_packed(column, value->bytes, error);
 }
 
-__attribute__((cold, noinline)) static bool refuse(const Field *field, const Value *value,
-                                                   Error *error) {
+static bool refuse(const Field *field, const Value *value, Error *error) {
     char room[VALUE_SHOWN_SIZE];
     if (error_ends_query(error))
         return false;
@@ -52,44 +51,12 @@ __attribute__((cold, noinline)) static bool refuse(const Field *field, const Val
                        value_show(value, room));
 }
 
-__attribute__((noinline)) static bool convert(Column *column, const Value *value, bool nullable,
-                                              Error *error) {
+bool value_append(Column *column, const Value *value, bool nullable, Error *error) {
     size_t length = column->length;
     if (append(column, value, nullable, error))
         return true;
     column_truncate(column, length);
     return refuse(column->field, value, error);
-}
-
-__attribute__((noinline)) static bool append_text(Column *column, const Value *value, bool nullable,
-                                                  Error *error) {
-    Buffer *values = &column->values, *offsets = &column->offsets;
-    Bytes text = value->bytes;
-    if (column->null_count || column->length == 0 || values->capacity - values->size <= text.size ||
-        offsets->capacity - offsets->size < sizeof(uint64_t) || !text_is_utf8(text))
-        return convert(column, value, nullable, error);
-    buffer_append(values, text.data, text.size);
-    buffer_append_u64(offsets, values->size);
-    column->length++;
-    return true;
-}
-
-// The commonest values are stored as they come, and mostly there is room for them.
-bool value_append(Column *column, const Value *value, bool nullable, Error *error) {
-    const Type *type = &column->field->type;
-    if (value->kind == VALUE_TEXT && type->kind == TYPE_STRING)
-        return append_text(column, value, nullable, error);
-    bool same = value->kind == VALUE_INTEGER
-                    ? type->kind == TYPE_INT || type->kind == TYPE_TIMESTAMP
-                    : value->kind == VALUE_REAL && type->kind == TYPE_FLOAT;
-    Buffer *values = &column->values;
-    if (!same || type->width != sizeof value->integer || column->null_count ||
-        values->capacity - values->size < sizeof value->integer)
-        return convert(column, value, nullable, error);
-    memcpy(values->data + values->size, &value->integer, sizeof value->integer);
-    values->size += sizeof value->integer;
-    column->length++;
-    return true;
 }
 
 bool value_read(const Column *column, size_t slot, Buffer *scratch, Value *value, Error *error) {

@@ -1,4 +1,5 @@
 // Keeps the rows of the open transaction, a batch for each shard.
+#include "columnar/value/direct.h"
 #include "memwal/writer/state.h"
 #include "util/limits.h"
 
@@ -15,17 +16,44 @@ void pending_drop(Writer *writer) {
     writer->pending = (Pending){0};
 }
 
-static bool append_row(const WalSchema *schema, const Row *row, Batch *batch, Error *error) {
-    size_t count = schema->table.field_count;
-    for (size_t i = 0; i < count; i++) {
-        Column *column = &batch->columns[i];
-        bool is_key = !column->field->nullable;
-        if (row->is_tombstone && !is_key
-                ? !column_append_nulls(column, 1, error)
-                : !value_append(column, &row->values[i], schema->table.fields[i].nullable, error))
-            return false;
+// Appends to one column of the stored schema, and gives how much its memory grew.
+__attribute__((noinline)) static bool convert(const Schema *table, const Row *row, size_t index,
+                                              Column *column, size_t *added, Error *error) {
+    size_t before = column_memory(column);
+    bool is_key = !column->field->nullable, ok;
+    if (index == table->field_count)
+        ok = column_append_bool(column, row->is_tombstone, error);
+    else if (row->is_tombstone && !is_key)
+        ok = column_append_nulls(column, 1, error);
+    else
+        ok = value_append(column, &row->values[index], table->fields[index].nullable, error);
+    *added = column_memory(column) - before;
+    return ok;
+}
+
+static inline bool append_row(Pending *pending, const Schema *table, const Row *row,
+                              OpenShard *shard, Error *error) {
+    Column *column = shard->pending.columns;
+    size_t count = table->field_count, bytes = 0, converted;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++, column++) {
+        size_t added = row->is_tombstone ? 0 : value_append_direct(column, &row->values[i]);
+        if (!added) {
+            ok = convert(table, row, i, column, &converted, error);
+            added = converted;
+        }
+        bytes += added;
     }
-    return column_append_bool(&batch->columns[count], row->is_tombstone, error);
+    // The bits that follow a bitmap's last are clear.
+    if (ok && !row->is_tombstone && column->length % 8) {
+        column->length++;
+    } else if (ok) {
+        ok = convert(table, row, count, column, &converted, error);
+        bytes += converted;
+    }
+    shard->pending_bytes += bytes;
+    pending->byte_count += bytes;
+    return ok;
 }
 
 static void count_bytes(Pending *pending, OpenShard *shard) {
@@ -106,9 +134,8 @@ static bool add_row(Writer *writer, const Row *row, OpenShard *shard, Error *err
         shard->dropped_bytes = 0;
         pending->batch_overhead += overhead_of_batch(batch);
     }
-    bool appended = append_row(schema, row, batch, error);
-    count_bytes(pending, shard);
-    if (!appended || !check_size(writer, error) || !note_row(pending, shard, error)) {
+    if (!append_row(pending, &schema->table, row, shard, error) || !check_size(writer, error) ||
+        !note_row(pending, shard, error)) {
         shorten(pending, shard, batch->row_count);
         return false;
     }

@@ -5,28 +5,30 @@
 
 #include "sqlite/rows/shadow.h"
 
+// It sets only the members that the kind has, since this runs for each value of an INSERT.
 static inline bool read_value(sqlite3_value *source, Value *value) {
-    switch (sqlite3_value_type(source)) {
-    case SQLITE_INTEGER:
-        *value = (Value){.kind = VALUE_INTEGER, .integer = sqlite3_value_int64(source)};
-        return true;
-    case SQLITE_FLOAT:
-        *value = (Value){.kind = VALUE_REAL, .real = sqlite3_value_double(source)};
-        return true;
-    case SQLITE_TEXT:
-        *value = (Value){.kind = VALUE_TEXT, .bytes.data = sqlite3_value_text(source)};
-        break;
-    case SQLITE_BLOB:
+    int type = sqlite3_value_type(source);
+    if (type == SQLITE_NULL) {
+        value->kind = VALUE_NULL;
+    } else if (type == SQLITE_INTEGER) {
+        value->kind = VALUE_INTEGER;
+        value->integer = sqlite3_value_int64(source);
+    } else if (type == SQLITE_FLOAT) {
+        value->kind = VALUE_REAL;
+        value->real = sqlite3_value_double(source);
+    } else if (type == SQLITE_TEXT) {
+        value->kind = VALUE_TEXT;
+        value->bytes.data = sqlite3_value_text(source);
+        value->bytes.size = (size_t)sqlite3_value_bytes(source);
+        return value->bytes.data != NULL;
+    } else {
+        value->kind = VALUE_BLOB;
         // Asked first, since a zeroblob that cannot be expanded turns into NULL.
-        *value = (Value){.kind = VALUE_BLOB, .bytes.size = (size_t)sqlite3_value_bytes(source)};
+        value->bytes.size = (size_t)sqlite3_value_bytes(source);
         value->bytes.data = sqlite3_value_blob(source);
         return value->bytes.data || value->bytes.size == 0;
-    default:
-        *value = (Value){.kind = VALUE_NULL};
-        return true;
     }
-    value->bytes.size = (size_t)sqlite3_value_bytes(source);
-    return value->bytes.data != NULL;
+    return true;
 }
 
 bool transaction_read_value(sqlite3_value *source, Value *value) {
