@@ -16,6 +16,7 @@ from support.flushing import (
     size_on_disk,
 )
 from support.oracle import key_field
+from support.upkeep import compact
 
 TYPES = [
     *ALL_TYPES,
@@ -105,14 +106,15 @@ def test_each_kind_of_data_gets_its_encoding(round_trip):
         ("Dictionary Rle", [f"day {row // 1000}" for row in rows]),
         ("Dictionary", [chance.choice([-1, 2**60, None]) for _ in rows]),
         ("Dictionary", pa.array([chance.randrange(-3, 3) for _ in rows], pa.decimal128(9, 2))),
-        ("Zstd", [f"https://example.com/products/{row}" for row in rows]),
-        ("Zstd", pa.array([f"/products/{row}".encode() for row in rows], pa.large_binary())),
+        ("Lz4", [f"https://example.com/products/{row}" for row in rows]),
+        ("Lz4", pa.array([f"/products/{row}".encode() for row in rows], pa.large_binary())),
+        ("Zstd", [chance.randbytes(16).hex() for _ in rows]),
         ("Zstd", pa.array([b"the same 20 bytes..."] * len(rows), pa.binary(20))),
         ("", [chance.randbytes(40) for _ in rows]),
         ("", [chance.random() for _ in rows]),
     ]
     layouts = round_trip({f"c{number}": values for number, (_, values) in enumerate(cases)})
-    signs = {"Dictionary": "dictionary: Some", "Rle": "Rle", "Zstd": "Zstd"}
+    signs = {"Dictionary": "dictionary: Some", "Rle": "Rle", "Lz4": "Lz4", "Zstd": "Zstd"}
     found = [" ".join(name for name in signs if signs[name] in layout) for [layout] in layouts]
     assert found == [encoding for encoding, _ in cases]
 
@@ -138,7 +140,7 @@ def test_a_page_that_stops_compressing_after_its_samples(round_trip):
     values = [b"%0900d" % row for row in range(600)]
     values[:2] = [chance.randbytes(15 * 1024 - 4) for _ in range(2)]
     [[layout]] = round_trip({"mixed": values})
-    assert "MiniBlock" in layout and "Zstd" in layout
+    assert "MiniBlock" in layout and "Lz4" in layout
 
 
 @pytest.mark.parametrize("run", [20_000, 70_000])
@@ -209,7 +211,32 @@ def test_many_pages_from_many_batches(round_trip):
     }
     vectors, texts = round_trip(columns, batch_rows=7)
     assert ["Nullable" in layout for layout in vectors] == [False, True, True]
-    assert len(texts) == 1
+    assert len(texts) == 8
+
+
+def test_text_in_several_pages_that_each_choose_their_encoding(round_trip):
+    chance, rows = random.Random(1), range(25_000)
+    text = [
+        *(None if row % 9 == 0 else f"item {row}" * (row % 3) for row in rows),
+        *[None] * (2 * len(rows)),
+        *chance.choices(["yes", "no", ""], k=2 * len(rows)),
+        *(chance.randbytes(16).hex() for _ in rows),
+    ]
+    listed = [[item] * (row % 3) for row, item in enumerate(text)]
+    for layouts in round_trip({"text": text, "listed": listed}, batch_rows=7001):
+        for sign in ["Lz4", "dictionary: Some", "Zstd"]:
+            assert any(sign in layout for layout in layouts)
+
+
+def test_compaction_prefers_size_to_speed(tmp_path):
+    data = keyed({"name": [f"name-{row}" for row in range(60_000)]})
+    table = create_for(tmp_path / "t.lance", data.schema)
+    [_, flushed, _] = page_layouts(our_sstable(table, data.to_batches()))
+    compact(table)
+    [_, compacted] = page_layouts(table)
+    assert ["Lz4" in layout for layout in flushed] == [True] * 3
+    assert ["Zstd" in layout for layout in compacted] == [True]
+    assert lance.dataset(table).to_table() == data
 
 
 def test_a_row_larger_than_a_page(round_trip):

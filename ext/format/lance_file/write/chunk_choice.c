@@ -75,37 +75,48 @@ static bool consider_dictionary(ChunkValues *values, Error *error) {
     return ok;
 }
 
-static bool consider_zstd(ChunkValues *values, Error *error) {
+// Takes the scheme if samples show that it brings the values below `limit`.
+static bool try_scheme(ChunkValues *values, Scheme scheme, size_t limit, Error *error) {
     size_t plain = values->estimated_size, slots = values->page->slot_count;
-    if (values->form == STORED_PACKED || values->form == STORED_RUNS ||
-        plain < SMALLEST_COMPRESSED_PAGE)
-        return true;
     size_t count = size_min(slots * SAMPLE_BYTES / plain + 1, slots);
     count = size_min(count, chunk_values_most_slots(values));
     size_t samples = size_min(SAMPLES, slots / count), sampled = 1, sizes[MOST_VALUE_BUFFERS];
     Buffer compressed = {0};
-    values->compressed = true;
+    values->scheme = scheme;
     for (size_t i = 0; i < samples; i++) {
         size_t first = (slots - count) * (2 * i + 1) / (2 * samples);
         chunk_values_append(values, first, count, &compressed, sizes);
         sampled += values->scratch.size;
     }
     size_t estimate = plain * compressed.size / sampled;
-    values->compressed =
-        estimate < (values->width ? plain / LEAST_ZSTD_RATIO_FOR_NUMBERS : plain / 4 * 3);
-    if (values->compressed)
+    if (estimate < limit)
         values->estimated_size = estimate;
+    else
+        values->scheme = SCHEME_NONE;
     bool ok = buffer_check(&compressed, error);
     buffer_free(&compressed);
     return ok;
+}
+
+// LZ4 is three times as fast as zstd both ways, but only zstd shrinks text without repeats.
+static bool consider_compression(ChunkValues *values, Error *error) {
+    size_t plain = values->estimated_size;
+    if (values->form == STORED_PACKED || values->form == STORED_RUNS ||
+        plain < SMALLEST_COMPRESSED_PAGE)
+        return true;
+    if (values->width)
+        return try_scheme(values, SCHEME_ZSTD, plain / LEAST_ZSTD_RATIO_FOR_NUMBERS, error);
+    return (!values->compressor->prefers_speed ||
+            try_scheme(values, SCHEME_LZ4, plain / 3 * 2, error)) &&
+           (values->scheme || try_scheme(values, SCHEME_ZSTD, plain / 4 * 3, error));
 }
 
 bool chunk_values_choose(ChunkValues *values, const Page *page, Compressor *compressor,
                          Error *error) {
     *values = (ChunkValues){.page = page, .compressor = compressor, .form = STORED_VARIABLE};
     if (page->width)
-        choose_for_fixed(values, page->values.data, page->width);
+        choose_for_fixed(values, page->fixed, page->width);
     else
         values->estimated_size = page->value_bytes + page->slot_count * page_offset_width(page);
-    return consider_dictionary(values, error) && consider_zstd(values, error);
+    return consider_dictionary(values, error) && consider_compression(values, error);
 }

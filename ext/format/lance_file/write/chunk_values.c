@@ -44,15 +44,19 @@ static void append_variable(const ChunkValues *values, size_t first, size_t coun
         return;
     const Bytes *slots = values->page->slices.items + first;
     uint64_t offset = (count + 1) * width;
+    Bytes run = {0}; // values that lie one after another are copied together
     for (size_t i = 0; i <= count; i++) {
         if (width == sizeof(uint32_t))
             memcpy(start + i * width, &offset, sizeof(uint32_t));
         else
             memcpy(start + i * width, &offset, sizeof(uint64_t));
-        if (i < count && slots[i].size) {
-            memcpy(start + offset, slots[i].data, slots[i].size);
-            offset += slots[i].size;
+        Bytes value = i < count ? slots[i] : (Bytes){0};
+        if (run.size && value.data != run.data + run.size) {
+            memcpy(start + offset - run.size, run.data, run.size);
+            run.size = 0;
         }
+        run = (Bytes){run.size ? run.data : value.data, run.size + value.size};
+        offset += value.size;
     }
     memset(start + offset, 0, size - offset);
 }
@@ -124,10 +128,10 @@ void chunk_values_append(ChunkValues *values, size_t first, size_t count, Buffer
     Buffer *scratch = &values->scratch;
     size_t start = out->size;
     buffer_truncate(scratch, 0);
-    append_first_buffer(values, first, count, values->compressed ? scratch : out);
+    append_first_buffer(values, first, count, values->scheme ? scratch : out);
     out->failed |= scratch->failed;
-    if (values->compressed)
-        compressor_append(values->compressor, buffer_bytes(scratch), out);
+    if (values->scheme)
+        compressor_append(values->compressor, values->scheme, buffer_bytes(scratch), out);
     sizes[0] = out->size - start;
     buffer_pad(out, CHUNK_ALIGNMENT);
     if (values->form == STORED_RUNS) {
@@ -149,5 +153,5 @@ Pb__Codec *chunk_values_codec(const ChunkValues *values, Codecs *codecs) {
         codec = codec_flat(codecs, 8 * values->width);
     else
         codec = codec_plain(codecs, values->page);
-    return values->compressed ? codec_zstd(codecs, codec) : codec;
+    return values->scheme ? codec_compressed(codecs, values->scheme, codec) : codec;
 }

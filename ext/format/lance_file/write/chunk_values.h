@@ -22,7 +22,7 @@ typedef struct {
     Compressor *compressor;
     Dictionary dictionary;
     StoredForm form;
-    bool compressed;
+    Scheme scheme;
     const uint8_t *fixed; // the page's values or the dictionary's indices, unless STORED_VARIABLE
     size_t width;
     size_t estimated_size; // of all the page's values

@@ -1,8 +1,9 @@
-// Builds the messages that describe a page's encodings, and calls zstd.
+// Builds the messages that describe a page's encodings, and calls zstd and LZ4.
 #include "format/lance_file/write/codec.h"
 
+#include <lz4.h>
+
 enum {
-    SCHEME_ZSTD = 2,
     ZSTD_LEVEL = 1
 };
 
@@ -52,11 +53,11 @@ Pb__Codec *codec_runs(Codecs *codecs, size_t value_bits) {
     return &node->codec;
 }
 
-Pb__Codec *codec_zstd(Codecs *codecs, Pb__Codec *values) {
+Pb__Codec *codec_compressed(Codecs *codecs, Scheme scheme, Pb__Codec *values) {
     CodecNode *node = add_node(codecs);
     pb__compression__init(&node->compression);
     node->compression.has_scheme = true;
-    node->compression.scheme = SCHEME_ZSTD;
+    node->compression.scheme = (int32_t)scheme;
     pb__compressed_codec__init(&node->compressed);
     node->compressed.compression = &node->compression;
     node->compressed.values = values;
@@ -95,7 +96,22 @@ void compressor_free(Compressor *compressor) {
     compressor->context = NULL;
 }
 
-void compressor_append(Compressor *compressor, Bytes bytes, Buffer *out) {
+static void append_lz4(Bytes bytes, Buffer *out) {
+    int bound = LZ4_compressBound((int)bytes.size);
+    buffer_append_u32(out, (uint32_t)bytes.size);
+    if (!buffer_reserve(out, (size_t)bound))
+        return;
+    int size = LZ4_compress_default((const char *)bytes.data, (char *)out->data + out->size,
+                                    (int)bytes.size, bound);
+    out->failed = size <= 0;
+    out->size += (size_t)size;
+}
+
+void compressor_append(Compressor *compressor, Scheme scheme, Bytes bytes, Buffer *out) {
+    if (scheme == SCHEME_LZ4) {
+        append_lz4(bytes, out);
+        return;
+    }
     if (!compressor->context)
         compressor->context = ZSTD_createCCtx();
     size_t bound = ZSTD_compressBound(bytes.size);

@@ -1,7 +1,8 @@
-// The messages that tell a reader how values are stored, and zstd as a page holds it.
+// The messages that tell a reader how values are stored, and compressed bytes as a page holds them.
 #pragma once
 
 #include "data_file.pb-c.h"
+#include "format/lance_file/container.h"
 #include "format/lance_file/write/page.h"
 
 #include <zstd.h>
@@ -27,15 +28,17 @@ Pb__Codec *codec_flat(Codecs *codecs, size_t bits);
 Pb__Codec *codec_packed(Codecs *codecs, size_t unpacked_bits, size_t packed_bits);
 Pb__Codec *codec_self_packed(Codecs *codecs, size_t unpacked_bits);
 Pb__Codec *codec_runs(Codecs *codecs, size_t value_bits);
-Pb__Codec *codec_zstd(Codecs *codecs, Pb__Codec *values);
+Pb__Codec *codec_compressed(Codecs *codecs, Scheme scheme, Pb__Codec *values);
 // The page's values as they are, with a byte for each BOOL.
 Pb__Codec *codec_plain(Codecs *codecs, const Page *page);
 
 // A zeroed one is ready for use.
 typedef struct {
+    bool prefers_speed;
     ZSTD_CCtx *context;
 } Compressor;
 
 void compressor_free(Compressor *compressor);
-// Appends the length of `bytes` and one zstd frame. Only memory can run out, which fails `out`.
-void compressor_append(Compressor *compressor, Bytes bytes, Buffer *out);
+// Appends the length of `bytes` and one zstd frame or LZ4 block, which takes at most a GiB. Only
+// memory can run out, which fails `out`.
+void compressor_append(Compressor *compressor, Scheme scheme, Bytes bytes, Buffer *out);

@@ -19,6 +19,7 @@ typedef struct {
 
 typedef struct {
     DataFileVersion version;
+    bool prefers_speed;
     VECTOR(FieldNode) nodes;
     VECTOR(size_t) columns; // the node of each
     VECTOR(FilePage) pages;
@@ -89,13 +90,14 @@ static bool cut_column(FilePlan *plan, size_t column, RowSpan rows, Error *error
     trace_path(plan, column, &path);
     bool whole = path.fields[path.depth - 1]->type.kind == TYPE_STRUCT;
     bool needs_page = plan->version == DATA_FILE_2_0;
+    size_t target = plan->prefers_speed ? page_share(&path, rows) : LARGEST_PAGE_BYTES;
     for (size_t total = rows.count; rows.count || needs_page; needs_page = false) {
         FilePage *page = VECTOR_PUSH(&plan->pages);
         if (!page)
             return fail_no_memory(error);
         page->column = column;
         page->first_row = total - rows.count;
-        page->rows = whole ? rows : page_cut(&path, &rows, &page->bytes);
+        page->rows = whole ? rows : page_cut(&path, &rows, target, &page->bytes);
         if (whole)
             break;
     }
@@ -120,7 +122,7 @@ static bool encode_page(void *context, size_t index, Error *error) {
     const FilePlan *plan = context;
     FilePage *page = plan->largest_first.items[index];
     PageWriter *writer = &page->writer;
-    *writer = (PageWriter){.out = &page->content, .version = plan->version};
+    *writer = (PageWriter){&page->content, plan->version, {plan->prefers_speed}};
     FieldPath path;
     trace_path(plan, page->column, &path);
     page->length = page->rows.count;
@@ -154,7 +156,7 @@ bool data_file_write_content(const DataFileContent *content, Rope *out, Error *e
     RowSpan rows = {content->ranges};
     for (size_t i = 0; i < content->range_count; i++)
         rows.count += content->ranges[i].count;
-    FilePlan plan = {content->version};
+    FilePlan plan = {content->version, content->prefers_speed};
     bool ok = list_columns(&plan, schema->fields, schema->field_count, NO_PARENT, 1, error);
     for (size_t column = 0; ok && column < plan.columns.count; column++)
         ok = cut_column(&plan, column, rows, error);
@@ -173,7 +175,7 @@ bool data_file_write(const Schema *schema, const Batch *batches, size_t batch_co
     for (size_t i = 0; ok && i < batch_count; i++)
         ok = VECTOR_APPEND(&ranges, ((BatchRange){&batches[i], 0, batches[i].row_count})) ||
              fail_no_memory(error);
-    DataFileContent content = {schema, ranges.items, ranges.count, version};
+    DataFileContent content = {schema, ranges.items, ranges.count, version, .prefers_speed = true};
     ok = ok && data_file_write_content(&content, out, error);
     VECTOR_FREE(&ranges);
     return ok;

@@ -25,13 +25,14 @@ typedef struct {
     DataFileVersion version;
     Bytes extra_buffer; // if not empty, global buffer 1, which the files of an index have
     Interrupt interrupt;
+    bool prefers_speed; // to size, since the file will not be kept for long
 } DataFileContent;
 
 // One file with the rows of the ranges, in order. Its pages are encoded on several threads. `out`
 // starts empty. It may borrow from the batches, but only values of a fixed width of 256 bytes or
 // more, such as embeddings.
 MUST_USE bool data_file_write_content(const DataFileContent *content, Rope *out, Error *error);
-// The same for whole batches.
+// The same for whole batches, and for a file of an SSTable, which prefers speed.
 MUST_USE bool data_file_write(const Schema *schema, const Batch *batches, size_t batch_count,
                               DataFileVersion version, Rope *out, Error *error);
 

@@ -33,7 +33,7 @@ static bool decide_compression(Zip *zip, Compressor *compressor, Error *error) {
         if (passed <= next)
             continue;
         value.size = size_min(value.size, SAMPLE_BYTES);
-        compressor_append(compressor, value, &compressed);
+        compressor_append(compressor, SCHEME_ZSTD, value, &compressed);
         sampled += value.size;
         next = passed + stride;
     }
@@ -63,7 +63,7 @@ static void append_variable(const Zip *zip, Bytes value, Buffer *out) {
         buffer_append(out, value.data, value.size);
         return;
     }
-    compressor_append(zip->compressor, value, out);
+    compressor_append(zip->compressor, SCHEME_ZSTD, value, out);
     size_t stored = out->size - start - length_bytes;
     if (!out->failed)
         memcpy(out->data + start, &stored, length_bytes);
@@ -148,7 +148,7 @@ static void describe(PageWriter *writer, Page *page, const Zip *zip) {
     full_zip.slots = (uint32_t)page->slot_count;
     full_zip.values = codec_plain(&codecs, page);
     if (zip->compressor)
-        full_zip.values = codec_zstd(&codecs, full_zip.values);
+        full_zip.values = codec_compressed(&codecs, SCHEME_ZSTD, full_zip.values);
     full_zip.layers = page->layers;
     full_zip.n_layers = page->layer_count;
     Pb__PageLayout layout = PB__PAGE_LAYOUT__INIT;

@@ -5,10 +5,10 @@
 #include "util/message.h"
 
 enum {
-    // One row is read by decoding its whole chunk, while zstd gains from larger ones.
+    // One row is read by decoding its whole chunk, while compression gains from larger ones.
     TARGET_CHUNK_BYTES = 12 * 1024,
-    // Version 2.1 allows 32 KiB. The rest is for the header, padding, and zstd or packing that
-    // made the values larger.
+    // Version 2.1 allows 32 KiB. The rest is for the header, padding, and compression or packing
+    // that made the values larger.
     LARGEST_CHUNK_BYTES = 30 * 1024,
     MOST_CHUNK_ENTRIES = INT16_MAX,
     FEWEST_PACKED_LEVELS = 64
@@ -111,7 +111,7 @@ static bool next_chunk(const MiniBlock *block, Chunk *chunk) {
     *chunk = grown(block, empty, 2);
     if (!is_within(block, *chunk, LARGEST_CHUNK_BYTES))
         return false;
-    size_t target = block->values.compressed ? LARGEST_CHUNK_BYTES : TARGET_CHUNK_BYTES;
+    size_t target = block->values.scheme ? LARGEST_CHUNK_BYTES : TARGET_CHUNK_BYTES;
     while (!is_last(block, *chunk) && chunk->slot_count < chunk_values_most_slots(&block->values)) {
         Chunk doubled = grown(block, *chunk, 2 * chunk->slot_count);
         if (!is_within(block, doubled, target))

@@ -99,7 +99,10 @@ static void note_null_items(Page *page, const Column *items, size_t start, size_
 
 static void add_fixed(Page *page, const uint8_t *values, size_t count) {
     if (!page->borrowed) {
-        buffer_append(&page->values, values, count * page->width);
+        if (!page->max_repetition && count == page->row_count)
+            page->fixed = values;
+        else
+            buffer_append(&page->values, values, count * page->width);
         return;
     }
     Bytes *slots = extend_slices(page, count);
@@ -251,6 +254,8 @@ bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error) 
         add_range(&gatherer, 0, &range.batch->columns[path->positions[0]], range.start, range.count,
                   page->max_repetition);
     }
+    if (!page->fixed)
+        page->fixed = page->values.data;
     if (page->item_validity.size)
         fill_item_validity(page, page->slot_count);
     if (!buffer_check(&page->repetition, error) || !buffer_check(&page->definition, error) ||

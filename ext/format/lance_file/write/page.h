@@ -15,7 +15,7 @@ enum {
 typedef struct {
     const Field *leaf;
     size_t width;  // bytes in a value; 1 for BOOL, 0 for STRING, BINARY and NULL
-    bool borrowed; // the values are in `slices`, and not in `values`
+    bool borrowed; // the values are in `slices`, and not at `fixed`
 
     size_t row_count;
     size_t entry_count;
@@ -30,8 +30,9 @@ typedef struct {
     uint8_t max_definition;
     uint8_t max_slot_definition; // entries above this have no slot
 
-    Buffer repetition; // a byte for each entry, under a list
-    Buffer definition; // a byte for each entry
+    Buffer repetition;    // a byte for each entry, under a list
+    Buffer definition;    // a byte for each entry
+    const uint8_t *fixed; // in a batch if the values lie there in one piece, and else in `values`
     Buffer values;
     VECTOR(Bytes) slices; // one for each slot, empty for a null
     Buffer item_validity; // a bitmap for each slot, if a vector has a null item
@@ -43,7 +44,7 @@ void page_free(Page *page);
 
 static inline Bytes page_value(const Page *page, size_t slot) {
     return page->borrowed ? page->slices.items[slot]
-                          : (Bytes){page->values.data + slot * page->width, page->width};
+                          : (Bytes){page->fixed + slot * page->width, page->width};
 }
 
 static inline bool page_entry_has_slot(const Page *page, size_t entry) {

@@ -1,6 +1,12 @@
 // Estimates what rows take in a page, and cuts where the page is full.
 #include "format/lance_file/write/page_cut.h"
 
+#define SMALLEST_SHARE_BYTES (512 * KIB)
+
+enum {
+    MOST_SHARES = 8
+};
+
 size_t leaf_width(const Field *leaf) {
     if (leaf->type.kind == TYPE_FIXED_LIST)
         return (size_t)leaf->type.dimension * leaf->children->type.width;
@@ -44,10 +50,22 @@ static size_t range_cost(const FieldPath *path, BatchRange range) {
     return cost + (end - start) * (level_bytes + leaf_width(column->field));
 }
 
-RowSpan page_cut(const FieldPath *path, RowSpan *rows, size_t *bytes) {
+// Compressing text takes longer than all else in a file, and threads share that work by the page.
+size_t page_share(const FieldPath *path, RowSpan rows) {
+    if (!type_has_offsets(&path->fields[path->depth - 1]->type))
+        return LARGEST_PAGE_BYTES;
+    size_t cost = 0;
+    while (rows.count)
+        cost += range_cost(path, row_span_take(&rows));
+    size_t pages = size_max(size_min(cost / SMALLEST_SHARE_BYTES, MOST_SHARES), 1);
+    size_t share = cost / pages, slack = share / 16; // or a few rows would be left for a last page
+    return size_min(share + slack, LARGEST_PAGE_BYTES);
+}
+
+RowSpan page_cut(const FieldPath *path, RowSpan *rows, size_t target, size_t *bytes) {
     RowSpan page = {rows->range, rows->skipped, 0};
     for (*bytes = 0; rows->count;) {
-        size_t room = PAGE_TARGET_BYTES - size_min(*bytes, PAGE_TARGET_BYTES), cost;
+        size_t room = target - size_min(*bytes, target), cost;
         BatchRange next = peek(rows);
         while ((cost = range_cost(path, next)) > room && next.count > 1)
             next.count /= 2;

@@ -4,8 +4,7 @@
 #include "columnar/column.h"
 #include "util/limits.h"
 
-// A page ends before the row that would take it over this size, unless that is its first.
-#define PAGE_TARGET_BYTES (8 * MIB)
+#define LARGEST_PAGE_BYTES (8 * MIB)
 
 enum {
     PATH_CAPACITY = LIMIT_SCHEMA_DEPTH + 1
@@ -35,8 +34,11 @@ typedef struct {
 // Takes the first rows of a span that is not empty, as far as they lie in one batch.
 BatchRange row_span_take(RowSpan *rows);
 
-// Takes the rows of the next page. `bytes` is a bound on the memory and file space that it needs.
-RowSpan page_cut(const FieldPath *path, RowSpan *rows, size_t *bytes);
+// A smaller size for the pages of a column with these rows, if threads should share them.
+size_t page_share(const FieldPath *path, RowSpan rows);
+// Takes the rows of the next page, which ends before the row that would take it over `target`,
+// unless that is its first. `bytes` is a bound on the memory and file space that it needs.
+RowSpan page_cut(const FieldPath *path, RowSpan *rows, size_t target, size_t *bytes);
 
 // The bytes in a value of a leaf: 1 for BOOL, 0 for STRING, BINARY and NULL.
 size_t leaf_width(const Field *leaf);
