@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from lance.file import LanceFileReader
 from lance.mem_wal import LsmPointLookupPlanner, ShardSnapshot
+from support.extension import connect, quote, rows
 from support.flushing import create_for, lance_sstable, newest_sstable, our_sstable
 from support.oracle import SIMPLE, UNSHARDED, create_table, key_field, lance_rows, lance_scanner
 from support.writing import flush, insert, open_memtable
@@ -74,6 +75,17 @@ def test_every_key_type_gives_the_files_that_lance_writes(tmp_path, key):
 )
 def test_runs_of_the_index_and_groups_of_the_deletion_vector(tmp_path, ids):
     assert_same_as_lance(tmp_path, pa.table([ids], schema=pa.schema([SIMPLE.field("id")])))
+
+
+@pytest.mark.parametrize("repeated", [0, 1], ids=["each once", "one twice"])
+def test_ascending_text_keys_in_several_pages(tmp_path, repeated):
+    keys = [f"customer/{row:08}" for row in range(40_000)]
+    data = pa.table([keys + keys[-1:] * repeated], schema=pa.schema([key_field("k", pa.string())]))
+    assert lance.dataset(assert_same_as_lance(tmp_path, data)).count_rows() == len(keys)
+    db = connect()
+    db.execute(f"CREATE VIRTUAL TABLE t USING lance({quote(tmp_path / 'ours.lance')})")
+    for key in [*keys[::997], keys[-1]]:
+        assert rows(db, "SELECT k FROM t WHERE k = ?", key) == [(key,)]
 
 
 def test_filters_and_point_lookups_see_the_newest_rows(tmp_path):

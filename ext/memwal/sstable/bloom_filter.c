@@ -3,6 +3,12 @@
 
 #include "columnar/key.h"
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+enum {
+    RUN_KEYS = 32
+};
+
 // SipHash-1-3 with a key of zeros.
 typedef struct {
     uint64_t v0, v1, v2, v3;
@@ -10,11 +16,11 @@ typedef struct {
     size_t length;
 } Hasher;
 
-static inline uint64_t rotate_left(uint64_t value, unsigned bits) {
+static ALWAYS_INLINE uint64_t rotate_left(uint64_t value, unsigned bits) {
     return value << bits | value >> (64 - bits);
 }
 
-static inline void sip_round(Hasher *hasher) {
+static ALWAYS_INLINE void sip_round(Hasher *hasher) {
     hasher->v0 += hasher->v1;
     hasher->v2 += hasher->v3;
     hasher->v1 = rotate_left(hasher->v1, 13) ^ hasher->v0;
@@ -26,14 +32,14 @@ static inline void sip_round(Hasher *hasher) {
     hasher->v2 = rotate_left(hasher->v2, 32);
 }
 
-static inline void absorb(Hasher *hasher, uint64_t word) {
+static ALWAYS_INLINE void absorb(Hasher *hasher, uint64_t word) {
     hasher->v3 ^= word;
     sip_round(hasher);
     hasher->v0 ^= word;
 }
 
 // `value` has no bits beyond its `size` bytes, of which there are at most 8.
-static inline void hash_integer(Hasher *hasher, uint64_t value, size_t size) {
+static ALWAYS_INLINE void hash_integer(Hasher *hasher, uint64_t value, size_t size) {
     size_t held = hasher->length % 8;
     hasher->pending |= value << 8 * held;
     hasher->length += size;
@@ -71,7 +77,7 @@ static inline void hash_member(Hasher *hasher, const Column *column, size_t row)
 static const Hasher fresh_hasher = {0x736f6d6570736575, 0x646f72616e646f6d, 0x6c7967656e657261,
                                     0x7465646279746573};
 
-static inline uint64_t finish(Hasher hasher) {
+static ALWAYS_INLINE uint64_t finish(Hasher hasher) {
     absorb(&hasher, hasher.pending | hasher.length << 56);
     hasher.v2 ^= UINT8_MAX;
     sip_round(&hasher);
@@ -87,28 +93,59 @@ uint64_t bloom_hash_key(const Schema *schema, const Batch *batch, size_t row) {
     return finish(hasher);
 }
 
-void bloom_insert(BloomFilter *filter, uint64_t hash) {
-    static const uint32_t salts[BLOOM_BLOCK_WORDS] = {0x47b6137b, 0x44974d91, 0x8824ad5b,
-                                                      0xa2b7289d, 0x705495c7, 0x2df1424b,
-                                                      0x9efc4947, 0x5c6bfb31};
-    uint32_t *block = filter->blocks[(hash >> 32) * BLOOM_BLOCKS >> 32];
-#pragma GCC unroll 8
-    for (size_t i = 0; i < BLOOM_BLOCK_WORDS; i++)
-        block[i] |= UINT32_C(1) << ((uint32_t)hash * salts[i] >> 27);
+typedef uint32_t Block __attribute__((vector_size(BLOOM_BLOCK_WORDS * sizeof(uint32_t))));
+
+static ALWAYS_INLINE void set_bits(BloomFilter *filter, uint64_t hash) {
+    const Block salts = {0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d,
+                         0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31};
+    uint32_t *words = filter->blocks[(hash >> 32) * BLOOM_BLOCKS >> 32];
+    Block block;
+    memcpy(&block, words, sizeof block);
+    block |= 1U << ((uint32_t)hash * salts >> 27);
+    memcpy(words, &block, sizeof block);
 }
 
-// The usual key, one int64, gets a loop without branches, in which the hashes of rows overlap.
-void bloom_insert_batch(BloomFilter *filter, const Schema *schema, const Batch *batch) {
-    const Column *keys = schema->key_count == 1 ? key_column(schema, batch, 0) : NULL;
-    if (!keys || keys->field->type.kind != TYPE_INT || keys->field->type.width != sizeof(int64_t)) {
-        for (size_t row = 0; row < batch->row_count; row++)
-            bloom_insert(filter, bloom_hash_key(schema, batch, row));
-        return;
-    }
-    for (size_t row = 0; row < batch->row_count; row++) {
+void bloom_insert(BloomFilter *filter, uint64_t hash) {
+    set_bits(filter, hash);
+}
+
+// The first loop has a constant count and no branch, so that it becomes vector code.
+static ALWAYS_INLINE void insert_int64_run(BloomFilter *filter, const uint8_t *keys) {
+    uint64_t hashes[RUN_KEYS];
+    for (size_t i = 0; i < RUN_KEYS; i++) {
         Hasher hasher = fresh_hasher;
         hash_integer(&hasher, 0, 1);
-        hash_integer(&hasher, load_u64(keys->values.data + row * sizeof(int64_t)), sizeof(int64_t));
-        bloom_insert(filter, finish(hasher));
+        hash_integer(&hasher, load_u64(keys + i * sizeof(int64_t)), sizeof(int64_t));
+        hashes[i] = finish(hasher);
     }
+    for (size_t i = 0; i < RUN_KEYS; i++)
+        set_bits(filter, hashes[i]);
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static void insert_int64_run_avx2(BloomFilter *filter,
+                                                                  const uint8_t *keys) {
+    insert_int64_run(filter, keys);
+}
+#endif
+
+static void insert_run(BloomFilter *filter, const uint8_t *keys) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        insert_int64_run_avx2(filter, keys);
+        return;
+    }
+#endif
+    insert_int64_run(filter, keys);
+}
+
+// The usual key, one int64, is hashed many at a time.
+void bloom_insert_batch(BloomFilter *filter, const Schema *schema, const Batch *batch) {
+    const Column *keys = schema->key_count == 1 ? key_column(schema, batch, 0) : NULL;
+    size_t row = 0;
+    if (keys && keys->field->type.kind == TYPE_INT && keys->field->type.width == sizeof(int64_t))
+        for (; batch->row_count - row >= RUN_KEYS; row += RUN_KEYS)
+            insert_run(filter, keys->values.data + row * sizeof(int64_t));
+    for (; row < batch->row_count; row++)
+        bloom_insert(filter, bloom_hash_key(schema, batch, row));
 }

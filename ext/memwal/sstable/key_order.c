@@ -10,15 +10,27 @@ void key_order_free(KeyOrder *order) {
     *order = (KeyOrder){0};
 }
 
+static void read_integers(const Column *keys, size_t first_row, KeyEntry *entries) {
+    const uint64_t sign = key_flip_sign(keys->field, 0);
+    bool is_wide = keys->field->type.width == sizeof(uint64_t);
+    for (size_t slot = 0, count = keys->length; slot < count; slot++) {
+        uint64_t key =
+            is_wide ? load_u64(keys->values.data + slot * sizeof key) : column_integer(keys, slot);
+        entries[slot] = (KeyEntry){key ^ sign, (uint32_t)(first_row + slot)};
+    }
+}
+
 // Only the sizes of composite keys are set here, since their buffer still moves.
 static void read_keys(const Schema *schema, const Batch *batch, size_t first_row, KeyOrder *order) {
     const Column *first = key_column(schema, batch, 0);
+    if (!order->keys) {
+        read_integers(first, first_row, order->entries + first_row);
+        return;
+    }
     for (size_t slot = 0; slot < batch->row_count; slot++) {
         size_t row = first_row + slot, start = order->tuples.size;
         order->entries[row] = (KeyEntry){.row = (uint32_t)row};
-        if (!order->keys) {
-            order->entries[row].rank = key_flip_sign(first->field, column_integer(first, slot));
-        } else if (schema->key_count == 1) {
+        if (schema->key_count == 1) {
             order->keys[row] = column_bytes(first, slot);
         } else {
             key_append(batch, slot, &order->tuples);

@@ -100,11 +100,21 @@ static bool resolve_ties(Sorter *sorter, Group ties) {
     return true;
 }
 
+// Keys often arrive in order, each once.
+static bool ascends(const KeyEntry *entries, size_t count) {
+    for (size_t i = 1; i < count; i++)
+        if (entries[i - 1].rank >= entries[i].rank)
+            return false;
+    return true;
+}
+
 static bool sort_group(Sorter *sorter, Group group, Error *error) {
     const Bytes *keys = sorter->order->keys;
     KeyEntry *entries = group.entries;
     for (size_t i = 0; keys && i < group.count; i++)
         entries[i].rank = rank_bytes(keys[entries[i].row], group.depth);
+    if (ascends(entries, group.count))
+        return true;
     if (!sort_by_rank(sorter, entries, group.count, error))
         return false;
     for (size_t start = 0, end = 0; start < group.count; start = end) {

@@ -41,6 +41,9 @@ static bool append_block(Batch *data, const KeyOrder *order, size_t count, Error
 }
 
 static bool fill_data(Batch *data, const KeyOrder *order, Error *error) {
+    // Growing by steps would touch twice the memory. The appends report a failure.
+    for (size_t i = 0; i < data->schema->field_count; i++)
+        buffer_reserve(&data->columns[i].values, order->count * data->columns[i].field->type.width);
     while (data->row_count < order->count)
         if (!append_block(data, order, size_min(order->count - data->row_count, BLOCK_ROWS), error))
             return false;
