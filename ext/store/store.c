@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 // A read from a disk stays in the processor's cache.
 const StoreTraits FILE_SYSTEM_TRAITS = {.requests_at_once = 1,
@@ -80,6 +81,19 @@ bool store_run_all(Store *store, StoreRequest *requests, size_t count, Error *er
         }
     }
     return true;
+}
+
+bool store_start(Store *store, StoreRequest *request, Error *error) {
+    if (!store->start || !store_key_is_safe(request->key) || store->start(store, request))
+        return true;
+    *error = request->error;
+    return false;
+}
+
+void store_abandon(HeadStart *head_start) {
+    if (head_start->is_open)
+        close(head_start->file);
+    *head_start = (HeadStart){0};
 }
 
 void store_request_free(StoreRequest *request) {

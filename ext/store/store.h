@@ -54,6 +54,12 @@ typedef struct {
     Arena name_memory;
 } StoreListing;
 
+// What store_start leaves open, for the request to finish. Zeroed, it is nothing.
+typedef struct {
+    bool is_open;
+    int file;
+} HeadStart;
+
 // Set the operation, the key and that operation's inputs, and leave the rest zero. A request may
 // be run again with new inputs, and then reuses its memory.
 typedef struct {
@@ -86,9 +92,12 @@ typedef struct {
     // CREATE: the object survives a killed process, but until a SYNC of its key a power cut may
     // take it, or leave its name with only a part of the content.
     bool unsynced;
+    bool seldom_read; // CREATE: so it need not stay in the system's cache
     // CREATE, WRITE: also makes the store's root and what is missing above it, durably. Otherwise
     // a table that was deleted stays deleted.
     bool makes_root;
+
+    HeadStart head_start; // WRITE, SYNC; running the request uses it up
 
     Error error;     // kind ERROR_NONE on success; the message names the object
     bool maybe_done; // a failed CREATE may have published the object all the same
@@ -122,6 +131,7 @@ struct Store {
     // Carries out every request, in any order or at once, and sets each one's outcome. Requests
     // that already hold an error were refused by store_run and are skipped.
     void (*run)(Store *store, StoreRequest *requests, size_t count);
+    bool (*start)(Store *store, StoreRequest *request); // optional; see store_start
     void (*close)(Store *store);
     char *uri;      // for messages: as the user gave it, without a trailing slash
     char *location; // the same for every spelling of one place: a real path, or a uri
@@ -144,6 +154,12 @@ bool store_key_is_safe(const char *key);
 void store_run(Store *store, StoreRequest *requests, size_t count);
 // The same, but fails with the first request's error if any has one.
 MUST_USE bool store_run_all(Store *store, StoreRequest *requests, size_t count, Error *error);
+// Gives a WRITE or a SYNC a head start, so that the disk works while the caller does. It may do
+// nothing. The request is still to be run, or else its head start abandoned. Several threads may
+// call this at once, and it checks no interrupt.
+MUST_USE bool store_start(Store *store, StoreRequest *request, Error *error);
+// What a WRITE has written stays.
+void store_abandon(HeadStart *head_start);
 void store_request_free(StoreRequest *request);
 
 // Single requests. `data` and `listing` start zeroed or hold an earlier result, and the caller

@@ -91,6 +91,17 @@ Bytes rope_part(const Rope *rope, size_t index) {
     return index < rope->parts.count ? rope->parts.items[index] : buffer_bytes(&rope->tail);
 }
 
+void rope_read(const Rope *rope, size_t offset, size_t size, uint8_t *to) {
+    for (size_t i = 0; size > 0; i++) {
+        Bytes part = rope_part(rope, i);
+        size_t skipped = size_min(offset, part.size), taken = size_min(size, part.size - skipped);
+        memcpy(to, part.data + skipped, taken);
+        offset -= skipped;
+        to += taken;
+        size -= taken;
+    }
+}
+
 void rope_flatten(const Rope *rope, Buffer *out) {
     buffer_reserve(out, rope->size);
     for (size_t i = 0; i < rope_part_count(rope); i++) {

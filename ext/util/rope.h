@@ -28,4 +28,6 @@ MUST_USE bool rope_check(const Rope *rope, Error *error);
 
 size_t rope_part_count(const Rope *rope);
 Bytes rope_part(const Rope *rope, size_t index);
+// Copies a range that lies inside the rope.
+void rope_read(const Rope *rope, size_t offset, size_t size, uint8_t *to);
 void rope_flatten(const Rope *rope, Buffer *out);

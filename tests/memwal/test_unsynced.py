@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shutil
 
 import pytest
 from support.extension import ROOT, connect, rows
@@ -173,3 +174,13 @@ def test_a_cut_at_every_system_call_spares_what_was_flushed(table, keep_names):
         flush(db)
         *found, last = lance_ids(after)
         assert last == 9 and found == list(range(len(found))) and len(found) >= len(certain)
+
+
+def test_a_directory_that_had_to_be_made_again_is_synced_again(table):
+    insert_ids(db := open_memtable(table, connect_probed()), 1)
+    flush(db)
+    shutil.rmtree(wal_path(table, UNSHARDED, 1).parent)
+    machine = Machine(table)
+    with machine.running():
+        insert_ids(db, 2)
+    assert unflushed_ids(open_memtable(machine.cut())) == [2]

@@ -42,6 +42,11 @@ static void run(Store *base, StoreRequest *requests, size_t count) {
     }
 }
 
+static bool start(Store *base, StoreRequest *request) {
+    Store *real = ((ProbedStore *)base)->real;
+    return real->start(real, request);
+}
+
 static void close_store(Store *base) {
     Store *real = ((ProbedStore *)base)->real;
     real->uri = real->location = NULL; // shared with the wrapper, and already freed
@@ -66,6 +71,7 @@ bool __wrap_store_open(const char *uri, Interrupt interrupt, Store **store, Erro
     }
     *probed = (ProbedStore){*real, real};
     probed->base.run = run;
+    probed->base.start = real->start ? start : NULL;
     probed->base.close = close_store;
     *store = &probed->base;
     return true;

@@ -1,4 +1,4 @@
-// Encodes an SSTable's files side by side, and then the manifest that names them.
+// Encodes an SSTable's data file, then its other files side by side, and last their manifest.
 #include "memwal/sstable/sstable.h"
 
 #include "format/roaring.h"
@@ -20,6 +20,13 @@ enum {
     UUID_BYTES = 16
 };
 
+// The first files of the list. It has room for them, so one is added while another is in use.
+enum {
+    DATA_FILE,
+    KEY_PAGES_FILE,
+    EARLY_FILES
+};
+
 // The tasks that run side by side write to different members.
 typedef struct {
     const Schema *schema;
@@ -28,8 +35,9 @@ typedef struct {
     DataFileVersion version;
     MaintainedIndexes indexes;
     size_t row_count;
+    EarlyUpload early;
 
-    Rope data;
+    Pb__DataFile *data_file;
     Rope filter;
     Rope key_pages, key_lookup, deletions;
     size_t superseded_count;
@@ -40,14 +48,16 @@ typedef struct {
 } Builder;
 
 void sstable_files_free(SstableFiles *files) {
-    for (size_t i = 0; i < files->list.count; i++)
+    for (size_t i = 0; i < files->list.count; i++) {
+        store_abandon(&files->list.items[i].head_start);
         rope_free(&files->list.items[i].content);
+    }
     VECTOR_FREE(&files->list);
     arena_free(&files->names);
 }
 
 static void builder_free(Builder *builder) {
-    Rope *ropes[] = {&builder->data, &builder->filter, &builder->key_pages, &builder->key_lookup,
+    Rope *ropes[] = {&builder->filter, &builder->key_pages, &builder->key_lookup,
                      &builder->deletions};
     for (size_t i = 0; i < COUNT_OF(ropes); i++)
         rope_free(ropes[i]);
@@ -74,9 +84,26 @@ static FilePlace at_root(const char *name) {
     return (FilePlace){"", name};
 }
 
-static bool encode_data(Builder *builder, Error *error) {
-    return data_file_write(builder->schema, builder->batches, builder->batch_count,
-                           builder->version, &builder->data, error);
+static bool add_data_file(Builder *builder, Error *error) {
+    Arena *arena = &builder->files->names;
+    Pb__DataFile *file = NULL;
+    Rope data = {0};
+    if (data_file_write(builder->schema, builder->batches, builder->batch_count, builder->version,
+                        &data, error))
+        file = data_file_describe(builder->schema, builder->version, data.size, arena, error);
+    bool ok = file && (file->path = data_file_new_name(arena, error)) &&
+              add_file(builder, data_file_place(file), &data, error);
+    builder->data_file = file;
+    rope_free(&data);
+    return ok;
+}
+
+static bool start_upload(Builder *builder, size_t file, Error *error) {
+    return builder->early.start(builder->early.context, &builder->files->list.items[file], error);
+}
+
+static bool start_data_upload(Builder *builder, Error *error) {
+    return start_upload(builder, DATA_FILE, error);
 }
 
 static bool encode_deletions(Builder *builder, const KeyOrder *order, Error *error) {
@@ -104,7 +131,8 @@ static bool encode_keys(Builder *builder, Error *error) {
         key_index_write(builder->schema, &order, builder->version, &builder->key_pages,
                         &builder->key_lookup, error);
     key_order_free(&order);
-    return ok;
+    return ok && add_file(builder, at_root(KEY_INDEX_PAGES_KEY), &builder->key_pages, error) &&
+           start_upload(builder, KEY_PAGES_FILE, error);
 }
 
 static bool encode_filter(Builder *builder, Error *error) {
@@ -115,14 +143,15 @@ static bool encode_filter(Builder *builder, Error *error) {
     return rope_check(&builder->filter, error);
 }
 
-static bool (*const encoders[])(Builder *, Error *) = {encode_data, encode_keys, encode_filter};
+static bool (*const side_tasks[])(Builder *, Error *) = {start_data_upload, encode_keys,
+                                                         encode_filter};
 
-static bool run_encoder(void *builder, size_t index, Error *error) {
-    return encoders[index](builder, error);
+static bool run_side_task(void *builder, size_t index, Error *error) {
+    return side_tasks[index](builder, error);
 }
 
 static bool encode_rows(Builder *builder, Interrupt interrupt, Error *error) {
-    ParallelWork work = {run_encoder, builder, COUNT_OF(encoders), .interrupt = interrupt};
+    ParallelWork work = {run_side_task, builder, COUNT_OF(side_tasks), .interrupt = interrupt};
     for (size_t i = 0; i < builder->batch_count; i++) {
         builder->row_count += builder->batches[i].row_count;
         work.bytes += batch_memory(&builder->batches[i]);
@@ -130,7 +159,9 @@ static bool encode_rows(Builder *builder, Interrupt interrupt, Error *error) {
     if (builder->row_count > UINT32_MAX)
         return fail(error, "%zu rows are more than one SSTable can hold", builder->row_count);
     buffer_append_zeros(&builder->hidden, bitmap_size(builder->row_count));
-    return buffer_check(&builder->hidden, error) && parallel_run(&work, error);
+    return (VECTOR_RESERVE(&builder->files->list, EARLY_FILES) || fail_no_memory(error)) &&
+           buffer_check(&builder->hidden, error) && add_data_file(builder, error) &&
+           parallel_run(&work, error);
 }
 
 static void hide_tombstones(Builder *builder) {
@@ -242,10 +273,6 @@ static bool add_manifest(Builder *builder, Pb__Fragment *fragment, Error *error)
 
 static bool add_fragment(Builder *builder, Interrupt interrupt, Error *error) {
     Arena *arena = &builder->files->names;
-    Pb__DataFile *file =
-        data_file_describe(builder->schema, builder->version, builder->data.size, arena, error);
-    if (!file || !(file->path = data_file_new_name(arena, error)))
-        return false;
     Pb__DeletionFile deletions = PB__DELETION_FILE__INIT;
     deletions.has_file_type = deletions.has_read_version = true;
     deletions.has_id = deletions.has_deleted_rows = true;
@@ -253,15 +280,13 @@ static bool add_fragment(Builder *builder, Interrupt interrupt, Error *error) {
     deletions.read_version = 1;
     deletions.deleted_rows = builder->superseded_count;
     Pb__Fragment fragment = PB__FRAGMENT__INIT;
-    fragment.files = &file;
+    fragment.files = &builder->data_file;
     fragment.n_files = 1;
     fragment.deletion_file = builder->superseded_count ? &deletions : NULL;
     fragment.has_physical_rows = true;
     fragment.physical_rows = builder->row_count;
     return random_fill(&deletions.id, sizeof deletions.id, error) &&
-           add_file(builder, data_file_place(file), &builder->data, error) &&
            add_indexes(builder, interrupt, error) &&
-           add_file(builder, at_root(KEY_INDEX_PAGES_KEY), &builder->key_pages, error) &&
            add_file(builder, at_root(KEY_INDEX_LOOKUP_KEY), &builder->key_lookup, error) &&
            add_file(builder, deletion_file_place(0, &deletions, arena), &builder->deletions,
                     error) &&
@@ -296,8 +321,8 @@ bool sstable_check_buildable(Snapshot *base, const Schema *stored, Error *error)
 }
 
 bool sstable_build(Snapshot *base, const Schema *stored, const Batch *batches, size_t batch_count,
-                   SstableFiles *files, Error *error) {
-    Builder builder = {stored, batches, batch_count, .files = files};
+                   EarlyUpload early, SstableFiles *files, Error *error) {
+    Builder builder = {stored, batches, batch_count, .early = early, .files = files};
     Interrupt interrupt = base->store->interrupt;
     bool ok = prepare(&builder, base, &files->names, error) &&
               encode_rows(&builder, interrupt, error) && interrupt_check(interrupt, error) &&

@@ -6,12 +6,14 @@
 #include "store/store.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 typedef struct {
     Store base;
     Roots roots;
     DirectorySet durable_directories; // whose whole path is known to be on disk
+    atomic_bool lost_a_directory;     // one of those had to be made again, so none can be trusted
 } LocalStore;
 
 // The file system path of a key, once it is known to lie inside the roots.

@@ -36,6 +36,10 @@ static void run(Store *base, StoreRequest *requests, size_t count) {
     local_run_writes(store, requests, count);
 }
 
+static bool start(Store *base, StoreRequest *request) {
+    return local_start_write((LocalStore *)base, request);
+}
+
 static void close_store(Store *base) {
     LocalStore *store = (LocalStore *)base;
     roots_free(&store->roots);
@@ -55,7 +59,8 @@ bool local_store_open(const char *path, Store **opened, Error *error) {
     LocalStore *store = calloc(1, sizeof *store);
     if (!store)
         return fail_no_memory(error);
-    store->base = (Store){.run = run, .close = close_store, .traits = FILE_SYSTEM_TRAITS};
+    store->base =
+        (Store){.run = run, .start = start, .close = close_store, .traits = FILE_SYSTEM_TRAITS};
     if (!locate(store, path, error)) {
         store_close(&store->base);
         return false;

@@ -2,6 +2,7 @@
 // name counts only once every directory that leads to it is synced.
 #include "store/local/write.h"
 
+#include "store/local/content.h"
 #include "util/parallel.h"
 #include "util/random.h"
 
@@ -14,13 +15,13 @@
 
 enum {
     GROUP_SIZE = 16
-}; // files open at once
-#define WRITE_STEP (2 * MIB)
+};                                       // files open at once
 #define LEAST_THREADED_BYTES (256 * KIB) // in a group; below it, threads cost what they save
 
 typedef struct {
     StoreRequest *request;
     int file;
+    bool started;       // its bytes are written, and on their way to the disk
     char temporary[24]; // the name beside the key that is written first; empty if there is none
 } Pending;
 
@@ -32,50 +33,12 @@ typedef struct {
     DirectorySet unsynced; // those that gained a name
 } Group;
 
-static bool sync_file(int file) {
-#ifdef F_FULLFSYNC // on macOS, fsync leaves the bytes in the drive's cache
-    if (fcntl(file, F_FULLFSYNC) == 0)
-        return true;
-#endif
-    return fsync(file) == 0;
-}
-
-// Lets the disk work while we go on; the sync that follows reports any failure.
-static void start_writeback(int file) {
-#ifdef SYNC_FILE_RANGE_WRITE
-    sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
-#else
-    (void)file;
-#endif
-}
-
-static bool write_content(int file, const Rope *content, bool will_sync, Error *error) {
-    size_t waiting = 0;
-    for (size_t i = 0; i < rope_part_count(content); i++) {
-        Bytes part = rope_part(content, i);
-        for (size_t done = 0; done < part.size;) {
-            ssize_t wrote = write(file, part.data + done, size_min(part.size - done, WRITE_STEP));
-            if (wrote < 0 && errno == EINTR)
-                continue;
-            if (wrote < 0)
-                return local_fail(error, "write");
-            done += (size_t)wrote;
-            waiting += (size_t)wrote;
-            if (will_sync && waiting >= WRITE_STEP) {
-                start_writeback(file);
-                waiting = 0;
-            }
-        }
-    }
-    return true;
-}
-
 // Some network and FUSE file systems cannot sync a directory, and have nothing better to offer.
 static bool sync_directory(const char *path) {
     int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (directory < 0)
         return false;
-    bool ok = sync_file(directory) || errno == EINVAL || errno == ENOTSUP;
+    bool ok = content_sync(directory) || errno == EINVAL || errno == ENOTSUP;
     int cause = errno;
     close(directory);
     errno = cause;
@@ -116,7 +79,7 @@ static bool make_parents(LocalStore *store, char *path) {
             return false;
         Bytes directory = {(const uint8_t *)key, (size_t)(slash - key)};
         if (made && directories_contain(&store->durable_directories, directory))
-            directories_free(&store->durable_directories); // it was deleted since
+            store->lost_a_directory = true;
     }
     return true;
 }
@@ -149,6 +112,8 @@ static bool must_be_durable(const StoreRequest *request) {
 static bool begin(Group *group, Pending *pending) {
     StoreRequest *request = pending->request;
     Error *error = &request->error;
+    if (pending->started)
+        return true;
     if (request->makes_root && !make_root(group->store, error))
         return false;
     if (request->operation == STORE_CREATE || request->operation == STORE_REPLACE) {
@@ -173,12 +138,12 @@ static bool awaits_sync(const StoreRequest *request) {
 
 static void fill(const Pending *pending) {
     StoreRequest *request = pending->request;
-    if (request->error.kind == ERROR_NONE && request->operation != STORE_SYNC)
-        write_content(pending->file, request->content, must_be_durable(request), &request->error);
+    if (request->error.kind == ERROR_NONE && request->operation != STORE_SYNC && !pending->started)
+        content_write(pending->file, request, must_be_durable(request));
 }
 
-static void sync_content(const Pending *pending) {
-    if (awaits_sync(pending->request) && !sync_file(pending->file))
+static void sync_pending(const Pending *pending) {
+    if (awaits_sync(pending->request) && !content_sync(pending->file))
         local_fail(&pending->request->error, "sync");
 }
 
@@ -187,7 +152,7 @@ static bool fill_and_sync(void *context, size_t index, Error *unused) {
     (void)unused;
     const Group *group = context;
     fill(&group->pending[index]);
-    sync_content(&group->pending[index]);
+    sync_pending(&group->pending[index]);
     return true;
 }
 
@@ -200,10 +165,10 @@ static void fill_and_sync_all(Group *group) {
     for (size_t i = 0; i < group->count; i++) {
         fill(&group->pending[i]);
         if (group->count > 1 && awaits_sync(group->pending[i].request))
-            start_writeback(group->pending[i].file);
+            content_start_writeback(group->pending[i].file);
     }
     for (size_t i = 0; i < group->count; i++)
-        sync_content(&group->pending[i]);
+        sync_pending(&group->pending[i]);
 }
 
 static bool publish(Group *group, Pending *pending) {
@@ -274,6 +239,8 @@ static void run_group(Group *group) {
     bool synced = true;
     for (Pending *pending = group->pending; pending < end; pending++)
         begin(group, pending);
+    if (atomic_exchange(&group->store->lost_a_directory, false))
+        directories_free(durable);
     group->threaded = is_worth_threads(group);
     fill_and_sync_all(group);
     for (Pending *pending = group->pending; pending < end; pending++) {
@@ -306,11 +273,30 @@ static bool is_write(StoreOperation operation) {
 void local_run_writes(LocalStore *store, StoreRequest *requests, size_t count) {
     Group group = {.store = store};
     for (StoreRequest *request = requests; request < requests + count; request++) {
-        if (is_write(request->operation) && request->error.kind == ERROR_NONE)
-            group.pending[group.count++] = (Pending){.request = request, .file = -1};
+        HeadStart start = request->head_start;
+        request->head_start = (HeadStart){0};
+        if (start.is_open)
+            group.pending[group.count++] = (Pending){request, start.file, .started = true};
+        else if (is_write(request->operation) && request->error.kind == ERROR_NONE)
+            group.pending[group.count++] = (Pending){request, .file = -1};
         if (group.count == GROUP_SIZE)
             run_group(&group);
     }
     if (group.count)
         run_group(&group);
+}
+
+// The file stays open until its sync, since one opened later may not hear of a failed writeback.
+bool local_start_write(LocalStore *store, StoreRequest *request) {
+    Group group = {.store = store};
+    Pending pending = {request, .file = -1};
+    begin(&group, &pending);
+    fill(&pending);
+    if (request->error.kind != ERROR_NONE) {
+        release(&group, &pending);
+        return fail_in_object(&request->error, &store->base, request->key);
+    }
+    content_start_writeback(pending.file);
+    request->head_start = (HeadStart){true, pending.file};
+    return true;
 }

@@ -64,7 +64,8 @@ static bool prepare_create(const Append *append, bool sync, EncodedEntry *entry,
     *create = (StoreRequest){.operation = STORE_CREATE,
                              .key = entry->key.text,
                              .content = &entry->content,
-                             .unsynced = !sync};
+                             .unsynced = !sync,
+                             .seldom_read = true};
     return true;
 }
 

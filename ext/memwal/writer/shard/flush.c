@@ -1,9 +1,7 @@
 // Turns a MemTable into an SSTable in four steps: freeze, build, upload and publish.
-#include "memwal/sstable/sstable.h"
 #include "memwal/writer/shard/shard_writer.h"
+#include "memwal/writer/shard/upload.h"
 #include "util/random.h"
-
-#include <stdio.h>
 
 enum {
     PUBLISH_ATTEMPTS = 10
@@ -13,9 +11,7 @@ typedef struct {
     ShardWriter *writer;
     ShardManifest latest;
     FlushedSstable *sstable;
-    const char *directory; // the SSTable's key
-    SstableFiles files;
-    StoreRequest *uploads; // one for each file, once they have been tried
+    Upload upload; // its directory is NULL if there is nothing to flush
     Publication publication;
     Arena memory;
 } ShardFlush;
@@ -50,42 +46,26 @@ static bool freeze(ShardFlush *flush, Error *error) {
     sstable->path = sstable_directory_name(prefix, sstable->generation);
     sstable->sizes = measure_batches(rows->batches.items, rows->batches.count,
                                      size_rule_of(writer->rules->index.details));
-    flush->directory =
+    flush->upload.directory =
         sstable_directory_key(writer->shard, sstable->path.text, &flush->memory, error);
-    return flush->directory != NULL;
+    return flush->upload.directory != NULL;
+}
+
+// Lance's next claim looks for the end of the WAL from the entry at the cursor.
+static bool start_cursor_sync(ShardFlush *flush, Error *error) {
+    const ShardWriter *writer = flush->writer;
+    uint64_t cursor = writer->memtable.through;
+    return !writer->store->traits.needs_sync || writer->durable_through >= cursor ||
+           upload_start_sync(&flush->upload, wal_entry_key(writer->shard, cursor).text, error) ||
+           shard_writer_blame_successor(flush->writer, error);
 }
 
 static bool build(ShardFlush *flush, Error *error) {
     const WriteRules *rules = flush->writer->rules;
     const MemTable *rows = &flush->writer->memtable;
     return sstable_build(rules->snapshot, &rules->schema->stored, rows->batches.items,
-                         rows->batches.count, &flush->files, error);
-}
-
-static bool upload(ShardFlush *flush, Error *error) {
-    size_t count = flush->files.list.count;
-    StoreRequest *writes = ARENA_ARRAY(&flush->memory, StoreRequest, count);
-    if (!writes)
-        return fail_no_memory(error);
-    for (size_t i = 0; i < count; i++) {
-        const SstableFile *file = &flush->files.list.items[i];
-        const char *key = arena_printf(&flush->memory, "%s/%s", flush->directory, file->name);
-        if (!key)
-            return fail_no_memory(error);
-        writes[i] = (StoreRequest){.operation = STORE_WRITE, .key = key, .content = &file->content};
-    }
-    flush->uploads = writes;
-    return store_run_all(flush->writer->store, writes, count, error);
-}
-
-// Lance's next claim looks for the end of the WAL from the entry at the cursor.
-static bool sync_cursor_entry(ShardWriter *writer, Error *error) {
-    uint64_t cursor = writer->memtable.through;
-    ShardKey key = wal_entry_key(writer->shard, cursor);
-    StoreRequest sync = {.operation = STORE_SYNC, .key = key.text};
-    return !writer->store->traits.needs_sync || writer->durable_through >= cursor ||
-           store_run_all(writer->store, &sync, 1, error) ||
-           shard_writer_blame_successor(writer, error);
+                         rows->batches.count, upload_early_files(&flush->upload),
+                         &flush->upload.files, error);
 }
 
 // A size of zero is recorded as absent, as Lance does.
@@ -135,56 +115,27 @@ static bool publish(ShardFlush *flush, Error *error) {
     return true;
 }
 
-// Removes the directories between the SSTable's own and a file, deepest first, as far as they are
-// empty.
-static void remove_directories(const ShardFlush *flush, const char *file) {
-    char key[LIMIT_PATH_BYTES];
-    snprintf(key, sizeof key, "%s", file);
-    StoreRequest removal = {.operation = STORE_DELETE_DIRECTORY, .key = key};
-    for (char *slash; removal.error.kind == ERROR_NONE &&
-                      (slash = strrchr(key + strlen(flush->directory), '/'));) {
-        *slash = 0;
-        store_run(flush->writer->store, &removal, 1);
-    }
-}
-
-// What cannot be deleted now is left to a vacuum. An interrupt may be why the flush failed, and
-// stops this only where it would mean waiting for a network.
-static void discard_uploads(const ShardFlush *flush) {
-    Store *store = flush->writer->store;
-    Interrupt interrupt = store->interrupt;
-    size_t count = flush->uploads ? flush->files.list.count : 0;
-    for (size_t i = 0; i < count; i++)
-        flush->uploads[i] = (StoreRequest){.operation = STORE_DELETE, .key = flush->uploads[i].key};
-    if (store->traits.cheap_requests)
-        store->interrupt = (Interrupt){0};
-    store_run(store, flush->uploads, count);
-    for (size_t i = 0; store->traits.has_directories && i < count; i++)
-        remove_directories(flush, flush->uploads[i].key);
-    store->interrupt = interrupt;
-}
-
 // A manifest that may exist may also turn up later, and then an entry that names the SSTable's
 // generation would be skipped. The next generation is right either way.
 static void clean_up_after_failure(ShardFlush *flush) {
     ShardWriter *writer = flush->writer;
     if (!flush->publication.may_exist)
-        discard_uploads(flush);
+        upload_discard(&flush->upload);
     else
         entry_tag_raise(&writer->tag, flush->sstable->generation + 1);
 }
 
 bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, Error *error) {
-    ShardFlush flush = {.writer = writer, .sstable = flushed};
+    ShardFlush flush = {.writer = writer, .sstable = flushed, .upload.store = writer->store};
     *flushed = (FlushedSstable){.shard = writer->shard.id};
     bool ok = freeze(&flush, error);
-    if (ok && flush.directory) {
-        ok = build(&flush, error) && upload(&flush, error) && sync_cursor_entry(writer, error) &&
-             publish(&flush, error);
+    if (ok && flush.upload.directory) {
+        ok = start_cursor_sync(&flush, error) && build(&flush, error) &&
+             upload_finish(&flush.upload, error) && publish(&flush, error);
         if (!ok)
             clean_up_after_failure(&flush);
     }
-    sstable_files_free(&flush.files);
+    upload_free(&flush.upload);
     arena_free(&flush.memory);
     return ok;
 }

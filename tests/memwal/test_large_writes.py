@@ -1,0 +1,125 @@
+"""Large commits go past the system's cache, and large flushes write while they still encode."""
+
+import errno
+import fcntl
+import itertools
+import os
+import random
+import sqlite3
+
+import pytest
+from support.oracle import UNSHARDED, create_table, lance_flush, lance_rows
+from support.power_cut import Disk, restore
+from support.probe import connect_probed, disk_calls
+from support.shard_files import mem_wal_dir, read_manifest, wal_path
+from support.writing import flush, insert, open_memtable
+
+BLOCK = 4096
+O_DIRECT = getattr(os, "O_DIRECT", 0)
+
+
+def text_rows(*sizes):
+    chance = random.Random(1)
+    return [(id, chance.randbytes(size // 2).hex(), 0.5) for id, size in enumerate(sizes)]
+
+
+def is_direct(call, descriptor):
+    return call == "write" and bool(fcntl.fcntl(descriptor, fcntl.F_GETFL) & O_DIRECT)
+
+
+@pytest.fixture
+def takes_direct(tmp_path):
+    try:
+        os.close(os.open(tmp_path / "trial", os.O_WRONLY | os.O_CREAT | O_DIRECT))
+    except OSError:
+        return False
+    return bool(O_DIRECT)
+
+
+@pytest.mark.parametrize("blocks", [64, 256, 700])
+@pytest.mark.parametrize("rest", [0, 8, BLOCK - 8])
+def test_a_large_entry_of_any_size_survives_a_power_cut(tmp_path, table, blocks, rest):
+    insert(open_memtable(trial := create_table(tmp_path / "trial.lance")), *text_rows(8))
+    size = blocks * BLOCK + rest
+    expected = text_rows(size - wal_path(trial, UNSHARDED, 1).stat().st_size + 8)
+    disk = Disk(table)
+    with disk_calls(disk.observe):
+        insert(open_memtable(table, connect_probed()), *expected)
+    after = restore(disk.image(keep_names=False), tmp_path / "after.lance")
+    assert wal_path(after, UNSHARDED, 1).stat().st_size == size
+    lance_flush(after)
+    assert lance_rows(after) == expected
+
+
+@pytest.mark.parametrize(
+    ("size", "sync", "direct"),
+    [(300_000, "on", True), (200_000, "on", False), (300_000, "off", False)],
+)
+def test_only_a_large_synced_entry_goes_past_the_cache(table, takes_direct, size, sync, direct):
+    db, seen = open_memtable(table, connect_probed(), sync=sync), []
+    with disk_calls(lambda *call: seen.append(is_direct(*call))):
+        insert(db, *text_rows(size))
+        flush(db)
+    assert sum(seen) == (direct and takes_direct)
+
+
+@pytest.mark.parametrize("accepted", [0, 1])
+def test_a_disk_that_refuses_direct_writes(table, takes_direct, accepted):
+    expected, direct_writes = text_rows(3_000_000), itertools.count()
+    with disk_calls(
+        lambda *call: is_direct(*call) and next(direct_writes) >= accepted and errno.EINVAL
+    ):
+        insert(open_memtable(table, connect_probed()), *expected)
+    assert next(direct_writes) == (accepted + 1) * takes_direct
+    lance_flush(table)
+    assert lance_rows(table) == expected
+
+
+def until_there_is_room(action, check_failure):
+    """Fills the disk at each system call in turn, and gives how many there were."""
+    for room in itertools.count():
+        calls, descriptors = itertools.count(), os.listdir("/dev/fd")
+        with disk_calls(lambda *_: next(calls) >= room and errno.ENOSPC):  # noqa: B023
+            try:
+                action()
+                return room
+            except sqlite3.OperationalError as error:
+                assert "No space left on device" in str(error)
+        assert len(os.listdir("/dev/fd")) <= len(descriptors)
+        check_failure()
+
+
+def test_a_disk_that_fills_during_a_large_entry(table):
+    db, expected = open_memtable(table, connect_probed()), text_rows(2_500_000)
+    insert(db, (0, "replaced", 0.5))
+
+    def check_failure():
+        assert not list(wal_path(table, UNSHARDED, 1).parent.glob(".tmp*"))
+
+    assert until_there_is_room(lambda: insert(db, *expected), check_failure) >= 6
+    lance_flush(table)
+    assert lance_rows(table) == expected
+
+
+@pytest.mark.parametrize("threads", ["1", "4"])
+def test_a_disk_that_fills_during_a_large_flush(table, monkeypatch, threads):
+    monkeypatch.setenv("LANCE_SQLITE_THREADS", threads)
+    db, expected = open_memtable(table, connect_probed(), sync="off"), text_rows(*[200] * 5000)
+    insert(db, *expected)
+
+    def check_failure():
+        found = {path.name for path in (mem_wal_dir(table) / UNSHARDED).glob("*_gen_*")}
+        assert found == {entry.path for entry in read_manifest(table, UNSHARDED).sstables}
+
+    assert until_there_is_room(lambda: flush(db), check_failure) > 15
+    assert lance_rows(table) == expected
+
+
+def test_files_that_were_started_early_survive_a_power_cut(tmp_path, table):
+    disk, expected = Disk(table), text_rows(*[200] * 5000)
+    with disk_calls(disk.observe):
+        insert(db := open_memtable(table, connect_probed(), sync="off"), *expected)
+        flush(db)
+    after = restore(disk.image(keep_names=False), tmp_path / "after.lance")
+    assert wal_path(after, UNSHARDED, 1).read_bytes() == wal_path(table, UNSHARDED, 1).read_bytes()
+    assert lance_rows(after) == expected
