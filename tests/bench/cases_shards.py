@@ -2,10 +2,9 @@
 
 import ctypes
 import os
-import subprocess
 
-from bench.harness import DATA, case
-from support.extension import ROOT, connect, rows
+from bench.harness import case, compiled
+from support.extension import connect, rows
 from support.oracle import create_table
 from support.shard_files import ShardManifest, invent_shard, measured_entry, mem_wal_dir, number_of
 from support.shard_ids import bucket_shard_id
@@ -48,10 +47,7 @@ def totals_in_python(table):
 
 
 def compiled_floor():
-    library = DATA / "read_shards.so"
-    source = ROOT / "tests" / "bench" / "read_shards.c"
-    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", library, source], check=True)
-    read_shards = ctypes.CDLL(str(library)).read_shards
+    read_shards = ctypes.CDLL(str(compiled("read_shards"))).read_shards
     read_shards.restype = ctypes.c_int64
     return read_shards
 

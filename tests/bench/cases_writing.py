@@ -8,7 +8,7 @@ import random
 import shutil
 from contextlib import closing
 
-from bench.harness import case
+from bench.harness import case, compiled
 from bench.writing import (
     COPY_RANGE,
     ROWS,
@@ -21,14 +21,14 @@ from bench.writing import (
     sstables,
     with_rivals,
 )
-from support.extension import connect
+from support.extension import connect, scalar
 from support.oracle import UNSHARDED, lance_writer
 from support.shard_files import wal_path
 from support.writing import flush, open_memtable
 
 
-def publish_bare(directory, contents, timer):
-    """The floor: for each file a write, a sync, a link and a sync of the directory."""
+def publish_bare(directory, contents, timer, sync=True):
+    """For each file a write, a sync, a link and a sync of the directory."""
     directory.mkdir()
     descriptor = os.open(directory, os.O_RDONLY)
     os.fsync(descriptor)
@@ -37,17 +37,25 @@ def publish_bare(directory, contents, timer):
             temporary = f"{directory}/{name}.tmp"
             file = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
             os.write(file, content)
-            os.fsync(file)
+            if sync:
+                os.fsync(file)
             os.close(file)
             os.link(temporary, f"{directory}/{name}")
             os.unlink(temporary)
-            os.fsync(descriptor)
+            if sync:
+                os.fsync(descriptor)
     os.close(descriptor)
     assert sum(path.stat().st_size for path in directory.iterdir()) == sum(map(len, contents))
 
 
+def bytes_under(directory):
+    return b"".join(path.read_bytes() for path in directory.rglob("*") if path.is_file())
+
+
 def ingest(work, data, commit_rows, compare=False, **options):
     db = source_of(data)
+    db.load_extension(str(compiled("sink")))
+    columns = ", ".join(data.column_names)
     starts = range(0, len(data), commit_rows)
     batches = [data.slice(start, commit_rows) for start in starts]
     written = []
@@ -73,13 +81,18 @@ def ingest(work, data, commit_rows, compare=False, **options):
         check(table, data)
 
     def floor(timer):
-        """Publishes the bytes of the WAL entries and of the SSTables that we last wrote."""
-        contents = [path.read_bytes() for path in written[-1].glob("*_mem_wal/*/wal/*")]
-        for sstable in sstables(written[-1]):
-            contents.append(b"".join(p.read_bytes() for p in sstable.rglob("*") if p.is_file()))
-        publish_bare(work.scratch(), contents, timer)
+        """Has SQLite hand over the rows, and publishes the bytes that we last wrote for them."""
+        db.execute(f"CREATE VIRTUAL TABLE t USING sink(CREATE TABLE x({columns}))")
+        with timer:
+            for start in starts:
+                db.execute(COPY_RANGE, (start, start + commit_rows))
+        db.execute("DROP TABLE t")
+        assert scalar(db, "SELECT sink_values()") == len(data) * data.num_columns
+        entries = [path.read_bytes() for path in written[-1].glob("*_mem_wal/*/wal/*")]
+        publish_bare(work.scratch(), entries, timer, sync=options.get("sync") != "off")
+        publish_bare(work.scratch(), list(map(bytes_under, sstables(written[-1]))), timer)
 
-    yield with_rivals(ours, run_lance) | ({} if options.get("sync") == "off" else {"floor": floor})
+    yield with_rivals(ours, run_lance) | {"floor": floor}
     if compare and work.scale == 1:  # afterwards, so that memory is measured on a fresh heap
         compare_sstables(work, db, data)
 

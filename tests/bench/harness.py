@@ -21,11 +21,14 @@ process that prepares the same case. The fastest of all the rivals is the one co
 import ctypes
 import gc
 import inspect
+import os
 import shutil
+import subprocess
 import time
 from collections.abc import Callable
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from support.extension import ROOT
@@ -64,6 +67,15 @@ def case(name, title, **options):
     return register
 
 
+@cache
+def compiled(name):
+    """The library made from a C file of this directory."""
+    library, source = DATA / f"{name}.so", Path(__file__).with_name(f"{name}.c")
+    DATA.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", library, source], check=True)
+    return library
+
+
 class Unavailable(Exception):
     """Raised by a case that needs something this machine lacks. The report says what."""
 
@@ -97,8 +109,11 @@ class Work:
         return self
 
     def __exit__(self, *_):
-        # Not between rounds: ext4 is slow to create files where it has just deleted some.
-        shutil.rmtree(self.scratch_directory, ignore_errors=True)
+        # For a minute ext4 is slow to create files where it has deleted some. So that the next case
+        # does not pay for that, they are only emptied now, and deleted when the run ends.
+        for path in self.scratch_directory.rglob("*"):
+            if path.is_file() and path.stat().st_nlink == 1 and not path.is_symlink():
+                os.truncate(path, 0)
 
     def note(self, text, met=None):
         """Adds a line under the report. With `met`, it states one more target of the case."""

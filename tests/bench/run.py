@@ -1,11 +1,13 @@
 """Runs the benchmark cases and prints a Markdown table. A wrong result ends the run."""
 
 import argparse
+import atexit
 import json
 import os
 import platform
 import resource
 import runpy
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -31,8 +33,13 @@ def cpu_time():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def new_work(scale):
-    return Work(scale, DATA / f"scratch-{os.getpid()}")
+def scratch_of(process):
+    return DATA.parent / f"scratch-{process}"
+
+
+def new_work(scale, in_child=False):
+    home = scratch_of(os.getppid() if in_child else os.getpid())
+    return Work(scale, home / str(time.monotonic_ns()))
 
 
 def run_once(contender, work, options, memory=False):
@@ -51,7 +58,7 @@ def serve_rivals(case, options):
     """The child process of `older_rivals`. It runs each contender that its input names."""
     with (
         open(options.serve, "w", buffering=1) as answers,
-        new_work(1) as work,
+        new_work(1, in_child=True) as work,
         case.contenders(work) as contenders,
     ):
         print("ready", file=answers)
@@ -114,6 +121,8 @@ def comparison(case, options, notes):
     targets = {}
     if case.faster:
         targets[f"{case.faster:g}x faster"] = medians[rival] / ours >= case.faster
+        if floor and medians[rival] / min(ours, floor) < case.faster:
+            work.note(f"the floor misses the target too, at {medians[rival] / floor:.2f}x")
     if case.floor:
         targets[f"{case.floor:g}x the floor"] = ours / floor <= case.floor
     for text, met in work.notes.items():
@@ -121,7 +130,7 @@ def comparison(case, options, notes):
     return [
         duration(ours),
         f"{duration(medians[rival])} ({rival})" if rival else "",
-        f"{medians[rival] / ours:.1f}x" if rival else "",
+        f"{medians[rival] / ours:.3g}x" if rival else "",
         duration(floor) if floor else "",
         f"{ours / floor:.2f}x" if floor else "",
         ", ".join(targets),
@@ -131,7 +140,7 @@ def comparison(case, options, notes):
 
 def measure_alone(case, options):
     """The child process of `growth`. Memory is taken on the first run, while the heap is fresh."""
-    work = new_work(options.child)
+    work = new_work(options.child, in_child=True)
     with work, case.contenders(work) as contenders:
         if options.rounds:
             peak = run_once(contenders["ours"], work, options, memory=True).peak
@@ -179,6 +188,7 @@ def report(cases, measure, options):
     print_row(["Work", *COLUMNS[measure]])
     print_row(["---"] * (1 + len(COLUMNS[measure])))
     notes = []
+    atexit.register(shutil.rmtree, scratch_of(os.getpid()), ignore_errors=True)
     for case in cases:
         try:
             print_row([case.title, *measure(case, options, notes)])
