@@ -74,6 +74,7 @@ static const struct {
     [CODE_GENERATION_GAP] = {"generation_gap", A_WARNING, MAY_BE_A_RACE},
     [CODE_GENERATION_DISORDER] = {"generation_disorder", AN_ERROR, CERTAIN},
     [CODE_COMPACTION_MARK_AHEAD] = {"compaction_mark_ahead", AN_ERROR, MAY_BE_A_RACE},
+    [CODE_SSTABLE_HIDDEN] = {"sstable_hidden", AN_ERROR, CERTAIN},
     [CODE_SSTABLE_MISSING] = {"sstable_missing", AN_ERROR, MAY_BE_A_RACE},
     [CODE_SSTABLE_UNREADABLE] = {"sstable_unreadable", AN_ERROR, CERTAIN},
     [CODE_SSTABLE_FILE_MISSING] = {"sstable_file_missing", AN_ERROR, MAY_BE_A_RACE},

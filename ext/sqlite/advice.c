@@ -37,6 +37,9 @@ static char *advice_for(const Error *error, const char *table) {
         return sqlite3_mprintf("Commit in smaller parts, or raise max_transaction_size");
     case ERROR_CONFLICT:
         return sqlite3_mprintf("Run the transaction again");
+    case ERROR_HIDDEN_ROWS:
+        return sqlite3_mprintf("To see them, give lance_rows each sstable_uri of lance_sstables. "
+                               "The manual says how to go on, under sstable_hidden");
     default:
         return NULL;
     }

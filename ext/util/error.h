@@ -25,7 +25,8 @@ typedef enum {
     ERROR_NEEDS_SHARD,    // only the user can say where a row goes
     ERROR_SCHEMA_CHANGED, // since the table was declared
     ERROR_TRANSACTION_FULL,
-    ERROR_CONFLICT, // what a transaction read has changed
+    ERROR_CONFLICT,    // what a transaction read has changed
+    ERROR_HIDDEN_ROWS, // of SSTables that pass for compacted and are not
 } ErrorKind;
 
 typedef struct {

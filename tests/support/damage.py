@@ -549,6 +549,15 @@ def mark_above_the_last_generation(table):
     return mem_wal_dir(table) / UNSHARDED
 
 
+@provokes("sstable_hidden", "generations up to 1 ", on="sharded")
+def clone_whose_shard_lance_started(table):
+    mark_compacted(table, 1)
+    source = lance.dataset(table.rename(table.with_name("source")))
+    source.shallow_clone(str(table), source.version)
+    lance_flush(table, [(7, "hidden", 0.0)])
+    return mem_wal_dir(table) / UNSHARDED
+
+
 @provokes("sstable_missing", on="sharded")
 def no_sstable_just_above_the_mark(table):
     mark_compacted(table, 2)

@@ -25,6 +25,7 @@ void inventory_free(Inventory *inventory) {
     refs_free(&inventory->tags);
     refs_free(&inventory->branches);
     bases_free(&inventory->bases);
+    inheritance_free(&inventory->inheritance);
     buffer_free(&inventory->path);
 }
 

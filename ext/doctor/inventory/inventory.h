@@ -9,6 +9,7 @@
 #include "doctor/inventory/file_tree.h"
 #include "doctor/problem.h"
 #include "memwal/mem_wal_index.h"
+#include "memwal/sstable/hidden.h"
 #include "table/bases.h"
 #include "table/refs.h"
 
@@ -40,9 +41,10 @@ typedef struct {
     VECTOR(Dataset) datasets; // main first
     RefList tags, branches;
     Bases bases;
-    const char *doubt; // why no file can be called unreferenced, or NULL
-    bool overtaken;    // a latest manifest was deleted before it could be read
-    Buffer path;       // scratch
+    Inheritance inheritance; // of main
+    const char *doubt;       // why no file can be called unreferenced, or NULL
+    bool overtaken;          // a latest manifest was deleted before it could be read
+    Buffer path;             // scratch
 } Inventory;
 
 bool dataset_has_primary_key(const Dataset *dataset);

@@ -100,11 +100,17 @@ bool base_table_init(BaseTable *base, Snapshot *snapshot, Error *error) {
     if (!mem_wal_index_from_details(snapshot->mem_wal, &snapshot->manifest.memory, &base->mem_wal,
                                     error))
         return fail_in_manifest(error, &snapshot->manifest);
+    if (snapshot->manifest.message->n_base_paths &&
+        !(base->inheritance = calloc(1, sizeof *base->inheritance)))
+        return fail_no_memory(error);
     read_sharding(base);
     return derive_wal_schema(base, error);
 }
 
 void base_table_free(BaseTable *base) {
+    if (base->inheritance)
+        inheritance_free(base->inheritance);
+    free(base->inheritance);
     key_finder_free(base->finder);
     for (size_t i = 0; i < base->column_finders.count; i++) {
         key_finder_free(base->column_finders.items[i]->finder);

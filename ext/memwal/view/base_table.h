@@ -3,6 +3,7 @@
 
 #include "memwal/mem_wal_index.h"
 #include "memwal/shard/sharding.h"
+#include "memwal/sstable/hidden.h"
 #include "memwal/wal/schema.h"
 #include "table/lookup/key_finder.h"
 #include "table/snapshot.h"
@@ -16,10 +17,11 @@ typedef struct {
 typedef struct {
     Snapshot *snapshot;
     MemWalIndex mem_wal;
-    Sharding sharding;      // MANUAL also for a spec that we do not understand
-    size_t sharding_column; // BUCKET, IDENTITY: a top-level one
-    size_t sharding_member; // that column's place in the key, or the key's length if it has none
-    KeyFinder *finder;      // NULL unless the key is one that can be looked up
+    Inheritance *inheritance; // NULL without base paths, which every shallow clone has
+    Sharding sharding;        // MANUAL also for a spec that we do not understand
+    size_t sharding_column;   // BUCKET, IDENTITY: a top-level one
+    size_t sharding_member;   // that column's place in the key, or the key's length if it has none
+    KeyFinder *finder;        // NULL unless the key is one that can be looked up
     VECTOR(ColumnFinder *) column_finders;
 
     // For WAL entries; NULL without MemWAL. A column that we cannot read from one is replaced.

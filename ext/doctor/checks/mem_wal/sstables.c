@@ -102,11 +102,27 @@ static bool check_gaps(Inventory *inventory, const SurveyedShard *shard,
     return true;
 }
 
+// Files that cannot be read have checks of their own.
+static bool check_hidden(Inventory *inventory, const SurveyedShard *shard,
+                         const Pb__ShardManifest *manifest, Error *error) {
+    const ShardManifest listing = {{shard->dataset->mem_wal.directory, shard->id},
+                                   .message = (Pb__ShardManifest *)manifest};
+    if (shard->dataset->branch ||
+        sstables_check_none_hidden(&inventory->inheritance, inventory->store, &listing,
+                                   shard->compaction_mark, error))
+        return true;
+    if (error->kind != ERROR_HIDDEN_ROWS)
+        return !error_ends_query(error);
+    const Error cause = *error;
+    return report(error, inventory, CODE_SSTABLE_HIDDEN, shard->directory->path, "%s",
+                  cause.message);
+}
+
 static bool check_mark(Inventory *inventory, const SurveyedShard *shard,
                        const Pb__ShardManifest *manifest, Error *error) {
     uint64_t mark = shard->compaction_mark;
     if (!mark || mark < manifest->current_generation)
-        return true;
+        return check_hidden(inventory, shard, manifest, error);
     char message[128];
     snprintf(message, sizeof message,
              "generation %" PRIu64
