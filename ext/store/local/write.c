@@ -14,8 +14,9 @@
 #include <unistd.h>
 
 enum {
-    GROUP_SIZE = 16
-};                                       // files open at once
+    GROUP_SIZE = 16 // files open at once
+};
+
 #define LEAST_THREADED_BYTES (256 * KIB) // in a group; below it, threads cost what they save
 
 typedef struct {
