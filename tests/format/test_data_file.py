@@ -168,17 +168,36 @@ def test_members_that_are_null_only_with_their_struct(round_trip):
     )
 
 
-def test_every_nesting_with_every_pair_of_nulls_and_empties(round_trip):
-    def nest(path, value):
-        return value if not path else nest(path[:-1], [value] if path[-1] == "l" else {"a": value})
+def nest(path, value):
+    """Wraps it in a list for each "l" and a struct for each "s"."""
+    return value if not path else nest(path[:-1], [value] if path[-1] == "l" else {"a": value})
 
+
+def gaps_in(path):
+    nulls = [nest(path[:depth], None) for depth in range(len(path) + 1)]
+    return nulls + [nest(path[:depth], []) for depth, kind in enumerate(path) if kind == "l"]
+
+
+def test_every_nesting_with_every_pair_of_nulls_and_empties(round_trip):
     columns = {}
     for path in itertools.product("ls", repeat=4):
-        gaps = [nest(path[:depth], None) for depth in range(5)]
-        gaps += [nest(path[:depth], []) for depth in range(4) if path[depth] == "l"]
-        for pair in itertools.combinations_with_replacement(gaps, 2):
+        for pair in itertools.combinations_with_replacement(gaps_in(path), 2):
             columns[f"c{len(columns)}"] = [nest(path, 1), *pair]
     round_trip(columns)
+
+
+@pytest.mark.parametrize("outer", ["l", "s"])
+def test_every_nesting_with_a_null_or_an_empty_in_only_one_page(round_trip, outer):
+    columns, text = {}, "x" * 7000
+    for path in itertools.product(outer, "ls", "ls"):
+        # Lists of two make the counts of the layers differ.
+        row = text
+        for kind in reversed(path):
+            row = [row, row] if kind == "l" else {"a": row}
+        count = 160 >> path.count("l")
+        for gap in gaps_in(path):
+            columns[f"c{len(columns)}"] = [gap, *[row] * count, *[nest(path, "")] * (160 - count)]
+    assert all(len(layouts) == 2 for layouts in round_trip(columns))
 
 
 def test_rows_that_span_chunks(round_trip):
@@ -192,10 +211,10 @@ def test_rows_that_span_chunks(round_trip):
 
 
 def test_levels_too_deep_for_one_control_byte(round_trip):
-    def nest(depth):
-        return ["v" * 40_000, None] if depth == 0 else [nest(depth - 1), None, []]
+    def deep(depth):
+        return ["v" * 40_000, None] if depth == 0 else [deep(depth - 1), None, []]
 
-    [[layout]] = round_trip({"deep": [nest(12), None, []]})
+    [[layout]] = round_trip({"deep": [deep(12), None, []]})
     assert "bits_rep: 4" in layout and "bits_def: 5" in layout
 
 

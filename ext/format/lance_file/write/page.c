@@ -195,12 +195,14 @@ static Layer layer_of(bool is_list, bool nulls, bool empties) {
 }
 
 // Lance miscounts the slots of a layer that is declared all valid when it lies directly inside a
-// null struct, or is a list anywhere inside one. Declaring nulls that never occur is harmless.
-static void declare_nulls_inside_null_structs(Gatherer *gatherer) {
+// null struct, or is a list anywhere inside one. Lance 13 also does so for a struct around a list,
+// if another page has a null there. Declaring nulls that never occur is harmless.
+static void declare_nulls_that_lance_needs(Gatherer *gatherer) {
     bool in_null_struct = false, parent_is_null_struct = false;
     for (size_t step = 0; step < gatherer->path->depth; step++) {
         TypeKind kind = gatherer->path->fields[step]->type.kind;
         bool *nulls = &gatherer->used[gatherer->null_code[step]];
+        *nulls |= kind == TYPE_STRUCT && gatherer->lists_from[step];
         *nulls |= kind == TYPE_LIST ? in_null_struct : parent_is_null_struct;
         parent_is_null_struct = kind == TYPE_STRUCT && *nulls;
         in_null_struct |= parent_is_null_struct;
@@ -261,7 +263,7 @@ bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error) 
     if (!buffer_check(&page->repetition, error) || !buffer_check(&page->definition, error) ||
         !buffer_check(&page->values, error) || !buffer_check(&page->item_validity, error))
         return false;
-    declare_nulls_inside_null_structs(&gatherer);
+    declare_nulls_that_lance_needs(&gatherer);
     number_layers(&gatherer);
     return true;
 }
