@@ -3,6 +3,7 @@
 import errno
 import itertools
 import os
+import shutil
 import sqlite3
 import stat
 
@@ -76,3 +77,18 @@ def test_a_file_system_that_cannot_sync_directories(table):
         insert_ids(db := open_memtable(table, connect_probed()), 2)
         flush(db)
     assert lance_ids(table) == [1, 2]
+
+
+def test_a_flush_whose_first_files_vanish_after_a_takeover_says_that_it_is_fenced(table):
+    db, rival = open_memtable(table, connect_probed()), open_memtable(table)
+    insert_ids(db, 1)
+
+    def take_over(request):
+        if request.operation == "write" and request.starts_batch:
+            [started] = directories(table)
+            shutil.rmtree(mem_wal_dir(table) / UNSHARDED / started)
+            flush(rival, "all")
+
+    with store_requests(take_over), refused("fenced"):
+        flush(db)
+    assert directories(table) == listed(table) and lance_ids(table) == [1]

@@ -56,8 +56,7 @@ static bool start_cursor_sync(ShardFlush *flush, Error *error) {
     const ShardWriter *writer = flush->writer;
     uint64_t cursor = writer->memtable.through;
     return !writer->store->traits.needs_sync || writer->durable_through >= cursor ||
-           upload_start_sync(&flush->upload, wal_entry_key(writer->shard, cursor).text, error) ||
-           shard_writer_blame_successor(flush->writer, error);
+           upload_start_sync(&flush->upload, wal_entry_key(writer->shard, cursor).text, error);
 }
 
 static bool build(ShardFlush *flush, Error *error) {
@@ -66,6 +65,13 @@ static bool build(ShardFlush *flush, Error *error) {
     return sstable_build(rules->snapshot, &rules->schema->stored, rows->batches.items,
                          rows->batches.count, upload_early_files(&flush->upload),
                          &flush->upload.files, error);
+}
+
+// A file that is missing may have been vacuumed after a successor took the shard.
+static bool write_files(ShardFlush *flush, Error *error) {
+    return (start_cursor_sync(flush, error) && build(flush, error) &&
+            upload_finish(&flush->upload, error)) ||
+           shard_writer_blame_successor(flush->writer, error);
 }
 
 // A size of zero is recorded as absent, as Lance does.
@@ -130,8 +136,7 @@ bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, Error *err
     *flushed = (FlushedSstable){.shard = writer->shard.id};
     bool ok = freeze(&flush, error);
     if (ok && flush.upload.directory) {
-        ok = start_cursor_sync(&flush, error) && build(&flush, error) &&
-             upload_finish(&flush.upload, error) && publish(&flush, error);
+        ok = write_files(&flush, error) && publish(&flush, error);
         if (!ok)
             clean_up_after_failure(&flush);
     }
