@@ -54,6 +54,8 @@ bool mem_wal_require(Snapshot *snapshot, MemWalIndex *index, Error *error) {
 }
 
 const uint64_t *mem_wal_compacted_generation(const MemWalIndex *index, ShardId shard) {
+    if (index->mark_count == 0)
+        return NULL;
     const CompactionMark key = {.shard = shard};
     const CompactionMark *mark =
         bsearch(&key, index->marks, index->mark_count, sizeof key, compare_shards);
