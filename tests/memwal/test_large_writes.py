@@ -1,5 +1,6 @@
 """Large commits go past the system's cache, and large flushes write while they still encode."""
 
+import contextlib
 import errno
 import fcntl
 import itertools
@@ -75,17 +76,26 @@ def test_a_disk_that_refuses_direct_writes(table, takes_direct, accepted):
     assert lance_rows(table) == expected
 
 
-def until_there_is_room(action, check_failure):
+def files_open_in(table):
+    """Other threads of the process open files of their own, so a count would not do."""
+    paths = []
+    for descriptor in os.listdir("/dev/fd"):
+        with contextlib.suppress(OSError):
+            paths.append(os.readlink(f"/dev/fd/{descriptor}"))
+    return [path for path in paths if path.startswith(str(table.resolve()))]
+
+
+def until_there_is_room(table, action, check_failure):
     """Fills the disk at each system call in turn, and gives how many there were."""
     for room in itertools.count():
-        calls, descriptors = itertools.count(), os.listdir("/dev/fd")
+        calls = itertools.count()
         with disk_calls(lambda *_: next(calls) >= room and errno.ENOSPC):  # noqa: B023
             try:
                 action()
                 return room
             except sqlite3.OperationalError as error:
                 assert "No space left on device" in str(error)
-        assert len(os.listdir("/dev/fd")) <= len(descriptors)
+        assert files_open_in(table) == []
         check_failure()
 
 
@@ -96,7 +106,7 @@ def test_a_disk_that_fills_during_a_large_entry(table):
     def check_failure():
         assert not list(wal_path(table, UNSHARDED, 1).parent.glob(".tmp*"))
 
-    assert until_there_is_room(lambda: insert(db, *expected), check_failure) >= 6
+    assert until_there_is_room(table, lambda: insert(db, *expected), check_failure) >= 6
     lance_flush(table)
     assert lance_rows(table) == expected
 
@@ -111,7 +121,7 @@ def test_a_disk_that_fills_during_a_large_flush(table, monkeypatch, threads):
         found = {path.name for path in (mem_wal_dir(table) / UNSHARDED).glob("*_gen_*")}
         assert found == {entry.path for entry in read_manifest(table, UNSHARDED).sstables}
 
-    assert until_there_is_room(lambda: flush(db), check_failure) > 15
+    assert until_there_is_room(table, lambda: flush(db), check_failure) > 15
     assert lance_rows(table) == expected
 
 
