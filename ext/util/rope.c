@@ -91,21 +91,28 @@ Bytes rope_part(const Rope *rope, size_t index) {
     return index < rope->parts.count ? rope->parts.items[index] : buffer_bytes(&rope->tail);
 }
 
-void rope_read(const Rope *rope, size_t offset, size_t size, uint8_t *to) {
-    for (size_t i = 0; size > 0; i++) {
-        Bytes part = rope_part(rope, i);
-        size_t skipped = size_min(offset, part.size), taken = size_min(size, part.size - skipped);
-        memcpy(to, part.data + skipped, taken);
-        offset -= skipped;
-        to += taken;
-        size -= taken;
-    }
-}
-
 void rope_flatten(const Rope *rope, Buffer *out) {
     buffer_reserve(out, rope->size);
     for (size_t i = 0; i < rope_part_count(rope); i++) {
         Bytes part = rope_part(rope, i);
         buffer_append(out, part.data, part.size);
     }
+}
+
+Bytes rope_take(RopeReader *reader, size_t most) {
+    if (reader->part == rope_part_count(reader->rope))
+        return (Bytes){0};
+    Bytes part = rope_part(reader->rope, reader->part);
+    Bytes taken = {part.data + reader->offset, size_min(most, part.size - reader->offset)};
+    reader->offset += taken.size;
+    if (reader->offset == part.size)
+        *reader = (RopeReader){reader->rope, reader->part + 1};
+    return taken;
+}
+
+void rope_read(RopeReader *reader, size_t size, uint8_t *to) {
+    Bytes piece;
+    for (size_t done = 0; (piece = rope_take(reader, size - done)).size; done += piece.size)
+        if (to)
+            memcpy(to + done, piece.data, piece.size);
 }

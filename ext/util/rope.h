@@ -28,6 +28,16 @@ MUST_USE bool rope_check(const Rope *rope, Error *error);
 
 size_t rope_part_count(const Rope *rope);
 Bytes rope_part(const Rope *rope, size_t index);
-// Copies a range that lies inside the rope.
-void rope_read(const Rope *rope, size_t offset, size_t size, uint8_t *to);
 void rope_flatten(const Rope *rope, Buffer *out);
+
+// A place in a rope. With only the rope set, it is the start.
+typedef struct {
+    const Rope *rope;
+    size_t part;
+    size_t offset; // in that part
+} RopeReader;
+
+// Up to `most` bytes that lie together. It gives none only at the end, or if `most` is 0.
+Bytes rope_take(RopeReader *reader, size_t most);
+// Moves on by `size` bytes or to the end, and copies them unless `to` is NULL.
+void rope_read(RopeReader *reader, size_t size, uint8_t *to);

@@ -6,12 +6,13 @@ import fcntl
 import itertools
 import os
 import random
+import shutil
 import sqlite3
 
 import pytest
 from support.oracle import UNSHARDED, create_table, lance_flush, lance_rows
 from support.power_cut import Disk, restore
-from support.probe import connect_probed, disk_calls
+from support.probe import connect_probed, disk_calls, short_writes
 from support.shard_files import mem_wal_dir, read_manifest, wal_path
 from support.writing import flush, insert, open_memtable
 
@@ -74,6 +75,19 @@ def test_a_disk_that_refuses_direct_writes(table, takes_direct, accepted):
     assert next(direct_writes) == (accepted + 1) * takes_direct
     lance_flush(table)
     assert lance_rows(table) == expected
+
+
+@pytest.mark.parametrize("most_bytes", [1001, 50_001])
+def test_a_disk_that_takes_a_part_of_each_write(tmp_path, table, most_bytes):
+    db, expected = open_memtable(table, connect_probed(), sync="off"), text_rows(*[200] * 5000)
+    calls = []
+    with short_writes(most_bytes), disk_calls(lambda call, _: calls.append(call)):
+        insert(db, *expected)
+        replayed = shutil.copytree(table, tmp_path / "replayed.lance")
+        flush(db)
+    assert calls.count("write") > 1_000_000 / most_bytes
+    lance_flush(replayed)
+    assert lance_rows(table) == lance_rows(replayed) == expected
 
 
 def files_open_in(table):

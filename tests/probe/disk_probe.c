@@ -3,7 +3,9 @@
 
 #include <errno.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 typedef int (*Observer)(const char *call, int file);
@@ -24,6 +26,8 @@ static int is_refused(const char *call, int file) {
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
 ssize_t __real_write(int, const void *, size_t), __wrap_write(int, const void *, size_t);
+ssize_t __real_writev(int, const struct iovec *, int),
+    __wrap_writev(int, const struct iovec *, int);
 int __real_fsync(int), __wrap_fsync(int);
 int __real_link(const char *, const char *), __wrap_link(const char *, const char *);
 int __real_mkdir(const char *, mode_t), __wrap_mkdir(const char *, mode_t);
@@ -31,6 +35,27 @@ int __real_mkdir(const char *, mode_t), __wrap_mkdir(const char *, mode_t);
 
 ssize_t __wrap_write(int file, const void *data, size_t size) {
     return is_refused("write", file) ? -1 : __real_write(file, data, size);
+}
+
+// One call writes no more than this, as may happen on a network file system.
+static size_t most_bytes = SIZE_MAX;
+
+PROBE void probe_cut_writes(size_t most);
+void probe_cut_writes(size_t most) {
+    most_bytes = most ? most : SIZE_MAX;
+}
+
+ssize_t __wrap_writev(int file, const struct iovec *parts, int count) {
+    if (is_refused("write", file))
+        return -1;
+    struct iovec cut[64];
+    int taken = 0;
+    for (size_t room = most_bytes; taken < count && taken < 64; room -= cut[taken++].iov_len) {
+        cut[taken] = parts[taken];
+        if (cut[taken].iov_len > room)
+            cut[taken].iov_len = room;
+    }
+    return __real_writev(file, cut, taken);
 }
 
 int __wrap_fsync(int file) {

@@ -66,3 +66,12 @@ def disk_calls(decide):
     return _observing(
         probe().probe_observe_disk, _DiskObserver, lambda name, file: decide(name.decode(), file)
     )
+
+
+@contextmanager
+def short_writes(most_bytes):
+    probe().probe_cut_writes(ctypes.c_size_t(most_bytes))
+    try:
+        yield
+    finally:
+        probe().probe_cut_writes(ctypes.c_size_t(0))

@@ -84,14 +84,10 @@ size_t upload_part_count(const Rope *content) {
 }
 
 void upload_part(const Rope *content, size_t index, Exchange *exchange) {
-    size_t skipped = index * part_size(content), wanted = part_size(content);
-    for (size_t i = 0; wanted && i < rope_part_count(content); i++) {
-        Bytes piece = rope_part(content, i);
-        size_t start = size_min(skipped, piece.size), size = size_min(wanted, piece.size - start);
-        if (size)
-            rope_borrow(&exchange->own_content, (Bytes){piece.data + start, size});
-        skipped -= start;
-        wanted -= size;
-    }
+    RopeReader reader = {content};
+    size_t wanted = part_size(content);
+    rope_read(&reader, index * wanted, NULL);
+    for (Bytes piece; (piece = rope_take(&reader, wanted)).size; wanted -= piece.size)
+        rope_borrow(&exchange->own_content, piece);
     exchange->content = &exchange->own_content;
 }

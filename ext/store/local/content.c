@@ -4,12 +4,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define WRITEBACK_STEP (512 * KIB)
 #define LEAST_DIRECT_BYTES (256 * KIB)
 #define DIRECT_STEP MIB
 #define DIRECT_ALIGNMENT (4 * KIB)
+
+enum {
+    PARTS_AT_ONCE = 16 // POSIX promises no more
+};
 
 bool content_sync(int file) {
 #ifdef F_FULLFSYNC // on macOS, fsync leaves the bytes in the drive's cache
@@ -51,19 +56,30 @@ static bool write_all(int file, Bytes bytes, bool *direct, Error *error) {
     return true;
 }
 
+// One call for many parts lets the kernel fill its cache in larger pieces.
+static ssize_t write_step(int file, RopeReader reader) {
+    struct iovec parts[PARTS_AT_ONCE];
+    int count = 0;
+    Bytes part;
+    for (size_t room = WRITEBACK_STEP;
+         count < PARTS_AT_ONCE && (part = rope_take(&reader, room)).size; room -= part.size)
+        parts[count++] = (struct iovec){(void *)part.data, part.size};
+    return writev(file, parts, count);
+}
+
 static bool write_cached(int file, const Rope *content, bool will_sync, Error *error) {
-    size_t waiting = 0;
-    for (size_t i = 0; i < rope_part_count(content); i++) {
-        Bytes part = rope_part(content, i);
-        for (size_t done = 0, step; done < part.size; done += step) {
-            step = size_min(part.size - done, WRITEBACK_STEP);
-            if (!write_all(file, (Bytes){part.data + done, step}, &(bool){false}, error))
-                return false;
-            waiting += step;
-            if (will_sync && waiting >= WRITEBACK_STEP) {
-                content_start_writeback(file);
-                waiting = 0;
-            }
+    RopeReader reader = {content};
+    for (size_t done = 0, started = 0; done < content->size;) {
+        ssize_t wrote = write_step(file, reader);
+        if (wrote < 0 && errno != EINTR)
+            return local_fail(error, "write");
+        if (wrote < 0)
+            continue;
+        rope_read(&reader, (size_t)wrote, NULL);
+        done += (size_t)wrote;
+        if (will_sync && done - started >= WRITEBACK_STEP) {
+            content_start_writeback(file);
+            started = done;
         }
     }
     return true;
@@ -77,7 +93,9 @@ static bool seek(int file, size_t offset, Error *error) {
 static bool write_direct(int file, const Rope *content, uint8_t *aligned, Error *error) {
     size_t rest = content->size % DIRECT_ALIGNMENT, whole = content->size - rest;
     bool direct = false;
-    rope_read(content, whole, rest, aligned);
+    RopeReader head = {content}, tail = head;
+    rope_read(&tail, whole, NULL);
+    rope_read(&tail, rest, aligned);
     if (!seek(file, whole, error) || !write_all(file, (Bytes){aligned, rest}, &direct, error) ||
         !seek(file, 0, error))
         return false;
@@ -85,7 +103,7 @@ static bool write_direct(int file, const Rope *content, uint8_t *aligned, Error 
     direct = set_direct(file, true);
     for (size_t done = 0, step; done < whole; done += step) {
         step = size_min(whole - done, DIRECT_STEP);
-        rope_read(content, done, step, aligned);
+        rope_read(&head, step, aligned);
         if (!write_all(file, (Bytes){aligned, step}, &direct, error))
             return false;
     }
