@@ -47,19 +47,27 @@ static void distribute(const KeyEntry *from, KeyEntry *to, size_t count, unsigne
         to[next[(uint8_t)(from[i].rank >> shift)]++] = from[i];
 }
 
-static bool sort_by_rank(Sorter *sorter, KeyEntry *entries, size_t count, Error *error) {
+typedef struct {
+    uint64_t varying; // the bits in which some ranks differ
+    bool falls, repeats;
+} Trend;
+
+static Trend trend_of(const KeyEntry *entries, size_t count) {
+    Trend trend = {0};
+    for (size_t i = 1; i < count; i++) {
+        trend.varying |= entries[i].rank ^ entries[0].rank;
+        trend.falls |= entries[i].rank < entries[i - 1].rank;
+        trend.repeats |= entries[i].rank == entries[i - 1].rank;
+    }
+    return trend;
+}
+
+static bool sort_by_rank(Sorter *sorter, KeyEntry *entries, size_t count, uint64_t varying,
+                         Error *error) {
     if (count < FEWEST_FOR_RADIX) {
         insertion_sort(entries, count);
         return true;
     }
-    uint64_t varying = 0;
-    bool sorted = true;
-    for (size_t i = 1; i < count; i++) {
-        varying |= entries[i].rank ^ entries[0].rank;
-        sorted &= entries[i - 1].rank <= entries[i].rank;
-    }
-    if (sorted)
-        return true;
     if (!sorter->spare)
         sorter->spare = malloc(sorter->order->count * sizeof *sorter->spare);
     if (!sorter->spare)
@@ -100,22 +108,15 @@ static bool resolve_ties(Sorter *sorter, Group ties) {
     return true;
 }
 
-// Keys often arrive in order, each once.
-static bool ascends(const KeyEntry *entries, size_t count) {
-    for (size_t i = 1; i < count; i++)
-        if (entries[i - 1].rank >= entries[i].rank)
-            return false;
-    return true;
-}
-
 static bool sort_group(Sorter *sorter, Group group, Error *error) {
     const Bytes *keys = sorter->order->keys;
     KeyEntry *entries = group.entries;
     for (size_t i = 0; keys && i < group.count; i++)
         entries[i].rank = rank_bytes(keys[entries[i].row], group.depth);
-    if (ascends(entries, group.count))
+    Trend trend = trend_of(entries, group.count);
+    if (!trend.falls && !trend.repeats) // keys often arrive in order, each once
         return true;
-    if (!sort_by_rank(sorter, entries, group.count, error))
+    if (trend.falls && !sort_by_rank(sorter, entries, group.count, trend.varying, error))
         return false;
     for (size_t start = 0, end = 0; start < group.count; start = end) {
         while (end < group.count && entries[end].rank == entries[start].rank)
