@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 // A read from a disk stays in the processor's cache.
 const StoreTraits FILE_SYSTEM_TRAITS = {.requests_at_once = 1,
@@ -91,8 +90,8 @@ bool store_start(Store *store, StoreRequest *request, Error *error) {
 }
 
 void store_abandon(HeadStart *head_start) {
-    if (head_start->is_open)
-        close(head_start->file);
+    if (head_start->close)
+        head_start->close(head_start->file);
     *head_start = (HeadStart){0};
 }
 

@@ -56,7 +56,7 @@ typedef struct {
 
 // What store_start leaves open, for the request to finish. Zeroed, it is nothing.
 typedef struct {
-    bool is_open;
+    int (*close)(int file);
     int file;
 } HeadStart;
 

@@ -276,7 +276,7 @@ void local_run_writes(LocalStore *store, StoreRequest *requests, size_t count) {
     for (StoreRequest *request = requests; request < requests + count; request++) {
         HeadStart start = request->head_start;
         request->head_start = (HeadStart){0};
-        if (start.is_open)
+        if (start.close)
             group.pending[group.count++] = (Pending){request, start.file, .started = true};
         else if (is_write(request->operation) && request->error.kind == ERROR_NONE)
             group.pending[group.count++] = (Pending){request, .file = -1};
@@ -298,6 +298,6 @@ bool local_start_write(LocalStore *store, StoreRequest *request) {
         return fail_in_object(&request->error, &store->base, request->key);
     }
     content_start_writeback(pending.file);
-    request->head_start = (HeadStart){true, pending.file};
+    request->head_start = (HeadStart){close, pending.file};
     return true;
 }
