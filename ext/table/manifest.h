@@ -67,6 +67,10 @@ typedef struct {
 MUST_USE bool manifest_transaction(Manifest *manifest, StoredTransaction *transaction,
                                    Error *error);
 
+enum {
+    OPERATION_CLONE = 113
+};
+
 // The field number of the operation that made this version, from the inline transaction or its
 // file; 0 if neither is there.
 MUST_USE bool manifest_operation(Manifest *manifest, uint64_t *operation, Error *error);

@@ -6,10 +6,6 @@
 
 #include <inttypes.h>
 
-enum {
-    OPERATION_CLONE = 113
-};
-
 void inheritance_free(Inheritance *inheritance) {
     manifest_close(&inheritance->first);
     *inheritance = (Inheritance){0};

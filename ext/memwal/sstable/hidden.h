@@ -9,8 +9,8 @@
 typedef struct {
     bool is_read;
     Manifest first;
-    MemWalIndex
-        index; // without marks, unless the table is a clone that still has its first version
+    // Without marks, unless the table is a clone that still has its first version.
+    MemWalIndex index;
 } Inheritance;
 
 void inheritance_free(Inheritance *inheritance);

@@ -122,7 +122,7 @@ static bool check_mark(Inventory *inventory, const SurveyedShard *shard,
                        const Pb__ShardManifest *manifest, Error *error) {
     uint64_t mark = shard->compaction_mark;
     if (!mark || mark < manifest->current_generation)
-        return check_hidden(inventory, shard, manifest, error);
+        return true;
     char message[128];
     snprintf(message, sizeof message,
              "generation %" PRIu64
@@ -205,7 +205,8 @@ bool check_sstable_entries(Inventory *inventory, const SurveyedShard *shard,
                       "the listed generations do not rise, or do not stay below the next, %" PRIu64,
                       manifest->current_generation);
     if (shard->dataset->head_is_latest && (!check_gaps(inventory, shard, manifest, error) ||
-                                           !check_mark(inventory, shard, manifest, error)))
+                                           !check_mark(inventory, shard, manifest, error) ||
+                                           !check_hidden(inventory, shard, manifest, error)))
         return false;
     return check_unlisted(inventory, shard, manifest, error);
 }
