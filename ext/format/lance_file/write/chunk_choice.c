@@ -98,7 +98,7 @@ static bool try_scheme(ChunkValues *values, Scheme scheme, size_t limit, Error *
     return ok;
 }
 
-// LZ4 is three times as fast as zstd both ways, but only zstd shrinks text without repeats.
+// LZ4 compresses faster than zstd, but only zstd shrinks text without repeats.
 static bool consider_compression(ChunkValues *values, Error *error) {
     size_t plain = values->estimated_size;
     if (values->form == STORED_PACKED || values->form == STORED_RUNS ||
