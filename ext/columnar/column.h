@@ -84,6 +84,8 @@ typedef struct {
 
 MUST_USE bool batch_init(Batch *batch, const Schema *schema, Error *error);
 void batch_free(Batch *batch);
+// Makes room for a little more than a batch of the same schema holds. An append reports a failure.
+void batch_reserve_like(Batch *batch, const Batch *model);
 // Copies rows of a batch of the same schema. After a failure, truncate it or free it.
 MUST_USE bool batch_append_range(Batch *batch, const Batch *source, size_t start, size_t count,
                                  Error *error);

@@ -28,8 +28,8 @@ MUST_USE bool window_move(Window *window, uint64_t offset, uint64_t size, Error 
 
 // At least `size` bytes from `offset`, and whatever else is at hand after them. They are valid
 // until the next call.
-MUST_USE static inline __attribute__((always_inline)) bool
-window_view(Window *window, uint64_t offset, uint64_t size, Bytes *view, Error *error) {
+MUST_USE static ALWAYS_INLINE bool window_view(Window *window, uint64_t offset, uint64_t size,
+                                               Bytes *view, Error *error) {
     uint64_t skipped = offset - window->start;
     if (skipped > window->data.size || size > window->data.size - skipped) {
         if (!window_move(window, offset, size, error))

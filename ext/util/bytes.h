@@ -10,6 +10,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "column buffers go to 
 _Static_assert(sizeof(size_t) == sizeof(uint64_t), "file offsets are held in size_t");
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 typedef struct {
     const uint8_t *data; // may be NULL when size is 0

@@ -12,7 +12,7 @@ enum {
 };
 
 // These run several times for each fragment, and keep their results in registers only if inlined.
-#define WIRE_INLINE static inline __attribute__((always_inline))
+#define WIRE_INLINE static ALWAYS_INLINE
 
 #define WIRE_TAG(number, type) ((number) << 3 | (type))
 

@@ -40,7 +40,7 @@ static inline size_t direct_put_number(Column *column, const Value *value) {
 
 // Does what value_append would and returns how much column_memory grew, or does nothing and returns
 // 0 where that takes a conversion, an allocation or a refusal.
-static inline size_t value_append_direct(Column *column, const Value *value) {
+static ALWAYS_INLINE size_t value_append_direct(Column *column, const Value *value) {
     size_t slot = column->length;
     if (slot == 0 || (column->null_count && slot % 8 == 0))
         return 0;

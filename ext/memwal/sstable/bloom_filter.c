@@ -3,8 +3,6 @@
 
 #include "columnar/key.h"
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 enum {
     RUN_KEYS = 32
 };

@@ -16,44 +16,33 @@ void pending_drop(Writer *writer) {
     writer->pending = (Pending){0};
 }
 
-// Appends to one column of the stored schema, and gives how much its memory grew.
-__attribute__((noinline)) static bool convert(const Schema *table, const Row *row, size_t index,
-                                              Column *column, size_t *added, Error *error) {
+static inline void add_bytes(Pending *pending, OpenShard *shard, size_t bytes) {
+    shard->pending_bytes += bytes;
+    pending->byte_count += bytes;
+}
+
+// Appends to one column of the table, and counts the bytes. A tombstone gives no value but its key.
+static bool convert(Writer *writer, OpenShard *shard, size_t index, const Value *value,
+                    bool is_tombstone, Error *error) {
+    Column *column = &shard->pending.columns[index];
     size_t before = column_memory(column);
-    bool is_key = !column->field->nullable, ok;
-    if (index == table->field_count)
-        ok = column_append_bool(column, row->is_tombstone, error);
-    else if (row->is_tombstone && !is_key)
-        ok = column_append_nulls(column, 1, error);
-    else
-        ok = value_append(column, &row->values[index], table->fields[index].nullable, error);
-    *added = column_memory(column) - before;
+    bool is_key = !column->field->nullable;
+    bool ok = is_tombstone && !is_key
+                  ? column_append_nulls(column, 1, error)
+                  : value_append(column, value, writer->rules.schema->table.fields[index].nullable,
+                                 error);
+    add_bytes(&writer->pending, shard, column_memory(column) - before);
     return ok;
 }
 
-static inline bool append_row(Pending *pending, const Schema *table, const Row *row,
-                              OpenShard *shard, Error *error) {
-    Column *column = shard->pending.columns;
-    size_t count = table->field_count, bytes = 0, converted;
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++, column++) {
-        size_t added = row->is_tombstone ? 0 : value_append_direct(column, &row->values[i]);
-        if (!added) {
-            ok = convert(table, row, i, column, &converted, error);
-            added = converted;
-        }
-        bytes += added;
-    }
-    // The bits that follow a bitmap's last are clear.
-    if (ok && !row->is_tombstone && column->length % 8) {
-        column->length++;
-    } else if (ok) {
-        ok = convert(table, row, count, column, &converted, error);
-        bytes += converted;
-    }
-    shard->pending_bytes += bytes;
-    pending->byte_count += bytes;
-    return ok;
+static inline bool append_tombstone_flag(Column *flags, bool is_tombstone, size_t *bytes,
+                                         Error *error) {
+    bool starts_byte = flags->length % 8 == 0;
+    *bytes += starts_byte;
+    if (is_tombstone || starts_byte)
+        return column_append_bool(flags, is_tombstone, error);
+    flags->length++; // the bits that follow a bitmap's last are clear
+    return true;
 }
 
 static void count_bytes(Pending *pending, OpenShard *shard) {
@@ -69,7 +58,7 @@ static size_t overhead_of_batch(const Batch *batch) {
            sizeof(Append) + memtable_batch_overhead(batch->schema);
 }
 
-static bool check_size(const Writer *writer, Error *error) {
+static inline bool check_size(const Writer *writer, Error *error) {
     const Pending *pending = &writer->pending;
     uint64_t limit = writer->options.max_transaction_size;
     limit = limit ? limit : DEFAULT_TRANSACTION_BYTES;
@@ -81,7 +70,7 @@ static bool check_size(const Writer *writer, Error *error) {
                    "the transaction is over its size limit of %" PRIu64 " bytes", limit);
 }
 
-static bool note_row(Pending *pending, OpenShard *shard, Error *error) {
+static inline bool note_row(Pending *pending, OpenShard *shard, Error *error) {
     PendingRun *run = pending->runs.count ? &pending->runs.items[pending->runs.count - 1] : NULL;
     if (!run || run->shard != shard)
         run = VECTOR_PUSH(&pending->runs);
@@ -122,25 +111,47 @@ static void shorten(Pending *pending, OpenShard *shard, size_t row_count) {
     }
 }
 
-static bool add_row(Writer *writer, const Row *row, OpenShard *shard, Error *error) {
-    const WalSchema *schema = writer->rules.schema;
+// Commits tend to be alike, and growing by steps would copy each one's rows again.
+static bool begin_batch(Writer *writer, OpenShard *shard, Error *error) {
+    const MemTable *earlier = &shard->writer.memtable;
+    if (!batch_init(&shard->pending, &writer->rules.schema->stored, error))
+        return false;
+    if (earlier->batches.count)
+        batch_reserve_like(&shard->pending, &earlier->batches.items[earlier->batches.count - 1]);
+    shard->dropped_bytes = 0;
+    writer->pending.batch_overhead += overhead_of_batch(&shard->pending);
+    return true;
+}
+
+static ALWAYS_INLINE bool close_row(Writer *writer, OpenShard *shard, bool is_whole,
+                                    bool is_tombstone, size_t bytes, Error *error) {
     Pending *pending = &writer->pending;
     Batch *batch = &shard->pending;
+    Column *flags = &batch->columns[batch->schema->field_count - 1];
+    is_whole = is_whole && append_tombstone_flag(flags, is_tombstone, &bytes, error);
+    add_bytes(pending, shard, bytes);
+    if (is_whole && check_size(writer, error) && note_row(pending, shard, error))
+        return true;
+    shorten(pending, shard, batch->row_count);
+    return false;
+}
+
+static bool add_row(Writer *writer, const Row *row, OpenShard *shard, Error *error) {
     if (shard->writer.claim == CLAIM_LOST)
         return shard_writer_fail_fenced(&shard->writer, error);
-    if (!batch->columns) {
-        if (!batch_init(batch, &schema->stored, error))
-            return false;
-        shard->dropped_bytes = 0;
-        pending->batch_overhead += overhead_of_batch(batch);
-    }
-    if (!append_row(pending, &schema->table, row, shard, error) || !check_size(writer, error) ||
-        !note_row(pending, shard, error)) {
-        shorten(pending, shard, batch->row_count);
+    if (!shard->pending.columns && !begin_batch(writer, shard, error))
         return false;
+    Column *columns = shard->pending.columns;
+    size_t count = writer->rules.schema->table.field_count, bytes = 0;
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        size_t added = row->is_tombstone ? 0 : value_append_direct(&columns[i], &row->values[i]);
+        bytes += added;
+        ok = added || convert(writer, shard, i, &row->values[i], row->is_tombstone, error);
     }
-    pending->needs_sync |= !writer->options.skip_sync;
-    return true;
+    ok = close_row(writer, shard, ok, row->is_tombstone, bytes, error);
+    writer->pending.needs_sync |= ok && !writer->options.skip_sync;
+    return ok;
 }
 
 static OpenShard *route(Writer *writer, const Value *values, bool obeys_name, Row *row,
@@ -172,6 +183,20 @@ bool writer_insert(Writer *writer, const Value *row, Error *error) {
     if (is_plain && (kind == SHARDING_UNSHARDED || kind == SHARDING_MANUAL))
         writer->pending.plain_shard = shard;
     return shard != NULL;
+}
+
+// The row that chose this shard came with the same options, so it has already asked for a sync.
+Column *writer_open_plain(Writer *writer) {
+    const OpenShard *shard = writer->pending.plain_shard;
+    return shard && shard->writer.claim != CLAIM_LOST ? shard->pending.columns : NULL;
+}
+
+bool writer_convert_plain(Writer *writer, size_t index, const Value *value, Error *error) {
+    return convert(writer, writer->pending.plain_shard, index, value, false, error);
+}
+
+bool writer_close_plain(Writer *writer, bool is_whole, size_t bytes, Error *error) {
+    return close_row(writer, writer->pending.plain_shard, is_whole, false, bytes, error);
 }
 
 bool writer_replace(Writer *writer, const Value *row, Error *error) {

@@ -55,6 +55,14 @@ MUST_USE bool writer_move(Writer *writer, const Value *row, const Value *tombsto
 // The shard that writer_insert would give the row.
 MUST_USE bool writer_route(Writer *writer, const Value *row, ShardId *shard, Error *error);
 
+// A quicker writer_insert, for a row that gives neither hidden column. Opening gives the columns
+// that the row joins, or NULL if it must take the usual way. The caller adds each value in turn, by
+// value_append_direct or else by converting it, and closes the row with the bytes that the former
+// reported. A row that is not whole is dropped, and `error` stays as it is.
+Column *writer_open_plain(Writer *writer);
+MUST_USE bool writer_convert_plain(Writer *writer, size_t index, const Value *value, Error *error);
+MUST_USE bool writer_close_plain(Writer *writer, bool is_whole, size_t bytes, Error *error);
+
 // A place in the transaction to roll back to. No two rows of a writer have the same mark.
 uint64_t writer_mark(const Writer *writer);
 // Drops the rows that came after the mark.

@@ -4,6 +4,7 @@
 #include "memwal/mem_wal_index.h"
 #include "sqlite/host.h"
 #include "sqlite/powers.h"
+#include "sqlite/rows/input.h"
 #include "sqlite/rows/memtable_select.h"
 #include "sqlite/rows/shadow.h"
 #include "sqlite/rows/statements.h"
@@ -157,20 +158,14 @@ static bool check_statement(const RowTable *table, int count, sqlite3_value **va
            fail(error, "a Lance table has no rowid to set");
 }
 
-static bool insert(MemtableTable *memtable, int count, sqlite3_value **values, Error *error) {
-    if (!check_statement(&memtable->base, count, values, error))
-        return false;
-    Writer *writer = transaction_writer(&memtable->base, error);
-    return writer && transaction_read_row(values + 2, (size_t)count - 2, memtable->row, error) &&
-           writer_insert(writer, memtable->row, error);
-}
-
 static int update(sqlite3_vtab *vtab, int count, sqlite3_value **values, sqlite3_int64 *rowid) {
     MemtableTable *memtable = (MemtableTable *)vtab;
+    RowTable *table = &memtable->base;
     Error error;
-    *rowid = sqlite3_last_insert_rowid(memtable->base.registry->db); // which it must not disturb
-    return insert(memtable, count, values, &error) ? SQLITE_OK
-                                                   : row_table_fail(&memtable->base, &error);
+    *rowid = sqlite3_last_insert_rowid(table->registry->db); // which it must not disturb
+    bool ok = check_statement(table, count, values, &error) &&
+              input_insert(table, values + 2, (size_t)count - 2, memtable->row, &error);
+    return ok ? SQLITE_OK : row_table_fail(table, &error);
 }
 
 static int begin(sqlite3_vtab *vtab) {

@@ -1,46 +1,9 @@
-// Passes SQLite's rows, savepoints and commits to a table's writer.
+// Readies a table's writer for rows, and passes it SQLite's savepoints and commits.
 // Several tables, or two instances of one, may share a writer, so every callback here may be
 // doubled and must be harmless the second time.
 #include "sqlite/rows/transaction.h"
 
 #include "sqlite/rows/shadow.h"
-
-// It sets only the members that the kind has, since this runs for each value of an INSERT.
-static inline bool read_value(sqlite3_value *source, Value *value) {
-    int type = sqlite3_value_type(source);
-    if (type == SQLITE_NULL) {
-        value->kind = VALUE_NULL;
-    } else if (type == SQLITE_INTEGER) {
-        value->kind = VALUE_INTEGER;
-        value->integer = sqlite3_value_int64(source);
-    } else if (type == SQLITE_FLOAT) {
-        value->kind = VALUE_REAL;
-        value->real = sqlite3_value_double(source);
-    } else if (type == SQLITE_TEXT) {
-        value->kind = VALUE_TEXT;
-        value->bytes.data = sqlite3_value_text(source);
-        value->bytes.size = (size_t)sqlite3_value_bytes(source);
-        return value->bytes.data != NULL;
-    } else {
-        value->kind = VALUE_BLOB;
-        // Asked first, since a zeroblob that cannot be expanded turns into NULL.
-        value->bytes.size = (size_t)sqlite3_value_bytes(source);
-        value->bytes.data = sqlite3_value_blob(source);
-        return value->bytes.data || value->bytes.size == 0;
-    }
-    return true;
-}
-
-bool transaction_read_value(sqlite3_value *source, Value *value) {
-    return read_value(source, value);
-}
-
-bool transaction_read_row(sqlite3_value **sources, size_t count, Value *row, Error *error) {
-    for (size_t i = 0; i < count; i++)
-        if (!read_value(sources[i], &row[i]))
-            return fail_no_memory(error);
-    return true;
-}
 
 // A table that was created in this transaction gets no xBegin, and hears of a rollback to an older
 // savepoint only once it has been given a savepoint itself. A statement that may abort gives it

@@ -6,10 +6,6 @@
 // Call in xUpdate before each row. Gives the writer, ready for the table's rows, or NULL.
 MUST_USE Writer *transaction_writer(RowTable *table, Error *error);
 
-// The values borrow from SQLite's. False when memory runs out.
-MUST_USE bool transaction_read_value(sqlite3_value *source, Value *value);
-MUST_USE bool transaction_read_row(sqlite3_value **sources, size_t count, Value *row, Error *error);
-
 // The module's callbacks of the same names.
 int transaction_begin(sqlite3_vtab *vtab);
 int transaction_sync(sqlite3_vtab *vtab);

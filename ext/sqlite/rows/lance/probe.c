@@ -2,8 +2,8 @@
 // becomes a scan wherever affinity could make other values equal.
 #include "sqlite/rows/lance/probe.h"
 
+#include "sqlite/rows/input.h"
 #include "sqlite/rows/statements.h"
-#include "sqlite/rows/transaction.h"
 #include "util/text.h"
 
 void probe_free(Probe *probe) {
@@ -85,7 +85,7 @@ static bool convert(Column *column, sqlite3_value *source, Matches *matches, Err
     TypeKind kind = column->field->type.kind;
     Value value;
     *matches = MATCHES_NONE;
-    if (!transaction_read_value(source, &value))
+    if (!input_read_value(source, &value))
         return fail_no_memory(error);
     if (kind != TYPE_STRING && kind != TYPE_BINARY)
         return convert_integer(column, source, value, matches, error);

@@ -4,6 +4,7 @@
 
 #include "memwal/view/read_set.h"
 #include "sqlite/powers.h"
+#include "sqlite/rows/input.h"
 #include "sqlite/rows/lance/changes.h"
 #include "sqlite/rows/transaction.h"
 
@@ -315,7 +316,7 @@ static bool read_row(const Change *change, sqlite3_value **values, bool inserts,
     if (inserts ? sqlite3_value_type(values[1]) != SQLITE_NULL
                 : sqlite3_value_int64(values[1]) != sqlite3_value_int64(values[0]))
         return fail(error, "a Lance table has no rowid to set");
-    if (!transaction_read_row(values + 2, count + HIDDEN_COUNT, row, error))
+    if (!input_read_row(values + 2, count + HIDDEN_COUNT, row, error))
         return false;
     return !inserts ||
            (row[count + HIDDEN_SOURCE].kind == VALUE_NULL &&

@@ -84,8 +84,8 @@ static bool decode_packed(const Numbers *numbers, uint64_t first, size_t count, 
 
 // With a constant width the copy is a store. Short runs are the commonest, so four values are
 // written whatever the length.
-static inline __attribute__((always_inline)) void fill(uint8_t *restrict out, const uint8_t *value,
-                                                       size_t width, size_t count) {
+static ALWAYS_INLINE void fill(uint8_t *restrict out, const uint8_t *value, size_t width,
+                               size_t count) {
     uint64_t word;
     memcpy(&word, value, width);
     for (size_t i = 0; i < count; i += 4)
@@ -94,8 +94,8 @@ static inline __attribute__((always_inline)) void fill(uint8_t *restrict out, co
 }
 
 // Older writers let the last run go past the count.
-static inline __attribute__((always_inline)) bool
-expand_runs(Numbers *numbers, uint64_t first, size_t count, size_t width, uint8_t *out) {
+static ALWAYS_INLINE bool expand_runs(Numbers *numbers, uint64_t first, size_t count, size_t width,
+                                      uint8_t *out) {
     const uint8_t *lengths = numbers->run_lengths.data, *values = numbers->data.data;
     size_t run = numbers->run, runs = numbers->run_lengths.size;
     uint64_t start = numbers->run_start;

@@ -1,0 +1,88 @@
+// Reads the values that SQLite gives, and hands those of an INSERT to the writer.
+#include "sqlite/rows/input.h"
+
+#include "columnar/value/direct.h"
+#include "sqlite/rows/transaction.h"
+
+// It sets only the members that the kind has, since this runs for each value of an INSERT.
+static inline bool read_value(sqlite3_value *source, Value *value) {
+    int type = sqlite3_value_type(source);
+    if (type == SQLITE_NULL) {
+        value->kind = VALUE_NULL;
+    } else if (type == SQLITE_INTEGER) {
+        value->kind = VALUE_INTEGER;
+        value->integer = sqlite3_value_int64(source);
+    } else if (type == SQLITE_FLOAT) {
+        value->kind = VALUE_REAL;
+        value->real = sqlite3_value_double(source);
+    } else if (type == SQLITE_TEXT) {
+        value->kind = VALUE_TEXT;
+        value->bytes.data = sqlite3_value_text(source);
+        value->bytes.size = (size_t)sqlite3_value_bytes(source);
+        return value->bytes.data != NULL;
+    } else {
+        value->kind = VALUE_BLOB;
+        // Asked first, since a zeroblob that cannot be expanded turns into NULL.
+        value->bytes.size = (size_t)sqlite3_value_bytes(source);
+        value->bytes.data = sqlite3_value_blob(source);
+        return value->bytes.data || value->bytes.size == 0;
+    }
+    return true;
+}
+
+bool input_read_value(sqlite3_value *source, Value *value) {
+    return read_value(source, value);
+}
+
+bool input_read_row(sqlite3_value **sources, size_t count, Value *row, Error *error) {
+    for (size_t i = 0; i < count; i++)
+        if (!read_value(sources[i], &row[i]))
+            return fail_no_memory(error);
+    return true;
+}
+
+__attribute__((noinline)) static bool convert(Writer *writer, size_t index, sqlite3_value *source,
+                                              Error *error) {
+    Value value;
+    return read_value(source, &value) ? writer_convert_plain(writer, index, &value, error)
+                                      : fail_no_memory(error);
+}
+
+// Each call has a constant kind, so the value goes into its column without touching other memory.
+static ALWAYS_INLINE size_t append_direct(Column *column, sqlite3_value *source) {
+    int type = sqlite3_value_type(source);
+    if (type == SQLITE_INTEGER)
+        return value_append_direct(column,
+                                   &(Value){VALUE_INTEGER, .integer = sqlite3_value_int64(source)});
+    if (type == SQLITE_FLOAT)
+        return value_append_direct(column,
+                                   &(Value){VALUE_REAL, .real = sqlite3_value_double(source)});
+    const uint8_t *data = type == SQLITE_TEXT ? sqlite3_value_text(source) : NULL;
+    if (!data)
+        return 0;
+    Bytes text = {data, (size_t)sqlite3_value_bytes(source)};
+    return value_append_direct(column, &(Value){VALUE_TEXT, .bytes = text});
+}
+
+static ALWAYS_INLINE bool insert_plain(Writer *writer, Column *columns, sqlite3_value **sources,
+                                       size_t count, Error *error) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t added = append_direct(&columns[i], sources[i]);
+        if (!added && !convert(writer, i, sources[i], error))
+            return writer_close_plain(writer, false, bytes, error);
+        bytes += added;
+    }
+    return writer_close_plain(writer, true, bytes, error);
+}
+
+bool input_insert(RowTable *table, sqlite3_value **sources, size_t count, Value *row,
+                  Error *error) {
+    Column *columns = table->registry->inserting == table ? writer_open_plain(table->writer) : NULL;
+    if (columns && sqlite3_value_type(sources[count - 2]) == SQLITE_NULL &&
+        sqlite3_value_type(sources[count - 1]) == SQLITE_NULL)
+        return insert_plain(table->writer, columns, sources, count - 2, error);
+    Writer *writer = transaction_writer(table, error);
+    return writer && input_read_row(sources, count, row, error) &&
+           writer_insert(writer, row, error);
+}
