@@ -168,6 +168,32 @@ static bool open_version(Store *store, const VersionChoice *choice, Version vers
     return manifest_open(store, key.text, manifest, error);
 }
 
+bool table_open_as_of(Store *store, Instant time, Manifest *manifest, Error *error) {
+    VersionList versions = {0};
+    VersionChoice choice = {.time = time};
+    bool ok = versions_require(store, NULL, false, &versions, error) &&
+              find_by_time(store, &versions, &choice, error) &&
+              (choice.has_version ||
+               fail_as(error, ERROR_ABSENT, "%s: no version is that old", store->uri)) &&
+              open_version(store, &choice, (Version){choice.version, versions.items->old_naming},
+                           manifest, error);
+    versions_free(&versions);
+    return ok;
+}
+
+// A history that still has version 1 may be long, and slow to list.
+bool table_open_oldest(Store *store, Manifest *manifest, Error *error) {
+    const VersionChoice on_main = {0};
+    if (open_version(store, &on_main, (Version){1}, manifest, error))
+        return true;
+    VersionList versions = {0};
+    bool ok = error->kind == ERROR_ABSENT &&
+              versions_require(store, NULL, false, &versions, error) &&
+              open_version(store, &on_main, versions.items[0], manifest, error);
+    versions_free(&versions);
+    return ok;
+}
+
 // Tries both names, since a long history is slow to list.
 static bool open_numbered(Store *store, const VersionChoice *choice, Manifest *manifest,
                           Error *error) {

@@ -16,6 +16,11 @@ typedef enum {
 MUST_USE bool table_open(Store *store, const char *at, TableAccess access, Manifest *manifest,
                          Error *error);
 
+// The version of main that was the latest at that time, whatever its flags are.
+MUST_USE bool table_open_as_of(Store *store, Instant time, Manifest *manifest, Error *error);
+// Its oldest version, likewise.
+MUST_USE bool table_open_oldest(Store *store, Manifest *manifest, Error *error);
+
 // Checks the syntax alone.
 MUST_USE bool table_check_at(const char *at, Error *error);
 

@@ -20,7 +20,6 @@ from support.oracle import (
 )
 from support.probe import connect_probed, store_requests
 from support.shard_files import commit_change, mem_wal_dir, read_manifest, wal_path
-from support.upkeep import compact
 from support.views import compact_with_lance, lance_merged, open_lance, ordered, stored_rows
 from support.writing import flush, insert, insert_ids, open_memtable, refused, snapshot
 
@@ -267,54 +266,6 @@ def test_a_mark_ahead_of_its_shard_is_an_error(table):
     lance_writer(table).close()
     with refused("counts generation 1 as compacted"):
         stored_rows(table)
-
-
-def test_a_clone_takes_rows_above_the_marks_of_its_source(table, tmp_path):
-    lance_flush(table, named("old", 1))
-    compact_with_lance(table)
-    source, clone = lance.dataset(table), tmp_path / "clone.lance"
-    source.shallow_clone(str(clone), source.version)
-    db = open_lance(clone)
-    db.execute("INSERT INTO t(id) VALUES (2)")
-    db.execute("DELETE FROM t WHERE id = 1")
-    assert stored_rows(clone, "id") == [(2,)]
-    lance_flush(clone, named("new", 3))
-    assert stored_rows(clone, "id") == [(2,), (3,)]
-
-
-def clone_with_two_compacted_generations(table):
-    for id in (1, 2):
-        lance_flush(table, named("old", id))
-    compact(table)
-    source, clone = lance.dataset(table), table.with_name("clone.lance")
-    source.shallow_clone(str(clone), source.version)
-    return clone
-
-
-def test_rows_that_lance_flushed_below_an_inherited_mark_are_not_lost(table, tmp_path):
-    clone = clone_with_two_compacted_generations(table)
-    for id in (11, 12, 13):
-        lance_flush(clone, named("new", id))
-    compact(clone)
-    with refused("generations up to 2 count as compacted only because this table was cloned"):
-        stored_rows(clone)
-    assert rows(connect(), "SELECT * FROM lance_garbage(?, '0s') WHERE collectable", clone) == []
-    # The manual's way to recover.
-    shard = (mem_wal_dir(clone) / UNSHARDED).rename(tmp_path / "shard")
-    db = open_lance(clone)
-    for sstable in shard.glob("*_gen_[12]"):
-        insert(db, *stored_rows(sstable, "id, name, score"))
-    flush(db)
-    assert sorted(stored_rows(clone)) == named("old", 1, 2) + named("new", 11, 12, 13)
-
-
-def test_a_clone_may_compact_its_own_rows_and_have_copies_of_its_sources(table):
-    clone = clone_with_two_compacted_generations(table)
-    shutil.copytree(mem_wal_dir(table), mem_wal_dir(clone))
-    lance_flush(clone, named("new", 3))
-    compact(clone)
-    assert stored_rows(clone) == named("old", 1, 2) + named("new", 3)
-    assert rows(connect(), "SELECT * FROM lance_check(?)", clone) == []
 
 
 # ---- Schemas

@@ -78,6 +78,14 @@ static bool claim_inspected(Commit *commit, Error *error) {
     return true;
 }
 
+// Whoever flushes our rows, Lance included, must do so above the compaction mark.
+static bool pass_marks(Commit *commit, Error *error) {
+    for (size_t i = 0; i < commit->shards.count; i++)
+        if (!shard_writer_pass_mark(&commit->shards.items[i]->writer, error))
+            return false;
+    return true;
+}
+
 // Until a shard is claimed another writer can add to it, so the preconditions are checked again.
 static bool prepare(Commit *commit, Error *error) {
     Writer *writer = commit->writer;
@@ -86,7 +94,7 @@ static bool prepare(Commit *commit, Error *error) {
         ((has_read || writer_should_look_first(writer)) &&
          !writer_verify(writer, commit->shards.items, commit->held_count, error)) ||
         !inspect_unclaimed(commit, error) || !check_preconditions(commit, error) ||
-        !claim_inspected(commit, error))
+        !claim_inspected(commit, error) || !pass_marks(commit, error))
         return false;
     return !has_read || commit->tails.count == 0 ||
            (writer_verify(writer, NULL, 0, error) && check_preconditions(commit, error));

@@ -4,6 +4,7 @@
 #include "columnar/key_set.h"
 #include "memwal/shard/sharding.h"
 #include "memwal/shard/walk.h"
+#include "memwal/sstable/hidden.h"
 #include "memwal/sstable/sstable_rows.h"
 #include "table/fragments.h"
 #include "table/paths.h"
@@ -93,6 +94,16 @@ static bool add_shard(Backlog *backlog, const ShardManifest *manifest, const Sna
            fail_in_object(error, snapshot->store, shard_key(shard->shard).text);
 }
 
+// Our commit would let Lance's cleanup remove the one version that shows them to be hidden.
+static bool check_none_hidden(Inheritance *inheritance, Store *store, const ShardManifest *manifest,
+                              const MemWalIndex *index, const CompactRequest *request,
+                              Error *error) {
+    const uint64_t *mark = mem_wal_compacted_generation(index, manifest->shard.id);
+    return !mark || request->accept_gap ||
+           sstables_check_none_hidden(inheritance, store, manifest, *mark, error) ||
+           fail_in_object(error, store, shard_key(manifest->shard).text);
+}
+
 static int compare_shards(const void *left, const void *right) {
     const ListedShard *a = *(ListedShard *const *)left, *b = *(ListedShard *const *)right;
     return a->is_preferred != b->is_preferred ? a->is_preferred - b->is_preferred
@@ -142,13 +153,17 @@ static bool find_if_disjoint(Backlog *backlog, const Snapshot *snapshot, Error *
 bool backlog_load(Backlog *backlog, Snapshot *snapshot, const MemWalIndex *index,
                   const CompactRequest *request, Error *error) {
     ShardWalk walk = {0};
+    Inheritance inheritance = {0};
     backlog_free(backlog);
     backlog->directory = index->directory;
     bool ok =
         shard_walk_start(&walk, snapshot->store, index->directory, (ShardSelection){0}, error);
     while (ok && (ok = shard_walk_next(&walk, error)) && walk.count)
         for (size_t i = 0; ok && i < walk.count; i++)
-            ok = add_shard(backlog, &walk.batch[i], snapshot, index, request, error);
+            ok = add_shard(backlog, &walk.batch[i], snapshot, index, request, error) &&
+                 check_none_hidden(&inheritance, snapshot->store, &walk.batch[i], index, request,
+                                   error);
+    inheritance_free(&inheritance);
     shard_walk_free(&walk);
     VECTOR_SORT(&backlog->shards, compare_shards);
     // Whoever names a winner expects overlaps, whatever the sharding says.

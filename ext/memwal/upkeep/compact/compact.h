@@ -15,7 +15,7 @@ typedef struct {
     uint64_t max_bytes;       // of memory, roughly
     const ShardId *only;      // NULL for every shard
     const ShardId *preferred; // whose row wins where a key lies in two shards; NULL to refuse that
-    bool accept_gap;          // go on although generations are missing
+    bool accept_gap;          // go on although generations are missing or hidden
     bool no_catalog;          // as for commit_check
     bool show_values;         // an error may quote a key
 } CompactRequest;

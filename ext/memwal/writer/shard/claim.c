@@ -11,7 +11,7 @@ enum {
 
 // A clone has its source's compaction marks but not its shards. Readers pass over every generation
 // up to a mark, so a new shard starts above it.
-static uint64_t first_generation(const ShardWriter *writer) {
+uint64_t shard_writer_first_generation(const ShardWriter *writer) {
     const uint64_t *mark = mem_wal_compacted_generation(&writer->rules->index, writer->shard.id);
     return mark ? size_min(*mark, INT64_MAX) + 1 : 1;
 }
@@ -24,7 +24,7 @@ bool shard_writer_inspect(ShardWriter *writer, WalTail *tail, Error *error) {
     tail->rows = (MemTable){0};
     writer->last_position = tail->end;
     writer->generation = tail->manifest.message ? tail->manifest.message->current_generation
-                                                : first_generation(writer);
+                                                : shard_writer_first_generation(writer);
     writer->end_in_doubt = false;
     return true;
 }
@@ -39,7 +39,7 @@ static bool publish_claim(ShardWriter *writer, const ShardManifest *latest, Erro
         id.uuid = (ProtobufCBinaryData){sizeof writer->shard.id.bytes, writer->shard.id.bytes};
         next.shard_id = &id;
         next.has_current_generation = true;
-        next.current_generation = first_generation(writer);
+        next.current_generation = shard_writer_first_generation(writer);
         next.shard_spec_id = writer->rules->sharding.spec_id;
         next.has_shard_spec_id = next.shard_spec_id != 0;
     }

@@ -19,13 +19,12 @@ typedef struct {
 // Readers pass over every generation up to the compaction mark, so never go back below it, even
 // where the shard's directory was deleted and its count began again.
 static uint64_t next_generation(const ShardFlush *flush) {
-    const ShardWriter *writer = flush->writer;
     const Pb__ShardManifest *latest = flush->latest.message;
-    const uint64_t *mark = mem_wal_compacted_generation(&writer->rules->index, writer->shard.id);
-    uint64_t used = mark ? *mark : 0;
+    uint64_t next =
+        size_max(latest->current_generation, shard_writer_first_generation(flush->writer));
     for (size_t i = 0; i < latest->n_sstables; i++)
-        used = size_max(used, latest->sstables[i]->generation);
-    return size_max(latest->current_generation, size_min(used, INT64_MAX) + 1);
+        next = size_max(next, size_min(latest->sstables[i]->generation, INT64_MAX) + 1);
+    return next;
 }
 
 // Decides which rows the SSTable holds, and what it is called.
@@ -142,5 +141,25 @@ bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, Error *err
     }
     upload_free(&flush.upload);
     arena_free(&flush.memory);
+    return ok;
+}
+
+bool shard_writer_pass_mark(ShardWriter *writer, Error *error) {
+    uint64_t first = shard_writer_first_generation(writer);
+    FlushedSstable flushed;
+    if (writer->generation < first && !shard_writer_flush(writer, &flushed, error))
+        return false;
+    if (writer->generation >= first)
+        return true;
+    Arena arena = {0};
+    ShardManifest latest;
+    bool ok = shard_writer_confirm(writer, &arena, &latest, error);
+    if (ok && writer->generation < first) {
+        Pb__ShardManifest next = *latest.message;
+        next.has_current_generation = true;
+        next.current_generation = first;
+        ok = shard_writer_publish(writer, &latest, &next, &(Publication){0}, error);
+    }
+    arena_free(&arena);
     return ok;
 }

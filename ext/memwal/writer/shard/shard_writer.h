@@ -53,6 +53,9 @@ MUST_USE bool shard_writer_publish(ShardWriter *writer, const ShardManifest *pre
 
 // ---- claim.c
 
+// The lowest generation that readers would not take for compacted.
+uint64_t shard_writer_first_generation(const ShardWriter *writer);
+
 // Loads the unflushed rows without writing anything, so that whatever would stop a claim is found
 // before the current writer is evicted. The caller frees `tail`, which has the manifest to claim.
 MUST_USE bool shard_writer_inspect(ShardWriter *writer, WalTail *tail, Error *error);
@@ -85,3 +88,6 @@ MUST_USE bool shard_writers_append(Append *appends, size_t count, bool sync, boo
 
 // Leaves the generation 0 if there was nothing to flush.
 MUST_USE bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, Error *error);
+// Raises the next generation of a shard that we hold, if readers would take it for compacted. Rows
+// that are unflushed get flushed, since replay would skip those that name a lower generation.
+MUST_USE bool shard_writer_pass_mark(ShardWriter *writer, Error *error);
