@@ -146,3 +146,20 @@ def test_statements_that_fail_give_their_memory_back(tmp_path):
     errors, growth = growth_of_memory(table, statements)
     assert errors.count("size limit") == 10 and growth < 3 * LIMIT
     assert unflushed_ids(open_memtable(table)) == [0]
+
+
+@pytest.mark.heavy
+def test_a_small_commit_after_a_large_one_reserves_little(table):
+    size = ".shell grep VmSize /proc/$PPID/status"
+    statements = [
+        f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)}, sync = off);",
+        "INSERT INTO t(id, name) SELECT value, hex(zeroblob(500)) FROM generate_series(1, 40000);",
+        size,
+        "INSERT INTO t(id, name) VALUES (0, 'small');",
+        size,
+    ]
+    before, after = (
+        int(line.split()[1]) * 1024 for line in shell("\n".join(statements)).stdout.splitlines()
+    )
+    assert after - before < LIMIT
+    assert len(unflushed_ids(open_memtable(table))) == 40_001

@@ -8,6 +8,7 @@
 #define DEFAULT_TRANSACTION_BYTES GIB
 // So that a small limit still lets a few shards have their batches.
 #define UNCOUNTED_OVERHEAD_BYTES MIB
+#define MOST_RESERVED_BYTES MIB // on a guess, which no limit counts
 
 void pending_drop(Writer *writer) {
     shard_set_tidy(&writer->shards);
@@ -114,10 +115,12 @@ static void shorten(Pending *pending, OpenShard *shard, size_t row_count) {
 // Commits tend to be alike, and growing by steps would copy each one's rows again.
 static bool begin_batch(Writer *writer, OpenShard *shard, Error *error) {
     const MemTable *earlier = &shard->writer.memtable;
+    size_t count = memtable_batch_count(earlier);
     if (!batch_init(&shard->pending, &writer->rules.schema->stored, error))
         return false;
-    if (earlier->batches.count)
-        batch_reserve_like(&shard->pending, &earlier->batches.items[earlier->batches.count - 1]);
+    const Batch *last = count ? &memtable_batches(earlier)[count - 1] : NULL;
+    if (last && batch_memory(last) <= MOST_RESERVED_BYTES)
+        batch_reserve_like(&shard->pending, last);
     shard->dropped_bytes = 0;
     writer->pending.batch_overhead += overhead_of_batch(&shard->pending);
     return true;
