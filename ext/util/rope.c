@@ -110,9 +110,10 @@ Bytes rope_take(RopeReader *reader, size_t most) {
     return taken;
 }
 
-void rope_read(RopeReader *reader, size_t size, uint8_t *to) {
-    Bytes piece;
-    for (size_t done = 0; (piece = rope_take(reader, size - done)).size; done += piece.size)
+size_t rope_read(RopeReader *reader, size_t size, uint8_t *to) {
+    size_t done = 0;
+    for (Bytes piece; (piece = rope_take(reader, size - done)).size; done += piece.size)
         if (to)
             memcpy(to + done, piece.data, piece.size);
+    return done;
 }

@@ -39,5 +39,5 @@ typedef struct {
 
 // Up to `most` bytes that lie together. It gives none only at the end, or if `most` is 0.
 Bytes rope_take(RopeReader *reader, size_t most);
-// Moves on by `size` bytes or to the end, and copies them unless `to` is NULL.
-void rope_read(RopeReader *reader, size_t size, uint8_t *to);
+// Moves on by `size` bytes or to the end, copies them unless `to` is NULL, and counts them.
+size_t rope_read(RopeReader *reader, size_t size, uint8_t *to);

@@ -44,25 +44,12 @@ static size_t on_body(char *data, size_t unit, size_t count, void *context) {
 
 static size_t on_content_wanted(char *into, size_t unit, size_t count, void *context) {
     Exchange *exchange = context;
-    size_t room = unit * count, filled = 0;
-    while (filled < room && exchange->part < rope_part_count(exchange->content)) {
-        Bytes part = rope_part(exchange->content, exchange->part);
-        size_t size = size_min(room - filled, part.size - exchange->part_offset);
-        if (size)
-            memcpy(into + filled, part.data + exchange->part_offset, size);
-        filled += size;
-        exchange->part_offset += size;
-        if (exchange->part_offset == part.size) {
-            exchange->part++;
-            exchange->part_offset = 0;
-        }
-    }
-    return filled;
+    return rope_read(&exchange->unsent, unit * count, (uint8_t *)into);
 }
 
 static int on_rewind(void *context, curl_off_t offset, int origin) {
     Exchange *exchange = context;
-    exchange->part = exchange->part_offset = 0;
+    exchange->unsent = (RopeReader){exchange->content};
     return offset == 0 && origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_FAIL;
 }
 
@@ -163,6 +150,7 @@ static bool set_trust(Exchange *exchange, const HttpOptions *options) {
 
 static bool set_content(Exchange *exchange) {
     size_t size = exchange->content->size;
+    exchange->unsent = (RopeReader){exchange->content};
     bool waits = exchange->waits_for_consent && size >= LARGE_CONTENT_BYTES;
     return SET(CURLOPT_UPLOAD, 1L) && SET(CURLOPT_INFILESIZE_LARGE, (curl_off_t)size) &&
            add_line(exchange, "Expect", waits ? "100-continue" : "") &&

@@ -40,7 +40,7 @@ typedef struct {
     CURL *handle;
     struct curl_slist *header_lines;
     uint64_t received;
-    size_t part, part_offset; // how much of the content has gone
+    RopeReader unsent; // of the content
 } Exchange;
 
 // Copies the value. NULL adds nothing. A lack of memory shows when the exchange is prepared.
