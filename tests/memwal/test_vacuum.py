@@ -176,7 +176,7 @@ def test_what_an_unreadable_tag_or_version_might_need_stays(compacted, damaged):
 
 
 def test_a_restore_after_a_vacuum_leaves_a_gap_that_stops_the_next(compacted):
-    let_time_pass(compacted, DAY)
+    let_time_pass(compacted, 2 * HOUR)
     vacuum(compacted, "1h")
     lance.dataset(compacted, version=2).restore()
     assert_passed_over(compacted, "generation 1 is neither listed nor compacted")
