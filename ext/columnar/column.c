@@ -320,8 +320,8 @@ uint64_t column_integer(const Column *column, size_t slot) {
     }
 }
 
-size_t column_memory(const Column *column) {
-    size_t size = column->validity.size + column->offsets.size + column->values.size;
+size_t column_memory_of_children(const Column *column) {
+    size_t size = 0;
     for (size_t i = 0; i < child_count(column); i++)
         size += column_memory(&column->children[i]);
     return size;

@@ -72,8 +72,13 @@ static inline Bytes column_bytes(const Column *column, size_t slot) {
 // A BOOL, or an integer-valued slot of up to 8 bytes, extended by its sign unless it is a UINT.
 uint64_t column_integer(const Column *column, size_t slot);
 
+size_t column_memory_of_children(const Column *column);
+
 // The bytes that its buffers hold, children included.
-size_t column_memory(const Column *column);
+static inline size_t column_memory(const Column *column) {
+    return column->validity.size + column->offsets.size + column->values.size +
+           (column->children ? column_memory_of_children(column) : 0);
+}
 
 // Equally long columns, one for each top-level field of a schema.
 typedef struct {

@@ -5,8 +5,7 @@
 #include "sqlite/rows/transaction.h"
 
 // It sets only the members that the kind has, since this runs for each value of an INSERT.
-static inline bool read_value(sqlite3_value *source, Value *value) {
-    int type = sqlite3_value_type(source);
+static inline bool read_value(sqlite3_value *source, int type, Value *value) {
     if (type == SQLITE_NULL) {
         value->kind = VALUE_NULL;
     } else if (type == SQLITE_INTEGER) {
@@ -31,26 +30,18 @@ static inline bool read_value(sqlite3_value *source, Value *value) {
 }
 
 bool input_read_value(sqlite3_value *source, Value *value) {
-    return read_value(source, value);
+    return read_value(source, sqlite3_value_type(source), value);
 }
 
 bool input_read_row(sqlite3_value **sources, size_t count, Value *row, Error *error) {
     for (size_t i = 0; i < count; i++)
-        if (!read_value(sources[i], &row[i]))
+        if (!read_value(sources[i], sqlite3_value_type(sources[i]), &row[i]))
             return fail_no_memory(error);
     return true;
 }
 
-__attribute__((noinline)) static bool convert(Writer *writer, size_t index, sqlite3_value *source,
-                                              Error *error) {
-    Value value;
-    return read_value(source, &value) ? writer_convert_plain(writer, index, &value, error)
-                                      : fail_no_memory(error);
-}
-
 // Each call has a constant kind, so the value goes into its column without touching other memory.
-static ALWAYS_INLINE size_t append_direct(Column *column, sqlite3_value *source) {
-    int type = sqlite3_value_type(source);
+static ALWAYS_INLINE size_t append_direct(Column *column, sqlite3_value *source, int type) {
     if (type == SQLITE_INTEGER)
         return value_append_direct(column,
                                    &(Value){VALUE_INTEGER, .integer = sqlite3_value_int64(source)});
@@ -64,12 +55,20 @@ static ALWAYS_INLINE size_t append_direct(Column *column, sqlite3_value *source)
     return value_append_direct(column, &(Value){VALUE_TEXT, .bytes = text});
 }
 
+__attribute__((noinline)) static bool convert(Writer *writer, size_t index, sqlite3_value *source,
+                                              int type, Error *error) {
+    Value value;
+    return read_value(source, type, &value) ? writer_convert_plain(writer, index, &value, error)
+                                            : fail_no_memory(error);
+}
+
 static ALWAYS_INLINE bool insert_plain(Writer *writer, Column *columns, sqlite3_value **sources,
                                        size_t count, Error *error) {
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
-        size_t added = append_direct(&columns[i], sources[i]);
-        if (!added && !convert(writer, i, sources[i], error))
+        int type = sqlite3_value_type(sources[i]);
+        size_t added = append_direct(&columns[i], sources[i], type);
+        if (!added && !convert(writer, i, sources[i], type, error))
             return writer_close_plain(writer, false, bytes, error);
         bytes += added;
     }
