@@ -168,19 +168,6 @@ static bool open_version(Store *store, const VersionChoice *choice, Version vers
     return manifest_open(store, key.text, manifest, error);
 }
 
-bool table_open_as_of(Store *store, Instant time, Manifest *manifest, Error *error) {
-    VersionList versions = {0};
-    VersionChoice choice = {.time = time};
-    bool ok = versions_require(store, NULL, false, &versions, error) &&
-              find_by_time(store, &versions, &choice, error) &&
-              (choice.has_version ||
-               fail_as(error, ERROR_ABSENT, "%s: no version is that old", store->uri)) &&
-              open_version(store, &choice, (Version){choice.version, versions.items->old_naming},
-                           manifest, error);
-    versions_free(&versions);
-    return ok;
-}
-
 // A history that still has version 1 may be long, and slow to list.
 bool table_open_oldest(Store *store, Manifest *manifest, Error *error) {
     const VersionChoice on_main = {0};
@@ -208,6 +195,13 @@ static bool open_numbered(Store *store, const VersionChoice *choice, Manifest *m
         fail_without_version(store, choice, &versions, error);
     versions_free(&versions);
     return false;
+}
+
+bool table_open_as_of(Store *store, Instant time, Manifest *manifest, Error *error) {
+    VersionChoice choice = {.time = time};
+    char text[INSTANT_TEXT_SIZE];
+    return resolve_time(store, instant_format(time, text) ? text : "?", &choice, error) &&
+           open_numbered(store, &choice, manifest, error);
 }
 
 // A commit and a cleanup can remove the manifest between the listing and the read.
