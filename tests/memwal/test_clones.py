@@ -18,7 +18,7 @@ from support.oracle import (
 from support.releases import OLDEST, in_release
 from support.shard_files import mem_wal_dir
 from support.upkeep import call, compact, create, enable, flushed, merged_rows, problems
-from support.views import open_lance, stored_rows
+from support.views import compact_with_lance, open_lance, stored_rows
 from support.writing import flush, insert, open_memtable, refused, simple_row
 
 HIDDEN = "generations up to 2 count as compacted only because this table was cloned"
@@ -29,11 +29,11 @@ def simple_rows(*ids):
     return [simple_row(id) for id in ids]
 
 
-def clone_of(table, kind="shallow_clone"):
+def clone_of(table, kind="shallow_clone", compactor=compact):
     """It has the rows 1 and 2, and the mark 2."""
     for id in (1, 2):
         flushed(table, simple_row(id))
-    compact(table)
+    compactor(table)
     source, clone = lance.dataset(table), table.with_name("clone.lance")
     getattr(source, kind)(str(clone), source.version)
     return clone
@@ -48,8 +48,9 @@ def collectable(table):
     return rows(connect(), "SELECT path FROM lance_garbage(?, '0s') WHERE collectable", table)
 
 
-def test_a_clone_takes_rows_above_the_marks_of_its_source(table):
-    clone = clone_of(table)
+@pytest.mark.parametrize("compactor", [compact, compact_with_lance])
+def test_a_clone_takes_rows_above_the_marks_of_its_source(table, compactor):
+    clone = clone_of(table, compactor=compactor)
     db = open_lance(clone)
     db.execute("INSERT INTO t(id) VALUES (3)")
     db.execute("DELETE FROM t WHERE id = 1")
@@ -79,18 +80,18 @@ def test_rows_that_lance_flushed_below_an_inherited_mark_are_not_lost(table, tmp
     flush_each_with_lance(clone, 11, 12, 13)
     with refused(f"{UNSHARDED}: the {HIDDEN}.*under sstable_hidden", untouched=clone):
         compact(clone)
+    # The manual's way to recover.
+    compact(clone, accept_gap="true")
     if kind == "shallow_clone":
         with refused(HIDDEN):
             stored_rows(clone)
-    # The manual's way to recover.
-    compact(clone, accept_gap="true")
     assert collectable(clone) == []
     shard = (mem_wal_dir(clone) / UNSHARDED).rename(tmp_path / "shard")
     db = open_lance(clone)
     for sstable in shard.glob("*_gen_[12]"):
         insert(db, *stored_rows(sstable, "id, name, score"))
     flush(db)
-    assert merged_rows(clone) == simple_rows(1, 2, 11, 12, 13)
+    assert sorted(stored_rows(clone)) == merged_rows(clone) == simple_rows(1, 2, 11, 12, 13)
 
 
 def flush_three_and_compact_the_last(clone):
