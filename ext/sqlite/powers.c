@@ -30,9 +30,17 @@ static bool find_in_list(const char *list, Power wanted, bool *found, Error *err
     return true;
 }
 
+static bool is_confined(void) {
+    return getenv("LANCE_SQLITE_ROOTS") != NULL;
+}
+
+bool stored_sql_may_read_rows(void) {
+    return is_confined();
+}
+
 bool power_require(Power power, const char *user, Error *error) {
     const char *list = getenv(VARIABLE);
-    bool granted = !getenv("LANCE_SQLITE_ROOTS");
+    bool granted = !is_confined();
     if (list && !find_in_list(list, power, &granted, error))
         return false;
     return granted || fail(error,

@@ -14,3 +14,8 @@ typedef enum {
 bool power_is_granted(Power power);
 // `user` is the SQL name of what needs the power. The refusal names the variable.
 MUST_USE bool power_require(Power power, const char *user, Error *error);
+
+// A stranger's file could copy any table into itself with a trigger. So views and triggers that a
+// file stores read rows only where LANCE_SQLITE_ROOTS says which tables those may be. Otherwise a
+// table that shows rows is SQLITE_VTAB_DIRECTONLY, which temporary views may still use.
+bool stored_sql_may_read_rows(void);

@@ -70,7 +70,7 @@ def test_the_commit_power(expression, tmp_path, env):
         (["max_bytes=-1"], "max_bytes is a size"),
         (["max_bytes=99999999999TiB"], "max_bytes is a size"),
         (["max_bytes=1", "MAX_BYTES=2"], "given twice"),
-        (["accept_gap=yes"], "accept_gap is true or false, not 'yes'"),
+        (["accept_gap=maybe"], "accept_gap is true or false .*, not 'maybe'"),
         (["shard=all"], "shard is a shard id, not 'all'"),
         ([None], "argument 2 is NULL"),
         (["max_bytes=1\0"], "argument 2 has a NUL"),
@@ -85,6 +85,14 @@ def test_bad_options(table, arguments, message):
 def test_sizes(table, size):
     flushed(table, new_row(1))
     assert compact(table, max_bytes=size)["sstables"] == 1
+
+
+def test_booleans(place):
+    create(place / "t.lance")
+    for yes, no in [("true", "FALSE"), ("On", "off"), ("yes", "no"), (1, 0)]:
+        assert len(compact(place, recursive=yes)["tables"]) == 1
+        with refused("not a Lance table"):
+            compact(place, recursive=no)
 
 
 def test_missing_arguments(db):

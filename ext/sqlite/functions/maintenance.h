@@ -6,7 +6,7 @@
 // through a directory of tables if asked to, and returns a JSON object.
 #pragma once
 
-#include "sqlite/functions/options.h"
+#include "sqlite/options.h"
 #include "sqlite/powers.h"
 #include "sqlite/rows/registry.h"
 #include "store/store.h"

@@ -252,7 +252,8 @@ static void describe_scan(Cursor *cursor, int plan, uint64_t used_columns) {
     scan->context = instance_of(cursor)->context;
     scan->uri = cursor->inputs[INPUT_URI];
     scan->argument = cursor->inputs[INPUT_ARGUMENT];
-    scan->skip_errors = same_text(cursor->inputs[INPUT_ON_ERROR], "skip");
+    const char *on_error = cursor->inputs[INPUT_ON_ERROR];
+    scan->skip_errors = on_error && text_is_word(bytes_of_text(on_error), "skip");
     scan->used_columns = used_columns;
     scan->descending = plan & PLAN_DESCENDING;
     narrow(cursor);

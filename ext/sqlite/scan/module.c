@@ -1,7 +1,8 @@
 // Declares a ScanTable to SQLite, and plans which terms of a query become its inputs.
 #include "sqlite/scan/module.h"
 
-#include "util/arguments.h"
+#include "sqlite/options.h"
+#include "sqlite/powers.h"
 
 #include <stdlib.h>
 
@@ -21,11 +22,13 @@ enum {
     ROWS_NARROWED = 10
 };
 
+static const Option on_error = {"on_error", OPTION_CHOICE,
+                                .choices = (const char *const[]){"fail", "skip", NULL}};
+
 bool scan_check_inputs(const ScanTable *table, const char *const *inputs, Error *error) {
-    const char *mode = inputs[INPUT_ON_ERROR], *argument = inputs[INPUT_ARGUMENT];
-    if (mode && strcmp(mode, "skip") != 0 && strcmp(mode, "fail") != 0)
-        return fail(error, "%s: on_error is 'fail' or 'skip', not '%s'", table->name, mode);
-    return !argument || !table->check_argument || table->check_argument(argument, error) ||
+    const char *argument = inputs[INPUT_ARGUMENT];
+    return (option_read(&on_error, inputs[INPUT_ON_ERROR], &(OptionValue){0}, error) &&
+            (!argument || !table->check_argument || table->check_argument(argument, error))) ||
            fail_within(error, "%s", table->name);
 }
 
@@ -47,14 +50,15 @@ static void place_inputs(ScanInstance *instance) {
 static bool parse_declared(ScanInstance *instance, const char *const *texts, size_t text_count,
                            Error *error) {
     const ScanTable *table = instance->table;
-    const char *names[] = {"uri", table->argument ? table->argument : "on_error", "on_error"};
-    const char *values[HIDDEN_INPUT_COUNT];
+    Option options[] = {{"uri"}, table->argument ? (Option){table->argument} : on_error, on_error};
+    OptionValue values[HIDDEN_INPUT_COUNT];
     size_t count = table->argument ? 3 : 2;
-    if (!arguments_parse(texts, text_count, names, count, count, &instance->memory, values, error))
+    if (!options_parse_declared(texts, text_count, options, count, count, &instance->memory, values,
+                                error))
         return fail_within(error, "%s", table->name);
-    instance->declared[INPUT_URI] = values[0];
-    instance->declared[INPUT_ARGUMENT] = table->argument ? values[1] : NULL;
-    instance->declared[INPUT_ON_ERROR] = values[count - 1];
+    instance->declared[INPUT_URI] = values[0].text;
+    instance->declared[INPUT_ARGUMENT] = table->argument ? values[1].text : NULL;
+    instance->declared[INPUT_ON_ERROR] = values[count - 1].text;
     return scan_check_inputs(table, instance->declared, error);
 }
 
@@ -101,6 +105,8 @@ static int connect(sqlite3 *db, void *registration, int count, const char *const
     instance->table = ((const Registration *)registration)->table;
     instance->context = ((const Registration *)registration)->context;
     place_inputs(instance);
+    if (instance->table->shows_rows && !stored_sql_may_read_rows())
+        sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
     Error error;
     int code = parse_declared(instance, texts + NAMES_BEFORE_ARGUMENTS,
                               (size_t)(count - NAMES_BEFORE_ARGUMENTS), &error)
@@ -195,7 +201,7 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *query) {
     return query->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }
 
-// Neither innocuous nor direct-only, so stored views work exactly where the host trusts the schema.
+// Never innocuous, so stored views work only where the host trusts the schema.
 static const sqlite3_module module = {
     .xCreate = connect,
     .xConnect = connect,

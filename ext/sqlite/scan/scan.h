@@ -50,6 +50,7 @@ struct ScanTable {
     uint64_t (*place)(const void *state);
     bool ordered; // rows come in key order, reversed for Scan.descending
 
+    bool shows_rows;   // so stored views and triggers need stored_sql_may_read_rows()
     bool takes_no_uri; // it reads no storage, has no hidden columns, and its Scan has no store
     bool explains_open_error; // `start` runs even when the uri is refused
 

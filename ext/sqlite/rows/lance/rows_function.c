@@ -108,6 +108,7 @@ const ScanTable lance_rows = {
     .argument = "at",
     .check_argument = table_check_at,
     .check_allowed = check_allowed,
+    .shows_rows = true,
     .state_size = sizeof(State),
     .start = start,
     .next = next,

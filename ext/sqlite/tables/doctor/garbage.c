@@ -1,7 +1,7 @@
 // lance_garbage: what lance_vacuum would delete, and why it would keep the rest.
+#include "sqlite/options.h"
 #include "sqlite/tables/doctor/faults.h"
 #include "sqlite/tables/doctor/tables.h"
-#include "util/time_text.h"
 
 enum {
     PATH,
@@ -42,9 +42,11 @@ typedef struct {
 } State;
 
 static bool read_age(const char *argument, uint64_t *seconds, Error *error) {
-    return age_parse(argument ? argument : VACUUM_DEFAULT_AGE, seconds) ||
-           fail(error, "older_than is an age with a unit, such as '7d', '12h' or '0s', not '%s'",
-                argument);
+    static const Option older_than = {"older_than", OPTION_AGE, VACUUM_DEFAULT_AGE};
+    OptionValue age;
+    bool ok = option_read(&older_than, argument, &age, error);
+    *seconds = age.number;
+    return ok;
 }
 
 static bool check_age(const char *argument, Error *error) {
