@@ -52,7 +52,7 @@ RECIPES = {
     "reference/lance15_field_ids.lance": reference(("15.0.0", "flags.field_ids")),
     "reference/lance15_zone_seeds.lance": reference(("15.0.0", "flags.zone_seeds")),
     "reference/lance15_fragment_metadata.lance": reference(("15.0.0", "flags.fragment_metadata")),
-    "released": [("13.0.0", "released.with_lance_13"), ("15.0.0", "released.with_lance_15")],
+    "released/format2": [("15.0.0", "released.format_2")],
 }
 
 

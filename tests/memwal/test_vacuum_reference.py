@@ -3,8 +3,8 @@
 import shutil
 
 import pytest
-from support.extension import ROOT, connect, reference_table, reference_table_names, rows
-from support.released import TABLES
+from support.extension import connect, reference_table, reference_table_names, rows
+from support.released import FORMAT_1, TABLES
 from support.upkeep import compact
 from support.vacuuming import DAY, garbage, let_time_pass, problems, vacuum
 
@@ -32,7 +32,7 @@ def test_a_table_that_lance_wrote(reference_copy, name):
 
 @pytest.mark.parametrize("name", TABLES)
 def test_a_table_of_our_first_release(tmp_path, name):
-    table = shutil.copytree(ROOT / "tests" / "released" / name, tmp_path / name)
+    table = shutil.copytree(FORMAT_1 / name, tmp_path / name)
     assert assert_vacuum_changes_no_row(table)["shard_manifests"] > 0
     assert compact(table)["sstables"] > 0
     assert_vacuum_changes_no_row(table)

@@ -1,4 +1,4 @@
-"""Writers and readers of release 0.1.0 go on while this library compacts and vacuums."""
+"""Writers and readers of the last release go on while this library compacts and vacuums."""
 
 import pytest
 from support.extension import rows

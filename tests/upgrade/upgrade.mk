@@ -1,7 +1,7 @@
-# `make test-upgrade`: the library of release 0.1.0, built from the history, works beside this one.
+# `make test-upgrade`: the last release, 0.2.0, built from the history, works beside this library.
 
-RELEASED_COMMIT := 75cc27b
-RELEASED_TREE := build/release-0.1.0
+RELEASED_COMMIT := d22e693
+RELEASED_TREE := build/release-0.2.0
 RELEASED_LIBRARY := $(RELEASED_TREE)/build/lance.$(SUFFIX)
 
 .PHONY: test-upgrade released-library
