@@ -85,11 +85,15 @@ static bool contains(const char *root, const char *location) {
     return text_starts_with(location, root) && (location[length] == '/' || !location[length]);
 }
 
+bool roots_refuse(Error *error) {
+    return fail(error, "outside " VARIABLE);
+}
+
 bool roots_check(const Roots *roots, const char *location, Error *error) {
     for (size_t i = 0; i < roots->locations.count; i++)
         if (contains(roots->locations.items[i], location))
             return true;
-    return !roots->confined || fail(error, "outside " VARIABLE);
+    return !roots->confined || roots_refuse(error);
 }
 
 bool roots_resolve(const Roots *roots, const char *path, char resolved[LIMIT_PATH_BYTES],
@@ -97,7 +101,7 @@ bool roots_resolve(const Roots *roots, const char *path, char resolved[LIMIT_PAT
     if (path_resolve(path, resolved, error))
         return roots_check(roots, resolved, error);
     // The cause would tell a confined user what exists outside the roots.
-    return roots->confined && !error_ends_query(error) && roots_check(roots, "", error);
+    return roots->confined && !error_ends_query(error) && roots_refuse(error);
 }
 
 // Finds the next ".." part at or after `from`.

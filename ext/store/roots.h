@@ -15,6 +15,8 @@ typedef struct {
 MUST_USE bool roots_load(Roots *roots, Error *error);
 void roots_free(Roots *roots);
 
+// Says that something lies outside the roots, and is false.
+bool roots_refuse(Error *error);
 // `location` is in the form of Store.location.
 MUST_USE bool roots_check(const Roots *roots, const char *location, Error *error);
 

@@ -17,7 +17,7 @@ typedef enum {
     STORE_LIST,    // the names in a directory; a missing directory is an empty listing
     STORE_CREATE,  // put-if-absent: atomic and durable; ERROR_TAKEN if the name exists
     STORE_WRITE,   // durable but not atomic, for a fresh name that nothing refers to yet
-    STORE_REPLACE, // atomic but not durable, for hints
+    STORE_REPLACE, // for hints: atomic, but a power cut may bring back the object from before
     STORE_SYNC,    // makes an object and its name durable, whoever wrote it
     // Succeeds if the object is gone afterwards, so also if it never was there. It is not durable.
     // A symbolic link is itself removed, and a key that leads through one is refused.
@@ -30,12 +30,14 @@ typedef enum {
 typedef struct {
     uint64_t size;
     Instant modified;
+    uint64_t mark; // a hash of the ETag and the like, from a READ or STAT in a bucket; otherwise 0
 } StoreInfo;
 
-// For an object that never changes, whether it is still the same one.
+// For an object that never changes, whether it is still the same one. A bucket's times are whole
+// seconds, and the same bytes written again may have the same ETag, so it takes both.
 static inline bool store_info_equal(StoreInfo a, StoreInfo b) {
     return a.size == b.size && a.modified.seconds == b.modified.seconds &&
-           a.modified.nanos == b.modified.nanos;
+           a.modified.nanos == b.modified.nanos && (a.mark == b.mark || !a.mark || !b.mark);
 }
 
 typedef struct {
@@ -89,9 +91,10 @@ typedef struct {
     void *visit_context;
 
     const Rope *content; // CREATE, WRITE, REPLACE
-    // CREATE: the object survives a killed process, but until a SYNC of its key a power cut may
-    // take it, or leave its name with only a part of the content.
+    // CREATE, REPLACE: the object survives a killed process, but until a SYNC of its key a power
+    // cut may take it, or leave its name with only a part of the content.
     bool unsynced;
+    bool optional;    // REPLACE: not worth a wait, so a store that is busy is not asked again
     bool seldom_read; // CREATE: so it need not stay in the system's cache
     // CREATE, WRITE: also makes the store's root and what is missing above it, durably. Otherwise
     // a table that was deleted stays deleted.

@@ -29,8 +29,9 @@ ssize_t __real_write(int, const void *, size_t), __wrap_write(int, const void *,
 ssize_t __real_writev(int, const struct iovec *, int),
     __wrap_writev(int, const struct iovec *, int);
 int __real_fsync(int), __wrap_fsync(int);
-int __real_link(const char *, const char *), __wrap_link(const char *, const char *);
-int __real_mkdir(const char *, mode_t), __wrap_mkdir(const char *, mode_t);
+int __real_linkat(int, const char *, int, const char *, int),
+    __wrap_linkat(int, const char *, int, const char *, int);
+int __real_mkdirat(int, const char *, mode_t), __wrap_mkdirat(int, const char *, mode_t);
 // NOLINTEND(bugprone-reserved-identifier)
 
 ssize_t __wrap_write(int file, const void *data, size_t size) {
@@ -62,10 +63,10 @@ int __wrap_fsync(int file) {
     return is_refused("fsync", file) ? -1 : __real_fsync(file);
 }
 
-int __wrap_link(const char *from, const char *to) {
-    return is_refused("link", -1) ? -1 : __real_link(from, to);
+int __wrap_linkat(int source, const char *from, int target, const char *to, int flags) {
+    return is_refused("link", -1) ? -1 : __real_linkat(source, from, target, to, flags);
 }
 
-int __wrap_mkdir(const char *path, mode_t mode) {
-    return is_refused("mkdir", -1) ? -1 : __real_mkdir(path, mode);
+int __wrap_mkdirat(int parent, const char *path, mode_t mode) {
+    return is_refused("mkdir", -1) ? -1 : __real_mkdirat(parent, path, mode);
 }

@@ -36,9 +36,10 @@ bool local_delete(LocalStore *store, StoreRequest *request) {
     if (!local_path(store, "", root, error))
         return false;
     memcpy(key, request->key, strlen(request->key) + 1);
-    int parent = open(root, DIRECTORY_FLAGS);
+    int parent = guarded_open(&store->roots, root, DIRECTORY_FLAGS);
     if (parent < 0)
-        return holds_nothing(AT_FDCWD, root, error);
+        return errno == OUTSIDE_THE_ROOTS ? roots_refuse(error)
+                                          : holds_nothing(AT_FDCWD, root, error);
     char *name = key;
     for (char *slash; (slash = strchr(name, '/')); name = slash + 1) {
         *slash = 0;

@@ -7,6 +7,12 @@
 
 bool local_fail(Error *error, const char *action) {
     int cause = errno;
+    if (cause == OUTSIDE_THE_ROOTS)
+        return roots_refuse(error);
+    if (cause == ENOSYS)
+        return fail(error,
+                    "cannot %s: %s (LANCE_SQLITE_ROOTS needs openat2, of Linux 5.6 or later)",
+                    action, strerror(cause));
     ErrorKind kind = means_absent(cause) ? ERROR_ABSENT : ERROR_FAILED;
     return fail_as(error, cause == ENOMEM ? ERROR_NO_MEMORY : kind, "cannot %s: %s", action,
                    strerror(cause));
@@ -21,8 +27,7 @@ bool local_path(const LocalStore *store, const char *key, char path[LIMIT_PATH_B
     if (length)
         path[root++] = '/';
     memcpy(path + root, key, length + 1);
-    char resolved[LIMIT_PATH_BYTES];
-    return !store->roots.confined || roots_resolve(&store->roots, path, resolved, error);
+    return true;
 }
 
 StoreInfo local_info(const struct stat *status) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/local/directories.h"
-#include "store/roots.h"
+#include "store/local/guarded.h"
 #include "store/store.h"
 
 #include <errno.h>
@@ -16,7 +16,7 @@ typedef struct {
     atomic_bool lost_a_directory;     // one of those had to be made again, so none can be trusted
 } LocalStore;
 
-// The file system path of a key, once it is known to lie inside the roots.
+// The file system path of a key, for the calls of guarded.h.
 MUST_USE bool local_path(const LocalStore *store, const char *key, char path[LIMIT_PATH_BYTES],
                          Error *error);
 

@@ -15,13 +15,15 @@ typedef struct {
 
 static bool list_directory(Walk *walk, size_t length, size_t depth);
 
-// A link that leaves the roots is listed as what it is, so that opening it fails and it is not
-// silently passed over, but without its target's size and time.
-static bool may_follow(const Walk *walk) {
-    Error ignored;
-    char resolved[LIMIT_PATH_BYTES];
-    return !walk->store->roots.confined ||
-           roots_resolve(&walk->store->roots, walk->path, resolved, &ignored);
+// A link that leaves the roots is listed as the kind of thing that it leads to, so that opening it
+// fails and it is not silently passed over, but without its target's size and time.
+static void describe_link(const Walk *walk, bool *is_directory, StoreInfo *info) {
+    struct stat target;
+    if (guarded_stat(&walk->store->roots, walk->path, &target))
+        *info = local_info(&target);
+    else if (errno != OUTSIDE_THE_ROOTS || stat(walk->path, &target) != 0)
+        return;
+    *is_directory = S_ISDIR(target.st_mode);
 }
 
 static bool list_entry(Walk *walk, DIR *directory, const struct dirent *entry, size_t length,
@@ -35,10 +37,10 @@ static bool list_entry(Walk *walk, DIR *directory, const struct dirent *entry, s
         if (fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
             return means_absent(errno) || local_fail(&request->error, "list");
         is_link = S_ISLNK(status.st_mode);
-        struct stat target;
-        bool has_target = is_link && stat(walk->path, &target) == 0;
-        is_directory = S_ISDIR(has_target ? target.st_mode : status.st_mode);
-        info = local_info(has_target && may_follow(walk) ? &target : &status);
+        is_directory = S_ISDIR(status.st_mode);
+        info = local_info(&status);
+        if (is_link)
+            describe_link(walk, &is_directory, &info);
     }
     if (is_directory && request->recursive && !is_link)
         return list_directory(walk, length, depth + 1);
@@ -73,7 +75,10 @@ static bool list_directory(Walk *walk, size_t length, size_t depth) {
     if (depth > LIMIT_DIRECTORY_DEPTH)
         return fail_over_limit(error, "over the directory depth limit of %zu",
                                LIMIT_DIRECTORY_DEPTH);
-    DIR *directory = opendir(walk->path);
+    int file = guarded_open(&walk->store->roots, walk->path, O_RDONLY | O_NONBLOCK | O_DIRECTORY);
+    DIR *directory = file < 0 ? NULL : fdopendir(file);
+    if (!directory && file >= 0)
+        close_quietly(file);
     if (!directory)
         return means_absent(errno) || local_fail(error, "list");
     walk->request->listing.exists = true;

@@ -39,9 +39,9 @@ static bool read_open_file(int file, StoreRequest *request) {
     return true;
 }
 
-static bool read_file(const char *path, StoreRequest *request) {
+static bool read_file(const Roots *roots, const char *path, StoreRequest *request) {
     // Without O_NONBLOCK, opening a FIFO would wait for a writer.
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int file = guarded_open(roots, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (file < 0)
         return local_fail(&request->error, "read");
     bool ok = read_open_file(file, request);
@@ -49,14 +49,14 @@ static bool read_file(const char *path, StoreRequest *request) {
     return ok;
 }
 
-static bool stat_file(const char *path, StoreRequest *request) {
+static bool stat_file(const Roots *roots, const char *path, StoreRequest *request) {
     struct stat status;
-    return stat(path, &status) == 0 ? take_info(&status, request)
-                                    : local_fail(&request->error, "read");
+    return guarded_stat(roots, path, &status) ? take_info(&status, request)
+                                              : local_fail(&request->error, "read");
 }
 
 bool local_read(const LocalStore *store, StoreRequest *request) {
     char path[LIMIT_PATH_BYTES];
     return local_path(store, request->key, path, &request->error) &&
-           (request->operation == STORE_READ ? read_file : stat_file)(path, request);
+           (request->operation == STORE_READ ? read_file : stat_file)(&store->roots, path, request);
 }

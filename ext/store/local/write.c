@@ -35,14 +35,12 @@ typedef struct {
 } Group;
 
 // Some network and FUSE file systems cannot sync a directory, and have nothing better to offer.
-static bool sync_directory(const char *path) {
-    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+static bool sync_directory(const LocalStore *store, const char *path) {
+    int directory = guarded_open(&store->roots, path, O_RDONLY | O_DIRECTORY);
     if (directory < 0)
         return false;
     bool ok = content_sync(directory) || errno == EINVAL || errno == ENOTSUP;
-    int cause = errno;
-    close(directory);
-    errno = cause;
+    close_quietly(directory);
     return ok;
 }
 
@@ -50,20 +48,20 @@ static bool sync_directory(const char *path) {
 static bool make_root(const LocalStore *store, Error *error) {
     const char *root = store->base.location;
     char path[LIMIT_PATH_BYTES] = "/", parent[LIMIT_PATH_BYTES];
-    if (!local_path(store, "", parent, error))
-        return false;
     for (size_t length = 0; root[length] && root[length + 1];) {
         memcpy(parent, path, strlen(path) + 1);
         length += 1 + strcspn(root + length + 1, "/");
         memcpy(path, root, length);
         path[length] = 0;
         struct stat status;
-        bool missing = stat(path, &status) != 0;
+        bool missing = !guarded_stat(&store->roots, path, &status);
+        if (missing && errno == OUTSIDE_THE_ROOTS)
+            return roots_refuse(error);
         if (missing && !roots_check(&store->roots, path, error))
             return fail_within(error, "a directory above it is missing");
-        if (missing && mkdir(path, 0777) != 0 && errno != EEXIST)
+        if (missing && !guarded_mkdir(&store->roots, path) && errno != EEXIST)
             return fail(error, "cannot make the directory %s: %s", path, strerror(errno));
-        if (!sync_directory(parent) && (missing || errno == EIO))
+        if (!sync_directory(store, parent) && (missing || errno == EIO))
             return local_fail(error, "sync a directory above it");
     }
     return true;
@@ -74,7 +72,7 @@ static bool make_parents(LocalStore *store, char *path) {
     char *key = path + strlen(store->base.location) + 1;
     for (char *slash = key; (slash = strchr(slash, '/')); slash++) {
         *slash = 0;
-        bool made = mkdir(path, 0777) == 0;
+        bool made = guarded_mkdir(&store->roots, path);
         *slash = '/';
         if (!made && errno != EEXIST)
             return false;
@@ -98,16 +96,16 @@ static bool written_path(const Group *group, const Pending *pending, char path[L
 }
 
 static bool open_new_file(Group *group, Pending *pending, char *path) {
-    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
-    pending->file = open(path, flags, 0666);
+    const int flags = O_WRONLY | O_CREAT | O_EXCL;
+    pending->file = guarded_open(&group->store->roots, path, flags);
     if (pending->file < 0 && errno == ENOENT && make_parents(group->store, path))
-        pending->file = open(path, flags, 0666);
+        pending->file = guarded_open(&group->store->roots, path, flags);
     return pending->file >= 0;
 }
 
 static bool must_be_durable(const StoreRequest *request) {
-    return request->operation != STORE_REPLACE &&
-           !(request->operation == STORE_CREATE && request->unsynced);
+    return !request->unsynced ||
+           (request->operation != STORE_CREATE && request->operation != STORE_REPLACE);
 }
 
 static bool begin(Group *group, Pending *pending) {
@@ -129,12 +127,17 @@ static bool begin(Group *group, Pending *pending) {
         return false;
     if (request->operation != STORE_SYNC)
         return open_new_file(group, pending, path) || local_fail(error, "create");
-    pending->file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    pending->file = guarded_open(&group->store->roots, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     return pending->file >= 0 || local_fail(error, "sync");
 }
 
 static bool awaits_sync(const StoreRequest *request) {
     return request->error.kind == ERROR_NONE && must_be_durable(request);
+}
+
+// Losing the name of a replacement only brings back the whole file from before.
+static bool awaits_directory_sync(const StoreRequest *request) {
+    return awaits_sync(request) && request->operation != STORE_REPLACE;
 }
 
 static void fill(const Pending *pending) {
@@ -182,12 +185,12 @@ static bool publish(Group *group, Pending *pending) {
         !local_path(group->store, request->key, to, error))
         return false;
     if (request->operation == STORE_REPLACE) {
-        if (rename(from, to) != 0)
+        if (!guarded_rename(&group->store->roots, from, to))
             return local_fail(error, "replace");
         pending->temporary[0] = 0;
         return true;
     }
-    bool linked = link(from, to) == 0;
+    bool linked = guarded_link(&group->store->roots, from, to);
     int cause = errno;
     // On NFS a link can take effect and still be reported as failed.
     struct stat status;
@@ -209,14 +212,14 @@ static void release(Group *group, Pending *pending) {
     char path[LIMIT_PATH_BYTES];
     Error ignored;
     if ((pending->temporary[0] || abandoned) && written_path(group, pending, path, &ignored))
-        unlink(path);
+        guarded_unlink(&group->store->roots, path);
 }
 
 static bool sync_one_directory(void *context, size_t index, Error *error) {
     const Group *group = context;
     char path[LIMIT_PATH_BYTES];
     return local_path(group->store, group->unsynced.keys.items[index], path, error) &&
-           (sync_directory(path) || local_fail(error, "sync its directory"));
+           (sync_directory(group->store, path) || local_fail(error, "sync its directory"));
 }
 
 static bool sync_directories(Group *group, Error *error) {
@@ -248,14 +251,14 @@ static void run_group(Group *group) {
         if (pending->request->error.kind == ERROR_NONE)
             publish(group, pending);
         release(group, pending);
-        if (synced && awaits_sync(pending->request))
+        if (synced && awaits_directory_sync(pending->request))
             synced =
                 directories_note_unsynced(&group->unsynced, durable, pending->request->key, &error);
     }
     synced = synced && sync_directories(group, &error);
     for (Pending *pending = group->pending; pending < end; pending++) {
         StoreRequest *request = pending->request;
-        if (awaits_sync(request) && !synced)
+        if (awaits_directory_sync(request) && !synced)
             request->error = error;
         if (request->error.kind != ERROR_NONE)
             fail_in_object(&request->error, &group->store->base, request->key);

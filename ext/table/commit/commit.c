@@ -161,7 +161,7 @@ static bool put_manifest(const Commit *commit, Error *error) {
 static void write_hint(const Commit *commit) {
     if (!commit->store->traits.has_directories)
         return;
-    StoreRequest request = {.operation = STORE_REPLACE, .key = VERSION_HINT_KEY};
+    StoreRequest request = {.operation = STORE_REPLACE, .key = VERSION_HINT_KEY, .unsynced = true};
     Buffer hint = {0};
     Error ignored;
     buffer_printf(&hint, "{\"version\":%" PRIu64 "}", commit->version.number);
