@@ -1,6 +1,7 @@
 // The version hints of branches and shards. A hint is replaced after each commit.
 #include "doctor/checks/checks.h"
 
+#include "memwal/shard/publish.h"
 #include "util/json_reader.h"
 #include "util/limits.h"
 
@@ -8,7 +9,6 @@
 
 enum {
     COMMIT_SECONDS = 600, // for so long after a manifest, its hint may still be on its way
-    LANCE_PROBE_WIDTH = 2,
 };
 
 typedef struct {
@@ -61,6 +61,11 @@ static bool may_be_on_its_way(const Inventory *inventory, const Hint *hint, Stor
     return !is_newer && !is_older_than(inventory, manifest, COMMIT_SECONDS);
 }
 
+// A writer does not wait for a bucket that is too busy to take a shard's hint.
+static bool may_be_skipped(const Inventory *inventory, const Expectation *expected) {
+    return expected->shard && !inventory->store->traits.cheap_requests;
+}
+
 static bool judge(const Hints *hints, const Expectation *expected, const Hint *hint, Error *error) {
     Inventory *inventory = hints->inventory;
     uint64_t latest = expected->latest.number;
@@ -79,8 +84,9 @@ static bool judge(const Hints *hints, const Expectation *expected, const Hint *h
     } else if (hint->exists && !hint->is_valid) {
         snprintf(message, sizeof message, "the hint is unreadable; the latest version is %" PRIu64,
                  latest);
-    } else if (is_ahead || (hint->exists && hint->version < latest &&
-                            !may_be_on_its_way(inventory, hint, expected->latest.node->info))) {
+    } else if (is_ahead ||
+               (hint->exists && hint->version < latest && !may_be_skipped(inventory, expected) &&
+                !may_be_on_its_way(inventory, hint, expected->latest.node->info))) {
         snprintf(message, sizeof message,
                  "the hint names version %" PRIu64 ", but the latest is %" PRIu64 "%s",
                  hint->version, latest, is_ahead ? "; a manifest may be lost" : "");

@@ -10,11 +10,10 @@
 #define HINT_MEMBER "version"
 
 // Takes the memory of `bytes`.
-static bool put(Store *store, StoreOperation operation, ShardKey key, Buffer *bytes,
-                bool *may_exist, Error *error) {
+static bool put(Store *store, StoreRequest request, Buffer *bytes, bool *may_exist, Error *error) {
     Rope content = {0};
     rope_adopt(&content, bytes);
-    StoreRequest request = {.operation = operation, .key = key.text, .content = &content};
+    request.content = &content;
     bool ok = rope_check(&content, error) && store_run_all(store, &request, 1, error);
     rope_free(&content);
     if (may_exist)
@@ -22,13 +21,18 @@ static bool put(Store *store, StoreOperation operation, ShardKey key, Buffer *by
     return ok;
 }
 
-bool shard_hint_write(Store *store, Shard shard, uint64_t version, Error *error) {
+// Once old manifests are gone, Lance 13 takes a shard with an empty hint for a new one, and writes
+// rows that nobody reads. A vacuum may prune at any moment, so no later hint is left unsynced.
+bool shard_hint_write(Store *store, Shard shard, uint64_t version, bool optional, Error *error) {
     Buffer text = {0};
     JsonWriter json = {&text};
     json_begin_object(&json, NULL);
     json_put_unsigned(&json, HINT_MEMBER, version);
     json_end_object(&json);
-    return put(store, STORE_REPLACE, shard_hint_key(shard), &text, NULL, error);
+    ShardKey key = shard_hint_key(shard);
+    StoreRequest request = {STORE_REPLACE, key.text, .unsynced = version <= LANCE_PROBE_WIDTH,
+                            .optional = optional};
+    return put(store, request, &text, NULL, error);
 }
 
 bool shard_hint_read(Store *store, Shard shard, uint64_t *version, Error *error) {
@@ -87,17 +91,23 @@ static bool check_succession(Store *store, const ShardManifest *previous, StoreI
     return ok;
 }
 
-bool shard_manifest_publish(Store *store, const ShardManifest *previous, Pb__ShardManifest *next,
-                            Publication *outcome, Error *error) {
+bool shard_manifest_create(Store *store, const ShardManifest *previous, Pb__ShardManifest *next,
+                           Publication *outcome, Error *error) {
     next->has_version = true;
     next->version = previous->version + 1;
     Buffer encoded = {0};
     message_encode(&next->base, &encoded);
-    if (!put(store, STORE_CREATE, shard_manifest_key(previous->shard, next->version), &encoded,
-             &outcome->may_exist, error) ||
-        !check_succession(store, previous, &outcome->info, error))
+    ShardKey key = shard_manifest_key(previous->shard, next->version);
+    return put(store, (StoreRequest){STORE_CREATE, key.text}, &encoded, &outcome->may_exist,
+               error) &&
+           check_succession(store, previous, &outcome->info, error);
+}
+
+bool shard_manifest_publish(Store *store, const ShardManifest *previous, Pb__ShardManifest *next,
+                            Publication *outcome, Error *error) {
+    if (!shard_manifest_create(store, previous, next, outcome, error))
         return false;
     Error ignored;
-    shard_hint_write(store, previous->shard, next->version, &ignored);
+    shard_hint_write(store, previous->shard, next->version, true, &ignored);
     return true;
 }

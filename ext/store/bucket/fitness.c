@@ -4,17 +4,27 @@
 #include "store/bucket/bucket.h"
 #include "store/bucket/job.h"
 #include "util/limits.h"
+#include "util/random.h"
+
+// Google and R2 take one write a second to a name, and may count those that they refuse. Writers
+// that start together therefore spread over these, each in a directory of its own below this one.
+#define SPARES_DIRECTORY STORE_MARKER_NAME "-spares/"
+
+enum {
+    SPARE_COUNT = 1024
+};
 
 // One empty object, which stays, so that no right to delete is needed.
 typedef struct {
     Bucket *bucket;
     const char *key;
-    bool refused, found, has_token; // at the last look
+    bool yields;                             // to another writer that has just used the name
+    bool refused, found, has_token, crowded; // at the last look
 } Probe;
 
 static const Rope nothing;
 
-static void run_probing(const Probe *probe, StoreRequest *first, StoreRequest *second) {
+static void run_probing(Probe *probe, StoreRequest *first, StoreRequest *second) {
     Job jobs[2];
     job_init(&jobs[0], probe->bucket, first);
     if (second) {
@@ -22,7 +32,9 @@ static void run_probing(const Probe *probe, StoreRequest *first, StoreRequest *s
         jobs[0].task.next = &jobs[1].task;
     }
     jobs[0].probing = jobs[1].probing = true;
+    jobs[0].yields = probe->yields;
     http_run(&(HttpBatch){&probe->bucket->http, &jobs[0].task, COUNT_OF(jobs)});
+    probe->crowded = jobs[0].crowded && first->error.kind == ERROR_FAILED;
 }
 
 static bool ended_well(const StoreRequest *request, ErrorKind expected, Error *error) {
@@ -49,15 +61,33 @@ static bool look(Probe *probe, Error *error) {
 }
 
 // A copy of the table may have brought the object here without its metadata.
-static bool rewrite(const Probe *probe, Error *error) {
+static bool rewrite(Probe *probe, Error *error) {
     StoreRequest request = {.operation = STORE_REPLACE, .key = probe->key, .content = &nothing};
     run_probing(probe, &request, NULL);
     return ended_well(&request, ERROR_NONE, error);
 }
 
+static bool look_at_spare(Probe *probe, Error *error) {
+    uint16_t random;
+    if (!random_fill(&random, sizeof random, error))
+        return false;
+    int directory = (int)(strlen(probe->key) - strlen(STORE_MARKER_NAME));
+    probe->key =
+        arena_printf(&probe->bucket->memory, "%.*s" SPARES_DIRECTORY "%d/" STORE_MARKER_NAME,
+                     directory, probe->key, random % SPARE_COUNT);
+    return probe->key ? look(probe, error) : fail_no_memory(error);
+}
+
+static bool look_first(Probe *probe, Error *error) {
+    probe->yields = true;
+    bool ok = look(probe, error);
+    probe->yields = false;
+    return ok || (probe->crowded && look_at_spare(probe, error));
+}
+
 static bool examine(Probe *probe, Error *error) {
     const Service *service = probe->bucket->service;
-    if (!look(probe, error))
+    if (!look_first(probe, error))
         return false;
     if (probe->refused && probe->has_token)
         return true;

@@ -8,6 +8,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+enum {
+    NAME_PAUSE_MILLISECONDS = 1000 // Google and R2 take one write a second to a name
+};
+
 // A store that cannot count from the end is asked for the start, which for a small object is all.
 static void ask_for_bytes(const Job *job, Exchange *exchange) {
     StoreRequest *request = job->request;
@@ -92,7 +96,13 @@ static HttpStep handle_failure(Job *job, const Exchange *exchange) {
     bool absent;
     HttpStep step =
         bucket_handle_failure(job->bucket, &job->attempts, exchange, &absent, job->task.error);
-    return absent ? answer_absent(job) : step;
+    if (absent)
+        return answer_absent(job);
+    job->crowded = exchange->status == 429 && exchange->content;
+    bool shares_name = job->probing || job->request->operation == STORE_REPLACE;
+    job->task.extra_pause = job->crowded && shares_name ? NAME_PAUSE_MILLISECONDS : 0;
+    bool gives_up = job->request->optional || (job->yields && job->crowded);
+    return step == HTTP_RETRIES && gives_up ? HTTP_DONE : step;
 }
 
 static bool number_before(const char *text, char end, uint64_t *number) {
@@ -138,6 +148,16 @@ static const char *token_in(const Job *job, const Exchange *exchange) {
     return token ? token : "";
 }
 
+// A gateway that compresses a reply makes its ETag weak. The token tells apart two uploads of ours
+// with the same bytes.
+static uint64_t mark_of(const Job *job, const Exchange *exchange) {
+    const char *etag = exchange_header(exchange, "ETag");
+    if (!etag)
+        return 0;
+    uint64_t mark = digest_text(0, text_starts_with(etag, "W/") ? etag + strlen("W/") : etag);
+    return digest_text(mark, token_in(job, exchange));
+}
+
 static bool missed_the_end(const Job *job) {
     const StoreRequest *request = job->request;
     return request->from_end && request->length && request->info.size > request->length &&
@@ -158,8 +178,10 @@ static HttpStep answer_read(Job *job, const Exchange *exchange) {
         buffer_append_text(&request->data, token_in(job, exchange));
         if (request->data.failed)
             fail_no_memory(error);
-    } else if (read_info(exchange, &request->info, &start, error) &&
-               request->operation == STORE_READ) {
+    } else if (read_info(exchange, &request->info, &start, error)) {
+        request->info.mark = mark_of(job, exchange);
+        if (request->operation != STORE_READ)
+            return HTTP_DONE;
         if (missed_the_end(job)) {
             job->tail_at = request->info.size - request->length;
             return HTTP_ADVANCES;

@@ -11,6 +11,8 @@ typedef struct {
     // For testing the store: CREATE gives ERROR_TAKEN even if we took the name ourselves, REPLACE
     // marks its object too, and READ gives the object's token in place of its bytes.
     bool probing;
+    bool yields;       // an upload ends if the name was written a moment ago
+    bool crowded;      // the last upload was turned away for what may be that reason
     bool asking_owner; // CREATE: the object may be ours
     bool refused;      // CREATE: the last upload failed its condition
     bool needs_head;   // the range lay outside the object, so the reply did not describe it

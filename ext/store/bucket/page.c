@@ -41,6 +41,13 @@ bool http_time_parse(const char *text, Instant *instant) {
     return seconds >= 0;
 }
 
+uint64_t digest_text(uint64_t digest, const char *text) {
+    do
+        digest = (digest ^ (uint8_t)*text) * FNV_PRIME;
+    while (*text++);
+    return digest;
+}
+
 static bool finish_entry(PageReader *reader, bool is_directory, Error *error) {
     PageEntry entry = reader->current;
     entry.is_directory |= is_directory;
@@ -103,8 +110,7 @@ static bool account_for_key(ListingPage *page, const char *key, Error *error) {
         return fail_over_limit(error, "its keys are over the limit of %zu bytes",
                                LIMIT_LISTING_BYTES);
     page->key_bytes += size;
-    for (size_t i = 0; i <= size; i++)
-        page->digest = (page->digest ^ (uint8_t)key[i]) * FNV_PRIME;
+    page->digest = digest_text(page->digest, key);
     return true;
 }
 

@@ -72,6 +72,7 @@ static int64_t pause_after(const Slot *slot) {
     Error ignored;
     if (random_fill(&random, sizeof random, &ignored))
         pause -= pause / 2 * random / UINT16_MAX;
+    pause += slot->task->extra_pause;
     const char *wish = exchange_header(&slot->exchange, "Retry-After");
     uint64_t seconds;
     if (wish && text_to_u64(bytes_of_text(wish), &seconds) && seconds > (uint64_t)pause / 1000)

@@ -21,6 +21,7 @@ struct HttpTask {
     void (*abandon)(HttpTask *task, const Exchange *exchange);
     Error *error; // the outcome
     HttpTask *next;
+    int64_t extra_pause; // milliseconds before the next attempt, beside the usual; `answer` sets it
 };
 
 typedef struct {

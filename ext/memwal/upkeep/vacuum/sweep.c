@@ -6,6 +6,7 @@
 #include "memwal/shard/publish.h"
 #include "memwal/upkeep/vacuum/key_batch.h"
 #include "memwal/upkeep/vacuum/other_copies.h"
+#include "store/tree.h"
 
 enum {
     TRIM_ATTEMPTS = 64,
@@ -66,7 +67,7 @@ static bool trim(Sweep *sweep, const ShardPlan *plan, ShardManifest *latest, Are
         Pb__ShardManifest next = *latest->message;
         next.sstables += count;
         next.n_sstables -= count;
-        if (shard_manifest_publish(plan->store, latest, &next, &(Publication){0}, error)) {
+        if (shard_manifest_create(plan->store, latest, &next, &(Publication){0}, error)) {
             sweep->trimmed += count;
             latest->version++;
             return true;
@@ -80,12 +81,13 @@ static bool trim(Sweep *sweep, const ShardPlan *plan, ShardManifest *latest, Are
     }
 }
 
-// A hint is replaced blindly, so ours may have covered that of a writer who has gone on since.
+// A hint is replaced blindly, so ours may have covered that of a writer who has gone on since. Only
+// the first write is needed for what follows, and a busy store may turn the others away.
 static bool advance_hint(Store *store, Shard shard, uint64_t version, Error *error) {
     for (int attempt = 0; attempt < HINT_ATTEMPTS; attempt++) {
         StoreInfo info;
-        if (!shard_hint_write(store, shard, version, error))
-            return false;
+        if (!shard_hint_write(store, shard, version, attempt > 0, error))
+            return attempt > 0 && !error_ends_query(error);
         uint64_t hinted = version;
         while (store_stat(store, shard_manifest_key(shard, version + 1).text, &info, error))
             version++;
@@ -95,8 +97,9 @@ static bool advance_hint(Store *store, Shard shard, uint64_t version, Error *err
     return true;
 }
 
+// A directory without files goes too, but is no SSTable.
 static void count_collected(Sweep *sweep, GarbageKind kind, const Garbage *garbage) {
-    sweep->collected[kind]++;
+    sweep->collected[kind] += garbage->file_count > 0;
     sweep->files += garbage->file_count;
     sweep->bytes += garbage->info.size;
 }
@@ -104,6 +107,7 @@ static void count_collected(Sweep *sweep, GarbageKind kind, const Garbage *garba
 static bool delete_kind(Sweep *sweep, const ShardPlan *plan, GarbageKind kind, Error *error) {
     const GarbageList *list = &plan->garbage[kind];
     KeyBatch deletes = {plan->store, STORE_DELETE};
+    VECTOR(const char *) directories = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < list->count; i++) {
         const Garbage *garbage = &list->items[i];
@@ -112,13 +116,14 @@ static bool delete_kind(Sweep *sweep, const ShardPlan *plan, GarbageKind kind, E
         for (size_t file = 0; ok && file < garbage->file_count; file++)
             ok = key_batch_add(&deletes,
                                garbage->is_directory ? garbage->files[file] : garbage->key, error);
+        if (ok && garbage->is_directory)
+            ok = VECTOR_APPEND(&directories, garbage->key) || fail_no_memory(error);
         count_collected(sweep, kind, garbage);
     }
-    ok = ok && key_batch_run(&deletes, error);
+    ok = ok && key_batch_run(&deletes, error) &&
+         store_delete_directories(plan->store, directories.items, directories.count, error);
     key_batch_free(&deletes);
-    for (size_t i = 0; ok && plan->store->traits.has_directories && i < list->count; i++)
-        if (!list->items[i].reason && list->items[i].is_directory)
-            ok = delete_empty_directories(plan->store, list->items[i].key, error);
+    VECTOR_FREE(&directories);
     return ok;
 }
 
