@@ -3,7 +3,8 @@
 
 #define USUAL_FILE "~/.config/gcloud/application_default_credentials.json"
 
-static bool find_account(const Environment *environment, GoogleSettings *settings, Error *error) {
+static bool find_account(const Environment *environment, bool takes_default,
+                         GoogleSettings *settings, Error *error) {
     const char *path = setting(
         environment,
         "google_service_account google_service_account_path service_account service_account_path");
@@ -15,6 +16,8 @@ static bool find_account(const Environment *environment, GoogleSettings *setting
         settings->source = "GOOGLE_SERVICE_ACCOUNT_KEY";
         return true;
     }
+    if (!path && !takes_default)
+        return true;
     const char *variable = path ? "GOOGLE_SERVICE_ACCOUNT" : "GOOGLE_APPLICATION_CREDENTIALS";
     if (!path)
         path = setting(environment, "google_application_credentials application_credentials");
@@ -28,7 +31,8 @@ static bool find_account(const Environment *environment, GoogleSettings *setting
     return path ? fail_within(error, "%s", variable) : error->kind == ERROR_ABSENT;
 }
 
-static bool read_account(Bucket *bucket, GoogleSettings *settings, Error *error) {
+static bool read_account(Bucket *bucket, bool only_endpoint, GoogleSettings *settings,
+                         Error *error) {
     enum {
         TYPE,
         BASE_URL,
@@ -43,6 +47,8 @@ static bool read_account(Bucket *bucket, GoogleSettings *settings, Error *error)
         !(settings->endpoint =
               arena_printf(&bucket->memory, "https://storage.%s", members[UNIVERSE].text)))
         return fail_no_memory(error);
+    if (only_endpoint)
+        return true;
     const char *type = members[TYPE].text;
     if (bytes_equal(members[DISABLE_OAUTH].source, bytes_of_text("true")))
         bucket->denial =
@@ -61,10 +67,11 @@ static bool read_account(Bucket *bucket, GoogleSettings *settings, Error *error)
 // There is no default metadata server, so none is asked unless the host names it.
 static bool load_credentials(Bucket *bucket, GoogleSettings *settings, Error *error) {
     const Environment *environment = &bucket->environment;
-    if (!find_account(environment, settings, error))
+    if (!find_account(environment, true, settings, error))
         return false;
     if (settings->account.data)
-        return read_account(bucket, settings, error) || fail_within(error, "%s", settings->source);
+        return read_account(bucket, false, settings, error) ||
+               fail_within(error, "%s", settings->source);
     settings->source = setting(environment, "GCE_METADATA_HOST GCE_METADATA_ROOT GCE_METADATA_IP");
     if (settings->source)
         settings->method = GOOGLE_INSTANCE;
@@ -74,26 +81,32 @@ static bool load_credentials(Bucket *bucket, GoogleSettings *settings, Error *er
     return true;
 }
 
+// A service account's key may name the endpoint, even when its credentials are not used.
+static bool load_endpoint_of_key(Bucket *bucket, GoogleSettings *settings, Error *error) {
+    return find_account(&bucket->environment, false, settings, error) &&
+           (!settings->account.data || read_account(bucket, true, settings, error) ||
+            fail_within(error, "%s", settings->source));
+}
+
 bool google_configure(Bucket *bucket, Error *error) {
     const Environment *environment = &bucket->environment;
     GoogleSettings *settings = ARENA_ARRAY(&bucket->memory, GoogleSettings, 1);
     if (!(bucket->settings = settings))
         return fail_no_memory(error);
     bucket->http.allow_variable = "GOOGLE_ALLOW_HTTP";
-    // An account may name the endpoint even when its credentials are not used.
-    if (!load_credentials(bucket, settings, error))
-        return false;
     const char *token =
         setting(environment, "google_storage_token google_bearer_token bearer_token");
-    if (setting_is_on(environment, "google_skip_signature skip_signature")) {
+    const char *url = setting(environment, "google_base_url");
+    bool is_unsigned = setting_is_on(environment, "google_skip_signature skip_signature");
+    if (is_unsigned)
         bucket->denial = "access denied to an unsigned request (GOOGLE_SKIP_SIGNATURE is set)";
-    } else if (token) {
+    else
         bucket->credentials.token = token;
-        bucket->denial = "access denied";
-    } else {
-        bucket->renewable = settings->method != GOOGLE_NOTHING_TO_FETCH;
-    }
-    const char *url = setting_or(environment, "google_base_url", settings->endpoint);
+    if (is_unsigned || token ? !url && !load_endpoint_of_key(bucket, settings, error)
+                             : !load_credentials(bucket, settings, error))
+        return false;
+    bucket->renewable = settings->method != GOOGLE_NOTHING_TO_FETCH;
+    url = url ? url : settings->endpoint;
     if ((!url && !setting_refuse_vague(environment, "BASE_URL", "GOOGLE_BASE_URL", error)) ||
         !http_check_endpoint(&bucket->http, url ? url : "https://storage.googleapis.com",
                              "GOOGLE_BASE_URL", &bucket->memory, &settings->endpoint, error))

@@ -13,6 +13,26 @@
 #define environ (*_NSGetEnviron())
 #endif
 
+static Bytes without_space(Bytes text) {
+    while (text.size && is_space(text.data[0]))
+        text = (Bytes){text.data + 1, text.size - 1};
+    while (text.size && is_space(text.data[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+// A secret that was read from a file, or pasted, often ends in a line break. A blank value stays as
+// it is, since taking it for unset could send requests elsewhere.
+static const char *copy_trimmed(const char *entry, const char *value, Arena *memory) {
+    Bytes trimmed = without_space(bytes_of_text(value));
+    char *copy = arena_copy(memory, bytes_of_text(entry));
+    if (copy && trimmed.size) {
+        memcpy(copy + (value - entry), trimmed.data, trimmed.size);
+        copy[(size_t)(value - entry) + trimmed.size] = 0;
+    }
+    return copy;
+}
+
 bool environment_load(Environment *environment, Arena *memory, Error *error) {
     size_t count = 0;
     while (environ && environ[count])
@@ -24,7 +44,7 @@ bool environment_load(Environment *environment, Arena *memory, Error *error) {
         const char *equals = strchr(environ[i], '=');
         if (equals && equals[1] &&
             !(environment->entries[environment->count++] =
-                  arena_copy(memory, bytes_of_text(environ[i]))))
+                  copy_trimmed(environ[i], equals + 1, memory)))
             return fail_no_memory(error);
     }
     return true;
@@ -105,14 +125,6 @@ static bool read_to_end(int file, Buffer *text, Error *error) {
     }
     return fail_over_limit(error, "over the limit of %zu bytes for a file of settings",
                            LIMIT_SMALL_FILE_BYTES);
-}
-
-static Bytes without_space(Bytes text) {
-    while (text.size && is_space(text.data[0]))
-        text = (Bytes){text.data + 1, text.size - 1};
-    while (text.size && is_space(text.data[text.size - 1]))
-        text.size--;
-    return text;
 }
 
 bool environment_read_file(const Environment *environment, const char *path, bool optional,

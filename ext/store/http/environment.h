@@ -7,7 +7,7 @@
 
 // A copy, since what getenv returned may be gone by the time that a slow request is tried again.
 typedef struct {
-    const char **entries; // NAME=value, without the empty ones
+    const char **entries; // NAME=value, without the empty ones and the space around a value
     size_t count;
     Arena *memory; // holds the copy, and takes whatever is worked out from it
 } Environment;

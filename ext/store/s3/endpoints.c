@@ -32,10 +32,14 @@ bool region_is_valid(const char *region) {
     return length > 0 && length < REGION_SIZE && !region[length];
 }
 
+// Credentials are good in one partition only, and a name may be another's bucket in the next.
 const char *endpoints_region(const Endpoints *endpoints, const Bucket *bucket) {
-    if (endpoints->region)
-        return endpoints->region;
-    return bucket->facts.region[0] ? bucket->facts.region : "us-east-1";
+    const char *chosen = endpoints->region, *learnt = bucket->facts.region;
+    if (!chosen)
+        return learnt[0] ? learnt : "us-east-1";
+    bool follows =
+        learnt[0] && !endpoints->region_is_fixed && partition_of(learnt) == partition_of(chosen);
+    return follows ? learnt : chosen;
 }
 
 static const char *first_of(const char *first, const char *second, const char *third) {
@@ -103,6 +107,7 @@ bool endpoints_load(Endpoints *endpoints, const Bucket *bucket, const Profile *p
     const Environment *environment = &bucket->environment;
     *endpoints = (Endpoints){
         .region = setting_or(environment, "aws_region aws_default_region", profile->region),
+        .region_is_fixed = setting(environment, "aws_region") != NULL,
         .addressing = read_addressing(environment, profile),
         .fips = means_true(setting_or(environment, "AWS_USE_FIPS_ENDPOINT", profile->use_fips)),
         .dual_stack = means_true(
@@ -163,7 +168,8 @@ void endpoints_s3_url(const Endpoints *endpoints, const Bucket *bucket, const ch
 bool endpoints_sts_url(const Endpoints *endpoints, const Bucket *bucket, const char **url,
                        Error *error) {
     Arena *memory = bucket->environment.memory;
-    const char *region = endpoints_region(endpoints, bucket), *endpoint;
+    const char *endpoint,
+        *region = endpoints->region ? endpoints->region : endpoints_region(endpoints, bucket);
     const Partition *partition = partition_of(region);
     // The ordinary endpoints of GovCloud are those for FIPS.
     bool marked =

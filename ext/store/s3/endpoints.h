@@ -11,9 +11,10 @@ typedef enum {
 } Addressing;
 
 typedef struct {
-    const char *region; // NULL: ask the bucket
-    const char *s3;     // scheme://host[:port][/path]; NULL for AWS itself
-    const char *sts;    // the same, and not checked yet
+    const char *region;   // where to ask first; may be NULL
+    bool region_is_fixed; // otherwise the bucket is followed to its own
+    const char *s3;       // scheme://host[:port][/path]; NULL for AWS itself
+    const char *sts;      // the same, and not checked yet
     Addressing addressing;
     bool fips, dual_stack, accelerate;
 } Endpoints;

@@ -124,7 +124,7 @@ static void diagnose(const Bucket *bucket, const Exchange *exchange, Complaint *
         snprintf(failure->region, sizeof failure->region, "%s", theirs);
         snprintf(failure->words, sizeof failure->words,
                  "the bucket is in the region %s, not %s; set AWS_REGION", theirs, ours);
-        failure->kind = settings->endpoints.region ? FAILURE_FINAL : FAILURE_REGION;
+        failure->kind = settings->endpoints.region_is_fixed ? FAILURE_FINAL : FAILURE_REGION;
         failure->cause = failure->words;
     } else if (exchange->status == 301 && !complaint_is(complaint, "PermanentRedirect")) {
         failure->cause =
