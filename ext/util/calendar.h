@@ -26,6 +26,11 @@ Date date_from_days(int64_t days);
 
 Instant instant_now(void);
 
+// Wide enough for any instant that a file may claim.
+static inline __int128 instant_milliseconds(Instant instant) {
+    return (__int128)instant.seconds * 1000 + instant.nanos / 1000000;
+}
+
 static inline int instant_compare(Instant a, Instant b) {
     return a.seconds != b.seconds ? (a.seconds > b.seconds) - (a.seconds < b.seconds)
                                   : (a.nanos > b.nanos) - (a.nanos < b.nanos);

@@ -17,6 +17,7 @@ typedef enum {
     ERROR_INTERRUPTED,
     ERROR_OVER_LIMIT,  // the input may be sound, but passes a bound of util/limits.h
     ERROR_UNSUPPORTED, // the input may be sound, but uses what this library lacks
+    ERROR_CUT_OFF,     // rows lie in a MemWAL directory that the table does not use
 
     // sqlite/advice.c says what to do about these.
     ERROR_NO_MEM_WAL,

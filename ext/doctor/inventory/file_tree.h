@@ -79,8 +79,6 @@ struct Node {
     const char *key; // the part of the path that lies inside the store
     bool is_directory;
     bool is_link;
-    bool
-        was_turned_off; // a MemWAL directory, whose last version was followed by one without MemWAL
 
     bool present;
     bool unreachable; // nobody can say whether it is present

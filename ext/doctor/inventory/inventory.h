@@ -28,8 +28,6 @@ typedef struct {
     bool head_is_latest; // otherwise what the head says of the shards may be out of date
     bool knows_mem_wal;  // `mem_wal` was read from the head
     MemWalIndex mem_wal;
-    Instant mem_wal_since;  // when the oldest manifest that names its directory was written
-    bool has_whole_history; // every version from the first is there and was read
     bool has_managed_blobs; // in any version
 } Dataset;
 

@@ -20,18 +20,26 @@ static int compare_files(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+bool shards_in(const StoreListing *listing, MemWalDirectory directory, ShardList *shards,
+               Error *error) {
+    shards->count = 0;
+    for (size_t i = 0; i < listing->count; i++) {
+        Shard shard = {.directory = directory};
+        const StoreEntry *entry = &listing->entries[i];
+        if (entry->is_directory && shard_directory_name_parse(entry->name, &shard.id) &&
+            !VECTOR_APPEND(shards, shard))
+            return fail_no_memory(error);
+    }
+    VECTOR_SORT(shards, compare_shards);
+    return true;
+}
+
 bool shard_list(Store *store, MemWalDirectory directory, ShardList *shards, Error *error) {
     StoreListing listing = {0};
-    bool ok = store_list(store, directory.name, &listing, error);
     shards->count = 0;
-    for (size_t i = 0; ok && i < listing.count; i++) {
-        Shard shard = {.directory = directory};
-        const StoreEntry *entry = &listing.entries[i];
-        if (entry->is_directory && shard_directory_name_parse(entry->name, &shard.id))
-            ok = VECTOR_APPEND(shards, shard) || fail_no_memory(error);
-    }
+    bool ok = store_list(store, directory.name, &listing, error) &&
+              shards_in(&listing, directory, shards, error);
     store_listing_free(&listing);
-    VECTOR_SORT(shards, compare_shards);
     return ok;
 }
 

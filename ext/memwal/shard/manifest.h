@@ -20,6 +20,9 @@ typedef VECTOR(Shard) ShardList;
 // Replaces the content of `shards` with a Shard for each directory that is named like a shard,
 // in rising order. One that turns out to have no manifest is not a shard yet.
 MUST_USE bool shard_list(Store *store, MemWalDirectory directory, ShardList *shards, Error *error);
+// The same from a listing of that directory.
+MUST_USE bool shards_in(const StoreListing *listing, MemWalDirectory directory, ShardList *shards,
+                        Error *error);
 
 // A manifest or a WAL entry.
 typedef struct {

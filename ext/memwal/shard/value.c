@@ -123,8 +123,8 @@ static bool take_first_row(ShardValues *values, const Column *column, ShardId sh
     return buffer_check(&values->text, error);
 }
 
-static bool search_entry(ShardValues *values, Bytes entry, ShardId shard, ShardValue *value,
-                         Error *error) {
+bool shard_value_from_entry(ShardValues *values, Bytes entry, ShardId shard, ShardValue *value,
+                            Error *error) {
     MemTable rows = {0};
     WalEntry read;
     bool ok = wal_entry_read(entry, WAL_VALUES, &values->source, &rows, &read, error) &&
@@ -145,8 +145,9 @@ bool shard_value_from_wal(ShardValues *values, const WalListing *wal, ShardValue
     for (size_t i = 0; ok && !value->kind && i < size_min(wal->entries.count, ENTRIES_TRIED); i++) {
         ShardKey key = wal_entry_key(wal->shard, wal->entries.items[i].number);
         if (store_read(wal->store, key.text, LIMIT_WAL_ENTRY_BYTES, &entry, error))
-            ok = search_entry(values, buffer_bytes(&entry), wal->shard.id, value, error) ||
-                 fail_in_object(error, wal->store, key.text);
+            ok =
+                shard_value_from_entry(values, buffer_bytes(&entry), wal->shard.id, value, error) ||
+                fail_in_object(error, wal->store, key.text);
         else
             ok = error->kind == ERROR_ABSENT;
     }

@@ -44,5 +44,8 @@ static inline bool shard_values_are_in_rows(const ShardValues *values) {
     return values->source.field_count != 0;
 }
 
+// It leaves `value` as it is where the entry does not tell.
+MUST_USE bool shard_value_from_entry(ShardValues *values, Bytes entry, ShardId shard,
+                                     ShardValue *value, Error *error);
 MUST_USE bool shard_value_from_wal(ShardValues *values, const WalListing *wal, ShardValue *value,
                                    Error *error);

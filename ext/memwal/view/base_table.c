@@ -100,17 +100,22 @@ bool base_table_init(BaseTable *base, Snapshot *snapshot, Error *error) {
     if (!mem_wal_index_from_details(snapshot->mem_wal, &snapshot->manifest.memory, &base->mem_wal,
                                     error))
         return fail_in_manifest(error, &snapshot->manifest);
-    if (snapshot->manifest.message->n_base_paths &&
-        !(base->inheritance = calloc(1, sizeof *base->inheritance)))
+    base->shards = calloc(1, sizeof *base->shards);
+    if (!base->shards)
         return fail_no_memory(error);
     read_sharding(base);
-    return derive_wal_schema(base, error);
+    return routed_shards_init(&base->shards->routed, &snapshot->manifest, snapshot->mem_wal,
+                              error) &&
+           derive_wal_schema(base, error);
 }
 
 void base_table_free(BaseTable *base) {
-    if (base->inheritance)
-        inheritance_free(base->inheritance);
-    free(base->inheritance);
+    if (base->shards) {
+        inheritance_free(&base->shards->inheritance);
+        routed_shards_free(&base->shards->routed);
+        VECTOR_FREE(&base->shards->unvetted);
+    }
+    free(base->shards);
     key_finder_free(base->finder);
     for (size_t i = 0; i < base->column_finders.count; i++) {
         key_finder_free(base->column_finders.items[i]->finder);
@@ -162,12 +167,27 @@ bool base_table_route(const BaseTable *base, const Column *values, size_t slot, 
     return true;
 }
 
+bool base_table_list_shards(const BaseTable *base, ShardList *shards, Error *error) {
+    ShardFacts *facts = base->shards;
+    if (!shard_list_whole(base->snapshot->store, snapshot_version(base->snapshot),
+                          base->mem_wal.directory, &facts->cut_off, shards, error))
+        return false;
+    facts->unvetted.count = 0;
+    for (size_t i = 0; base->sharding.kind == SHARDING_IDENTITY && i < shards->count; i++)
+        if (!base_table_may_route_to(base, shards->items[i].id) &&
+            !VECTOR_APPEND(&facts->unvetted, shards->items[i]))
+            return fail_no_memory(error);
+    return true;
+}
+
+bool base_table_vet_shards(const BaseTable *base, Error *error) {
+    ShardFacts *facts = base->shards;
+    if (!routed_shards_vet(&facts->routed, base->snapshot->store, &facts->unvetted, error))
+        return false;
+    facts->unvetted.count = 0;
+    return true;
+}
+
 bool base_table_may_route_to(const BaseTable *base, ShardId shard) {
-    enum {
-        VERSION_BYTE = 6,
-        NAME_BASED_VERSION = 5
-    };
-    return base->sharding.kind == SHARDING_UNSHARDED
-               ? shard_id_equal(shard, sharding_unsharded_id())
-               : shard.bytes[VERSION_BYTE] >> 4 == NAME_BASED_VERSION;
+    return routed_shards_contain(&base->shards->routed, shard);
 }

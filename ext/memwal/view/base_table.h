@@ -2,7 +2,8 @@
 #pragma once
 
 #include "memwal/mem_wal_index.h"
-#include "memwal/shard/sharding.h"
+#include "memwal/shard/cut_off.h"
+#include "memwal/shard/routed.h"
 #include "memwal/sstable/hidden.h"
 #include "memwal/wal/schema.h"
 #include "table/lookup/key_finder.h"
@@ -14,14 +15,22 @@ typedef struct {
     KeyFinder *finder;
 } ColumnFinder;
 
+// What statements have found out about the shards.
+typedef struct {
+    Inheritance inheritance;
+    CutOffCheck cut_off;
+    RoutedShards routed;
+    ShardList unvetted; // of the last listing
+} ShardFacts;
+
 typedef struct {
     Snapshot *snapshot;
     MemWalIndex mem_wal;
-    Inheritance *inheritance; // NULL without base paths, which every shallow clone has
-    Sharding sharding;        // MANUAL also for a spec that we do not understand
-    size_t sharding_column;   // BUCKET, IDENTITY: a top-level one
-    size_t sharding_member;   // that column's place in the key, or the key's length if it has none
-    KeyFinder *finder;        // NULL unless the key is one that can be looked up
+    ShardFacts *shards;     // NULL without MemWAL
+    Sharding sharding;      // MANUAL also for a spec that we do not understand
+    size_t sharding_column; // BUCKET, IDENTITY: a top-level one
+    size_t sharding_member; // that column's place in the key, or the key's length if it has none
+    KeyFinder *finder;      // NULL unless the key is one that can be looked up
     VECTOR(ColumnFinder *) column_finders;
 
     // For WAL entries; NULL without MemWAL. A column that we cannot read from one is replaced.
@@ -46,5 +55,10 @@ bool base_table_routes_by_key(const BaseTable *base);
 // manual sharding, nor for a NULL under identity sharding.
 MUST_USE bool base_table_route(const BaseTable *base, const Column *values, size_t slot,
                                ShardId *shard, Error *error);
-// False for a shard that no key is routed to. pylance lets its caller pick any id.
+
+// As shard_list, but refuses a table with rows in a MemWAL directory that an older Lance cut off.
+MUST_USE bool base_table_list_shards(const BaseTable *base, ShardList *shards, Error *error);
+// Reads what it takes to know which of the shards that were last listed keys are routed to.
+MUST_USE bool base_table_vet_shards(const BaseTable *base, Error *error);
+// False for a shard that may hold any key. pylance lets its caller pick any id.
 bool base_table_may_route_to(const BaseTable *base, ShardId shard);

@@ -208,9 +208,9 @@ static bool load_sstables(ShardRows *rows, ShardCache *cache, const BaseTable *b
     }
     VECTOR_SORT(&rows->sstables, compare_newest_first);
     if (!check_generations(rows, mark ? *mark : 0, error) ||
-        (mark && base->inheritance &&
-         !sstables_check_none_hidden(base->inheritance, base->snapshot->store, manifest, *mark,
-                                     error)))
+        (mark && base->snapshot->manifest.message->n_base_paths &&
+         !sstables_check_none_hidden(&base->shards->inheritance, base->snapshot->store, manifest,
+                                     *mark, error)))
         return false;
     release_sstables(&cache->sstables);
     for (size_t i = 0; i < rows->sstables.count; i++)

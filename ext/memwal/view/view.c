@@ -25,8 +25,7 @@ static bool add_shard(View *view, ShardId id, size_t *index, Error *error) {
 static bool list_shards(View *view, Error *error) {
     ShardList listed = {0};
     size_t index;
-    bool ok =
-        shard_list(view->base->snapshot->store, view->base->mem_wal.directory, &listed, error);
+    bool ok = base_table_list_shards(view->base, &listed, error);
     for (size_t i = 0; ok && i < listed.count; i++)
         ok = add_shard(view, listed.items[i].id, &index, error);
     VECTOR_FREE(&listed);
@@ -56,9 +55,22 @@ static void drop_repeats(ShardIndexes *shards) {
     shards->count = kept;
 }
 
+// An identity shard is a stray until its rows prove its id, which only a look-up needs to know.
+static bool vet_strays(View *view, Error *error) {
+    if (!base_table_vet_shards(view->base, error))
+        return false;
+    ShardIndexes *strays = &view->strays;
+    size_t kept = 0;
+    for (size_t i = 0; i < strays->count; i++)
+        if (!base_table_may_route_to(view->base, view->shards.items[strays->items[i]].id))
+            strays->items[kept++] = strays->items[i];
+    strays->count = kept;
+    return true;
+}
+
 // Where a key's own shard does not exist, nothing shows that the table's writers derive their ids
 // as we do, and `*routed` is cleared.
-static bool route_keys(const View *view, const KeyList *keys, ShardIndexes *shards, bool *routed,
+static bool route_keys(View *view, const KeyList *keys, ShardIndexes *shards, bool *routed,
                        Error *error) {
     const BaseTable *base = view->base;
     *routed = keys && view->shards.count > 1 && base->sharding.kind != SHARDING_UNSHARDED &&
@@ -72,6 +84,8 @@ static bool route_keys(const View *view, const KeyList *keys, ShardIndexes *shar
         if (*routed && !VECTOR_APPEND(shards, index))
             return fail_no_memory(error);
     }
+    if (*routed && !vet_strays(view, error))
+        return false;
     for (size_t i = 0; *routed && i < view->strays.count; i++)
         if (!VECTOR_APPEND(shards, view->strays.items[i]))
             return fail_no_memory(error);
@@ -79,8 +93,7 @@ static bool route_keys(const View *view, const KeyList *keys, ShardIndexes *shar
     return true;
 }
 
-static bool choose_shards(const View *view, const KeyList *keys, ShardIndexes *shards,
-                          Error *error) {
+static bool choose_shards(View *view, const KeyList *keys, ShardIndexes *shards, Error *error) {
     bool routed = keys && key_list_count(keys) == 0;
     shards->count = 0;
     if (!routed && !route_keys(view, keys, shards, &routed, error))

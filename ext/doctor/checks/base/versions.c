@@ -21,7 +21,6 @@ typedef struct {
     Nodes manifests; // the history from newest to oldest, then the detached versions
     size_t history_count;
     size_t read_count;             // of the history
-    bool mem_wal_was_off;          // in a version after the one at hand
     VECTOR(Unreadable) unreadable; // waiting for the next good version, so as to name it
     Manifest manifest;
 } Reading;
@@ -170,7 +169,7 @@ static bool add_version(Reading *reading, Node *file, bool is_head, Error *error
            dependent_add_manifest(inventory, &dependent, &reading->manifest, error);
 }
 
-// Notes on each MemWAL directory the last version that used it, and how that use ended.
+// Notes on each MemWAL directory the last version that used it.
 static bool trace_mem_wal(Reading *reading, const Node *file, bool is_head, Error *error) {
     Inventory *inventory = reading->inventory;
     Dataset *dataset = reading->dataset;
@@ -185,18 +184,12 @@ static bool trace_mem_wal(Reading *reading, const Node *file, bool is_head, Erro
         dataset->knows_mem_wal = true;
         dataset->mem_wal = index;
     }
-    if (!index.details) {
-        reading->mem_wal_was_off = true;
+    if (!index.details)
         return true;
-    }
-    if (strcmp(index.directory.name, dataset->mem_wal.directory.name) == 0)
-        dataset->mem_wal_since = file->info.modified;
     Node *directory =
         inventory_node(inventory, dataset->root->path, index.directory.name, "/", error);
-    if (directory && !directory->referrer) {
+    if (directory && !directory->referrer)
         directory->referrer = file->referrer;
-        directory->was_turned_off = reading->mem_wal_was_off;
-    }
     return directory != NULL;
 }
 
@@ -300,7 +293,6 @@ bool check_versions(Inventory *inventory, Dataset *dataset, SurveyGoal goal, Err
         reading.manifests.count = size_min(reading.history_count, 1);
     ok = ok && nodes_request_each(&reading.manifests, &shape, read_version, &reading, error) &&
          report_unreadable(&reading, "no good version comes before it", error);
-    dataset->has_whole_history = reading.read_count == dataset->latest_number;
     VECTOR_FREE(&numbered);
     VECTOR_FREE(&reading.manifests);
     VECTOR_FREE(&reading.unreadable);

@@ -1,12 +1,8 @@
 // Finds the shards in a branch's MemWAL directory, and judges the directories that it does not use.
 #include "doctor/checks/checks.h"
 
+#include "memwal/shard/cut_off.h"
 #include "memwal/shard/sharding.h"
-
-#include <stdio.h>
-
-// A copy of a table gives its files new times, which are seldom further apart than this.
-#define COPY_SECONDS 60
 
 // Gives each file of a shard its kind, and says whether any could hold rows.
 static bool name_kinds(const Inventory *inventory, const Node *shard) {
@@ -91,26 +87,8 @@ static bool find_shards(Inventory *inventory, Dataset *dataset, const Node *mem_
     return check_shard_count(inventory, dataset, mem_wal, shards->count - before, error);
 }
 
-// Lance 13 and 14 know no directory id. They erase it when they record a compaction, and they write
-// to the plain directory of a table that has one. Neither is a decision to give the rows up.
-static const char *why_cut_off(const Dataset *dataset, const Node *directory,
-                               const MemWalDirectory *parsed) {
-    const Pb__MemWalDetails *details = dataset->mem_wal.details;
-    bool has_id = mem_wal_directory_has_id(parsed);
-    if (!details || has_id == (details->dir_id[0] != '\0'))
-        return NULL;
-    if (has_id)
-        return directory->was_turned_off ? NULL : "an older Lance has erased its id from the table";
-    bool is_newer =
-        directory->info.modified.seconds - COPY_SECONDS > dataset->mem_wal_since.seconds;
-    return is_newer || (dataset->has_whole_history && !directory->referrer)
-               ? "an older Lance wrote here, not knowing that the table's MemWAL has an id"
-               : NULL;
-}
-
 static bool judge_unused(Inventory *inventory, const Dataset *dataset, Node *directory,
                          const MemWalDirectory *parsed, Error *error) {
-    const Referrer *last_user = directory->referrer;
     bool has_rows = false;
     ShardId id;
     for (const Node *child = first_child(directory); child; child = child->next_sibling)
@@ -119,18 +97,20 @@ static bool judge_unused(Inventory *inventory, const Dataset *dataset, Node *dir
     if (!dataset->knows_mem_wal || !dataset->head_is_latest)
         return true;
     directory->reason = "the latest version does not name this MemWAL directory";
-    const char *cause = has_rows ? why_cut_off(dataset, directory, parsed) : NULL;
-    if (!cause)
-        return report(error, inventory, CODE_MEM_WAL_ABANDONED, directory->path,
-                      "the latest version does not use this MemWAL directory, so no reader sees "
-                      "its rows");
-    char last_use[64] = "";
-    if (last_user)
-        snprintf(last_use, sizeof last_use, "; version %" PRIu64 " was the last to use it",
-                 last_user->version);
-    return report(error, inventory, CODE_MEM_WAL_CUT_OFF, directory->path,
-                  "no reader sees the rows in this directory, and they may be nowhere else: %s%s",
-                  cause, last_use);
+    UnusedDirectory unused = {dataset->branch, dataset->latest_number, dataset->mem_wal.directory,
+                              *parsed, directory->info.modified};
+    if (has_rows && dataset->mem_wal.details &&
+        !unused_directory_check(inventory->store, &unused, error)) {
+        const Error cause = *error;
+        if (error->kind == ERROR_CUT_OFF)
+            return report(error, inventory, CODE_MEM_WAL_CUT_OFF, directory->path, "%s",
+                          cause.message);
+        if (error_ends_query(error))
+            return false;
+    }
+    return report(error, inventory, CODE_MEM_WAL_ABANDONED, directory->path,
+                  "the latest version does not use this MemWAL directory, so no reader sees "
+                  "its rows");
 }
 
 bool check_mem_wal_directories(Inventory *inventory, Dataset *dataset, SurveyedShards *shards,

@@ -1,8 +1,8 @@
 // Lists the SSTables of every shard, and plans passes from their sizes.
 #include "memwal/upkeep/compact/backlog.h"
 
-#include "columnar/key_set.h"
-#include "memwal/shard/sharding.h"
+#include "memwal/shard/cut_off.h"
+#include "memwal/shard/routed.h"
 #include "memwal/shard/walk.h"
 #include "memwal/sstable/hidden.h"
 #include "memwal/sstable/sstable_rows.h"
@@ -13,7 +13,6 @@
 
 enum {
     BYTES_PER_KEY = 80, // beside its own: in the set of keys, and for its row's place and lineage
-    NAME_BASED_UUID = 5
 };
 
 static uint64_t saturating_sum(uint64_t a, uint64_t b) {
@@ -118,45 +117,46 @@ static bool check_exists(const Backlog *backlog, const Store *store, const Shard
     return !id || fail(error, "%s: there is no shard %s", store->uri, shard_id_format(*id).text);
 }
 
-// pylance lets its caller name any shard, whatever the sharding. Ids that no routing gives show it.
-static bool find_if_routed(Backlog *backlog, const Sharding *sharding, Error *error) {
-    KeySet buckets = {0};
-    bool ok = true;
-    for (size_t bucket = 0, number; ok && bucket < sharding->bucket_count; bucket++) {
-        ShardId id = sharding_bucket_id((uint32_t)bucket);
-        ok = key_set_add(&buckets, (Bytes){id.bytes, sizeof id.bytes}, &number, error);
-    }
-    backlog->keys_are_disjoint = true;
-    for (size_t i = 0; i < backlog->shards.count; i++) {
-        const ShardId *id = &backlog->shards.items[i]->shard.id;
-        backlog->keys_are_disjoint &=
-            sharding->kind == SHARDING_BUCKET
-                ? key_set_contains(&buckets, (Bytes){id->bytes, sizeof id->bytes})
-                : id->bytes[6] >> 4 == NAME_BASED_UUID;
-    }
-    key_set_free(&buckets);
-    return ok;
+static bool is_sharded_by_key(const Schema *schema, const Sharding *sharding) {
+    bool has_source = sharding->kind == SHARDING_BUCKET || sharding->kind == SHARDING_IDENTITY;
+    for (size_t i = 0; has_source && i < schema->key_count; i++)
+        if (schema->key[i]->id == sharding->source_id)
+            return true;
+    return false;
 }
 
-static bool find_if_disjoint(Backlog *backlog, const Snapshot *snapshot, Error *error) {
-    Sharding sharding;
-    Error not_understood;
-    if (!sharding_parse(snapshot->mem_wal, &sharding, &not_understood) ||
-        (sharding.kind != SHARDING_BUCKET && sharding.kind != SHARDING_IDENTITY))
-        return true;
-    for (size_t i = 0; i < snapshot->schema.key_count; i++)
-        if (snapshot->schema.key[i]->id == sharding.source_id)
-            return find_if_routed(backlog, &sharding, error);
-    return true;
+static bool has_work(const Backlog *backlog, const MemWalIndex *index) {
+    for (size_t i = 0; i < backlog->shards.count; i++)
+        if (backlog->shards.items[i]->last_generation > mark_of(index, backlog->shards.items[i]))
+            return true;
+    return false;
+}
+
+// pylance lets its caller name any shard, whatever the sharding. Ids that no routing gives show it.
+static bool find_if_disjoint(Backlog *backlog, Snapshot *snapshot, const ShardList *listed,
+                             Error *error) {
+    RoutedShards routed = {0};
+    bool ok = routed_shards_init(&routed, &snapshot->manifest, snapshot->mem_wal, error);
+    bool disjoint = ok && is_sharded_by_key(&snapshot->schema, &routed.values.sharding);
+    ok = ok && (!disjoint || routed_shards_vet(&routed, snapshot->store, listed, error));
+    for (size_t i = 0; disjoint && i < backlog->shards.count; i++)
+        disjoint = routed_shards_contain(&routed, backlog->shards.items[i]->shard.id);
+    backlog->keys_are_disjoint = disjoint;
+    routed_shards_free(&routed);
+    return ok;
 }
 
 bool backlog_load(Backlog *backlog, Snapshot *snapshot, const MemWalIndex *index,
                   const CompactRequest *request, Error *error) {
+    ShardList listed = {0};
     ShardWalk walk = {0};
     Inheritance inheritance = {0};
     backlog_free(backlog);
     backlog->directory = index->directory;
+    // Our commit would renew the index's entry, whose time shows which rows were cut off.
     bool ok =
+        shard_list_whole(snapshot->store, snapshot_version(snapshot), index->directory,
+                         &(CutOffCheck){0}, &listed, error) &&
         shard_walk_start(&walk, snapshot->store, index->directory, (ShardSelection){0}, error);
     while (ok && (ok = shard_walk_next(&walk, error)) && walk.count)
         for (size_t i = 0; ok && i < walk.count; i++)
@@ -169,7 +169,9 @@ bool backlog_load(Backlog *backlog, Snapshot *snapshot, const MemWalIndex *index
     // Whoever names a winner expects overlaps, whatever the sharding says.
     backlog->is_loaded = ok && check_exists(backlog, snapshot->store, request->only, error) &&
                          check_exists(backlog, snapshot->store, request->preferred, error) &&
-                         (request->preferred || find_if_disjoint(backlog, snapshot, error));
+                         (request->preferred || !has_work(backlog, index) ||
+                          find_if_disjoint(backlog, snapshot, &listed, error));
+    VECTOR_FREE(&listed);
     return backlog->is_loaded;
 }
 
