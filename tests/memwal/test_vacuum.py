@@ -1,6 +1,5 @@
 """What lance_vacuum deletes, and what it keeps for versions, tags, indexes and readers."""
 
-import os
 import random
 import shutil
 
@@ -389,10 +388,9 @@ def test_a_directory_of_tables(compacted, tmp_path):
     lance.write_dataset(SIMPLE.empty_table(), tmp_path / "plain.lance")
     broken = shutil.copytree(compacted, tmp_path / "broken.lance")
     min((broken / "_versions").glob("*.manifest")).write_bytes(b"?")
-    result = call("lance_vacuum", tmp_path, older_than="0s", recursive="true")
-    by_name = {os.path.basename(each["uri"]): each for each in result["tables"]}
-    assert result["failed"] == 1 and "error" in by_name["broken.lance"]
-    assert "skipped" in by_name["plain.lance"] and by_name["table.lance"]["sstables"] == 2
+    with refused(f"failed for 1 of 3 tables.*\n{broken}"):
+        call("lance_vacuum", tmp_path, older_than="0s", recursive="true")
+    assert (len(sstable_directories(compacted)), len(list(broken.rglob("*_gen_*")))) == (1, 3)
 
 
 def test_refusals(db, compacted, tmp_path, monkeypatch):

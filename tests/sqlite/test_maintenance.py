@@ -4,8 +4,9 @@ import sqlite3
 
 import lance
 import pytest
-from support.extension import connect, quote, rows
+from support.extension import connect, quote, rows, shell
 from support.oracle import SIMPLE
+from support.storage.paths import remove_tree
 from support.upkeep import base_rows, call, compact, create, flushed, new_row
 from support.writing import insert, open_memtable, refused
 
@@ -116,15 +117,29 @@ def test_a_directory_goes_on_past_a_table_that_fails(place):
     lost.unlink()
     with refused("not a Lance table, but it holds tables"):
         compact(place)
-    report = compact(place, recursive="true")
-    a, b, broken, plain, z = report.pop("tables")
-    done = {"version": 2, "sstables": 1, "rows_written": 1, "rows_removed": 0, "passes": 1}
-    assert report == {"failed": 1}
-    assert (a, z) == tuple({"uri": str(place / name), **done} for name in ("a.lance", "z.lance"))
-    assert b["sstables"] == 1 and compact(b["uri"], catalog="none")["version"] == 2
-    assert set(broken) == {"uri", "error"} and lost.name in broken["error"]
-    assert plain == {"uri": str(place / "plain.lance"), "skipped": "MemWAL is not on"}
+    with refused("^lance_compact failed for 1 of 5 tables, and finished the rest:\n[^\n]*$"):
+        compact(place, recursive="true")
     assert base_rows(place / "z.lance") == [new_row(1)]
+    with refused(f"\n{place / 'broken.lance'}.*{lost.name}"):
+        compact(place, recursive="true")
+    remove_tree(place / "broken.lance")
+    flushed(place / "a.lance", new_row(2))
+    report = compact(place, recursive="true")
+    a, b, plain, z = report.pop("tables")
+    done = {"version": 3, "sstables": 1, "rows_written": 1, "rows_removed": 0, "passes": 1}
+    assert report == {"failed": 0} and a == {"uri": str(place / "a.lance"), **done}
+    assert z["sstables"] == 0 and compact(b["uri"], catalog="none")["version"] == 2
+    assert plain == {"uri": str(place / "plain.lance"), "skipped": "MemWAL is not on"}
+
+
+@pytest.mark.parametrize("function", ["lance_compact", "lance_vacuum"])
+def test_the_shell_fails_and_names_every_table_that_did(tmp_path, function):
+    tables = [tmp_path / f"{number:040}.lance" for number in range(30)]
+    for table in tables:
+        (table / "_versions").mkdir(parents=True)
+        (table / "_versions" / "1.manifest").write_bytes(b"torn")
+    done = shell(f"SELECT {function}({quote(tmp_path)}, 'recursive=true');")
+    assert done.returncode == 1 and all(f"\n{table}" in done.stderr for table in tables)
 
 
 def test_errors_show_our_own_calls(tmp_path):

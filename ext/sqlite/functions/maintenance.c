@@ -4,9 +4,11 @@
 #include "sqlite/advice.h"
 #include "sqlite/functions/rules.h"
 #include "sqlite/host.h"
+#include "store/tree.h"
 #include "store/uri.h"
 #include "table/describe/discovery.h"
 #include "table/table.h"
+#include "util/text.h"
 
 #include <stdlib.h>
 
@@ -21,6 +23,8 @@ typedef struct {
     const char *uri;
     bool recursive;
     MaintenanceCall call;
+    size_t tables, failed; // in a directory
+    Buffer failures;       // a line for each, since an Error has no room for many
     Arena memory;
 } Invocation;
 
@@ -84,53 +88,63 @@ static bool has_mem_wal(Store *store, bool *on, Error *error) {
     return ok;
 }
 
+// Where directories outlive their files, one may be all that is left of a dropped table.
+static bool find_reason_to_skip(Store *store, const char **reason, Error *error) {
+    bool on, holds_files;
+    Error ignored;
+    if (has_mem_wal(store, &on, error)) {
+        *reason = on ? NULL : "MemWAL is not on";
+        return true;
+    }
+    *reason = "the directory holds no files";
+    return error->kind == ERROR_ABSENT && store_holds_files(store, "", &holds_files, &ignored) &&
+           !holds_files;
+}
+
 static bool run_in_directory(const Invocation *invocation, const char *uri, JsonWriter *json,
                              Error *error) {
     MaintenanceCall call = invocation->call;
-    bool on = false;
+    const char *reason = NULL;
     bool ok = store_open(uri, invocation->call.store->interrupt, &call.store, error) &&
-              has_mem_wal(call.store, &on, error) &&
-              (!on || invocation->function->run(&call, json, error));
-    if (ok && !on)
-        json_put_text(json, "skipped", "MemWAL is not on");
+              find_reason_to_skip(call.store, &reason, error) &&
+              (reason || invocation->function->run(&call, json, error));
+    if (ok && reason)
+        json_put_text(json, "skipped", reason);
     store_close(call.store);
     return ok;
 }
 
-// A table that fails gets an `error` in its report. Only what ends a query ends the whole call.
-static bool report_table(const Invocation *invocation, const char *uri, JsonWriter *json,
-                         uint64_t *failed, Error *error) {
+// Only what ends a query keeps the other tables from their turn.
+static bool report_table(Invocation *invocation, const char *uri, JsonWriter *json, Error *error) {
     json_begin_object(json, NULL);
     json_put_text(json, "uri", uri);
-    if (!buffer_check(json->out, error))
-        return false;
-    size_t start = json->out->size;
+    invocation->tables++;
     if (!run_in_directory(invocation, uri, json, error)) {
         if (error_ends_query(error))
             return false;
-        buffer_truncate(json->out, start);
-        json->after_value = true;
-        json_put_text(json, "error", error->message);
-        ++*failed;
+        advice_add(error, NULL);
+        if (!text_starts_with(error->message, uri))
+            fail_within(error, "%s", uri);
+        buffer_printf(&invocation->failures, "\n%s", error->message);
+        invocation->failed++;
     }
     json_end_object(json);
-    return true;
+    return buffer_check(&invocation->failures, error);
 }
 
 static bool run_for_directory(Invocation *invocation, JsonWriter *json, Error *error) {
     Discovery discovery = {.store = invocation->call.store};
     const char *key;
-    uint64_t failed = 0;
     bool ok;
     json_begin_array(json, "tables");
     while ((ok = discovery_next(&discovery, &key, error)) && key) {
         const char *uri = uri_join(discovery.store->uri, key, &invocation->memory);
-        ok = uri ? report_table(invocation, uri, json, &failed, error) : fail_no_memory(error);
+        ok = uri ? report_table(invocation, uri, json, error) : fail_no_memory(error);
         if (!ok)
             break;
     }
     json_end_array(json);
-    json_put_unsigned(json, "failed", failed);
+    json_put_unsigned(json, "failed", invocation->failed);
     discovery_free(&discovery);
     return ok;
 }
@@ -143,6 +157,25 @@ static bool run(Invocation *invocation, Buffer *result, Error *error) {
         return false;
     json_end_object(&json);
     return buffer_check(result, error);
+}
+
+static void give_outcome(sqlite3_context *context, Invocation *invocation, Bytes result) {
+    if (!invocation->failed) {
+        sqlite3_result_text64(context, (const char *)result.data, result.size, SQLITE_TRANSIENT,
+                              SQLITE_UTF8);
+        return;
+    }
+    const char *failures = buffer_text(&invocation->failures);
+    const char *message =
+        failures ? arena_printf(&invocation->memory,
+                                "%s failed for %zu of %zu tables, and finished the rest:%s",
+                                invocation->function->name, invocation->failed, invocation->tables,
+                                failures)
+                 : NULL;
+    if (message)
+        sqlite3_result_error(context, message, -1);
+    else
+        sqlite3_result_error_nomem(context);
 }
 
 static void call_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
@@ -158,13 +191,13 @@ static void call_function(sqlite3_context *context, int count, sqlite3_value **a
         store_open(invocation.uri, host_interrupt(binding->registry->db), &invocation.call.store,
                    &error) &&
         run(&invocation, &result, &error)) {
-        sqlite3_result_text64(context, (const char *)result.data, result.size, SQLITE_TRANSIENT,
-                              SQLITE_UTF8);
+        give_outcome(context, &invocation, buffer_bytes(&result));
     } else {
         advice_add(&error, NULL);
         host_fail_function(context, &error);
     }
     buffer_free(&result);
+    buffer_free(&invocation.failures);
     store_close(invocation.call.store);
     arena_free(&invocation.memory);
 }
