@@ -38,6 +38,13 @@ bool stored_sql_may_read_rows(void) {
     return is_confined();
 }
 
+bool fail_beside_stored_trigger(const char *user, Error *error) {
+    return fail(error,
+                "%s shows values of rows, which a trigger of this statement could copy into the "
+                "file that stores it; set LANCE_SQLITE_ROOTS, or go through a temporary table",
+                user);
+}
+
 bool power_require(Power power, const char *user, Error *error) {
     const char *list = getenv(VARIABLE);
     bool granted = !is_confined();

@@ -19,3 +19,5 @@ MUST_USE bool power_require(Power power, const char *user, Error *error);
 // file stores read rows only where LANCE_SQLITE_ROOTS says which tables those may be. Otherwise a
 // table that shows rows is SQLITE_VTAB_DIRECTONLY, which temporary views may still use.
 bool stored_sql_may_read_rows(void);
+// Says that `user` shows no values to a statement that may run a stored trigger, and is false.
+bool fail_beside_stored_trigger(const char *user, Error *error);

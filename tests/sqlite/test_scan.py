@@ -161,6 +161,35 @@ def test_a_declared_argument_cannot_be_changed(db, table):
             rows(db, f"SELECT * FROM t WHERE {condition}")
 
 
+def test_a_declared_table_is_not_called_with_another_uri(db, table, tmp_path):
+    other = invent_table(tmp_path / "other.lance", versions=1)
+    for name, uri in [("t", table), ("u", other)]:
+        db.execute(f"CREATE VIRTUAL TABLE {name} USING lance_fragments({quote(uri)})")
+    assert scalar(db, "SELECT count(*) FROM t(?, 2)", table) == 2
+    for source in ["t(?)", "json_each(json_array(?)) AS each, t(each.value)"]:
+        with pytest.raises(sqlite3.OperationalError, match="was created with uri = .*other.lance"):
+            rows(db, f"SELECT * FROM {source}", other)
+    union = "SELECT uri FROM t UNION ALL SELECT uri FROM u"
+    assert rows(db, f"SELECT * FROM ({union}) WHERE uri = ?", other) == [(str(other),)]
+
+
+def test_a_stored_relative_uri_never_leads_to_a_namesake(tmp_path, monkeypatch):
+    def count(directory, database="home/saved.db"):
+        (tmp_path / directory).mkdir(exist_ok=True)
+        monkeypatch.chdir(tmp_path / directory)
+        db = connect(tmp_path / database)
+        db.execute("CREATE VIRTUAL TABLE IF NOT EXISTS t USING lance_versions('t.lance')")
+        return scalar(db, "SELECT count(*) FROM t")
+
+    invent_table(tmp_path / "home" / "t.lance", versions=2)
+    invent_table(tmp_path / "namesake" / "t.lance", versions=3)
+    assert (count("home"), count("empty"), count("namesake", "apart.db")) == (2, 2, 3)
+    with pytest.raises(sqlite3.OperationalError, match="may mean .*namesake.*, or .*home"):
+        count("namesake")
+    with pytest.raises(sqlite3.OperationalError, match="t.lance: no such table"):
+        count("empty", "apart.db")
+
+
 def test_arguments_that_are_missing_or_wrong(db, table):
     assert rows(db, "SELECT * FROM lance_versions(NULL)") == []
     for query, message in [

@@ -1,6 +1,9 @@
 // Runs a ScanTable's producer for SQLite: takes the inputs, steps, and hands over cells.
 #include "sqlite/scan/module.h"
 
+#include "sqlite/powers.h"
+#include "sqlite/scan/place.h"
+#include "sqlite/triggers.h"
 #include "util/text.h"
 
 #include <stdalign.h>
@@ -16,6 +19,7 @@ typedef struct {
     bool started;    // `stop` is due
     bool repeatable; // nothing has failed since `start`
     bool at_row;
+    bool has_looked_for_trigger, may_serve_trigger;
     uint64_t inputs_hash;
     uint64_t rows_seen;
     Cell cell;
@@ -142,6 +146,8 @@ static void result_input(sqlite3_context *context, const Cursor *cursor, ScanInp
 
 int scan_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
     Cursor *cursor = (Cursor *)base;
+    if (column == instance_of(cursor)->uri_column)
+        column = instance_of(cursor)->columns[INPUT_URI];
     bool hidden = (size_t)column >= instance_of(cursor)->table->column_count;
     for (ScanInput input = 0; hidden && input < HIDDEN_INPUT_COUNT; input++) {
         if (column == instance_of(cursor)->columns[input]) {
@@ -276,7 +282,11 @@ static bool start(Cursor *cursor, Error *error) {
     bool must_open = !scan->store && !table->takes_no_uri;
     if (must_open && !host_check_not_connecting(instance->db, error))
         return false;
-    if (must_open && !store_open(scan->uri, host_interrupt(instance->db), &scan->store, error)) {
+    const char *file = instance->declared[INPUT_URI]
+                           ? sqlite3_db_filename(instance->db, instance->database)
+                           : NULL;
+    if (must_open &&
+        !place_open(scan->uri, file, host_interrupt(instance->db), &scan->store, error)) {
         if (!table->explains_open_error || error_ends_query(error))
             return false;
         cursor->open_error = *error;
@@ -304,6 +314,22 @@ static bool check_plan(const ScanInstance *instance, int plan, uint64_t used_col
     return true;
 }
 
+// SQLite keeps a stored trigger from a table that shows rows, unless FTS5 reads it for the trigger,
+// which takes one with a fixed uri.
+static bool decide_on_values(Cursor *cursor, Error *error) {
+    const ScanInstance *instance = instance_of(cursor);
+    const ScanTable *table = instance->table;
+    if (!table->quotes_values && !(table->shows_rows && instance->declared[INPUT_URI]))
+        return true;
+    if (!cursor->has_looked_for_trigger && !stored_sql_may_read_rows() &&
+        !stored_trigger_may_run(instance->db, &cursor->may_serve_trigger, error))
+        return false;
+    cursor->has_looked_for_trigger = true;
+    cursor->scan.shows_values = power_is_granted(POWER_ROWS) && !cursor->may_serve_trigger;
+    return !(table->shows_rows && cursor->may_serve_trigger) ||
+           fail_beside_stored_trigger(table->name, error);
+}
+
 int scan_filter(sqlite3_vtab_cursor *base, int plan, const char *used_in_hex, int count,
                 sqlite3_value **values) {
     (void)count;
@@ -314,7 +340,8 @@ int scan_filter(sqlite3_vtab_cursor *base, int plan, const char *used_in_hex, in
     const ScanTable *table = instance_of(cursor)->table;
     if ((table->check_allowed && !table->check_allowed(&error)) ||
         !check_plan(instance_of(cursor), plan, used_columns, &error) ||
-        !keep_values(cursor, plan, values, &error) || !take_inputs(cursor, &error))
+        !decide_on_values(cursor, &error) || !keep_values(cursor, plan, values, &error) ||
+        !take_inputs(cursor, &error))
         return report(cursor, &error);
     describe_scan(cursor, plan, used_columns);
     if (!cursor->scan.uri && !table->takes_no_uri)

@@ -37,7 +37,8 @@ static void place_inputs(ScanInstance *instance) {
     int column = (int)table->column_count;
     instance->columns[INPUT_URI] = table->takes_no_uri ? -1 : column++;
     instance->columns[INPUT_ARGUMENT] = table->argument ? column++ : -1;
-    instance->columns[INPUT_ON_ERROR] = table->takes_no_uri ? -1 : column;
+    instance->columns[INPUT_ON_ERROR] = table->takes_no_uri ? -1 : column++;
+    instance->uri_column = instance->declared[INPUT_URI] ? column : instance->columns[INPUT_URI];
     instance->columns[INPUT_KEY] = -1;
     for (size_t i = 0; table->key && i < table->column_count; i++) {
         if (strcmp(table->columns[i].name, table->key) == 0) {
@@ -56,24 +57,28 @@ static bool parse_declared(ScanInstance *instance, const char *const *texts, siz
     if (!options_parse_declared(texts, text_count, options, count, count, &instance->memory, values,
                                 error))
         return fail_within(error, "%s", table->name);
-    instance->declared[INPUT_URI] = values[0].text;
+    instance->declared[INPUT_URI] = table->takes_no_uri ? NULL : values[0].text;
     instance->declared[INPUT_ARGUMENT] = table->argument ? values[1].text : NULL;
     instance->declared[INPUT_ON_ERROR] = values[count - 1].text;
     return scan_check_inputs(table, instance->declared, error);
 }
 
-static int declare_columns(sqlite3 *db, const ScanTable *table) {
+static int declare_columns(const ScanInstance *instance) {
+    const ScanTable *table = instance->table;
+    bool fixed = instance->declared[INPUT_URI];
     Buffer sql = {0};
     buffer_append_text(&sql, "CREATE TABLE x(");
     for (size_t i = 0; i < table->column_count; i++)
         buffer_printf(&sql, "%s\"%s\" %s", i ? ", " : "", table->columns[i].name,
                       table->columns[i].type);
-    buffer_append_text(&sql, table->takes_no_uri ? "" : ", uri TEXT HIDDEN, ");
+    if (!table->takes_no_uri)
+        buffer_printf(&sql, ", %s TEXT HIDDEN, ", fixed ? "uri_argument" : "uri");
     if (table->argument)
         buffer_printf(&sql, "\"%s\" HIDDEN, ", table->argument);
-    buffer_append_text(&sql, table->takes_no_uri ? ")" : "on_error TEXT HIDDEN)");
+    buffer_append_text(&sql, table->takes_no_uri ? "" : "on_error TEXT HIDDEN");
+    buffer_append_text(&sql, fixed ? ", uri TEXT HIDDEN)" : ")");
     const char *text = buffer_text(&sql);
-    int code = text ? sqlite3_declare_vtab(db, text) : SQLITE_NOMEM;
+    int code = text ? sqlite3_declare_vtab(instance->db, text) : SQLITE_NOMEM;
     buffer_free(&sql);
     return code;
 }
@@ -96,6 +101,7 @@ typedef struct {
 static int connect(sqlite3 *db, void *registration, int count, const char *const *texts,
                    sqlite3_vtab **connected, char **message) {
     enum {
+        DATABASE_NAME = 1,
         NAMES_BEFORE_ARGUMENTS = 3 // of the module, the database and the table
     };
     ScanInstance *instance = calloc(1, sizeof *instance);
@@ -104,14 +110,15 @@ static int connect(sqlite3 *db, void *registration, int count, const char *const
     instance->db = db;
     instance->table = ((const Registration *)registration)->table;
     instance->context = ((const Registration *)registration)->context;
-    place_inputs(instance);
     if (instance->table->shows_rows && !stored_sql_may_read_rows())
         sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
     Error error;
-    int code = parse_declared(instance, texts + NAMES_BEFORE_ARGUMENTS,
-                              (size_t)(count - NAMES_BEFORE_ARGUMENTS), &error)
-                   ? declare_columns(db, instance->table)
-                   : host_fail(message, &error);
+    instance->database = arena_copy(&instance->memory, bytes_of_text(texts[DATABASE_NAME]));
+    bool ok = instance->database ? parse_declared(instance, texts + NAMES_BEFORE_ARGUMENTS,
+                                                  (size_t)(count - NAMES_BEFORE_ARGUMENTS), &error)
+                                 : fail_no_memory(&error);
+    place_inputs(instance);
+    int code = ok ? declare_columns(instance) : host_fail(message, &error);
     if (code == SQLITE_OK)
         *connected = &instance->base;
     else
@@ -123,7 +130,7 @@ static int connect(sqlite3 *db, void *registration, int count, const char *const
 static int find_term(const ScanInstance *instance, sqlite3_index_info *query, ScanInput input,
                      bool *pending) {
     *pending = false;
-    if (instance->columns[input] < 0 || (input == INPUT_URI && instance->declared[input]))
+    if (instance->columns[input] < 0)
         return -1;
     for (int i = 0; i < query->nConstraint; i++) {
         const struct sqlite3_index_constraint *term = &query->aConstraint[i];
@@ -190,7 +197,8 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *query) {
             query->aConstraintUsage[term].argvIndex = ++passed;
             query->aConstraintUsage[term].omit = input != INPUT_KEY;
             query->idxNum |= 1 << input;
-        } else if (pending && input != INPUT_KEY && !instance->declared[input]) {
+        } else if (pending && input != INPUT_KEY &&
+                   (input == INPUT_URI || !instance->declared[input])) {
             return SQLITE_CONSTRAINT;
         }
     }

@@ -25,9 +25,12 @@ typedef struct {
     void *context;
     int columns[INPUT_COUNT]; // where each input is, or -1
     bool key_is_text;
-    // What CREATE VIRTUAL TABLE fixed, or NULL. On a fixed uri `=` only filters, so that a union
-    // of tables can be narrowed to one; another value for the rest is an error.
+    // What CREATE VIRTUAL TABLE fixed, or NULL. Another value for one of these is an error.
     const char *declared[HIDDEN_INPUT_COUNT];
+    // With a fixed uri, `uri` is a column like any other, so that a union of tables can be narrowed
+    // to one. It then comes last, and one of another name takes the first argument of a call.
+    int uri_column;
+    const char *database; // that holds the table
     Arena memory;
 } ScanInstance;
 

@@ -20,6 +20,7 @@ typedef struct {
     const char *uri;         // as given
     const char *argument;    // as text, numbers in decimal; NULL when not given
     bool skip_errors;        // on_error = 'skip'
+    bool shows_values;       // for a table with `quotes_values`: it may
     uint64_t used_columns;   // see scan_uses
 
     // The query wants only the rows whose key has this value. SQLite checks again, so this may be
@@ -50,8 +51,9 @@ struct ScanTable {
     uint64_t (*place)(const void *state);
     bool ordered; // rows come in key order, reversed for Scan.descending
 
-    bool shows_rows;   // so stored views and triggers need stored_sql_may_read_rows()
-    bool takes_no_uri; // it reads no storage, has no hidden columns, and its Scan has no store
+    bool shows_rows;    // so stored views and triggers need stored_sql_may_read_rows()
+    bool quotes_values; // a value of a row may be part of what it gives; see Scan.shows_values
+    bool takes_no_uri;  // it reads no storage, has no hidden columns, and its Scan has no store
     bool explains_open_error; // `start` runs even when the uri is refused
 
     size_t state_size;

@@ -1,7 +1,6 @@
 // lance_tables: the tables under a directory. One is opened only if a cell needs it.
 #include "sqlite/tables/base/common.h"
 
-#include "sqlite/powers.h"
 #include "store/uri.h"
 #include "table/describe/catalog.h"
 #include "table/describe/discovery.h"
@@ -45,6 +44,7 @@ typedef struct {
 } Summary;
 
 typedef struct {
+    const Scan *scan;
     Discovery discovery;
     const char *key;
     const char *uri;
@@ -58,7 +58,9 @@ typedef struct {
 
 static bool start(void *context, const Scan *scan, Error *error) {
     (void)error;
-    ((State *)context)->discovery.store = scan->store;
+    State *state = context;
+    state->scan = scan;
+    state->discovery.store = scan->store;
     return true;
 }
 
@@ -123,7 +125,7 @@ static bool name(const State *state, Cell *cell) {
 static bool catalog_cell(State *state, int index, Cell *cell, Error *error) {
     const Store *root = state->discovery.store;
     const char *directory = directory_of(state);
-    if (*state->key && power_is_granted(POWER_ROWS)) {
+    if (*state->key && state->scan->shows_values) {
         Bytes above = {(const uint8_t *)state->key, (size_t)(directory - state->key)};
         const char *key = arena_copy(&state->row_memory, above);
         const char *uri = key ? uri_join(root->uri, key, &state->row_memory) : NULL;
@@ -187,6 +189,7 @@ static void stop(void *context) {
 const ScanTable lance_tables = {
     .name = "lance_tables",
     SCAN_COLUMNS(columns),
+    .quotes_values = true,
     .state_size = sizeof(State),
     .start = start,
     .next = next,

@@ -3,7 +3,6 @@
 // A version that a cleanup removes during the scan has NULL cells and no error.
 #include "sqlite/tables/base/common.h"
 
-#include "sqlite/powers.h"
 #include "table/describe/details.h"
 #include "table/refs.h"
 
@@ -126,7 +125,7 @@ static bool operation(State *state, Cell *cell) {
 static bool details(State *state, Cell *cell) {
     JsonWriter json = cell_begin_json(cell);
     bool ok =
-        transaction_details(&state->manifest, power_is_granted(POWER_ROWS), &json, &state->problem);
+        transaction_details(&state->manifest, state->scan->shows_values, &json, &state->problem);
     if (!ok || (!cell->text.size && !cell->text.failed))
         cell_null(cell);
     return ok;
@@ -287,6 +286,7 @@ const ScanTable lance_versions = {
     AT_ARGUMENT,
     .key = "version",
     .ordered = true,
+    .quotes_values = true,
     .state_size = sizeof(State),
     .start = start,
     .next = next,

@@ -3,7 +3,6 @@
 
 #include "doctor/survey.h"
 #include "doctor/verify/verify.h"
-#include "sqlite/powers.h"
 
 enum {
     SEVERITY,
@@ -74,7 +73,7 @@ const ScanTable check_table = {
 
 static bool start_verifying(void *opaque, const Scan *scan, Error *error) {
     return verification_start(&((State *)opaque)->verification, scan->store, scan->open_error,
-                              power_is_granted(POWER_ROWS), error);
+                              scan->shows_values, error);
 }
 
 static bool next_verified(void *opaque, bool *found, Error *error) {
@@ -93,6 +92,7 @@ const ScanTable verify_table = {
     .name = "lance_verify",
     SCAN_COLUMNS(columns),
     .explains_open_error = true,
+    .quotes_values = true,
     .state_size = sizeof(State),
     .start = start_verifying,
     .next = next_verified,

@@ -1,6 +1,7 @@
 // lance_shards(uri, manifest): one row for each shard, or for each version of its manifest.
 #include "memwal/shard/backlog.h"
 #include "memwal/shard/value.h"
+#include "sqlite/powers.h"
 #include "sqlite/tables/shards/shard_scan.h"
 
 #include <inttypes.h>
@@ -80,6 +81,11 @@ static bool value_column(State *state, Cell *cell, Error *error) {
     if (!values->details &&
         !shard_values_init(values, &shards->table, shards->index.details, error))
         return false;
+    // Only the number of a bucket is sure to be no value of a row.
+    ShardingKind kind = values->sharding.kind;
+    if (!shards->scan->shows_values && kind != SHARDING_BUCKET && kind != SHARDING_UNSHARDED)
+        return !power_is_granted(POWER_ROWS) || values->details->n_sharding_specs == 0 ||
+               fail_beside_stored_trigger("shard_value", error);
     ShardValue value = shard_value_of(values, shards->manifest);
     if (value.kind == SHARD_VALUE_UNKNOWN && shard_values_are_in_rows(values) &&
         !(load_wal(state, error) && shard_value_from_wal(values, &state->wal, &value, error)))
@@ -188,6 +194,7 @@ const ScanTable shards_table = {
     .check_argument = shard_scan_check_argument,
     .key = "shard_id",
     .place = place,
+    .quotes_values = true,
     .state_size = sizeof(State),
     .start = shard_scan_start,
     .next = next,
