@@ -45,3 +45,7 @@ SELECT lance_vacuum('docs.lance', 'older_than=0s');
 SELECT substr(shard_id, 1, 8) AS shard, pending_sstables, pending_unmeasured,
        pending_in_memory_bytes, unflushed_rows
 FROM lance_shards('events.lance');
+
+.print "\n-- Its feature flags: those that it sets, and those that would make us refuse a table."
+SELECT bit, name, reader, writer, supported FROM lance_feature_flags('events.lance')
+WHERE reader OR writer OR NOT supported;

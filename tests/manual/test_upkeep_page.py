@@ -48,3 +48,4 @@ def test_the_demo_fits_a_screen_and_lance_reads_its_rows(tmp_path):
     sources = [words[-1] for words in map(str.split, lines) if words[:2] == ["1", "edited"]]
     assert sources == ["wal", "base"]
     assert any(line.startswith('{"files":') for line in lines)
+    assert ["9", "FLAG_FRAG_REUSE_WITH_STABLE_ROW_IDS", "0", "0", "0"] in map(str.split, lines)
