@@ -11,6 +11,7 @@ from support.clients import copy_sample, run
 from support.dashboard import VIEWS, create_views, examples, script, take_snapshot
 from support.extension import BUILD, FIXTURES, ROOT, quote, records, rows, scalar, shell
 from support.oracle import create_table, lance_flush
+from support.shard_files import mem_wal_dir
 
 EVENTS = FIXTURES / "events.lance"
 BACKLOG = "pending_sstables, pending_unmeasured, unflushed_rows, collectable_bytes"
@@ -161,6 +162,11 @@ def test_snapshots_chart_a_growing_backlog(db, history, tmp_path):
     assert by_table[1]["pending_bytes"] == scalar(db, "SELECT sum(in_memory_bytes) FROM sstables")
     assert [point["pending_sstables"] for point in by_shard] == [1, 2]
     assert [point["errors"] for point in errors] == [0, 0]
+    damaged = mem_wal_dir(table) / "00000000-0000-4000-8000-000000000000" / "manifest"
+    damaged.mkdir(parents=True)
+    (damaged / f"{'1':0<64}.binpb").write_bytes(b"")
+    take_snapshot(db, history)
+    assert [len(records(plain, panel)) for panel in panels] == [2, 3, 3]
 
 
 def test_a_failed_snapshot_adds_nothing_though_the_shell_goes_on(history):
