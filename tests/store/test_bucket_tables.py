@@ -1,5 +1,6 @@
 """The virtual tables and the writer on every object store, with Lance in the same bucket."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -9,8 +10,9 @@ from contextlib import suppress
 from datetime import timedelta
 
 import lance
+import pyarrow as pa
 import pytest
-from support.extension import FIXTURES, LIBRARY, ROOT, connect, records, rows, scalar
+from support.extension import FIXTURES, LIBRARY, ROOT, connect, quote, records, rows, scalar
 from support.oracle import UNSHARDED, create_table, lance_flush, lance_ids, lance_writer, to_table
 from support.shard_files import mem_wal_dir, read_manifest
 from support.storage.paths import copy_tree, file_names
@@ -303,3 +305,24 @@ def test_the_libraries_are_loaded_only_for_a_bucket(place):
     local, remote = subprocess.check_output(command, text=True).splitlines()
     assert "libcurl" not in local and "libcrypto" not in local
     assert f"{os.environ.get('TEST_LIBCURL', '')}/libcurl" in remote
+
+
+def test_a_table_that_was_replaced_within_a_second(db, proxy, place, tmp_path):
+    def stop_the_clock(request):
+        reply = request.forward()
+        reply.headers["last-modified"] = "Wed, 04 Mar 2026 10:00:00 GMT"
+        return reply
+
+    # The two manifests must have one size, which the nanoseconds of their times can change.
+    by_size = {}
+    for attempt in itertools.count():
+        made = tmp_path / str(attempt)
+        lance.write_dataset(pa.table({"id": [attempt]}), made)
+        [manifest] = made.glob("_versions/*.manifest")
+        if (first := by_size.setdefault(manifest.stat().st_size, made)) != made:
+            break
+    proxy.rule, table = stop_the_clock, copy_tree(first, place / "t.lance")
+    db.execute(f"CREATE VIRTUAL TABLE t USING lance({quote(table)})")
+    assert rows(db, "SELECT id FROM t") == [(int(first.name),)]
+    copy_tree(made, table)
+    assert rows(db, "SELECT id FROM t") == [(attempt,)]

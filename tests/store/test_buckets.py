@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.storage.proxy import DROP, Proxy, Reply, complaint, limit_attempts, lose_reply, send
-from support.storage.requests import done, failure, question, run, run_batch, sizes
+from support.storage.requests import done, failure, question, readable, run, run_batch, sizes
 
 pytestmark = pytest.mark.buckets
 
@@ -344,3 +344,8 @@ def test_a_proxy_of_lance_s_is_used(emulator, env, stored):
         assert done(stored, "read", "object").data == b"from the proxy"
         env["PROXY_EXCLUDES"] = "127.0.0.1"
         assert done(stored, "read", "object").data == CONTENT
+
+
+def test_the_space_around_a_setting_is_dropped(env, stored):
+    env.update({name: f" {value}\r\n" for name, value in env.items() if "KEY" in name})
+    assert readable(stored)

@@ -71,6 +71,11 @@ def test_a_sas(env, table, keyless, spell):
     assert lance_ids(table) == [1]
 
 
+def test_a_sas_with_a_line_break_at_its_end(env, keyless, stored):
+    env["AZURE_STORAGE_SAS_KEY"] = account_sas() + "\n"
+    assert readable(stored)
+
+
 def test_a_sas_that_does_not_suffice_is_not_shown(proxy, env, keyless, stored):
     env["AZURE_STORAGE_SAS_KEY"] = sas = account_sas("rl")
     assert readable(stored) and "access denied" in failure(stored, "write", "new")

@@ -197,3 +197,21 @@ def test_we_need_no_gateway(emulator, env, table):
     insert_ids(writer, 1)
     flush(writer)
     assert lance_ids(table) == [1]
+
+
+@pytest.mark.parametrize(
+    "variable", [None, "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_SERVICE_ACCOUNT"]
+)
+def test_a_token_overrides_a_file_that_we_would_refuse(account, env, stored, variable):
+    account(variable, type="impersonated_service_account")
+    assert "not supported" in failure(stored)
+    env["GOOGLE_STORAGE_TOKEN"] = f" {TOKEN}\r\n"
+    assert readable(stored)
+
+
+def test_a_key_names_the_endpoint_beside_a_token(account, env, stored):
+    account("GOOGLE_SERVICE_ACCOUNT", gcs_base_url=env["GOOGLE_BASE_URL"], type="of the future")
+    env["GOOGLE_STORAGE_TOKEN"] = TOKEN
+    # Were the key passed over, this vague name would be refused before anything is sent.
+    env["BASE_URL"] = env.pop("GOOGLE_BASE_URL")
+    assert readable(stored)

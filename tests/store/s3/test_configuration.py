@@ -149,8 +149,18 @@ def test_without_a_region_the_bucket_is_asked_once(proxy, env, stored):
     del env["AWS_REGION"]
     assert readable(stored) and readable(stored)
     assert len(proxy.requests) == 3
-    env["AWS_DEFAULT_REGION"] = "us-west-2"
+    env["AWS_REGION"] = "us-west-2"
     assert "not us-west-2" in failure(stored)
+
+
+def test_a_default_region_is_only_where_to_ask_first(proxy, env, stored):
+    del env["AWS_REGION"]
+    env["AWS_DEFAULT_REGION"] = "us-west-2"
+    assert readable(stored) and readable(stored)
+    asked = [request.headers["authorization"].split("/")[2] for request in proxy.requests]
+    assert asked == ["us-west-2", REGION, REGION]
+    env["AWS_DEFAULT_REGION"] = "cn-north-1"  # of another partition
+    assert "not cn-north-1" in failure(stored)
 
 
 @pytest.mark.parametrize(
@@ -201,14 +211,14 @@ def test_anonymous_access(emulator, aws_directory, stored):
 
 def test_profiles(emulator, env, aws_directory, stored):
     (aws_directory / "config").write_text(
-        "[default]\nregion = us-west-2\n[work]\nregion = us-west-2\n"
+        "[default]\nregion = cn-north-1\n[work]\nregion = cn-north-1\n"
         f"[profile work] # ours\r\nREGION = {REGION} ; Ireland\r\n"
-        "dynamodb =\n  region = us-west-2\naws_secret_access_key = overridden\n"
+        "dynamodb =\n  region = cn-north-1\naws_secret_access_key = overridden\n"
         f"[profile role]\nrole_arn = arn:aws:iam::1:role/r\n{KEYS}"
     )
     (aws_directory / "credentials").write_text(f"; keys\n[default]\n{KEYS}\n[work]\n{KEYS}")
     del env["AWS_REGION"]
-    assert "not us-west-2" in failure(stored)
+    assert "not cn-north-1" in failure(stored)
     env["AWS_PROFILE"] = "work"
     assert readable(stored)
     env["AWS_PROFILE"] = "role"
