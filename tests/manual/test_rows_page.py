@@ -65,11 +65,11 @@ def test_rows_that_differ(events, db):
     assert sum(1 if kind == "added" else -1 for kind, _ in found) == len(new) - len(old)
 
 
-def test_equal_rows_that_differ_in_number(tmp_path):
+def test_equal_rows_that_differ_in_number(db, tmp_path):
     lance.write_dataset(pa.table({"n": [1, 2]}), tmp_path / "t.lance").insert(pa.table({"n": [1]}))
     recipe = RECIPES["Rows that differ between two versions"]
-    found = connect().execute(recipe, {"uri": str(tmp_path / "t.lance"), "old": 1, "new": 2})
-    assert found.fetchall() == [("added", '{"n":1}')]
+    found = run(db, recipe, uri=str(tmp_path / "t.lance"), old=1, new=2)
+    assert found == [[("added", '{"n":1}')]]
 
 
 def test_nearest_neighbours(events):
