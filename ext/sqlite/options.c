@@ -79,12 +79,12 @@ bool option_read(const Option *option, const char *text, OptionValue *value, Err
         [OPTION_AGE] = {age_parse, "an age with a unit, such as 0s, 90m, 12h or 7d"},
     };
     *value = (OptionValue){text ? text : option->fallback};
-    if (!value->text || option->kind == OPTION_TEXT)
+    if (!value->text)
         return true;
     if (option->kind == OPTION_CHOICE)
         return parse_choice(value->text, option->choices, &value->number) ||
                fail_choice(option, value->text, error);
-    if (!kinds[option->kind].parse(value->text, &value->number))
+    if (kinds[option->kind].parse && !kinds[option->kind].parse(value->text, &value->number))
         return fail(error, "%s is %s, not '%s'", option->name, kinds[option->kind].expected,
                     value->text);
     return !option->most || value->number <= option->most ||

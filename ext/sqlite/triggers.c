@@ -1,14 +1,15 @@
 // Looks for triggers in the programs of the running statements, and in the schemas.
 #include "sqlite/triggers.h"
 
-#include "util/text.h"
+#include <string.h>
 
 enum {
     TEMP_DATABASE = 1,
     OPCODE_COLUMN = 1 // of EXPLAIN
 };
 
-// Sets `found` if a row has `wanted` in that column, or if the query fails. Frees `sql`.
+// Sets `found` if a row has `wanted` in that column, or if the query fails, as an EXPLAIN does
+// while FTS5 reads its content table. Frees `sql`.
 static bool search(sqlite3 *db, char *sql, int column, const char *wanted, bool *found,
                    Error *error) {
     sqlite3_stmt *query = NULL;
