@@ -49,6 +49,16 @@ int guarded_open(const Roots *roots, const char *path, int flags) {
     return -1;
 }
 
+DIR *guarded_opendir(const Roots *roots, const char *path) {
+    if (!roots->confined)
+        return opendir(path);
+    int file = guarded_open(roots, path, O_RDONLY | O_NONBLOCK | O_DIRECTORY);
+    DIR *directory = file < 0 ? NULL : fdopendir(file);
+    if (!directory && file >= 0)
+        close_quietly(file);
+    return directory;
+}
+
 bool guarded_stat(const Roots *roots, const char *path, struct stat *status) {
     if (!roots->confined)
         return stat(path, status) == 0;

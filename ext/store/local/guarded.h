@@ -5,6 +5,7 @@
 
 #include "store/roots.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <sys/stat.h>
 
@@ -16,6 +17,7 @@
 
 // Returns a descriptor, or -1. On a confined host, O_NOFOLLOW holds for every part of the path.
 int guarded_open(const Roots *roots, const char *path, int flags);
+DIR *guarded_opendir(const Roots *roots, const char *path);
 MUST_USE bool guarded_stat(const Roots *roots, const char *path, struct stat *status);
 MUST_USE bool guarded_mkdir(const Roots *roots, const char *path);
 bool guarded_unlink(const Roots *roots, const char *path);

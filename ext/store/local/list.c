@@ -75,10 +75,7 @@ static bool list_directory(Walk *walk, size_t length, size_t depth) {
     if (depth > LIMIT_DIRECTORY_DEPTH)
         return fail_over_limit(error, "over the directory depth limit of %zu",
                                LIMIT_DIRECTORY_DEPTH);
-    int file = guarded_open(&walk->store->roots, walk->path, O_RDONLY | O_NONBLOCK | O_DIRECTORY);
-    DIR *directory = file < 0 ? NULL : fdopendir(file);
-    if (!directory && file >= 0)
-        close_quietly(file);
+    DIR *directory = guarded_opendir(&walk->store->roots, walk->path);
     if (!directory)
         return means_absent(errno) || local_fail(error, "list");
     walk->request->listing.exists = true;
