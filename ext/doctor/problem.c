@@ -71,7 +71,7 @@ static const struct {
     [CODE_WAL_EPOCH_AHEAD] = {"wal_epoch_ahead", AN_ERROR, CERTAIN},
     [CODE_WAL_BATCH_EMPTY] = {"wal_batch_empty", A_WARNING, CERTAIN},
     [CODE_WAL_NEEDS_LANCE] = {"wal_needs_lance", A_WARNING, CERTAIN},
-    [CODE_GENERATION_GAP] = {"generation_gap", A_WARNING, MAY_BE_A_RACE},
+    [CODE_GENERATION_GAP] = {"generation_gap", AN_ERROR, MAY_BE_A_RACE},
     [CODE_GENERATION_DISORDER] = {"generation_disorder", AN_ERROR, CERTAIN},
     [CODE_COMPACTION_MARK_AHEAD] = {"compaction_mark_ahead", AN_ERROR, MAY_BE_A_RACE},
     [CODE_SSTABLE_HIDDEN] = {"sstable_hidden", AN_ERROR, CERTAIN},

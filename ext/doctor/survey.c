@@ -113,6 +113,9 @@ static bool concerns_latest(const Inventory *inventory, const Problem *problem) 
 
 static bool add_fault(const Inventory *inventory, const Problem *problem, FaultyShards *faulty,
                       Error *error) {
+    // Only Lance's readers need that index, and nothing that a vacuum deletes could restore it.
+    if (problem->code == CODE_PK_INDEX_MISSING)
+        return true;
     const char *inside =
         problem->path ? path_in_mem_wal(inventory->datasets.items, problem->path) : NULL;
     FaultyShard shard;

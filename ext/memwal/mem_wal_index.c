@@ -53,6 +53,18 @@ bool mem_wal_require(Snapshot *snapshot, MemWalIndex *index, Error *error) {
             fail_as(error, ERROR_NO_MEM_WAL, "%s: MemWAL is not on", snapshot->store->uri));
 }
 
+bool mem_wal_marks_since(Manifest *manifest, __int128 *time, Error *error) {
+    const Pb__Index *entry;
+    if (!manifest_find_index(manifest, MEM_WAL_INDEX_NAME, &entry, error))
+        return false;
+    const Pb__Timestamp *made = manifest->message->timestamp;
+    if (entry && entry->has_created_at_millis)
+        *time = entry->created_at_millis;
+    else
+        *time = made ? instant_milliseconds((Instant){made->seconds, made->nanos}) : INT64_MAX;
+    return true;
+}
+
 const uint64_t *mem_wal_compacted_generation(const MemWalIndex *index, ShardId shard) {
     if (index->mark_count == 0)
         return NULL;

@@ -24,6 +24,10 @@ MUST_USE bool mem_wal_index_from_details(const Pb__MemWalDetails *details, Arena
 // The same from a snapshot, and ERROR_NO_MEM_WAL unless MemWAL is on.
 MUST_USE bool mem_wal_require(Snapshot *snapshot, MemWalIndex *index, Error *error);
 
+// The time in milliseconds by which the version's marks were what they are. Each compaction renews
+// it, and so may an index build, but no clone does. It is far ahead where nothing says.
+MUST_USE bool mem_wal_marks_since(Manifest *manifest, __int128 *time, Error *error);
+
 // The last generation that was merged into the base table, or NULL if none was.
 const uint64_t *mem_wal_compacted_generation(const MemWalIndex *index, ShardId shard);
 

@@ -29,7 +29,7 @@ bool manifest_write(const ManifestContent *content, Buffer *out, Error *error) {
     timestamp.nanos = now.nanos;
     // Lance repairs a version that names no writer, or an old release of its own.
     Pb__WriterVersion writer = PB__WRITER_VERSION__INIT;
-    writer.library = "sqlite-lance";
+    writer.library = OUR_LIBRARY_NAME;
     writer.version = LANCE_SQLITE_VERSION;
     Pb__DataFormat format = PB__DATA_FORMAT__INIT;
     format.file_format = "lance";

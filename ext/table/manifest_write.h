@@ -4,6 +4,8 @@
 #include "table.pb-c.h"
 #include "util/buffer.h"
 
+#define OUR_LIBRARY_NAME "sqlite-lance"
+
 typedef struct {
     // The writer adds the time, its own name and the offsets of the sections.
     Pb__Manifest message;

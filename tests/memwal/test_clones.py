@@ -1,10 +1,13 @@
 """A clone inherits its source's compaction marks, and no row may get lost below them."""
 
 import shutil
+import time
 from contextlib import closing
+from datetime import timedelta
 
 import lance
 import pytest
+from support import manifests
 from support.extension import connect, rows
 from support.oracle import (
     SIMPLE,
@@ -15,9 +18,11 @@ from support.oracle import (
     to_table,
     with_compaction_mark,
 )
+from support.probe import connect_probed, store_requests
 from support.releases import OLDEST, in_release
 from support.shard_files import mem_wal_dir
 from support.upkeep import call, compact, create, enable, flushed, merged_rows, problems
+from support.vacuuming import reasons, sstable_directories
 from support.views import compact_with_lance, open_lance, stored_rows
 from support.writing import flush, insert, open_memtable, refused, simple_row
 
@@ -82,9 +87,8 @@ def test_rows_that_lance_flushed_below_an_inherited_mark_are_not_lost(table, tmp
         compact(clone)
     # The manual's way to recover.
     compact(clone, accept_gap="true")
-    if kind == "shallow_clone":
-        with refused(HIDDEN):
-            stored_rows(clone)
+    with refused(HIDDEN):
+        stored_rows(clone)
     assert collectable(clone) == []
     shard = (mem_wal_dir(clone) / UNSHARDED).rename(tmp_path / "shard")
     db = open_lance(clone)
@@ -130,3 +134,109 @@ def test_nothing_is_inherited_once_mem_wal_was_turned_on_again(tmp_path, kind, o
         compact(clone)
     assert stored_rows(clone) == simple_rows(1, 2, 3, 4, 5) and problems(clone) == []
     assert call("lance_vacuum", clone, older_than="0s")["sstables"] == 3
+
+
+def clean_up(table):
+    lance.dataset(table).update_config({"newer": "version"})
+    lance.dataset(table).cleanup_old_versions(timedelta(0))
+
+
+def renew_the_index_entry(table):
+    lance.dataset(table).create_scalar_index("id", "BTREE")
+    lance.dataset(table).optimize.optimize_indices()
+
+
+def assert_hidden(table):
+    with refused("count as compacted only because this table was cloned.*under sstable_hidden"):
+        stored_rows(table)
+    with refused("count as compacted only because"):
+        rows(connect(), "SELECT * FROM lance_rows(?)", table)
+    assert "sstable_hidden" in dict(problems(table))
+    assert collectable(table) == []
+
+
+@either_kind
+@pytest.mark.parametrize("again", [None, "shallow_clone", "deep_clone"])
+def test_hidden_rows_are_refused_in_a_clone_of_a_clone_and_after_a_cleanup(table, kind, again):
+    clone = clone_of(table, kind)
+    if again:
+        source, clone = lance.dataset(clone), table.with_name("second.lance")
+        getattr(source, again)(str(clone), source.version)
+    db = open_lance(clone)
+    assert rows(db, "SELECT count(*) FROM t") == [(2,)]
+    flush_each_with_lance(clone, 11, 12)
+    with refused(HIDDEN):
+        rows(db, "SELECT * FROM t WHERE id = 11")
+    assert_hidden(clone)
+    clean_up(clone)
+    assert_hidden(clone)
+
+
+@either_kind
+def test_hidden_rows_that_were_copied_into_a_second_clone_are_refused(table, kind):
+    clone, second = clone_of(table, kind), table.with_name("second.lance")
+    flush_each_with_lance(clone, 11, 12)
+    getattr(lance.dataset(clone), kind)(str(second), lance.dataset(clone).version)
+    shutil.copytree(mem_wal_dir(clone), mem_wal_dir(second))
+    assert_hidden(second)
+
+
+def test_a_shard_that_lance_began_anew_below_its_mark_is_refused(table):
+    clone_of(table)
+    shutil.rmtree(mem_wal_dir(table))
+    time.sleep(0.01)
+    flush_each_with_lance(table, 11, 12)
+    assert_hidden(table)
+
+
+@either_kind
+def test_a_vacuum_keeps_hidden_rows_of_which_no_trace_is_left(table, kind):
+    clone = clone_of(table, kind)
+    flush_each_with_lance(clone, 11, 12)
+    renew_the_index_entry(clone)
+    assert_hidden(clone)
+    clean_up(clone)
+    flushed(clone, simple_row(13))
+    compact(clone)
+    assert call("lance_vacuum", clone, older_than="0s")["trimmed"] == 0
+    assert all("under Clones" in why for why in reasons(clone, "sstable").values())
+    assert sorted(sstable_directories(clone)) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("is_clone", [False, True])
+@pytest.mark.parametrize("flusher", [flushed, lambda table, row: lance_flush(table, [row])])
+@pytest.mark.parametrize("compactor", [compact, compact_with_lance])
+def test_a_healthy_table_is_read_and_vacuumed_after_a_cleanup(table, is_clone, flusher, compactor):
+    if is_clone:
+        table, source = table.with_name("clone.lance"), lance.dataset(table)
+        source.shallow_clone(str(table), source.version)
+    for id in (1, 2):
+        flusher(table, simple_row(id))
+    compactor(table)
+    clean_up(table)
+    assert stored_rows(table) == simple_rows(1, 2) and problems(table) == []
+    if flusher is not flushed and compactor is not compact:
+        assert call("lance_vacuum", table, older_than="0s")["trimmed"] == 0
+        compact(table, accept_gap="true")
+    assert call("lance_vacuum", table, older_than="0s")["sstables"] == 2
+
+
+def test_a_writer_whose_clock_is_ahead_hides_nothing(table):
+    flush_each_with_lance(table, 1)
+    with manifests.edit_manifest(sstable_directories(table)[1]) as manifest:
+        manifest.set(manifests.TIMESTAMP, [(1, int(time.time()) + 3600)])
+    compact(table)
+    clean_up(table)
+    assert stored_rows(table) == simple_rows(1) and problems(table) == []
+
+
+def test_the_search_for_hidden_rows_is_made_once_for_a_version(table):
+    flush_each_with_lance(table, 1)
+    compact(table)
+    flush_each_with_lance(table, 2)
+    db = open_lance(table, connect_probed())
+    for expected in (2, 0):
+        with store_requests() as seen:
+            assert rows(db, "SELECT count(*) FROM t") == [(2,)]
+        oldest = f"_versions/{manifests.manifest_name(1)}"
+        assert len([r for r in seen if "_gen_1/" in r.key or r.key == oldest]) == expected

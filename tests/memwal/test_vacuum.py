@@ -20,6 +20,7 @@ from support.oracle import (
     to_table,
 )
 from support.probe import connect_probed, store_requests
+from support.releases import OLDEST, in_release
 from support.rte import with_rte
 from support.shard_files import (
     commit_change,
@@ -32,7 +33,7 @@ from support.shard_files import (
     wal_path,
 )
 from support.shard_ids import bucket_shard_id
-from support.upkeep import call
+from support.upkeep import call, compact, create
 from support.vacuuming import (
     DAY,
     HOUR,
@@ -48,6 +49,7 @@ from support.vacuuming import (
     vacuum,
     wal_positions,
 )
+from support.views import open_lance
 from support.writing import flush, insert_ids, open_memtable, refused, simple_row, snapshot
 
 
@@ -128,15 +130,74 @@ def test_the_grace_runs_from_the_compaction_not_from_the_flush(table):
     assert listed_generations(table) == [2]
 
 
-def test_the_grace_runs_from_the_flush_where_lance_has_removed_the_versions(table):
-    flush_generations(table, 1)
-    let_time_pass(table, 2 * DAY)
-    flush_generations(table, 1, first_id=3)
-    compact_with_lance(table)
+def remove_old_versions(table):
     for old in sorted((table / "_versions").glob("*.manifest"))[1:]:
         old.unlink()
+
+
+@pytest.mark.parametrize("compactor", [compact, compact_with_lance])
+def test_the_grace_runs_from_the_compaction_where_lance_has_removed_the_versions(table, compactor):
+    flush_generations(table, 2)
+    let_time_pass(table, 2 * DAY)
+    compactor(table)
+    remove_old_versions(table)
+    assert "may have been compacted during the grace" in reasons(table, "sstable", "1d")[1]
+    assert vacuum(table, "1d")["trimmed"] == 0
+    let_time_pass(table, 2 * DAY)
+    assert vacuum(table, "1d")["trimmed"] == 2
+
+
+def test_a_cleanup_that_is_quicker_than_the_grace_does_not_starve_the_vacuum(table):
+    flush_generations(table, 2)
+    compact(table)
+    flush_generations(table, 1, first_id=6)
+    let_time_pass(table, 2 * DAY)
+    compact(table)
+    remove_old_versions(table)
     vacuum(table, "1d")
-    assert listed_generations(table) == [2]
+    assert listed_generations(table) == [3]
+
+
+def flush_during_a_replay(table):
+    lance_writer(table, max_memtable_batches=2).close()
+
+
+def test_an_sstable_that_lance_13_flushed_during_a_replay_stops_nothing(tmp_path):
+    table = create(tmp_path / "t.lance")
+    db = open_memtable(table)
+    for id in (1, 1, 2, 3, 4):
+        insert_ids(db, id)
+    in_release(OLDEST, flush_during_a_replay, table)
+    assert "pk_index_missing" in dict(problems(table))
+    result = vacuum(table)
+    assert result["wal_entries"] == 5 and result["passed_over"] == []
+    assert rows(open_lance(table), "SELECT id FROM t WHERE id IN (1, 9)") == [(1,)]
+    compact(table)
+    assert vacuum(table)["sstables"] == 3
+    assert lance_ids(table) == [1, 2, 3, 4] and problems(table) == []
+
+
+def test_a_copy_that_a_vacuum_tore_is_an_error(table, tmp_path, db):
+    flush_generations(table, 1)
+    directory = mem_wal_dir(table)
+    copy = tmp_path / "copy.lance"
+    shutil.copytree(table, copy, ignore=shutil.ignore_patterns(directory.name))
+    compact(table)
+    vacuum(table)
+    shutil.copytree(directory, copy / directory.name)
+    with refused("gap in the generations"):
+        rows(open_lance(copy), "SELECT * FROM t")
+    found = rows(db, "SELECT severity, code FROM lance_check(?)", copy)
+    assert found == [("error", "generation_gap")]
+
+
+@pytest.mark.parametrize("name", ["old_mem_wal_tables", "_mem_wal"])
+def test_a_base_path_that_only_has_the_name_of_the_directory_stops_nothing(tmp_path, name):
+    source, clone = lance.dataset(create(tmp_path / name / "t.lance")), tmp_path / "clone.lance"
+    source.shallow_clone(str(clone), source.version)
+    flush_generations(clone, 1)
+    compact(clone)
+    assert vacuum(clone)["sstables"] == 1
 
 
 def test_a_lancedb_handle_of_the_grace_period_reads_right(tmp_path):

@@ -31,16 +31,16 @@ typedef struct {
 
 // The index's entry is at least as new as its directory.
 static bool note_use(Manifest *manifest, Past *past, Error *error) {
-    const Pb__Index *entry;
-    if (!manifest_find_index(manifest, MEM_WAL_INDEX_NAME, &entry, error))
+    __int128 since;
+    if (!mem_wal_marks_since(manifest, &since, error))
         return false;
     const Pb__Timestamp *made = manifest->message->timestamp;
     __int128 stored = instant_milliseconds(manifest->file.info.modified);
     __int128 delay = made ? stored - instant_milliseconds((Instant){made->seconds, made->nanos})
                           : UPLOAD_MILLISECONDS;
     past->since = stored + COPY_MILLISECONDS;
-    if (entry->has_created_at_millis && delay < UPLOAD_MILLISECONDS && delay > -UPLOAD_MILLISECONDS)
-        past->since = entry->created_at_millis + (delay > 0 ? delay : 0);
+    if (delay < UPLOAD_MILLISECONDS && delay > -UPLOAD_MILLISECONDS)
+        past->since = since + (delay > 0 ? delay : 0);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include "memwal/sstable/contents.h"
 
 #include "table/flags.h"
+#include "table/manifest_write.h"
 #include "table/versions.h"
 
 typedef struct {
@@ -74,6 +75,8 @@ static bool decode_commit(Store *store, StoreRequest *request, SstableCommit *co
         const Pb__Timestamp *time = manifest.message->timestamp;
         commit->physical_rows = totals.physical_rows;
         commit->live_rows = totals.live_rows;
+        const Pb__WriterVersion *writer = manifest.message->writer_version;
+        commit->is_ours = writer && strcmp(writer->library, OUR_LIBRARY_NAME) == 0;
         commit->has_time = time != NULL;
         commit->flushed_at = time ? (Instant){time->seconds, time->nanos} : (Instant){0};
     }

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     Count physical_rows;
     Count live_rows;
+    bool is_ours; // this library flushed it, in any release
     bool has_time;
     Instant flushed_at;
 } SstableCommit;

@@ -1,22 +1,34 @@
 // A clone inherits its source's compaction marks, but not its shards. Lance's writer counts a new
 // shard's generations from 1 all the same, so its first SSTables pass for compacted and are not.
+// The same happens where a shard's directory was taken away.
 #pragma once
 
 #include "memwal/mem_wal_index.h"
 #include "memwal/shard/manifest.h"
 
-// What a table inherited. Zeroed, it has yet to be read.
+// The oldest marks that a table still shows. Zeroed, they have yet to be read.
 typedef struct {
     bool is_read;
-    Manifest first;
-    // Without marks, unless the table is a clone that still has its first version.
+    Manifest oldest;
     MemWalIndex index;
+    bool is_clone; // that version made the table, and it has marks
 } Inheritance;
 
 void inheritance_free(Inheritance *inheritance);
 
-// Fails with ERROR_HIDDEN_ROWS if the shard lists such an SSTable. `mark` is the latest version's.
-// It reads storage only if the shard lists an SSTable that is not above that.
-MUST_USE bool sstables_check_none_hidden(Inheritance *inheritance, Store *store,
-                                         const ShardManifest *manifest, uint64_t mark,
+typedef struct {
+    Inheritance *inheritance;
+    Manifest *latest;
+    const ShardManifest *shard;
+    uint64_t mark; // the latest version's
+    // For a reader, which deletes nothing: it takes the times of files for true, to save requests.
+    bool is_quick;
+} HiddenSearch;
+
+// Fails with ERROR_HIDDEN_ROWS if the shard lists such an SSTable. Otherwise `*unproved` is NULL,
+// or the SSTable of which nothing shows any longer whether it is one.
+MUST_USE bool sstables_check_none_hidden(const HiddenSearch *search, const Pb__Sstable **unproved,
                                          Error *error);
+
+// The newest SSTable that the shard lists at or below `mark`, or NULL.
+const Pb__Sstable *sstable_listed_up_to(const ShardManifest *shard, uint64_t mark);

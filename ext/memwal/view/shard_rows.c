@@ -195,6 +195,19 @@ static bool check_generations(const ShardRows *rows, uint64_t mark, Error *error
                    expected);
 }
 
+// The answer holds for this version of the base table, unless the shard is replaced.
+static bool check_none_hidden(ShardCache *cache, const BaseTable *base,
+                              const ShardManifest *manifest, uint64_t mark, Error *error) {
+    const Pb__Sstable *newest = sstable_listed_up_to(manifest, mark), *unproved;
+    uint64_t hash = newest ? key_hash(0, bytes_of_text(newest->path)) : 0;
+    HiddenSearch search = {&base->shards->inheritance, &base->snapshot->manifest, manifest, mark,
+                           .is_quick = true};
+    if (hash != cache->vetted && !sstables_check_none_hidden(&search, &unproved, error))
+        return false;
+    cache->vetted = hash;
+    return true;
+}
+
 static bool load_sstables(ShardRows *rows, ShardCache *cache, const BaseTable *base,
                           const ShardManifest *manifest, Arena *arena, Error *error) {
     const uint64_t *mark = mem_wal_compacted_generation(&base->mem_wal, rows->id);
@@ -208,9 +221,7 @@ static bool load_sstables(ShardRows *rows, ShardCache *cache, const BaseTable *b
     }
     VECTOR_SORT(&rows->sstables, compare_newest_first);
     if (!check_generations(rows, mark ? *mark : 0, error) ||
-        (mark && base->snapshot->manifest.message->n_base_paths &&
-         !sstables_check_none_hidden(&base->shards->inheritance, base->snapshot->store, manifest,
-                                     *mark, error)))
+        (mark && !check_none_hidden(cache, base, manifest, *mark, error)))
         return false;
     release_sstables(&cache->sstables);
     for (size_t i = 0; i < rows->sstables.count; i++)

@@ -40,6 +40,7 @@ typedef struct {
     RowLog *wal;
     PendingSstables sstables;
     RowLog *transaction;
+    uint64_t vetted; // a hash of the newest SSTable below the mark, once none is known to be hidden
 } ShardCache;
 
 void shard_cache_free(ShardCache *cache);

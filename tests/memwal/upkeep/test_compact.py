@@ -39,6 +39,7 @@ from support.upkeep import (
     with_backlog,
     with_fragments,
 )
+from support.views import stored_rows
 from support.writing import flush, insert, open_memtable, refused, simple_row
 
 
@@ -61,7 +62,8 @@ def test_one_commit_applies_rows_tombstones_and_marks(place, storage):
     assert [fragment.id for fragment in fragments(table)] == [0, 1, 3]
     [file] = fragments(table)[-1].files
     assert f"{file.file_major_version}.{file.file_minor_version}" == storage
-    assert file_names(mem_wal_dir(table)) == shard_files
+    left = file_names(mem_wal_dir(table))
+    assert [name for name in left if not name.endswith("/_compacted")] == shard_files
     assert compact(table) == dict.fromkeys(done, 0) | {"version": 5}
 
 
@@ -209,18 +211,22 @@ def test_sstables_that_lance_wrote_with_or_without_a_key_index(tmp_path):
 
 
 @pytest.mark.parametrize("stable", [False, True])
-def test_the_last_row_wins_in_an_sstable_that_does_not_mask_its_repeats(tmp_path, stable):
-    table = with_fragments(tmp_path / "t.lance", range(3), enable_stable_row_ids=stable)
-    db = open_memtable(table)
-    insert(db, new_row(0, "older"), new_row(1), new_row(0))
-    db.execute("INSERT INTO t(id, _tombstone) VALUES (1, 1), (2, 1)")
-    insert(db, new_row(2))
-    flush(db)
-    with manifests.edit_manifest(newest_sstable(table)) as manifest:
-        fragment = manifests.decode(manifest.get(manifests.FRAGMENTS))
-        manifest.set(manifests.FRAGMENTS, manifests.replaced(fragment, 3))
-    assert compact(table)["rows_written"] == 2
-    assert base_rows(table) == [new_row(0), new_row(2)] and problems(table) == []
+def test_repeats_from_before_the_key_stay_as_select_shows_them(tmp_path, stable):
+    table = tmp_path / "t.lance"
+    keyless = SIMPLE.set(0, SIMPLE.field(0).remove_metadata())
+    base = [simple_row(0), simple_row(1), new_row(1), simple_row(2), new_row(2)]
+    lance.write_dataset(to_table(keyless, base), table, enable_stable_row_ids=stable)
+    lance.dataset(table).initialize_mem_wal(unsharded=True)
+    flushed(table, new_row(0, "older"), new_row(3), new_row(0), new_row(3, "again"))
+    lancedb.connect(tmp_path).open_table("t").set_unenforced_primary_key("id")
+    flushed(table, new_row(2, "one"), new_row(3, "one"))
+    twice = [new_row(0, "older"), new_row(0), simple_row(1), new_row(1)]
+    expected = in_order([*twice, new_row(2, "one"), new_row(3, "one")])
+    assert in_order(stored_rows(table)) == expected
+    assert compact(table)["rows_written"] == 4
+    assert in_order(stored_rows(table)) == base_rows(table) == expected
+    ids = lance.dataset(table).to_table(with_row_id=True)["_rowid"].to_pylist()
+    assert len(set(ids)) == len(expected)
 
 
 def test_columns_follow_their_ids_and_a_new_one_is_not_the_tombstone(tmp_path):

@@ -107,9 +107,10 @@ static bool check_hidden(Inventory *inventory, const SurveyedShard *shard,
                          const Pb__ShardManifest *manifest, Error *error) {
     const ShardManifest listing = {{shard->dataset->mem_wal.directory, shard->id},
                                    .message = (Pb__ShardManifest *)manifest};
-    if (shard->dataset->branch ||
-        sstables_check_none_hidden(&inventory->inheritance, inventory->store, &listing,
-                                   shard->compaction_mark, error))
+    HiddenSearch search = {&inventory->inheritance, &shard->dataset->head, &listing,
+                           shard->compaction_mark};
+    const Pb__Sstable *unproved;
+    if (shard->dataset->branch || sstables_check_none_hidden(&search, &unproved, error))
         return true;
     if (error->kind != ERROR_HIDDEN_ROWS)
         return !error_ends_query(error);

@@ -5,6 +5,7 @@
 #include "memwal/shard/routed.h"
 #include "memwal/shard/walk.h"
 #include "memwal/sstable/hidden.h"
+#include "memwal/sstable/receipt.h"
 #include "memwal/sstable/sstable_rows.h"
 #include "table/fragments.h"
 #include "table/paths.h"
@@ -75,8 +76,8 @@ static bool check_generations(const ListedShard *shard, uint64_t mark, Error *er
     return true;
 }
 
-static bool is_chosen(const CompactRequest *request, const ListedShard *shard) {
-    return !request->only || shard_id_equal(*request->only, shard->shard.id);
+static bool is_chosen(const CompactRequest *request, ShardId shard) {
+    return !request->only || shard_id_equal(*request->only, shard);
 }
 
 static bool add_shard(Backlog *backlog, const ShardManifest *manifest, const Snapshot *snapshot,
@@ -88,19 +89,34 @@ static bool add_shard(Backlog *backlog, const ShardManifest *manifest, const Sna
         manifest->shard, manifest->version, size_max(manifest->message->current_generation, 1) - 1,
         request->preferred && shard_id_equal(*request->preferred, manifest->shard.id)};
     return (list_sstables(shard, manifest->message, &snapshot->schema, &backlog->memory, error) &&
-            (!is_chosen(request, shard) ||
+            (!is_chosen(request, shard->shard.id) ||
              check_generations(shard, mark_of(index, shard), error))) ||
            fail_in_object(error, snapshot->store, shard_key(shard->shard).text);
 }
 
-// Our commit would let Lance's cleanup remove the one version that shows them to be hidden.
-static bool check_none_hidden(Inheritance *inheritance, Store *store, const ShardManifest *manifest,
-                              const MemWalIndex *index, const CompactRequest *request,
-                              Error *error) {
+// Our commit would let Lance's cleanup remove the versions that show them to be hidden. Whoever
+// accepts a gap also vouches for an SSTable that nothing else can prove compacted.
+static bool check_none_hidden(Backlog *backlog, const HiddenSearch *search,
+                              const CompactRequest *request, Error *error) {
+    Store *store = search->latest->file.store;
+    const Pb__Sstable *unproved;
+    if (!sstables_check_none_hidden(search, &unproved, error))
+        return (request->accept_gap && error->kind == ERROR_HIDDEN_ROWS) ||
+               fail_in_object(error, store, shard_key(search->shard->shard).text);
+    if (!unproved || !request->accept_gap || !is_chosen(request, search->shard->shard.id))
+        return true;
+    const char *directory =
+        sstable_directory_key(search->shard->shard, unproved->path, &backlog->memory, error);
+    return directory && receipt_write(store, directory, error);
+}
+
+static bool take_shard(Backlog *backlog, const ShardManifest *manifest, Snapshot *snapshot,
+                       const MemWalIndex *index, Inheritance *inheritance,
+                       const CompactRequest *request, Error *error) {
     const uint64_t *mark = mem_wal_compacted_generation(index, manifest->shard.id);
-    return !mark || request->accept_gap ||
-           sstables_check_none_hidden(inheritance, store, manifest, *mark, error) ||
-           fail_in_object(error, store, shard_key(manifest->shard).text);
+    HiddenSearch search = {inheritance, &snapshot->manifest, manifest, mark ? *mark : 0};
+    return add_shard(backlog, manifest, snapshot, index, request, error) &&
+           check_none_hidden(backlog, &search, request, error);
 }
 
 static int compare_shards(const void *left, const void *right) {
@@ -160,9 +176,7 @@ bool backlog_load(Backlog *backlog, Snapshot *snapshot, const MemWalIndex *index
         shard_walk_start(&walk, snapshot->store, index->directory, (ShardSelection){0}, error);
     while (ok && (ok = shard_walk_next(&walk, error)) && walk.count)
         for (size_t i = 0; ok && i < walk.count; i++)
-            ok = add_shard(backlog, &walk.batch[i], snapshot, index, request, error) &&
-                 check_none_hidden(&inheritance, snapshot->store, &walk.batch[i], index, request,
-                                   error);
+            ok = take_shard(backlog, &walk.batch[i], snapshot, index, &inheritance, request, error);
     inheritance_free(&inheritance);
     shard_walk_free(&walk);
     VECTOR_SORT(&backlog->shards, compare_shards);
@@ -279,7 +293,7 @@ bool pass_plan(PassPlan *plan, Backlog *backlog, Snapshot *snapshot, const MemWa
     for (size_t i = 0; i < backlog->shards.count; i++) {
         ListedShard *shard = backlog->shards.items[i];
         uint64_t mark = mark_of(index, shard);
-        bool chosen = is_chosen(request, shard);
+        bool chosen = is_chosen(request, shard->shard.id);
         if ((chosen && !request->accept_gap &&
              !check_no_gap(snapshot->store, shard, mark, error)) ||
             !plan_shard(&planner, shard, mark, chosen, error))

@@ -1,6 +1,7 @@
 // Runs passes until the backlog is drained, and starts over where another writer came first.
 #include "memwal/upkeep/compact/compact.h"
 
+#include "memwal/sstable/receipt.h"
 #include "memwal/upkeep/compact/overlap.h"
 #include "memwal/upkeep/compact/update.h"
 #include "table/commit/commit.h"
@@ -22,7 +23,24 @@ typedef struct {
     bool is_drained;
 } Compaction;
 
+// A shard's first SSTable is the one that a clone's mark would hide, and the last of a pass dates
+// all before it.
+static void leave_receipts(const Pass *pass) {
+    const SstableList *taken = &pass->plan.taken;
+    VECTOR(const char *) directories = {0};
+    for (size_t i = 0; i < taken->count; i++) {
+        const ListedSstable *sstable = taken->items[i];
+        bool is_last = i + 1 == taken->count || taken->items[i + 1]->shard != sstable->shard;
+        if ((is_last || sstable->generation == 1) &&
+            !VECTOR_APPEND(&directories, sstable->directory))
+            break;
+    }
+    receipts_write(pass->origin->store, directories.items, directories.count);
+    VECTOR_FREE(&directories);
+}
+
 static void count_pass(Compaction *compaction, CompactResult done) {
+    leave_receipts(&compaction->pass);
     CompactResult *result = compaction->result;
     result->version = done.version;
     result->passes++;

@@ -13,11 +13,11 @@ static void start_sstable(Winners *winners, const ListedSstable *sstable) {
     winners->reading = sstable;
 }
 
-// An SSTable that was flushed before its table had a key does not mask its own repeats.
-static bool replace_own_row(Winners *winners, size_t number, uint64_t place, Error *error) {
-    uint64_t earlier = winners->places.items[number];
-    winners->places.items[number] = place;
-    return earlier == NO_PLACE || VECTOR_APPEND(&winners->masked, earlier) || fail_no_memory(error);
+// An SSTable that was flushed before its table had a key does not mask its own repeats. Readers
+// show them all, so they all stay.
+static void note_repeat(Winners *winners, size_t number, uint64_t place) {
+    if (place != NO_PLACE)
+        winners->places.items[number] = place;
 }
 
 // A row that is kept will have the place `place_count`.
@@ -28,8 +28,10 @@ static bool judge_key(Winners *winners, Bytes key, bool *kept, Error *error) {
         return false;
     if (number == winners->places.count)
         return VECTOR_APPEND(&winners->places, place) || fail_no_memory(error);
-    if (number >= winners->first_of_sstable)
-        return replace_own_row(winners, number, place, error);
+    if (number >= winners->first_of_sstable) {
+        note_repeat(winners, number, place);
+        return true;
+    }
     *kept = false;
     winners->met_overlap = winners->expects_disjoint && number < winners->first_of_shard;
     return !winners->met_overlap || fail(error, "a key lies in two shards");

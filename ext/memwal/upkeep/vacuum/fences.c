@@ -7,14 +7,8 @@
 
 enum {
     LARGEST_FENCE_BYTES = 320, // Lance's take 200, or 264 with a long epoch
-    FIRST_EPOCH = 1,
-    UNKNOWN_EPOCH = 0
+    FIRST_EPOCH = 1
 };
-
-typedef struct {
-    bool was_read;
-    uint64_t epoch;
-} EntryEpoch;
 
 typedef struct {
     ShardPlan *plan;
@@ -42,6 +36,7 @@ static bool take_entry(Search *search, size_t item, const StoreRequest *read, Er
         return !error_ends_query(error);
     } else {
         search->epochs[item].epoch = entry.epoch;
+        search->epochs[item].has_rows = !entry.is_fence;
         if (entry.is_fence)
             garbage_keep(&search->entries[item], "it is a fence against an earlier writer");
     }
@@ -95,8 +90,10 @@ static bool want_middles(Search *search, Error *error) {
 static void keep_first_of_each_epoch(const Search *search) {
     uint64_t previous = FIRST_EPOCH;
     for (size_t i = 0; i < search->count; i++) {
-        if (!search->epochs[i].was_read)
+        if (!search->epochs[i].was_read) {
+            search->epochs[i].epoch = previous;
             continue;
+        }
         uint64_t epoch = search->epochs[i].epoch;
         if (epoch == UNKNOWN_EPOCH || previous == UNKNOWN_EPOCH)
             garbage_keep(&search->entries[i],
@@ -108,18 +105,13 @@ static void keep_first_of_each_epoch(const Search *search) {
     }
 }
 
-bool fences_keep(ShardPlan *plan, size_t count, Error *error) {
-    if (count == 0)
-        return true;
-    Search search = {plan, plan->garbage[GARBAGE_WAL].items, calloc(count, sizeof(EntryEpoch)),
-                     count};
-    bool ok =
-        search.epochs ? want_fences_and_their_neighbours(&search, error) : fail_no_memory(error);
+bool fences_keep(ShardPlan *plan, EntryEpoch *epochs, size_t count, Error *error) {
+    Search search = {plan, plan->garbage[GARBAGE_WAL].items, epochs, count};
+    bool ok = want_fences_and_their_neighbours(&search, error);
     while (ok && search.wanted.count)
         ok = read_wanted(&search, error) && want_middles(&search, error);
     if (ok)
         keep_first_of_each_epoch(&search);
-    free(search.epochs);
     VECTOR_FREE(&search.wanted);
     return ok;
 }

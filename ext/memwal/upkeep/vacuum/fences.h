@@ -5,5 +5,16 @@
 
 #include "memwal/upkeep/vacuum/plan.h"
 
+enum {
+    UNKNOWN_EPOCH = 0
+};
+
+typedef struct {
+    uint64_t epoch;
+    bool was_read; // otherwise it lies between two entries of that epoch
+    bool has_rows;
+} EntryEpoch;
+
 // Gives a reason to each such entry among the plan's first `count`, and to each that might be one.
-MUST_USE bool fences_keep(ShardPlan *plan, size_t count, Error *error);
+// `epochs` starts zeroed, and gets one for each of those entries.
+MUST_USE bool fences_keep(ShardPlan *plan, EntryEpoch *epochs, size_t count, Error *error);

@@ -8,6 +8,7 @@
 enum {
     UNLISTED_SSTABLE_SECONDS = 3600, // at most; a reader may still hold the list that named it
     LEFTOVER_SECONDS = 3600,         // at least; its writer may still be at work
+    CLAIM_SECONDS = SECONDS_PER_DAY, // at least; so long may a writer take to claim a shard
     // At least. A writer of Lance trusts the version that it last saw for an hour.
     SHARD_MANIFEST_SECONDS = SECONDS_PER_DAY,
 };

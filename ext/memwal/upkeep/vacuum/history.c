@@ -38,6 +38,8 @@ bool history_before(ShardPlan *plan, Grace grace, const Pb__ShardManifest **mani
 }
 
 static uint64_t progress_of(const Pb__ShardManifest *manifest, Progress progress) {
+    if (progress == PROGRESS_EPOCH)
+        return manifest->writer_epoch;
     if (progress == PROGRESS_CURSOR)
         return manifest->replay_after;
     return progress == PROGRESS_FIRST_LISTED && manifest->n_sstables

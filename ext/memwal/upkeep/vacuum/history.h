@@ -12,6 +12,7 @@ MUST_USE bool history_before(ShardPlan *plan, Grace grace, const Pb__ShardManife
 // Numbers in a shard manifest that only ever rise.
 typedef enum {
     PROGRESS_CURSOR,       // the last flushed WAL entry
+    PROGRESS_EPOCH,        // of its writer
     PROGRESS_NEXT,         // the generation of the next flush
     PROGRESS_FIRST_LISTED, // the oldest listed generation, or without any the next
 } Progress;

@@ -1,4 +1,4 @@
-// Gathers deletions or syncs into batches, and removes the directories that deletions empty.
+// Gathers deletions or syncs into batches.
 #include "memwal/upkeep/vacuum/key_batch.h"
 
 enum {
@@ -33,20 +33,4 @@ bool key_batch_run(KeyBatch *batch, Error *error) {
 void key_batch_free(KeyBatch *batch) {
     VECTOR_FREE(&batch->requests);
     arena_free(&batch->keys);
-}
-
-// The plan has listed the same tree, which bounds the depth.
-bool delete_empty_directories(Store *store, const char *key, Error *error) {
-    StoreRequest remove = {.operation = STORE_DELETE_DIRECTORY, .key = key};
-    StoreListing listing = {0};
-    bool ok = store_list(store, key, &listing, error);
-    for (size_t i = 0; ok && i < listing.count; i++) {
-        if (!listing.entries[i].is_directory || listing.entries[i].is_link)
-            continue;
-        const char *child =
-            arena_printf(&listing.name_memory, "%s/%s", key, listing.entries[i].name);
-        ok = child ? delete_empty_directories(store, child, error) : fail_no_memory(error);
-    }
-    store_listing_free(&listing);
-    return ok && (store_run_all(store, &remove, 1, error) || error->kind == ERROR_TAKEN);
 }

@@ -17,6 +17,3 @@ MUST_USE bool key_batch_add(KeyBatch *batch, const char *key, Error *error);
 // Runs what is left.
 MUST_USE bool key_batch_run(KeyBatch *batch, Error *error);
 void key_batch_free(KeyBatch *batch);
-
-// Removes a directory and those below it, as far as they hold no files.
-MUST_USE bool delete_empty_directories(Store *store, const char *key, Error *error);

@@ -2,6 +2,7 @@
 #include "memwal/upkeep/vacuum/planner.h"
 
 #include "memwal/shard/publish.h"
+#include "memwal/sstable/hidden.h"
 #include "memwal/upkeep/vacuum/history.h"
 #include "memwal/upkeep/vacuum/inventory.h"
 #include "memwal/upkeep/vacuum/sstables.h"
@@ -26,6 +27,7 @@ struct Planner {
     MemWalIndex index;
     ShardValues values;
     Retention retention;
+    Inheritance inheritance;
     const char *table_reason; // why every shard is passed over, or NULL
     Arena memory;
 
@@ -111,6 +113,7 @@ void planner_close(Planner *planner) {
     arena_free(&planner->read_memory);
     VECTOR_FREE(&planner->reads);
     VECTOR_FREE(&planner->shards);
+    inheritance_free(&planner->inheritance);
     retention_free(&planner->retention);
     shard_values_free(&planner->values);
     arena_free(&planner->memory);
@@ -218,6 +221,23 @@ static bool ask_for_faults(const Planner *planner, ShardPlan *plan, Error *error
                 plan, arena_printf(&plan->memory, "lance_check finds an error: %s", fault), error));
 }
 
+// lance_check knows of hidden SSTables too, but reports only what it can show.
+static bool keep_unproved(Planner *planner, ShardPlan *plan, Error *error) {
+    HiddenSearch search = {&planner->inheritance, &planner->snapshot->manifest, &plan->latest,
+                           plan->mark};
+    const Pb__Sstable *unproved = NULL;
+    if (!plan->entries_to_trim || plan->passed_over)
+        return true;
+    bool none_hidden = sstables_check_none_hidden(&search, &unproved, error);
+    if (!none_hidden && error->kind != ERROR_HIDDEN_ROWS)
+        return false;
+    if (!none_hidden || unproved)
+        sstables_keep_listed(plan, "no version is left to show that generation 1 was compacted, "
+                                   "and not hidden by a mark that a clone inherited; the manual "
+                                   "says how to go on, under Clones");
+    return true;
+}
+
 // The cheap rules come first, so that a shard with nothing to collect costs few requests.
 static bool judge(Planner *planner, ShardPlan *plan, Error *error) {
     const Pb__ShardManifest *settled;
@@ -228,6 +248,7 @@ static bool judge(Planner *planner, ShardPlan *plan, Error *error) {
            wal_entries_judge(plan, &planner->values, settled, error) &&
            inventory_open_directories(plan, error) &&
            (!shard_plan_has_work(plan) || ask_for_faults(planner, plan, error)) &&
+           keep_unproved(planner, plan, error) &&
            wal_entries_confirm(plan, &planner->snapshot->schema, settled, error);
 }
 

@@ -101,10 +101,26 @@ static bool need_for_indexes(Retention *retention, Manifest *manifest,
     return true;
 }
 
+// A vacuum deletes only inside shards, so a path matters if it ends at the directory or goes on
+// into one.
+static bool may_lead_into_shard(const char *path, const char *directory) {
+    size_t length = strlen(directory);
+    for (const char *at = path; (at = strstr(at, directory)); at++) {
+        if ((at > path && at[-1] != '/') || (at[length] && at[length] != '/'))
+            continue;
+        const char *rest = at + length + strspn(at + length, "/");
+        ShardId shard;
+        if (!*rest || *rest == '.' ||
+            shard_id_parse((Bytes){(const uint8_t *)rest, strcspn(rest, "/")}, &shard))
+            return true;
+    }
+    return false;
+}
+
 static void note_base_paths(Retention *retention, const Pb__Manifest *message) {
     for (size_t i = 0; i < message->n_base_paths; i++)
-        if (strstr(message->base_paths[i]->path, retention->latest->directory.name))
-            retention->refers_into_mem_wal = true;
+        retention->refers_into_mem_wal |=
+            may_lead_into_shard(message->base_paths[i]->path, retention->latest->directory.name);
 }
 
 static bool need_for_version(Retention *retention, Manifest *manifest, const PastVersion *past,
@@ -231,6 +247,11 @@ bool retention_load(Retention *retention, Snapshot *snapshot, const MemWalIndex 
         keep_those_that_count(retention, &versions, snapshot_version(snapshot), grace);
     retention->needs_other_versions = versions.count > 0;
     ok = ok && read_versions(retention, snapshot->store, &versions, error);
+    __int128 marked = 0;
+    ok = ok && mem_wal_marks_since(&snapshot->manifest, &marked, error);
+    // Whatever versions are gone, none of the grace period had other marks.
+    if (grace.seconds == 0 || (instant_milliseconds(grace.now) - marked) / 1000 > grace.seconds)
+        retention->has_unknown_past = false;
     refs_free(&tags);
     VECTOR_FREE(&versions);
     return ok;

@@ -1,8 +1,10 @@
 // An SSTable leaves the list once no version needs it, and its directory goes a while later.
 #include "memwal/upkeep/vacuum/sstables.h"
 
+#include "memwal/sstable/receipt.h"
 #include "memwal/upkeep/vacuum/history.h"
 #include "memwal/upkeep/vacuum/inventory.h"
+#include "store/prefetch.h"
 
 #include <inttypes.h>
 
@@ -40,12 +42,60 @@ bool sstables_check_generations(ShardPlan *plan, Error *error) {
                                 error);
 }
 
-// Without the versions, all that is known of a compaction's time is that it came after the flush.
-static const char *reason_to_list(const ShardPlan *plan, const Retention *retention,
-                                  const Pb__ShardManifest *settled, uint64_t generation) {
-    const char *reason = retention_reason(retention, plan->latest.shard.id, generation);
-    if (!reason && retention->has_unknown_past && generation >= settled->current_generation)
-        return "it was flushed during the grace period";
+typedef struct {
+    ShardPlan *plan;
+    const Retention *retention;
+    uint64_t dated; // with an unknown past, the last generation compacted before the grace period
+} Judge;
+
+// The list runs from the newest of the shard's first `count` entries to the oldest.
+typedef struct {
+    const ShardManifest *manifest;
+    size_t count;
+} Receipts;
+
+static const Pb__Sstable *entry_of_receipt(const Receipts *receipts, size_t item) {
+    return receipts->manifest->message->sstables[receipts->count - 1 - item];
+}
+
+static bool plan_receipt(const void *context, size_t item, PrefetchPlan *plan, Error *error) {
+    const Receipts *receipts = context;
+    const char *directory = sstable_directory_key(
+        receipts->manifest->shard, entry_of_receipt(receipts, item)->path, plan->keys, error);
+    plan->request->operation = STORE_STAT;
+    plan->request->key = directory ? receipt_key(directory, plan->keys) : NULL;
+    return directory && (plan->request->key || fail_no_memory(error));
+}
+
+// Without the versions, only a receipt says when a compaction was. It came after the flush.
+static bool date_by_receipts(Judge *judge, const Pb__ShardManifest *settled, Error *error) {
+    const ShardPlan *plan = judge->plan;
+    const Pb__ShardManifest *latest = plan->latest.message;
+    Receipts receipts = {&plan->latest};
+    while (receipts.count < latest->n_sstables &&
+           latest->sstables[receipts.count]->generation <= plan->mark &&
+           latest->sstables[receipts.count]->generation < settled->current_generation)
+        receipts.count++;
+    Prefetch ahead = {0};
+    PrefetchList list = {plan->store, receipts.count, plan_receipt, &receipts};
+    bool ok = true;
+    for (size_t i = 0; ok && !judge->dated && i < receipts.count; i++) {
+        const StoreRequest *receipt = prefetch_get_or_absent(&ahead, &list, i, error);
+        ok = receipt != NULL;
+        if (ok && receipt->error.kind == ERROR_NONE && grace_has_passed(plan->grace, receipt->info))
+            judge->dated = entry_of_receipt(&receipts, i)->generation;
+    }
+    prefetch_free(&ahead);
+    return ok;
+}
+
+static const char *reason_to_list(const Judge *judge, uint64_t generation) {
+    const ShardManifest *latest = &judge->plan->latest;
+    bool is_listed = listed_sstable(latest->message, generation);
+    const char *reason = retention_reason(judge->retention, latest->shard.id, generation);
+    if (!reason && is_listed && judge->retention->has_unknown_past && generation > judge->dated)
+        return "it may have been compacted during the grace period, of which Lance's cleanup has "
+               "removed versions";
     return reason;
 }
 
@@ -60,14 +110,24 @@ static const char *reason_to_linger(const ShardPlan *plan, const Pb__ShardManife
     return NULL;
 }
 
+void sstables_keep_listed(ShardPlan *plan, const char *reason) {
+    const GarbageList *sstables = &plan->garbage[GARBAGE_SSTABLE];
+    plan->entries_to_trim = 0;
+    for (size_t i = 0; i < sstables->count; i++)
+        if (listed_sstable(plan->latest.message, sstables->items[i].number))
+            sstables->items[i].reason = reason;
+}
+
 bool sstables_judge(ShardPlan *plan, const Retention *retention, const Pb__ShardManifest *settled,
                     Error *error) {
+    Judge judge = {plan, retention};
+    if (retention->has_unknown_past && !date_by_receipts(&judge, settled, error))
+        return false;
     const Pb__ShardManifest *latest = plan->latest.message, *earlier = latest;
     const GarbageList *sstables = &plan->garbage[GARBAGE_SSTABLE];
     const GarbageList *leftovers = &plan->garbage[GARBAGE_LEFTOVER];
     while (plan->entries_to_trim < latest->n_sstables &&
-           !reason_to_list(plan, retention, settled,
-                           latest->sstables[plan->entries_to_trim]->generation))
+           !reason_to_list(&judge, latest->sstables[plan->entries_to_trim]->generation))
         plan->entries_to_trim++;
     if (sstables->count &&
         !history_before(plan, grace_at_most(plan->grace, UNLISTED_SSTABLE_SECONDS), &earlier,
@@ -75,7 +135,7 @@ bool sstables_judge(ShardPlan *plan, const Retention *retention, const Pb__Shard
         return false;
     for (size_t i = 0; i < sstables->count; i++) {
         Garbage *sstable = &sstables->items[i];
-        garbage_keep(sstable, reason_to_list(plan, retention, settled, sstable->number));
+        garbage_keep(sstable, reason_to_list(&judge, sstable->number));
         garbage_keep(sstable, reason_to_linger(plan, earlier, sstable->number));
     }
     for (size_t i = 0; i < leftovers->count; i++) {

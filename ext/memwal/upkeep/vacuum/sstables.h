@@ -8,6 +8,9 @@
 // name, and without a gap from the mark to the next to be written.
 MUST_USE bool sstables_check_generations(ShardPlan *plan, Error *error);
 
+// Takes back what was judged: no SSTable leaves the list.
+void sstables_keep_listed(ShardPlan *plan, const char *reason);
+
 // `settled` is the shard's manifest of the time when the grace period began.
 MUST_USE bool sstables_judge(ShardPlan *plan, const Retention *retention,
                              const Pb__ShardManifest *settled, Error *error);

@@ -2,7 +2,7 @@
 #include "memwal/upkeep/vacuum/wal_entries.h"
 
 #include "memwal/sstable/sstable_rows.h"
-#include "memwal/upkeep/vacuum/fences.h"
+#include "memwal/upkeep/vacuum/claims.h"
 #include "memwal/upkeep/vacuum/history.h"
 
 #include <inttypes.h>
@@ -60,8 +60,13 @@ bool wal_entries_judge(ShardPlan *plan, ShardValues *values, const Pb__ShardMani
         else
             candidates++;
     }
-    return fences_keep(plan, candidates, error) && (values->sharding.kind != SHARDING_IDENTITY ||
-                                                    keep_value(plan, values, candidates, error));
+    EntryEpoch *epochs = calloc(candidates + 1, sizeof *epochs);
+    bool ok = (epochs || fail_no_memory(error)) && fences_keep(plan, epochs, candidates, error) &&
+              (values->sharding.kind != SHARDING_IDENTITY ||
+               keep_value(plan, values, candidates, error)) &&
+              claims_keep(plan, epochs, candidates, error);
+    free(epochs);
+    return ok;
 }
 
 static bool read_through(Store *store, const char *directory, const Schema *schema, Error *error) {
