@@ -60,11 +60,13 @@ static inline uint64_t column_offset(const Column *column, size_t slot) {
     return column->length ? load_u64(column->offsets.data + slot * sizeof(uint64_t)) : 0;
 }
 
-// The bytes of a STRING, BINARY or fixed-width slot.
+// The bytes of a STRING, BINARY or fixed-width slot. A BOOL has none.
 static inline Bytes column_bytes(const Column *column, size_t slot) {
     size_t width = column->field->type.width;
     if (width)
         return (Bytes){column->values.data + slot * width, width};
+    if (!column->offsets.data)
+        return (Bytes){0};
     size_t start = column_offset(column, slot), size = column_offset(column, slot + 1) - start;
     return (Bytes){size ? column->values.data + start : NULL, size};
 }

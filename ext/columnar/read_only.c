@@ -72,7 +72,8 @@ static bool resolve_dictionary(Field *field, Arena *arena, Error *error) {
     if (!inner_name(field->logical_type, 2, arena, &name, error))
         return false;
     type_parse(name, &values, &item);
-    if (values.width || values.kind == TYPE_STRING || values.kind == TYPE_BINARY) {
+    if (values.width || values.kind == TYPE_BOOL || values.kind == TYPE_STRING ||
+        values.kind == TYPE_BINARY) {
         field->type = values;
         field->storage = STORAGE_DICTIONARY;
     }

@@ -29,6 +29,7 @@ def json_array(*texts):
 EXAMPLES = {
     "dictionary": (pa.array(["a"]).dictionary_encode(), "TEXT", "a"),
     "numbers": (pa.array([1.5]).dictionary_encode(), "REAL", 1.5),
+    "truths": (pa.array([True]).dictionary_encode(), "INTEGER", 1),
     "json": (json_array('{"b": [1, 2.50], "a": null}'), "TEXT", '{"a":null,"b":[1,2.5]}'),
     "json_inside": (
         pa.StructArray.from_arrays([json_array("[true]")], ["j"]),

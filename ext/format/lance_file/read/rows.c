@@ -337,7 +337,7 @@ static void number_columns(const Field *fields, size_t count, bool only_leaves, 
                            size_t *used) {
     for (size_t i = 0; i < count; i++) {
         const Field *field = &fields[i];
-        bool is_leaf = !field_has_columns_inside(field) || field->storage == STORAGE_PACKED;
+        bool is_leaf = field_is_one_column(field);
         if (is_leaf || !only_leaves)
             ids[(*used)++] = field->id;
         if (!is_leaf)

@@ -42,6 +42,10 @@ bool field_has_columns_inside(const Field *field) {
     return field->child_count && field->children->message && field->storage != STORAGE_BLOB;
 }
 
+bool field_is_one_column(const Field *field) {
+    return !field_has_columns_inside(field) || field->storage == STORAGE_PACKED;
+}
+
 static bool stores_inside(const FileMap *map, const Field *field) {
     for (size_t i = 0; field_has_columns_inside(field) && i < field->child_count; i++)
         if (file_map_stores(map, &field->children[i]))
@@ -90,12 +94,16 @@ static bool describe_steps(const Binder *binder, size_t count, LeafSteps *steps,
     return true;
 }
 
+static const Field *field_as_stored(const BoundField *bound) {
+    return bound->order ? &bound->order->stored : bound->field;
+}
+
 static bool bind_leaf(Binder *binder, BoundField *bound, const FileColumn *column, Error *error) {
     const FileMap *map = binder->map;
     Leaf *leaf = ARENA_ARRAY(binder->arena, Leaf, 1);
     if (!leaf)
         return fail_no_memory(error);
-    *leaf = (Leaf){bound->field, column, .conversion = {map->file, map->blobs}};
+    *leaf = (Leaf){field_as_stored(bound), column, .conversion = {map->file, map->blobs}};
     *binder->next_leaf++ = leaf;
     bound->leaf_count = 1;
     return describe_steps(binder, bound->step + 1, &leaf->steps, error) &&
@@ -152,7 +160,7 @@ static bool is_under_list(const Binder *binder, size_t step) {
 
 static bool bind_array(const Binder *binder, BoundField *bound, size_t index, Error *error) {
     bool of_bytes = false;
-    if (!new_array(binder, bound->field, index, &bound->array, error) ||
+    if (!new_array(binder, field_as_stored(bound), index, &bound->array, error) ||
         !set_conversion(binder, bound->array, error) ||
         (!bound->children && !is_list_of_bytes(bound->array, &of_bytes, error)) ||
         (of_bytes && !new_array(binder, &BYTE_FIELD, index + 1, &bound->bytes, error)))
@@ -166,7 +174,8 @@ static bool bind_array(const Binder *binder, BoundField *bound, size_t index, Er
 
 static bool bind(Binder *binder, const Field *field, size_t step, BoundField *bound, Error *error) {
     const FileMap *map = binder->map;
-    *bound = (BoundField){field, file_map_stores(map, field), .step = step, binder->next_leaf};
+    *bound =
+        (BoundField){field, file_map_stores(map, field), .step = step, .leaves = binder->next_leaf};
     if (!bound->stored)
         return true;
     binder->path[step] = field;
@@ -185,6 +194,10 @@ static bool bind(Binder *binder, const Field *field, size_t step, BoundField *bo
     const FieldColumn *found = find_column(map, field);
     if (!found || (bound->children && field->type.kind != TYPE_LIST))
         return fail_damaged(error, "the file has the items of a list but not the list");
+    if (field->type.kind == TYPE_STRUCT && field->child_count &&
+        !member_order_find(map->file, field, (size_t)found->column, binder->arena, &bound->order,
+                           error))
+        return false;
     if (!map->file->minor_version)
         return bind_array(binder, bound, (size_t)found->column, error);
     const FileColumn *column;

@@ -1,6 +1,7 @@
 // A top-level field as one file stores it: the tree of its fields, with a cursor on each column.
 #pragma once
 
+#include "format/lance_file/read/fields/member_order.h"
 #include "format/lance_file/read/pages/array.h"
 #include "format/lance_file/read/pages/leaf.h"
 
@@ -23,6 +24,7 @@ struct BoundField {
     bool stored;          // some leaf under it is in this file; otherwise it is null here
     BoundField *children; // NULL for a leaf, which may be a packed struct or a vector
     size_t step;          // 0 at the top
+    MemberOrder *order;   // of a packed struct whose members lie in another order
 
     // In versions 2.1 and 2.2, the stored leaves under it.
     Leaf **leaves;
@@ -41,6 +43,9 @@ MUST_USE bool file_map_init(FileMap *map, const int32_t *ids, const int32_t *col
 
 // False for a vector, whose item is no field, and for a blob, whose members hold nothing.
 bool field_has_columns_inside(const Field *field);
+
+// For a field of a file's own schema: whether that file has no columns for what is under it.
+bool field_is_one_column(const Field *field);
 
 // Whether the file has any leaf of this field.
 bool file_map_stores(const FileMap *map, const Field *field);

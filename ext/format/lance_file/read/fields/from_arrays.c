@@ -97,9 +97,12 @@ static bool read_step(Decoding *decoding, const BoundField *bound, uint64_t firs
         return read_struct(decoding, bound, first, count, room, out, done, error);
     if (!array_seek(bound->array, &first, &count, error))
         return false;
-    return bound->first_items
-               ? read_lists(decoding, bound, first, count, room, out, done, error)
-               : array_append(decoding, bound->array, first, count, room, out, done, error);
+    if (bound->first_items)
+        return read_lists(decoding, bound, first, count, room, out, done, error);
+    bool ok = array_append(decoding, bound->array, first, count, room,
+                           member_order_borrow(bound->order, out), done, error);
+    member_order_return(bound->order, out);
+    return ok;
 }
 
 bool assemble_from_arrays(Decoding *decoding, const BoundField *bound, uint64_t first, size_t count,

@@ -48,6 +48,14 @@ static bool list_goes_on(Decoding *decoding, const BoundField *list, bool *goes_
     return true;
 }
 
+static bool read_leaf(Decoding *decoding, const BoundField *bound, size_t count, size_t room,
+                      Column *out, size_t *done, Error *error) {
+    bool ok = leaf_append(decoding, bound->leaves[0], count, room,
+                          member_order_borrow(bound->order, out), done, error);
+    member_order_return(bound->order, out);
+    return ok;
+}
+
 // The items of the innermost list that lie in this chunk are appended at once.
 static bool read_leaf_items(Decoding *decoding, const BoundField *item, Column *out, Error *error) {
     Leaf *leaf = item->leaves[0];
@@ -58,7 +66,7 @@ static bool read_leaf_items(Decoding *decoding, const BoundField *item, Column *
         if (leaf->layers->step[leaf->definition[entry]] < item->step)
             return refuse_levels(error);
     for (size_t done; leaf->entry < end;)
-        if (!leaf_append(decoding, leaf, end - leaf->entry, SIZE_MAX, out, &done, error))
+        if (!read_leaf(decoding, item, end - leaf->entry, SIZE_MAX, out, &done, error))
             return false;
     return true;
 }
@@ -91,7 +99,7 @@ static bool read_value(Decoding *decoding, const BoundField *bound, Column *out,
     if (!read_shape(decoding, bound, &shape, error))
         return false;
     if (shape == SHAPE_VALUE && !bound->children)
-        return leaf_append(decoding, bound->leaves[0], 1, SIZE_MAX, out, &done, error);
+        return read_leaf(decoding, bound, 1, SIZE_MAX, out, &done, error);
     if (shape == SHAPE_VALUE && !read_content(decoding, bound, out, error))
         return false;
     for (size_t i = 0; shape != SHAPE_VALUE && i < bound->leaf_count; i++) {
@@ -133,8 +141,8 @@ bool assemble_from_levels(Decoding *decoding, const BoundField *bound, uint64_t 
         if (bound->children
                 ? !read_value(decoding, bound, out, error)
                 : !leaf_fill(decoding, bound->leaves[0], error) ||
-                      !leaf_append(decoding, bound->leaves[0], count - *done,
-                                   decoding_room(decoding, spent, room), out, &step, error))
+                      !read_leaf(decoding, bound, count - *done,
+                                 decoding_room(decoding, spent, room), out, &step, error))
             return false;
         *done += step;
     } while (*done < count && decoding_room(decoding, spent, room));
