@@ -1,4 +1,5 @@
 // The entry point: checks the host and registers every table and function.
+#include "sqlite/collations.h"
 #include "sqlite/functions/flush.h"
 #include "sqlite/functions/register.h"
 #include "sqlite/rows/register.h"
@@ -79,6 +80,8 @@ static int register_all(sqlite3 *db) {
     if (code == SQLITE_OK)
         code = row_tables_register(registry);
     registry_release(registry);
+    if (code == SQLITE_OK)
+        code = collations_register(db);
     for (size_t i = 0; i < COUNT_OF(groups) && code == SQLITE_OK; i++)
         code = scan_register(db, groups[i]);
     // Last, because it marks the connection as complete.

@@ -6,6 +6,7 @@
 enum {
     NANO_DIGITS = 9,
     MOST_YEAR_DIGITS = 12, // enough for any count of seconds
+    MOST_HOUR_DIGITS = 12, // and for any count that a time column can hold
     LEAP_SECOND = 60
 };
 
@@ -32,16 +33,22 @@ static bool take_number(Reader *reader, int fewest, int most, int64_t *number) {
 }
 
 // The year comes first and has four digits, so no order of day and month is guessed.
-static bool take_date(Reader *reader, Moment *moment) {
+static bool take_year(Reader *reader, int64_t *year) {
     bool negative = take(reader, '-'), expanded = negative || take(reader, '+');
+    bool found = take_number(reader, 4, expanded ? MOST_YEAR_DIGITS : 4, year);
+    *year = negative ? -*year : *year;
+    return found;
+}
+
+static bool take_date(Reader *reader, Moment *moment) {
     int64_t year, month, day;
-    if (!take_number(reader, 4, expanded ? MOST_YEAR_DIGITS : 4, &year))
+    if (!take_year(reader, &year))
         return false;
     bool slash = take(reader, '/');
     if (!(slash || take(reader, '-')) || !take_number(reader, 1, 2, &month) ||
         !take(reader, slash ? '/' : '-') || !take_number(reader, 1, 2, &day))
         return false;
-    moment->date = (Date){negative ? -year : year, (int)month, (int)day};
+    moment->date = (Date){year, (int)month, (int)day};
     return true;
 }
 
@@ -110,6 +117,51 @@ bool moment_parse(Bytes text, Moment *moment) {
 
 bool moment_parse_clock(Bytes text, Moment *moment) {
     return take_whole(text, take_clock, moment);
+}
+
+// Takes one of the separators, if it is there, and then a number of one or two digits.
+static bool take_part(Reader *reader, const char *separators, int64_t *number) {
+    while (*separators && !take(reader, *separators))
+        separators++;
+    return *separators && at_digit(reader) && take_number(reader, 1, 2, number);
+}
+
+static void take_rest_of_clock(Reader *reader, Moment *moment) {
+    if (take_part(reader, ":", &moment->minute) && take_part(reader, ":", &moment->second) &&
+        (take(reader, '.') || take(reader, ',')))
+        take_fraction(reader, moment);
+}
+
+size_t moment_parse_start(Bytes text, Moment *moment) {
+    *moment = (Moment){0};
+    if (text.size == 0)
+        return 0;
+    Reader reader = {text.data, text.data + text.size};
+    int64_t year, month = 1, day = 1;
+    if (!take_year(&reader, &year))
+        return 0;
+    if (take_part(&reader, "-/", &month) && take_part(&reader, "-/", &day) &&
+        take_part(&reader, "T t", &moment->hour)) {
+        take_rest_of_clock(&reader, moment);
+        Reader past = reader;
+        Moment zoned = *moment;
+        if (take_offset(&past, &zoned)) {
+            reader = past;
+            *moment = zoned;
+        }
+    }
+    moment->date = (Date){year, (int)month, (int)day};
+    return (size_t)(reader.at - text.data);
+}
+
+size_t moment_parse_clock_start(Bytes text, Moment *moment) {
+    *moment = (Moment){0};
+    if (text.size == 0)
+        return 0;
+    Reader reader = {text.data, text.data + text.size};
+    if (take_number(&reader, 1, MOST_HOUR_DIGITS, &moment->hour))
+        take_rest_of_clock(&reader, moment);
+    return (size_t)(reader.at - text.data);
 }
 
 static bool date_exists(Date date) {

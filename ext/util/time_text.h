@@ -26,6 +26,11 @@ typedef struct {
 MUST_USE bool moment_parse(Bytes text, Moment *moment);
 // A time of day alone. The date is the first of January 1970.
 MUST_USE bool moment_parse_clock(Bytes text, Moment *moment);
+// Each takes the longest start of the text that begins a spelling, such as 2026-03, and returns its
+// length, or 0. What the text leaves out is the earliest that it can be, and nothing is checked.
+size_t moment_parse_start(Bytes text, Moment *moment);
+// The hours of this one may pass a day, and it has no sign.
+size_t moment_parse_clock_start(Bytes text, Moment *moment);
 // Why there is no such moment, or NULL.
 const char *moment_flaw(const Moment *moment);
 

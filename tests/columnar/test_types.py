@@ -121,7 +121,7 @@ def test_a_refusal_names_the_column_type_and_value_and_leaves_no_row(db, tmp_pat
 
 
 def test_columns_are_declared_with_the_type_that_they_read_back_as(db, tmp_path):
-    types = [pa.bool_(), pa.float16(), pa.decimal128(5, 2), pa.binary(2), pa.list_(pa.int8(), 2)]
+    types = [pa.bool_(), pa.float16(), pa.decimal128(25, 2), pa.binary(2), pa.list_(pa.int8(), 2)]
     open_memtable(table_of(tmp_path, *types)[0], db)
     db.execute("INSERT INTO t VALUES ('1', 'true', 1, 1, 'ab', x'0102')")
     for name, declared in rows(db, "SELECT name, type FROM pragma_table_info('t')"):

@@ -55,7 +55,10 @@ def _float(chance, type):
 def _decimal(chance, type):
     most = 10**type.precision - 1
     number = Decimal(f"{_between(chance, -most, most)}e{-type.scale}")
-    return _text(number, f"{number:f}")
+    if type.precision - min(type.scale, 0) > 15:
+        return _text(number, f"{number:f}")
+    shown = int(number) if number == int(number) else float(number)
+    return Sample(number, shown, shown)
 
 
 def _date(chance, type):

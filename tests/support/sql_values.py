@@ -15,6 +15,7 @@ import pyarrow as pa
 from support.views import open_lance
 
 is_ = pa.types
+UNITS = ["s", "ms", "us", "ns"]
 FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 
 
@@ -79,7 +80,9 @@ def from_arrow(array):
 
 def _count(text, type):
     if is_.is_time(type):
-        text = "1970-01-01T" + text
+        hours, minutes, seconds = map(Decimal, text.removeprefix("-").split(":"))
+        count = ((hours * 60 + minutes) * 60 + seconds) * 1000 ** UNITS.index(type.unit)
+        return int(-count if text.startswith("-") else count)
     assert text.endswith("Z") == bool(getattr(type, "tz", None))
     unit = {pa.date32(): "D", pa.date64(): "ms"}.get(type) or type.unit
     return int(np.datetime64(text.removesuffix("Z"), unit).astype("int64"))
@@ -96,10 +99,10 @@ def _scalar_from_sql(value, type, in_json):
         assert isinstance(value, str if int(value) >= 2**63 else int)
         return int(value)
     if is_.is_temporal(type):
-        return value if isinstance(value, int) else _count(value, type)
+        return _count(value, type)
     if is_.is_decimal(type):
-        assert isinstance(value, str)
-        return Decimal(value)
+        assert isinstance(value, str) == (type.precision - min(type.scale, 0) > 15)
+        return Decimal(str(value))
     return bytes.fromhex(value) if in_json and not _is_text(type) else value
 
 

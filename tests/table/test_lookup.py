@@ -28,6 +28,10 @@ VALUES += [b"", b"1", b"a", b"a\0b"]
 AFFINITIES = ["i", "r", "x", "n", "b", "nocase", "rtrim"]
 
 
+def collation_of(schema):
+    return "lance_number" if schema[0].type == pa.uint64() else "BINARY"
+
+
 def spread(uri, schema, tuples, index=None):
     """The rows over the base table, an SSTable and the WAL, and in the plain table `plain`."""
     create_table(uri, schema, base=tuples[0::3])
@@ -38,13 +42,14 @@ def spread(uri, schema, tuples, index=None):
     flush(db)
     if tuples[2::3]:
         insert(db, *tuples[2::3])
-    return with_plain_copy(db, tuples)
+    return with_plain_copy(db, tuples, collation_of(schema))
 
 
-def with_plain_copy(db, tuples):
+def with_plain_copy(db, tuples, collation):
     """Adds the plain table, and the table `o` with every value under every affinity."""
     declared = rows(db, "SELECT name || ' ' || type FROM pragma_table_info('t')")
-    db.execute(f"CREATE TABLE plain({', '.join(column for (column,) in declared)})")
+    columns = ", ".join(column for (column,) in declared)
+    db.execute(f"CREATE TABLE plain({columns.replace('k TEXT', f'k TEXT COLLATE {collation}')})")
     insert(db, *tuples, name="plain")
     db.execute(
         "CREATE TABLE o(i INTEGER, r REAL, x TEXT, n NUMERIC, b BLOB,"
@@ -78,7 +83,7 @@ def test_affinity_and_collation(tmp_path, kind, role):
         dataset = lance.write_dataset(to_table(schema, tuples), tmp_path / "t.lance")
         if role == "indexed column":
             dataset.create_scalar_index("k", "BTREE")
-        db = with_plain_copy(open_lance(tmp_path / "t.lance"), tuples)
+        db = with_plain_copy(open_lance(tmp_path / "t.lance"), tuples, collation_of(schema))
     assert looks_up(db, "SELECT * FROM o CROSS JOIN t ON k = o.x")
     found = 0
     for value in VALUES:
@@ -93,8 +98,9 @@ def test_affinity_and_collation(tmp_path, kind, role):
             "k = CAST(?1 AS TEXT)",
             "k = ?1 OR k = 10 OR (k = 'A' AND v > 0)",
         ]:
-            found += assert_same(db, "SELECT * FROM {} WHERE " + condition, value)
-    for column in AFFINITIES:
+            found += assert_same(db, "SELECT v FROM {} WHERE " + condition, value)
+    # The plain table keeps a small uint64 as TEXT, which only a numeric column converts back.
+    for column in ["i", "r", "n"] if kind == "uint64" else AFFINITIES:
         for sql in [
             "SELECT o.rowid, v FROM o CROSS JOIN {} ON k = o.COLUMN",
             "SELECT o.rowid, v FROM o LEFT JOIN {} ON o.COLUMN = k",
@@ -105,7 +111,7 @@ def test_affinity_and_collation(tmp_path, kind, role):
             "SELECT rowid, (SELECT sum(v) FROM {} WHERE k = o.COLUMN) FROM o",
         ]:
             found += assert_same(db, sql.replace("COLUMN", column))
-    assert found > 500
+    assert found > 300
 
 
 @pytest.mark.parametrize("index", [None, "a", "b"])

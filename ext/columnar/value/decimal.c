@@ -1,6 +1,8 @@
 // Decimals of 128 and 256 bits: two's complement integers that count units of 10^-scale.
 #include "columnar/value/parts.h"
 
+#include <float.h>
+
 enum {
     LIMBS = 8,
     CHUNK_DIGITS = 9,
@@ -99,4 +101,57 @@ void decimal_format(const Type *type, Bytes stored, Buffer *out) {
         append_zeros(out, places - fraction);
         buffer_append(out, digits.data + whole, fraction);
     }
+}
+
+// Up to 10^DBL_DIG.
+static const int64_t powers[] = {1,
+                                 10,
+                                 100,
+                                 1000,
+                                 10000,
+                                 100000,
+                                 1000000,
+                                 10000000,
+                                 100000000,
+                                 1000000000,
+                                 10000000000,
+                                 100000000000,
+                                 1000000000000,
+                                 10000000000000,
+                                 100000000000000,
+                                 1000000000000000};
+
+// The zeros that a negative scale puts after the stored digits.
+static int64_t implied_zeros(const Type *type) {
+    return type->scale < 0 ? -(int64_t)type->scale : 0;
+}
+
+bool decimal_is_narrow(const Type *type) {
+    return type->precision + implied_zeros(type) <= DBL_DIG;
+}
+
+bool decimal_is_number(const Type *type, Bytes stored) {
+    if (!decimal_is_narrow(type))
+        return false;
+    int64_t units = (int64_t)load_u64(stored.data), bound = powers[DBL_DIG - implied_zeros(type)];
+    for (size_t at = sizeof units; at < stored.size; at += sizeof units)
+        if (load_u64(stored.data + at) != (units < 0 ? UINT64_MAX : 0))
+            return false;
+    return units > -bound && units < bound;
+}
+
+Value decimal_read(const Type *type, Bytes stored) {
+    int64_t units = (int64_t)load_u64(stored.data);
+    if (type->scale <= 0 || units == 0)
+        return (Value){VALUE_INTEGER, .integer = units * powers[implied_zeros(type)]};
+    if (type->scale <= DBL_DIG) {
+        int64_t one = powers[type->scale];
+        return units % one ? (Value){VALUE_REAL, .real = (double)units / (double)one}
+                           : (Value){VALUE_INTEGER, .integer = units / one};
+    }
+    char room[NUMBER_TEXT_SIZE];
+    Numeral numeral = {units < 0, format_unsigned((uint64_t)(units < 0 ? -units : units), room),
+                       .exponent = -type->scale};
+    uint64_t bits = float_from_numeral(&numeral, sizeof(double));
+    return (Value){VALUE_REAL, .real = float_to_double(bits, sizeof(double))};
 }

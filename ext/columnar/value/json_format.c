@@ -15,7 +15,9 @@ static void put_stored(JsonWriter *json, const char *name, const Column *column,
     const Type *type = &column->field->type;
     Value value = scalar_read(column, slot);
     char room[NUMBER_TEXT_SIZE];
-    uint32_t width = column->field->storage == STORAGE_BFLOAT16 ? sizeof(float) : type->width;
+    uint32_t width = column->field->storage == STORAGE_BFLOAT16 ? sizeof(float)
+                     : type->kind == TYPE_DECIMAL               ? sizeof(double)
+                                                                : type->width;
     if (type->kind == TYPE_BOOL)
         json_put_bool(json, name, value.integer);
     else if (column->field->storage == STORAGE_JSON)

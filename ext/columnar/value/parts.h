@@ -14,6 +14,14 @@ static inline Value value_of_text(Bytes text) {
     return (Value){VALUE_TEXT, .bytes = text};
 }
 
+static inline Bytes without_spaces(Bytes text) {
+    while (text.size && is_space(text.data[text.size - 1]))
+        text.size--;
+    while (text.size && is_space(text.data[0]))
+        text = (Bytes){text.data + 1, text.size - 1};
+    return text;
+}
+
 // A value as SQL would spell it, shortened and safe to print.
 const char *value_show(const Value *value, char room[VALUE_SHOWN_SIZE]);
 
@@ -30,6 +38,12 @@ Value scalar_read(const Column *column, size_t slot);
 
 MUST_USE bool decimal_append(Column *column, const Numeral *numeral, Error *error);
 void decimal_format(const Type *type, Bytes stored, Buffer *out);
+// Whether a REAL tells all values of the type apart, so that SQL sees them as numbers.
+bool decimal_is_narrow(const Type *type);
+// The same for one value, since another writer may have stored more digits than the type has.
+bool decimal_is_number(const Type *type, Bytes stored);
+// Such a value as NUMERIC affinity would keep it: an INTEGER if it is whole, and otherwise a REAL.
+Value decimal_read(const Type *type, Bytes stored);
 
 // Dates, times and timestamps, as counts of their type's unit.
 MUST_USE bool time_parse(const Type *type, Bytes text, int64_t *count, Error *error);

@@ -6,14 +6,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-static Bytes trim(Bytes text) {
-    while (text.size && is_space(text.data[text.size - 1]))
-        text.size--;
-    while (text.size && is_space(text.data[0]))
-        text = (Bytes){text.data + 1, text.size - 1};
-    return text;
-}
-
 static bool is_any_word(Bytes text, const char *const *words) {
     for (; *words; words++)
         if (text_is_word(text, *words))
@@ -74,7 +66,7 @@ static bool store_numeral(Column *column, const Numeral *numeral, Error *error) 
 }
 
 static bool append_integer_text(Column *column, const Value *value, Error *error) {
-    Bytes text = trim(value->bytes);
+    Bytes text = without_spaces(value->bytes);
     Numeral numeral;
     if (numeral_parse(text, &numeral))
         return store_numeral(column, &numeral, error);
@@ -123,7 +115,7 @@ static bool append_bool(Column *column, const Value *value, Error *error) {
     else if (value->kind == VALUE_REAL)
         truth = value->real;
     else if (value->kind == VALUE_TEXT)
-        truth = parse_truth(trim(value->bytes));
+        truth = parse_truth(without_spaces(value->bytes));
     if (truth != 0 && truth != 1)
         return fail(error, "expected 1 or 0, true or false, yes or no");
     return column_append_bool(column, truth == 1, error);
@@ -169,7 +161,7 @@ static bool append_float(Column *column, const Value *value, Error *error) {
         return store_double(column, (double)value->integer, error);
 
     char room[NUMBER_TEXT_SIZE];
-    Bytes text = integer ? format_signed(value->integer, room) : trim(value->bytes);
+    Bytes text = integer ? format_signed(value->integer, room) : without_spaces(value->bytes);
     uint32_t width = column->field->type.width;
     Numeral numeral;
     bool numeric = numeral_parse(text, &numeral);
@@ -198,7 +190,8 @@ static bool kept_its_digits(double real, const Numeral *shortest) {
 static bool append_decimal(Column *column, const Value *value, Error *error) {
     char room[NUMBER_TEXT_SIZE];
     Numeral numeral;
-    if (value->kind == VALUE_BLOB || !numeral_parse(trim(as_bytes(value, room)), &numeral))
+    if (value->kind == VALUE_BLOB ||
+        !numeral_parse(without_spaces(as_bytes(value, room)), &numeral))
         return refuse_non_number(value, error);
     if (!decimal_append(column, &numeral, error))
         return false;
@@ -212,7 +205,7 @@ static bool append_time(Column *column, const Value *value, Error *error) {
     if (value->kind != VALUE_TEXT)
         return scalar_append_integer(column, value, error);
     int64_t count;
-    return time_parse(&column->field->type, trim(value->bytes), &count, error) &&
+    return time_parse(&column->field->type, without_spaces(value->bytes), &count, error) &&
            column_append_fixed(column, &count, 1, error);
 }
 
@@ -272,9 +265,9 @@ static double read_float(const Column *column, size_t slot) {
 
 bool scalar_format(const Column *column, size_t slot, Buffer *out) {
     const Type *type = &column->field->type;
-    if (type->kind == TYPE_DECIMAL) {
+    if (type->kind == TYPE_DECIMAL && !decimal_is_number(type, column_bytes(column, slot))) {
         decimal_format(type, column_bytes(column, slot), out);
-    } else if (is_calendar(type) && !time_flaw(type, (int64_t)column_integer(column, slot))) {
+    } else if (is_calendar(type)) {
         time_format(type, (int64_t)column_integer(column, slot), out);
     } else if (type->kind == TYPE_UINT && column_integer(column, slot) > INT64_MAX) {
         buffer_printf(out, "%" PRIu64, column_integer(column, slot));
@@ -290,6 +283,8 @@ Value scalar_read(const Column *column, size_t slot) {
     TypeKind kind = column->field->type.kind;
     if (is_real(column->field))
         return (Value){VALUE_REAL, .real = read_float(column, slot)};
+    if (kind == TYPE_DECIMAL)
+        return decimal_read(&column->field->type, column_bytes(column, slot));
     if (kind != TYPE_STRING && kind != TYPE_BINARY && kind != TYPE_FIXED_BINARY)
         return (Value){VALUE_INTEGER, .integer = (int64_t)column_integer(column, slot)};
     // SQLite takes a null pointer for NULL, whatever the length.

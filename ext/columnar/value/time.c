@@ -3,6 +3,8 @@
 #include "util/text.h"
 #include "util/time_text.h"
 
+#include <inttypes.h>
+
 enum {
     MILLIS_PER_DAY = SECONDS_PER_DAY * 1000
 };
@@ -130,7 +132,25 @@ static uint8_t *put_time(uint8_t *at, const Type *type, int64_t count) {
     return at;
 }
 
+// Another writer may store what Arrow forbids. It too is text, so that it sorts among the rest.
+static void format_flawed(const Type *type, int64_t count, Buffer *out) {
+    if (type->kind == TYPE_DATE) {
+        time_format(&(Type){TYPE_TIMESTAMP, .unit = UNIT_MILLISECOND}, count, out);
+        return;
+    }
+    uint64_t size = count < 0 ? -(uint64_t)count : (uint64_t)count;
+    uint64_t per_hour = (uint64_t)per_second[type->unit] * 3600;
+    uint8_t clock[LONGEST_TIME_TEXT];
+    const uint8_t *end = put_time(clock, type, (int64_t)(size % per_hour)), *minutes = clock + 2;
+    buffer_printf(out, "%s%02" PRIu64, count < 0 ? "-" : "", size / per_hour);
+    buffer_append(out, minutes, (size_t)(end - minutes));
+}
+
 void time_format(const Type *type, int64_t count, Buffer *out) {
+    if (time_flaw(type, count)) {
+        format_flawed(type, count, out);
+        return;
+    }
     if (!buffer_reserve(out, LONGEST_TIME_TEXT))
         return;
     uint8_t *at = out->data + out->size;

@@ -1,4 +1,5 @@
 // Chooses the conversion between a SQL value and a slot of a column.
+#include "columnar/value/collation.h"
 #include "columnar/value/parts.h"
 #include "util/text.h"
 
@@ -102,7 +103,12 @@ bool value_read_packed(const Column *column, size_t slot, Buffer *scratch, Value
 const char *value_declared_type(const Field *field) {
     if (field->storage == STORAGE_BFLOAT16)
         return "REAL";
+    const Collation *collation = collation_of_type(&field->type);
+    if (collation)
+        return collation->declared_type;
     switch (field->type.kind) {
+    case TYPE_DECIMAL:
+        return "NUMERIC";
     case TYPE_BOOL:
     case TYPE_INT:
     case TYPE_UINT:

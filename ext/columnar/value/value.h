@@ -36,5 +36,6 @@ bool value_is_packed_vector(const Field *field);
 MUST_USE bool value_read_packed(const Column *column, size_t slot, Buffer *scratch, Value *value,
                                 Error *error);
 
-// INTEGER, REAL, TEXT or BLOB: how a column of this field is declared.
+// How a column of this field is declared: INTEGER, REAL, NUMERIC, TEXT or BLOB, and after TEXT the
+// COLLATE clause of one of the collations in collation.h, where bytes would give the wrong order.
 const char *value_declared_type(const Field *field);

@@ -71,6 +71,10 @@ static bool is_complete(const char *logical_type) {
             (type.kind == TYPE_FIXED_LIST && type_is_number(&item)));
 }
 
+static bool has_dimension(Tokens ahead) {
+    return tokens_take_sign(&ahead, '[') && !tokens_take_sign(&ahead, ']');
+}
+
 static bool parse_name(Tokens *tokens, const char **logical_type, Error *error) {
     const char *start = tokens->at;
     Bytes word = tokens_take_type_word(tokens);
@@ -83,6 +87,11 @@ static bool parse_name(Tokens *tokens, const char **logical_type, Error *error) 
         !(tokens_expect_number(tokens, 1, INT32_MAX, &ignored_length, error) &&
           tokens_expect_sign(tokens, ')', error)))
         return false;
+    // As in SQLite, FLOAT has 64 bits. FLOAT[n] is an embedding, whose items have 32.
+    if (text_is_word(word, "float") && !has_dimension(*tokens)) {
+        *logical_type = "double";
+        return true;
+    }
     for (size_t i = 0; i < COUNT_OF(synonyms); i++) {
         *logical_type = synonyms[i].logical_type;
         if (text_is_word(word, synonyms[i].word))
