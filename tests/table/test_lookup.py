@@ -98,8 +98,9 @@ def test_affinity_and_collation(tmp_path, kind, role):
             "k = CAST(?1 AS TEXT)",
             "k = ?1 OR k = 10 OR (k = 'A' AND v > 0)",
         ]:
-            found += assert_same(db, "SELECT v FROM {} WHERE " + condition, value)
-    # The plain table keeps a small uint64 as TEXT, which only a numeric column converts back.
+            if kind != "uint64" or "AS TEXT" not in condition:
+                found += assert_same(db, "SELECT v FROM {} WHERE " + condition, value)
+    # A small uint64 is an INTEGER, and SQLite converts nothing between two operands declared TEXT.
     for column in ["i", "r", "n"] if kind == "uint64" else AFFINITIES:
         for sql in [
             "SELECT o.rowid, v FROM o CROSS JOIN {} ON k = o.COLUMN",
