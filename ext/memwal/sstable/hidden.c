@@ -83,7 +83,7 @@ static bool read_flush(const HiddenSearch *search, const Pb__Sstable *entry, Sst
     sstable_contents_free(&contents);
     if (!ok)
         *flush = (SstableCommit){0};
-    return ok || !error_ends_query(error);
+    return ok;
 }
 
 static bool judge(const HiddenSearch *search, const Pb__Sstable *entry, Verdict *verdict,
@@ -101,7 +101,9 @@ static bool judge(const HiddenSearch *search, const Pb__Sstable *entry, Verdict 
     if (search->is_quick && was_raised &&
         instant_milliseconds(search->shard->info.modified) < marked)
         return true;
-    if (!read_flush(search, entry, &flush, error))
+    // Upkeep can keep what it cannot read, but a reader would have to guess.
+    if (!read_flush(search, entry, &flush, error) &&
+        (error_ends_query(error) || (search->is_quick && !was_raised)))
         return false;
     // Our writer starts above the mark.
     bool is_cleared = flush.is_ours;

@@ -6,7 +6,6 @@
 #include "memwal/upkeep/compact/adopt.h"
 #include "table/commit/next_version.h"
 #include "table/flags.h"
-#include "util/order.h"
 #include "util/parallel.h"
 
 #define SMALLEST_FILE_BOUND MIB
@@ -159,7 +158,6 @@ bool pass_run(Pass *pass, Crew *crew, uint64_t max_bytes, Error *error) {
         .queue = {crew, schema, NULL, &pass->plan.taken, schema->key_count > 0, max_bytes / 8}};
     pass->is_done = schema_find_unwritable(schema) ? adopt_all(pass, crew, error)
                                                    : run_pipeline(&pipeline, error);
-    VECTOR_SORT(&pass->winners.masked, order_by_u64);
     sstable_queue_free(&pipeline.queue);
     batch_free(&pipeline.filling);
     batch_free(&pipeline.full);

@@ -12,7 +12,7 @@ typedef struct {
     KeySet keys;             // tombstones included
     VECTOR(uint64_t) places; // numbered like `keys`; NO_PLACE for a tombstone
     uint64_t place_count;
-    VECTOR(uint64_t) masked; // places that hold a row which must not show
+    VECTOR(uint64_t) masked; // places that hold a row which must not show, rising
 
     bool expects_disjoint; // then a key in two shards is an error
     bool met_overlap;      // and this says that it was that error
