@@ -171,6 +171,19 @@ def test_changes_take_the_rows_that_they_name_wherever_those_lie(tmp_path):
     ]
 
 
+def test_the_documented_ways_to_keep_a_collation(tmp_path):
+    db, _ = beside_ranks(tmp_path / "u", pa.uint64())
+    db.execute("CREATE TABLE copy AS SELECT * FROM t")
+    assert scalar(db, "SELECT count(*) FROM copy WHERE v = ?", str(2**64 - 2)) == 2
+    pairs = "SELECT count(*) FROM t JOIN {} AS other ON {}"
+    for other in ["copy", "(SELECT v FROM t GROUP BY id)"]:
+        found = scalar(db, pairs.format(other, "CAST(t.v AS TEXT) = other.v"))
+        assert found == scalar(db, pairs.format("t", "t.v = other.v")) == 40
+    db, _ = beside_ranks(tmp_path / "ts", pa.timestamp("us", "UTC"))
+    latest = "SELECT max(v) > '2026-03-04 10:00' COLLATE lance_timestamp_us FROM t WHERE v < ?"
+    assert [scalar(db, latest, f"2026-03-04 {hour}") for hour in (10, 11)] == [0, 1]
+
+
 def test_a_view_keeps_the_order_in_a_utf16_file(tmp_path):
     beside_ranks(tmp_path / "t.lance", pa.timestamp("s"))
     db = connect(tmp_path / "file.db")

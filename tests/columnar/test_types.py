@@ -81,6 +81,7 @@ def documented_examples():
 def test_documented_examples(db, tmp_path):
     types = {name: type for type, name in SCALAR_TYPES.items()} | {
         "fixed_size_list<float, 3>": pa.list_(pa.float32(), 3),
+        "decimal:128:5:2": pa.decimal128(5, 2),
         "list<int8>": pa.list_(pa.int8()),
         "struct<n: int8, raw: binary>": pa.struct([("n", pa.int8()), ("raw", pa.binary())]),
     }

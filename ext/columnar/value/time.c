@@ -122,7 +122,7 @@ static uint8_t *put_time(uint8_t *at, const Type *type, int64_t count) {
     }
     at = put_pair(put_pair(put_digits(at, second / 3600, 2), ':', second / 60 % 60), ':',
                   second % 60);
-    // Always every digit of the unit, so that text order is time order.
+    // Always every digit of the unit, so that values of a column have one length.
     if (type->unit != UNIT_SECOND)
         *at++ = '.';
     for (size_t i = type->unit; i--;)
