@@ -93,3 +93,26 @@ bool key_of_row(const Batch *batch, size_t row, Buffer *scratch, Bytes *key, Err
     *key = buffer_bytes(scratch);
     return buffer_check(scratch, error);
 }
+
+void key_fold_text(Bytes text, Buffer *out) {
+    text = key_trim(text);
+    uint8_t *folded = text.size ? buffer_extend(out, text.size) : NULL;
+    for (size_t i = 0; folded && i < text.size; i++)
+        folded[i] = key_lower(text.data[i]);
+}
+
+bool key_fold_row(const Batch *batch, size_t row, Buffer *scratch, Bytes *key, Error *error) {
+    buffer_truncate(scratch, 0);
+    for (size_t member = 0; member < batch->schema->key_count; member++) {
+        const Column *column = key_column(batch->schema, batch, member);
+        if (column->field->type.kind != TYPE_STRING) {
+            append_member(column, row, scratch);
+            continue;
+        }
+        Bytes text = key_trim(column_bytes(column, row));
+        buffer_append(scratch, &text.size, sizeof text.size);
+        key_fold_text(text, scratch);
+    }
+    *key = buffer_bytes(scratch);
+    return buffer_check(scratch, error);
+}

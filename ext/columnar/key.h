@@ -42,6 +42,23 @@ void key_append(const Batch *batch, size_t row, Buffer *out);
 // The same key, borrowed from the batch or from `scratch`, whose content is replaced.
 MUST_USE bool key_of_row(const Batch *batch, size_t row, Buffer *scratch, Bytes *key, Error *error);
 
+// Text without the spaces at its end, which RTRIM ignores.
+static inline Bytes key_trim(Bytes text) {
+    while (text.size && text.data[text.size - 1] == ' ')
+        text.size--;
+    return text;
+}
+
+static inline uint8_t key_lower(uint8_t byte) {
+    return byte >= 'A' && byte <= 'Z' ? byte + ('a' - 'A') : byte;
+}
+
+// Appends trimmed text with its ASCII letters in lower case. The caller checks the buffer.
+void key_fold_text(Bytes text, Buffer *out);
+// As key_of_row, with each string folded so. Keys that differ in nothing else are *alike*.
+MUST_USE bool key_fold_row(const Batch *batch, size_t row, Buffer *scratch, Bytes *key,
+                           Error *error);
+
 // One valid slot as a key of that column alone, borrowed from the column or from `room`.
 static inline Bytes key_of_slot(const Column *column, size_t slot, uint64_t *room) {
     if (type_has_offsets(&column->field->type))

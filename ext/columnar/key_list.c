@@ -23,13 +23,19 @@ void key_list_clear(KeyList *list) {
     truncate_rows(&list->rows, 0);
     list->lowest = UINT64_MAX;
     list->highest = 0;
+    list->is_loose = false;
 }
 
 // A number that is far cheaper to get than a hash, and rules most rows out.
-static uint64_t outline_of(const Column *column, size_t slot) {
-    return type_has_offsets(&column->field->type)
-               ? column_bytes(column, slot).size
-               : key_flip_sign(column->field, column_integer(column, slot));
+static uint64_t outline_of(const KeyList *list, const Column *column, size_t slot) {
+    if (!type_has_offsets(&column->field->type))
+        return key_flip_sign(column->field, column_integer(column, slot));
+    Bytes value = column_bytes(column, slot);
+    return list->is_loose ? key_trim(value).size : value.size;
+}
+
+static bool encode(KeyList *list, const Batch *batch, size_t row, Bytes *key, Error *error) {
+    return (list->is_loose ? key_fold_row : key_of_row)(batch, row, &list->scratch, key, error);
 }
 
 static bool copy_key(Batch *rows, const Batch *batch, size_t row, Error *error) {
@@ -42,7 +48,7 @@ static bool copy_key(Batch *rows, const Batch *batch, size_t row, Error *error) 
 
 bool key_list_add(KeyList *list, const Batch *batch, size_t row, size_t *number, Error *error) {
     Bytes key;
-    if (!key_of_row(batch, row, &list->scratch, &key, error))
+    if (!encode(list, batch, row, &key, error))
         return false;
     *number = key_set_find(&list->set, key);
     if (*number != KEY_ABSENT)
@@ -52,7 +58,7 @@ bool key_list_add(KeyList *list, const Batch *batch, size_t row, size_t *number,
         return false;
     }
     list->rows.row_count++;
-    uint64_t outline = outline_of(key_column(batch->schema, batch, 0), row);
+    uint64_t outline = outline_of(list, key_column(batch->schema, batch, 0), row);
     list->lowest = size_min(list->lowest, outline);
     list->highest = size_max(list->highest, outline);
     return true;
@@ -69,7 +75,7 @@ static size_t next_within_bounds(const KeyList *list, const Column *column, size
             row++;
         return row;
     }
-    while (row < end && outline_of(column, row) - list->lowest > span)
+    while (row < end && outline_of(list, column, row) - list->lowest > span)
         row++;
     return row;
 }
@@ -82,7 +88,7 @@ bool key_list_seek(KeyList *list, const Batch *batch, size_t *row, size_t *numbe
         Bytes key;
         if (key_is_null(batch, *row))
             continue;
-        if (!key_of_row(batch, *row, &list->scratch, &key, error))
+        if (!encode(list, batch, *row, &key, error))
             return false;
         *number = key_set_find(&list->set, key);
         if (*number != KEY_ABSENT)

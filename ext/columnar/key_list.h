@@ -8,6 +8,9 @@
 typedef struct {
     KeySet set;
     Batch rows; // row N is member N of the set; only the key's columns are filled
+    // Whether it stands for all keys that are alike, as in key.h, and holds them folded. It is set
+    // while the list is empty. Only a KeyFinder takes such a list.
+    bool is_loose;
 
     uint64_t lowest, highest; // the bounds of the first column's ranks, or of its values' sizes
     Buffer scratch;

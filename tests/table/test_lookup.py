@@ -12,7 +12,7 @@ from support.oracle import SIMPLE, create_table, key_field, lance_flush, to_tabl
 from support.probe import connect_probed, store_requests
 from support.shard_ids import bucket_shard_id
 from support.views import open_lance, ordered
-from support.writing import flush, insert, insert_ids, simple_row
+from support.writing import flush, insert, insert_ids, refused, simple_row
 
 KEYS = {
     "int64": (pa.int64(), [-(2**63), -1, 0, 1, 2, 10, 2**53 + 1, 2**63 - 1]),
@@ -129,6 +129,8 @@ def test_composite_keys(tmp_path, index):
         "a = 1 AND b = 1.0",
         "a IN ('a', 'A', 1) AND b IN (0, '0', 300, NULL)",
         "a IN ('1', 1) AND b = 0",
+        "a IN (SELECT i FROM o) AND b IN (0, 1)",
+        "b IN (SELECT x FROM o) AND a IN (SELECT x COLLATE NOCASE FROM o WHERE x = 'a')",
         "(a, b) = ('01', -1)",
         "(a, b) IN (VALUES ('a', 1), ('a', 10), ('', 1), ('a', 1), ('zz', 0))",
         "(b, a) IN (SELECT i, x FROM o)",
@@ -137,6 +139,55 @@ def test_composite_keys(tmp_path, index):
     ]:
         assert assert_same(db, "SELECT * FROM {} WHERE " + condition)
     assert assert_same(db, "SELECT v FROM o, o AS p CROSS JOIN {} AS q ON a = o.x AND q.b = p.r")
+
+
+def test_a_number_for_a_text_key_in_a_row_value_is_refused(tmp_path):
+    """SQLite would test the key '01' against '1', whatever we gave it."""
+    schema = pa.schema([key_field("a", pa.string(), 1), key_field("b", pa.string(), 2)])
+    db = spread(tmp_path / "t.lance", schema, [("01", "x"), ("1", "x"), ("a", "x")])
+    with refused(r'column "a" is text.*write CAST.*or \+ before the column'):
+        rows(db, "SELECT * FROM t WHERE (a, b) IN (SELECT i, 'x' FROM o)")
+    for condition, count in [
+        ("(+a, b) IN (SELECT i, 'x' FROM o WHERE i = ?1)", 2),
+        ("(a, b) IN (SELECT CAST(i AS TEXT), 'x' FROM o WHERE i = ?1)", 1),
+        ("a IN (SELECT i FROM o WHERE i = ?1) AND b IN ('x', 'y')", 2),
+        ("a = ?1 AND b = char(120)", 1),
+    ]:
+        assert assert_same(db, "SELECT * FROM {} WHERE " + condition, 1) == count
+
+
+@pytest.mark.parametrize("index", [None, "k", "n"])
+@pytest.mark.parametrize("composite", [False, True])
+def test_a_collation_that_sqlite_does_not_tell_of(tmp_path, composite, index):
+    """It applies to the newest row of each key, in whichever part and page that lies."""
+    chance = random.Random(1)
+    keys = sorted({"".join(chance.choices("aAbB_ ", k=chance.randrange(5))) for _ in range(900)})
+    second = key_field("n", pa.int8(), 2) if composite else ("n", pa.int8())
+    schema = pa.schema([key_field("k", pa.string(), 1), second, ("v", pa.int64())])
+    table = create_table(tmp_path / "t.lance", schema, [(key, 1, 0) for key in keys])
+    if index:
+        small_pages = lance.indices.IndexConfig("btree", {"zone_size": 8})
+        lance.dataset(table).create_scalar_index(index, small_pages)
+    db = open_lance(table)
+    for version in (1, 2):
+        flush(db)
+        db.execute("UPDATE t SET v = ? WHERE rowid % 3 = 0", [version])
+        db.execute("DELETE FROM t WHERE rowid % 9 = ?", [version])
+    found, everything = 0, rows(db, "SELECT * FROM t")
+    for key in chance.sample(keys, 12):
+        db = open_lance(table)
+        db.execute("CREATE TABLE plain(k TEXT, n INTEGER, v INTEGER)")
+        insert(db, *everything, name="plain")
+        db.execute("CREATE TABLE o AS SELECT ? AS x", [key])
+        # The later ones come after enough look-ups for a map of the keys.
+        for number, collation in enumerate(["NOCASE", "RTRIM", "BINARY"] * 2):
+            for name in ("t", "plain"):
+                db.execute(
+                    f"CREATE TEMP VIEW {name}{number} AS SELECT * FROM {name}"
+                    f" WHERE n = 1 AND k IN (SELECT x COLLATE {collation} FROM o)"
+                )
+            found += assert_same(db, f"SELECT * FROM {{}}{number}")
+    assert found > 100
 
 
 def test_digits_name_one_key_above_the_integers_of_sqlite(tmp_path):

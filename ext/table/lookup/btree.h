@@ -2,7 +2,7 @@
 #pragma once
 
 #include "columnar/row_source.h"
-#include "store/store.h"
+#include "table/manifest.h"
 #include "util/vector.h"
 
 typedef struct Btree Btree;
@@ -17,7 +17,29 @@ MUST_USE bool btrees_open(Store *store, const char *const *directories, size_t c
 // Takes NULL too.
 void btree_close(Btree *tree);
 
-// Adds the ids of the entries with one of the values, which ascend and are as key_of_slot gives
-// them. It adds the number of entries that it had to read to `*entries_read`.
-MUST_USE bool btree_search(Btree *tree, const Bytes *values, size_t count, RowAddresses *ids,
+// Lance 0.38 to 1.0 dropped the entries of deleted rows in a compaction and kept the old directory
+// of pages. Each page that is read is checked against it, and once one differs the tree is stale,
+// and its answers may lack rows. Entries were only dropped, so a value between two pages is absent.
+bool btree_is_stale(const Btree *tree);
+
+typedef struct {
+    const Bytes *items; // they ascend, and are as key_of_slot gives them
+    size_t count;
+    bool are_folded; // they are as key_fold_text gives them, and stand for all text that is alike
+} BtreeValues;
+
+// Adds the ids of the entries with one of the values. It adds the number of entries that it had to
+// read to `*entries_read`.
+MUST_USE bool btree_search(Btree *tree, BtreeValues values, RowAddresses *ids,
                            uint64_t *entries_read, Error *error);
+
+typedef void BtreeVisit(void *context, Bytes value, uint64_t id);
+
+// Goes through the entries that are not NULL, until the tree turns out to be stale.
+MUST_USE bool btree_walk(Btree *tree, BtreeVisit *visit, void *context, Error *error);
+
+// Whether an index of a base table is a B-tree of one column.
+bool index_is_btree(const Pb__Index *index);
+// Whether its ids are the addresses of rows in this version.
+MUST_USE bool btree_holds_addresses(Manifest *manifest, const Pb__Index *index, bool *holds,
+                                    Error *error);

@@ -3,17 +3,13 @@
 
 #include "format/roaring.h"
 #include "table/bases.h"
-#include "table/flags.h"
 #include "table/lookup/key_map.h"
 #include "table/rows/table_rows.h"
 #include "util/message.h"
 #include "util/order.h"
-#include "util/text.h"
 
 enum {
-    PASSES_BEFORE_MAP = 3,
-    // Version 0 holds row ids, which are addresses only without stable row ids.
-    BTREE_OF_ADDRESSES = 1
+    PASSES_BEFORE_MAP = 3
 };
 
 typedef struct {
@@ -36,7 +32,7 @@ struct KeyFinder {
     Arena memory;
 
     uint64_t rows_read;
-    KeyMap map;
+    KeyMap map, loose_map;
     VECTOR(Bytes) values;
     Arena value_memory;
     RowAddresses addresses;
@@ -62,6 +58,7 @@ void key_finder_free(KeyFinder *finder) {
     bases_free(&finder->bases);
     VECTOR_FREE(&finder->unindexed);
     key_map_free(&finder->map);
+    key_map_free(&finder->loose_map);
     VECTOR_FREE(&finder->values);
     VECTOR_FREE(&finder->addresses);
     arena_free(&finder->value_memory);
@@ -70,7 +67,7 @@ void key_finder_free(KeyFinder *finder) {
 }
 
 size_t key_finder_memory(const KeyFinder *finder) {
-    return finder ? key_map_memory(&finder->map) : 0;
+    return finder ? key_map_memory(&finder->map) + key_map_memory(&finder->loose_map) : 0;
 }
 
 // Takes over the tree, which may be NULL.
@@ -109,17 +106,14 @@ static bool open_sstable_index(KeyFinder *finder, Error *error) {
            error->kind == ERROR_ABSENT;
 }
 
-static bool is_btree_of_addresses(const KeyFinder *finder, const Pb__Index *index,
-                                  const Field *field) {
-    bool stable_ids = finder->manifest->message->reader_flags & FLAG_STABLE_ROW_IDS;
-    return index->details && text_ends_with(index->details->type_url, ".BTreeIndexDetails") &&
-           index->n_fields == 1 && index->fields[0] == field->id && index->has_fragment_bitmap &&
-           (index->index_version == BTREE_OF_ADDRESSES || (!index->index_version && !stable_ids));
-}
-
 static bool open_segment(KeyFinder *finder, const Pb__Index *index, TypeKind kind, Error *error) {
     Segment segment;
     StoredFile directory;
+    bool holds_addresses;
+    if (!btree_holds_addresses(finder->manifest, index, &holds_addresses, error))
+        return false;
+    if (!holds_addresses)
+        return true;
     if (!roaring_open(message_bytes(index->fragment_bitmap), &segment.fragments, error))
         return fail_in_manifest(error, finder->manifest);
     if (!bases_locate(&finder->bases, finder->manifest,
@@ -135,18 +129,15 @@ static bool open_segment(KeyFinder *finder, const Pb__Index *index, TypeKind kin
 // apart.
 static bool open_table_indexes(KeyFinder *finder, Error *error) {
     const Pb__IndexSection *section;
-    const Pb__Index *reuse;
     close_segments(finder);
-    if (!manifest_indices(finder->manifest, &section, error) ||
-        !manifest_find_index(finder->manifest, FRAGMENT_REUSE_INDEX_NAME, &reuse, error))
+    if (!manifest_indices(finder->manifest, &section, error))
         return false;
-    if (reuse) // the addresses in an index may be from before a compaction
-        return true;
     for (size_t member = finder->schema->key_count; member-- > 0 && !finder->segments.count;) {
         const Field *field = finder->schema->key[member];
         finder->indexed_member = member;
         for (size_t i = 0; i < section->n_indices; i++)
-            if (is_btree_of_addresses(finder, section->indices[i], field) &&
+            if (index_is_btree(section->indices[i]) &&
+                section->indices[i]->fields[0] == field->id &&
                 !open_segment(finder, section->indices[i], field->type.kind, error))
                 return false;
     }
@@ -202,13 +193,13 @@ static bool deserves_map(const KeyFinder *finder) {
            finder->rows_read >= rows.value * PASSES_BEFORE_MAP;
 }
 
-static bool search_map(KeyFinder *finder, const KeyList *keys, Error *error) {
+static bool search_map(KeyFinder *finder, KeyMap *map, const KeyList *keys, Error *error) {
     RowSource *source = NULL;
-    bool ok = finder->map.buckets || (open_key_columns(finder, &source, error) &&
-                                      key_map_build(&finder->map, source, error));
+    bool ok = map->buckets || (open_key_columns(finder, &source, error) &&
+                               key_map_build(map, source, keys->is_loose, error));
     row_source_close(source);
     for (size_t i = 0; ok && i < key_list_count(keys); i++)
-        ok = key_map_find(&finder->map, key_set_member(&keys->set, i), &finder->addresses, error);
+        ok = key_map_find(map, key_set_member(&keys->set, i), &finder->addresses, error);
     return ok;
 }
 
@@ -224,13 +215,13 @@ static bool search_batch(KeyFinder *finder, KeyList *keys, const SourceBatch *ro
     }
 }
 
-// `fragments` is NULL for all of them.
-static bool search_columns(KeyFinder *finder, KeyList *keys, const RowRanges *fragments,
+// `ranges` is NULL for all rows.
+static bool search_columns(KeyFinder *finder, KeyList *keys, const RowRanges *ranges,
                            Error *error) {
     RowSource *source = NULL;
     SourceBatch rows;
     bool ok = open_key_columns(finder, &source, error) &&
-              (!fragments || row_source_choose(source, fragments->items, fragments->count, error));
+              (!ranges || row_source_choose(source, ranges->items, ranges->count, error));
     while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch)
         ok = search_batch(finder, keys, &rows, error);
     row_source_close(source);
@@ -241,31 +232,48 @@ static int compare_values(const void *a, const void *b) {
     return bytes_compare(*(const Bytes *)a, *(const Bytes *)b);
 }
 
-static bool sort_indexed_values(KeyFinder *finder, const KeyList *keys, Error *error) {
+static bool has_tree_of_tuples(const KeyFinder *finder) {
+    return finder->owner == KEYS_OF_SSTABLE && finder->schema->key_count > 1;
+}
+
+static bool fold_value(KeyFinder *finder, KeyList *keys, Bytes *value, Error *error) {
+    buffer_truncate(&keys->scratch, 0);
+    key_fold_text(*value, &keys->scratch);
+    *value = buffer_bytes(&keys->scratch);
+    value->data = (const uint8_t *)arena_copy(&finder->value_memory, *value);
+    return buffer_check(&keys->scratch, error) && (value->data || fail_no_memory(error));
+}
+
+static bool sort_indexed_values(KeyFinder *finder, KeyList *keys, BtreeValues *values,
+                                Error *error) {
+    const Column *column = key_list_column(keys, finder->indexed_member);
+    bool folds = keys->is_loose && column->field->type.kind == TYPE_STRING;
     finder->values.count = 0;
     arena_reset(&finder->value_memory);
     uint64_t *rooms = ARENA_ARRAY(&finder->value_memory, uint64_t, key_list_count(keys));
     for (size_t i = 0; i < key_list_count(keys); i++) {
         if (!rooms || !VECTOR_RESERVE(&finder->values, 1))
             return fail_no_memory(error);
-        finder->values.items[finder->values.count++] =
-            finder->owner == KEYS_OF_SSTABLE
-                ? key_set_member(&keys->set, i)
-                : key_of_slot(key_list_column(keys, finder->indexed_member), i, &rooms[i]);
+        Bytes value = has_tree_of_tuples(finder) ? key_set_member(&keys->set, i)
+                                                 : key_of_slot(column, i, &rooms[i]);
+        if (folds && !fold_value(finder, keys, &value, error))
+            return false;
+        finder->values.items[finder->values.count++] = value;
     }
     VECTOR_SORT(&finder->values, compare_values);
+    *values = (BtreeValues){finder->values.items, finder->values.count, folds};
     return true;
 }
 
-static bool search_segments(KeyFinder *finder, const KeyList *keys, Error *error) {
+static bool search_segments(KeyFinder *finder, KeyList *keys, Error *error) {
     RowAddresses *addresses = &finder->addresses;
-    if (!sort_indexed_values(finder, keys, error))
+    BtreeValues values;
+    if (!sort_indexed_values(finder, keys, &values, error))
         return false;
     for (size_t i = 0; i < finder->segments.count; i++) {
         const Segment *segment = &finder->segments.items[i];
         size_t kept = addresses->count;
-        if (!btree_search(segment->tree, finder->values.items, finder->values.count, addresses,
-                          &finder->rows_read, error))
+        if (!btree_search(segment->tree, values, addresses, &finder->rows_read, error))
             return false;
         for (size_t hit = kept; hit < addresses->count; hit++)
             if (covers(finder, segment, addresses->items[hit] >> 32))
@@ -273,6 +281,13 @@ static bool search_segments(KeyFinder *finder, const KeyList *keys, Error *error
         addresses->count = kept;
     }
     return true;
+}
+
+static bool has_stale_tree(const KeyFinder *finder) {
+    for (size_t i = 0; i < finder->segments.count; i++)
+        if (btree_is_stale(finder->segments.items[i].tree))
+            return true;
+    return false;
 }
 
 static bool join_into_ranges(RowAddresses *addresses, RowRanges *ranges, Error *error) {
@@ -288,12 +303,31 @@ static bool join_into_ranges(RowAddresses *addresses, RowRanges *ranges, Error *
     return true;
 }
 
-static bool search(KeyFinder *finder, KeyList *keys, bool with_deleted, Error *error) {
-    if (finder->map.buckets || deserves_map(finder))
-        return search_map(finder, keys, error);
-    if (with_deleted || !finder->segments.count)
+// Leaves only the addresses that do hold a listed key. `ranges` is scratch space.
+static bool narrow_down(KeyFinder *finder, KeyList *keys, RowRanges *ranges, Error *error) {
+    bool ok = join_into_ranges(&finder->addresses, ranges, error);
+    finder->addresses.count = 0;
+    ok = ok && (!ranges->count || search_columns(finder, keys, ranges, error));
+    ranges->count = 0;
+    return ok;
+}
+
+static bool search(KeyFinder *finder, KeyList *keys, bool with_deleted, RowRanges *scratch,
+                   Error *error) {
+    KeyMap *map = keys->is_loose ? &finder->loose_map : &finder->map;
+    if (map->buckets || deserves_map(finder))
+        return search_map(finder, map, keys, error) &&
+               (!keys->is_loose || narrow_down(finder, keys, scratch, error));
+    bool asks_trees =
+        finder->segments.count && !with_deleted && !(keys->is_loose && has_tree_of_tuples(finder));
+    if (asks_trees && !search_segments(finder, keys, error))
+        return false;
+    if (!asks_trees || has_stale_tree(finder)) {
+        finder->addresses.count = 0;
         return search_columns(finder, keys, NULL, error);
-    return search_segments(finder, keys, error) &&
+    }
+    return (!keys->is_loose || finder->schema->key_count == 1 ||
+            narrow_down(finder, keys, scratch, error)) &&
            (!finder->unindexed.count || search_columns(finder, keys, &finder->unindexed, error));
 }
 
@@ -307,6 +341,6 @@ bool key_finder_find(KeyFinder *finder, KeyList *keys, bool with_deleted, RowRan
                      Error *error) {
     finder->addresses.count = ranges->count = 0;
     return (finder->prepared || prepare(finder, error)) &&
-           search(finder, keys, with_deleted, error) &&
+           search(finder, keys, with_deleted, ranges, error) &&
            join_into_ranges(&finder->addresses, ranges, error);
 }

@@ -28,7 +28,9 @@ MUST_USE bool key_finders_open_sstable_indexes(KeyFinder *const *finders, size_t
 MUST_USE bool key_finder_has_index(KeyFinder *finder, bool *has_index, Error *error);
 
 // Replaces `ranges` with ascending addresses that include every live row of the keys, and perhaps
-// other rows. An index may leave out deleted rows, so `with_deleted` does without one.
+// other rows. An index may leave out deleted rows, so `with_deleted` does without one. For a
+// loose list they are no other rows, since whoever merges parts must see each key in all or in
+// none.
 MUST_USE bool key_finder_find(KeyFinder *finder, KeyList *keys, bool with_deleted,
                               RowRanges *ranges, Error *error);
 

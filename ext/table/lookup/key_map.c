@@ -24,7 +24,8 @@ static bool note_address(KeyMap *map, uint64_t address) {
            VECTOR_APPEND(&map->runs, run);
 }
 
-static bool add_rows(KeyMap *map, const SourceBatch *rows, Buffer *scratch, Error *error) {
+static bool add_rows(KeyMap *map, const SourceBatch *rows, bool is_loose, Buffer *scratch,
+                     Error *error) {
     const Batch *batch = rows->batch;
     if (batch->row_count > LIMIT_MAPPED_KEYS - map->rows.count)
         return fail_over_limit(error, "over the limit of %zu keys in memory", LIMIT_MAPPED_KEYS);
@@ -32,7 +33,7 @@ static bool add_rows(KeyMap *map, const SourceBatch *rows, Buffer *scratch, Erro
         Bytes key;
         if (key_is_null(batch, row))
             continue;
-        if (!key_of_row(batch, row, scratch, &key, error))
+        if (!(is_loose ? key_fold_row : key_of_row)(batch, row, scratch, &key, error))
             return false;
         MappedRow mapped = {tag_of(map, key)};
         if (!note_address(map, source_row_number(rows, row)) || !VECTOR_APPEND(&map->rows, mapped))
@@ -55,12 +56,12 @@ static bool link_rows(KeyMap *map, Error *error) {
     return true;
 }
 
-bool key_map_build(KeyMap *map, RowSource *source, Error *error) {
+bool key_map_build(KeyMap *map, RowSource *source, bool is_loose, Error *error) {
     Buffer scratch = {0};
     SourceBatch rows;
     bool ok = random_fill(&map->seed, sizeof map->seed, error);
     while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch)
-        ok = add_rows(map, &rows, &scratch, error);
+        ok = add_rows(map, &rows, is_loose, &scratch, error);
     buffer_free(&scratch);
     if (ok && link_rows(map, error))
         return true;

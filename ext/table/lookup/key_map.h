@@ -26,8 +26,8 @@ typedef struct {
 } KeyMap;
 
 // Reads the source, which has the key's columns, to its end. Hidden rows are mapped too. After a
-// failure the map is empty.
-MUST_USE bool key_map_build(KeyMap *map, RowSource *source, Error *error);
+// failure the map is empty. A loose map is of folded keys.
+MUST_USE bool key_map_build(KeyMap *map, RowSource *source, bool is_loose, Error *error);
 void key_map_free(KeyMap *map);
 
 // Adds the address of each row with the key, and rarely that of another.

@@ -3,8 +3,6 @@
 
 #include "sqlite/rows/lance/table.h"
 
-#define NO_LIST SIZE_MAX
-
 typedef enum {
     PLAN_SCAN,
     PLAN_BY_KEY,    // its arguments are the members of the key
@@ -15,7 +13,9 @@ typedef struct {
     PlanKind kind;
     uint64_t used_columns;
     size_t column; // PLAN_BY_COLUMN
-    size_t listed; // the argument that is a whole IN list, or NO_LIST
+    // Each has a bit for each argument.
+    uint32_t listed;   // it is a whole IN list
+    uint32_t doubtful; // it may be one column of `(a, b) IN (...)`
 } Plan;
 
 int lance_best_index(sqlite3_vtab *vtab, sqlite3_index_info *query);

@@ -3,11 +3,20 @@
 #include "sqlite/rows/lance/probe.h"
 
 #include "sqlite/rows/input.h"
-#include "sqlite/rows/statements.h"
-#include "util/text.h"
+
+#include <math.h>
+
+enum {
+    // Several lists multiply, and beyond this many keys a scan is cheaper.
+    MOST_COMBINATIONS = 1 << 20
+};
+
+// Up to here SQLite writes a whole REAL with all its digits.
+#define LARGEST_SPELLED_REAL 1e15
 
 void probe_free(Probe *probe) {
     key_list_free(&probe->keys);
+    batch_free(&probe->choices);
     batch_free(&probe->candidate);
     *probe = (Probe){0};
 }
@@ -24,14 +33,15 @@ static bool start_over(Probe *probe, const Schema *columns, const Field *column,
         columns = &probe->as_key.schema;
     }
     if (key_list_init(&probe->keys, columns, error) &&
+        batch_init(&probe->choices, columns, error) &&
         batch_init(&probe->candidate, columns, error))
         return true;
     probe_free(probe);
     return false;
 }
 
-static Column *empty_member(Probe *probe, size_t member) {
-    Column *column = &probe->candidate.columns[key_position(probe->candidate.schema, member)];
+static Column *empty_member(Batch *batch, size_t member) {
+    Column *column = &batch->columns[key_position(batch->schema, member)];
     column_truncate(column, 0);
     return column;
 }
@@ -42,7 +52,7 @@ static bool add_candidate(Probe *probe, Error *error) {
 }
 
 typedef enum {
-    MATCHES_ONE, // the value that is now in the column
+    MATCHES_ONE, // the value that now ends the column
     MATCHES_NONE,
     MATCHES_UNKNOWN,
 } Matches;
@@ -57,18 +67,20 @@ static Value number_in_text(sqlite3_value *source, Bytes text) {
                : (Value){VALUE_INTEGER, .integer = sqlite3_value_int64(source)};
 }
 
-// SQL sees a uint64 above 2^63-1 as its digits, and compares those as a REAL, which its neighbours
-// round to as well. The digits themselves mean that one key.
+// A uint64 has TEXT affinity and a collation, so text counts with all its digits. A REAL is
+// compared as SQLite's text of it or, if it comes from a numeric column, with the key rounded.
 static bool convert_integer(Column *column, sqlite3_value *source, Value value, Matches *matches,
                             Error *error) {
     const Type *type = &column->field->type;
-    bool holds_huge = type->kind == TYPE_UINT && type->width == sizeof(uint64_t);
-    uint64_t digits;
-    if (!holds_huge || value.kind != VALUE_TEXT || !text_to_u64(value.bytes, &digits)) {
+    if (type->kind == TYPE_UINT && type->width == sizeof(uint64_t)) {
+        if (value.kind == VALUE_REAL &&
+            (value.real != floor(value.real) || value.real >= LARGEST_SPELLED_REAL)) {
+            *matches = MATCHES_UNKNOWN;
+            return true;
+        }
+    } else {
         if (value.kind == VALUE_TEXT)
             value = number_in_text(source, value.bytes);
-        if (value.kind == VALUE_REAL && value.real >= 0x1p63 && holds_huge)
-            *matches = MATCHES_UNKNOWN;
         if (value.kind == VALUE_REAL && value.real >= -0x1p63 && value.real < 0x1p63)
             value = (Value){VALUE_INTEGER, .integer = (int64_t)value.real};
         if (value.kind != VALUE_INTEGER)
@@ -98,27 +110,76 @@ static bool convert(Column *column, sqlite3_value *source, Matches *matches, Err
     return true;
 }
 
-static bool take_list(Probe *probe, size_t member, sqlite3_value *list, bool *needs_scan,
-                      Error *error) {
+// NOCASE stops comparing at a NUL, so such a value is equal to more than what is alike.
+static bool has_nul(const Column *column) {
+    return column->field->type.kind == TYPE_STRING && column->values.size &&
+           memchr(column->values.data, 0, column->values.size);
+}
+
+static bool take_list(Column *choices, sqlite3_value *list, bool *needs_scan, Error *error) {
     sqlite3_value *item;
     int code = sqlite3_vtab_in_first(list, &item);
     for (; code == SQLITE_OK && !*needs_scan; code = sqlite3_vtab_in_next(list, &item)) {
         Matches matches;
-        if (!convert(empty_member(probe, member), item, &matches, error) ||
-            (matches == MATCHES_ONE && !add_candidate(probe, error)))
+        if (!convert(choices, item, &matches, error))
             return false;
         *needs_scan = matches == MATCHES_UNKNOWN;
     }
+    *needs_scan |= has_nul(choices);
     if (code == SQLITE_NOMEM)
         return fail_no_memory(error);
     return code == SQLITE_OK || code == SQLITE_DONE ||
            fail(error, "cannot read the values of IN: %s", sqlite3_errstr(code));
 }
 
-// SQLite does not tell us the collation of `key IN (SELECT x COLLATE NOCASE ...)`.
-static bool may_hide_collation(const LanceTable *table, const Field *field) {
-    return field->type.kind == TYPE_STRING &&
-           running_statements_say(table->table.registry->db, "COLLATE");
+// In `(a, b) IN (SELECT 1, ...)` the key '01' may match, but SQLite tests our rows against the text
+// '1' as well, so that not even a scan would find it.
+static bool take_value(Column *choices, sqlite3_value *source, bool is_doubtful, bool *needs_scan,
+                       Error *error) {
+    Matches matches;
+    if (!convert(choices, source, &matches, error))
+        return false;
+    *needs_scan |= matches == MATCHES_UNKNOWN;
+    const Field *field = choices->field;
+    return matches != MATCHES_UNKNOWN || field->type.kind != TYPE_STRING || !is_doubtful ||
+           sqlite3_value_frombind(source) ||
+           fail(error,
+                "column \"%s\" is text and is matched with a number together with another column, "
+                "where SQLite could lose rows; write CAST(... AS TEXT) around the number, or "
+                "+ before the column",
+                field->name);
+}
+
+// Adds each key that the candidate's earlier members make with the choices from `member` on.
+static bool combine(Probe *probe, size_t member, Error *error) {
+    const Schema *schema = probe->choices.schema;
+    if (member == schema->key_count)
+        return add_candidate(probe, error);
+    const Column *choices = key_column(schema, &probe->choices, member);
+    for (size_t i = 0; i < choices->length; i++)
+        if (!column_append_range(empty_member(&probe->candidate, member), choices, i, 1, error) ||
+            !combine(probe, member + 1, error))
+            return false;
+    return true;
+}
+
+// SQLite does not tell us the collation of `key IN (SELECT x COLLATE NOCASE ...)`, so a list of
+// text stands for all that its built-in collations may take for equal.
+static bool take_combinations(Probe *probe, uint32_t listed, bool *needs_scan, Error *error) {
+    const Schema *schema = probe->choices.schema;
+    double count = 1, longest = 0;
+    bool lists_text = false;
+    for (size_t member = 0; member < schema->key_count; member++) {
+        double length = (double)key_column(schema, &probe->choices, member)->length;
+        count *= length;
+        longest = fmax(longest, length);
+        lists_text |= (listed >> member & 1) && schema->key[member]->type.kind == TYPE_STRING;
+    }
+    *needs_scan = count > fmax(longest, MOST_COMBINATIONS);
+    if (*needs_scan)
+        return true;
+    *needs_scan = probe->keys.is_loose = lists_text;
+    return combine(probe, 0, error);
 }
 
 bool probe_take_arguments(Probe *probe, const LanceTable *table, const Plan *plan,
@@ -127,30 +188,29 @@ bool probe_take_arguments(Probe *probe, const LanceTable *table, const Plan *pla
         plan->kind == PLAN_BY_COLUMN ? &table->columns.fields[plan->column] : NULL;
     if (!start_over(probe, &table->columns, column, error))
         return false;
-    const Schema *schema = probe->candidate.schema;
-    size_t listed = plan->listed;
-    *needs_scan = listed != NO_LIST && may_hide_collation(table, schema->key[listed]);
-    for (size_t member = 0; !*needs_scan && member < schema->key_count; member++) {
-        Matches matches = MATCHES_ONE;
-        if (member != listed &&
-            !convert(empty_member(probe, member), arguments[member], &matches, error))
+    bool complete = true;
+    *needs_scan = false;
+    for (size_t member = 0; member < probe->choices.schema->key_count; member++) {
+        Column *choices = empty_member(plan->listed ? &probe->choices : &probe->candidate, member);
+        if (plan->listed >> member & 1
+                ? !take_list(choices, arguments[member], needs_scan, error)
+                : !take_value(choices, arguments[member], plan->doubtful >> member & 1, needs_scan,
+                              error))
             return false;
-        if (matches == MATCHES_NONE)
-            return true;
-        *needs_scan = matches == MATCHES_UNKNOWN;
+        complete &= choices->length > 0;
     }
-    if (*needs_scan)
+    if (*needs_scan || !complete)
         return true;
-    return listed == NO_LIST ? add_candidate(probe, error)
-                             : take_list(probe, listed, arguments[listed], needs_scan, error);
+    return plan->listed ? take_combinations(probe, plan->listed, needs_scan, error)
+                        : add_candidate(probe, error);
 }
 
 bool probe_take_row(Probe *probe, const LanceTable *table, const Value *row, Error *error) {
     if (!start_over(probe, &table->columns, NULL, error))
         return false;
     for (size_t member = 0; member < table->columns.key_count; member++)
-        if (!value_append(empty_member(probe, member), &row[key_position(&table->columns, member)],
-                          false, error))
+        if (!value_append(empty_member(&probe->candidate, member),
+                          &row[key_position(&table->columns, member)], false, error))
             return false;
     return add_candidate(probe, error);
 }

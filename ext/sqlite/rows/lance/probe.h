@@ -6,6 +6,7 @@
 // A zeroed one is ready. It must stay in place.
 typedef struct {
     KeyList keys;
+    Batch choices;   // for each member of the key, the values that it may have
     Batch candidate; // one row
     ColumnAsKey as_key;
 } Probe;
@@ -15,5 +16,9 @@ void probe_free(Probe *probe);
 // For a plan that is no scan. Sets `*needs_scan` where the arguments cannot be looked up.
 MUST_USE bool probe_take_arguments(Probe *probe, const LanceTable *table, const Plan *plan,
                                    sqlite3_value **arguments, bool *needs_scan, Error *error);
+// After that has asked for a scan: NULL, or a loose list of keys outside which no row can match.
+static inline KeyList *probe_alike(Probe *probe) {
+    return probe->keys.is_loose ? &probe->keys : NULL;
+}
 // Takes the key of a row, converted as the writer will convert it.
 MUST_USE bool probe_take_row(Probe *probe, const LanceTable *table, const Value *row, Error *error);
