@@ -31,6 +31,8 @@ static const struct {
     [CODE_DATA_FORMAT_WRONG] = {"data_format_wrong", AN_ERROR, CERTAIN},
     [CODE_ROW_IDS_INVALID] = {"row_ids_invalid", AN_ERROR, CERTAIN},
     [CODE_INDEX_INVALID] = {"index_invalid", AN_ERROR, CERTAIN},
+    [CODE_INDEX_STALE] = {"index_stale", AN_ERROR, CERTAIN},
+    [CODE_KEY_REPEATED] = {"key_repeated", A_WARNING, CERTAIN},
     [CODE_VERSION_HINT_WRONG] = {"version_hint_wrong", A_WARNING, MAY_BE_A_RACE},
     [CODE_TRANSACTION_MISSING] = {"transaction_missing", A_WARNING, MAY_BE_A_RACE},
     [CODE_READER_FLAG_UNSUPPORTED] = {"reader_flag_unsupported", AN_ERROR, CERTAIN},

@@ -63,7 +63,8 @@ def test_every_code_is_documented_and_provoked():
     in_source = dict(re.findall(r'\{"(\w+)",\s+an?_(error|warning)', source.lower()))
     assert len(in_source) == source.count("[CODE_")
     assert in_source == SEVERITIES
-    verified = re.findall(r'"(\w+)"', (ROOT / "tests/doctor/test_verify.py").read_text())
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/doctor/test_verify*.py"))
+    verified = re.findall(r'"(\w+)"', tests)
     only_verified = re.findall(r"^\| `(\w+)`", sections(PAGE, 2)["lance_verify"], re.MULTILINE)
     assert set(only_verified) <= set(verified)
     assert {case.values[2] for case in DAMAGE} == set(in_source) - set(only_verified)

@@ -166,6 +166,7 @@ def test_a_blob_that_a_row_names_is_gone(db, tmp_path, monkeypatch, metadata):
 def test_a_format_that_we_do_not_decode_is_a_warning(plain):
     set_in_fragment(plain, 2, [(1, "old.lance"), (2, b"\0\1")])
     assert [(p["severity"], p["code"]) for p in verify(plain)] == [("warning", "not_verified")]
+    assert only(verify(plain))["message"].endswith("the legacy format 0.1")
 
 
 @pytest.mark.parametrize(("key", "where"), [(3, "an SSTable"), (8, "the WAL")])

@@ -104,8 +104,13 @@ static bool pass_over_what_cannot_be_read(Attempt *attempt, const Pb__DataFile *
     const char *path = path_of(attempt, data_file_place(file), &is_reached, error);
     if (!path || (is_reached && data_file_is_decodable(file)))
         return path != NULL;
-    return !find_columns(attempt, file, false, true) || !is_reached ||
-           verify_report(error, attempt->context, CODE_NOT_VERIFIED, path,
+    if (!find_columns(attempt, file, false, true) || !is_reached)
+        return true;
+    // Its files are listed as 0.1 or 0.2, and by the earliest releases with no version at all.
+    if (file->major_version == 0 && file->minor_version < 3)
+        return verify_report(error, attempt->context, CODE_NOT_VERIFIED, path,
+                             "this library does not decode the legacy format 0.1");
+    return verify_report(error, attempt->context, CODE_NOT_VERIFIED, path,
                          "this library does not decode the format %" PRIu32 ".%" PRIu32,
                          file->major_version, file->minor_version);
 }

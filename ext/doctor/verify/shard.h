@@ -11,7 +11,3 @@ MUST_USE bool verify_sstable(VerifyContext *context, const ShardManifest *manife
 
 // Decodes the unflushed entries, and looks for gaps among them.
 MUST_USE bool verify_wal(VerifyContext *context, const ShardManifest *manifest, Error *error);
-
-// Looks for a key that is pending or unflushed in two shards. It passes over what cannot be read,
-// which the steps above report.
-MUST_USE bool verify_keys(VerifyContext *context, const ShardList *shards, Error *error);

@@ -1,7 +1,10 @@
-// Takes a verification through its steps: the base fragments, each shard, and the shards' keys.
+// Takes a verification through its steps: the base fragments, their B-trees and their keys, each
+// shard, and the shards' keys.
 #include "doctor/verify/verify.h"
 
+#include "doctor/verify/btrees.h"
 #include "doctor/verify/fragment.h"
+#include "doctor/verify/keys.h"
 #include "doctor/verify/shard.h"
 #include "memwal/shard/backlog.h"
 
@@ -68,8 +71,10 @@ static bool step_fragment(Verification *verification, Error *error) {
         return verify_report_error(context, CODE_MANIFEST_UNREADABLE, snapshot->manifest.key,
                                    error) &&
                start_shards(verification, error);
-    if (!found)
-        return start_shards(verification, error);
+    if (!found) {
+        verification->stage = VERIFY_INDEXES;
+        return true;
+    }
     const Pb__Fragment *fragment =
         fragment_decode(&snapshot->manifest, &summary, &verification->memory, error);
     if (!fragment)
@@ -78,6 +83,17 @@ static bool step_fragment(Verification *verification, Error *error) {
     FragmentReading reading = {&snapshot->manifest, &snapshot->schema};
     return verify_fragment(context, &reading, fragment, error) &&
            (!reading.lacks_a_file || forgive_if_replaced(context, summary.encoded, error));
+}
+
+// lance_check reports a list of indexes that cannot be read.
+static bool step_index(Verification *verification, Error *error) {
+    VerifyContext *context = &verification->context;
+    const Pb__IndexSection *section;
+    bool listed = manifest_indices(&context->base.snapshot->manifest, &section, error);
+    if (listed && verification->next_index < section->n_indices)
+        return verify_btree(context, section->indices[verification->next_index++], error);
+    return (listed || !error_ends_query(error)) && verify_base_keys(context, error) &&
+           start_shards(verification, error);
 }
 
 // The WAL comes first, since it is the part that a flush and a vacuum take away soonest.
@@ -119,12 +135,14 @@ static bool step_shard(Verification *verification, Error *error) {
 }
 
 bool verification_next(Verification *verification, const Problem **problem, Error *error) {
+    static bool (*const steps[])(Verification *, Error *) = {[VERIFY_FRAGMENTS] = step_fragment,
+                                                             [VERIFY_INDEXES] = step_index,
+                                                             [VERIFY_SHARDS] = step_shard};
     Problems *problems = &verification->context.findings.problems;
     while (verification->given == problems->count && verification->stage != VERIFY_DONE) {
         verification->given = problems->count = 0;
         if (!interrupt_check(verification->context.store->interrupt, error) ||
-            !(verification->stage == VERIFY_FRAGMENTS ? step_fragment : step_shard)(verification,
-                                                                                    error))
+            !steps[verification->stage](verification, error))
             return false;
     }
     *problem =

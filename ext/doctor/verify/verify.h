@@ -12,11 +12,13 @@ typedef struct {
     enum {
         VERIFY_DONE,
         VERIFY_FRAGMENTS,
+        VERIFY_INDEXES,
         VERIFY_SHARDS
     } stage;
     size_t given; // of the current step's problems
 
     FragmentPosition position;
+    size_t next_index;
     ShardList shards;
     size_t next_shard;
     ShardManifest manifest; // of the shard at hand; without a `message` between shards

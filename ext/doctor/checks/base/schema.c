@@ -26,6 +26,8 @@ static const char *field_flaw(const Pb__Field *field, const NameMap *names) {
         return "is a column with a dot in its name";
     if (field->parent_id < 0 && name_map_find(names, bytes_of_text(field->name)))
         return "has the name of another column";
+    if (field->primary_key && field->nullable)
+        return "is in the primary key, but is nullable";
     const char *size = strrchr(field->logical_type, ':');
     return text_starts_with(field->logical_type, "fixed_size_list:") &&
                    strtol(size + 1, NULL, 10) <= 0
