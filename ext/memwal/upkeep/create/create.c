@@ -3,6 +3,7 @@
 
 #include "memwal/upkeep/create/column_list.h"
 #include "memwal/upkeep/create/first_index.h"
+#include "store/tree.h"
 #include "table/paths.h"
 #include "util/text.h"
 
@@ -23,7 +24,9 @@ static bool check_vacant(Store *store, Error *error) {
             ok = fail_as_existing(store, error);
     for (size_t i = 0; ok && i < lists[1].listing.count; i++) {
         const StoreEntry *entry = &lists[1].listing.entries[i];
-        if (entry->is_directory && text_ends_with(entry->name, TABLE_SUFFIX))
+        bool is_table = entry->is_directory && text_ends_with(entry->name, TABLE_SUFFIX);
+        ok = !is_table || store_holds_files(store, entry->name, &is_table, error);
+        if (ok && is_table)
             ok = fail(error,
                       "%s holds tables such as %s, which a table there would hide; name a new "
                       "directory inside it",

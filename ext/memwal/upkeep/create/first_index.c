@@ -2,23 +2,19 @@
 #include "memwal/upkeep/create/first_index.h"
 
 #include "memwal/layout.h"
+#include "store/tree.h"
 #include "table/table.h"
 #include "util/message.h"
 
 bool mem_wal_check_no_old_shards(Store *store, const Pb__MemWalDetails *details, Error *error) {
     MemWalDirectory directory;
-    StoreRequest request = {
-        .operation = STORE_LIST, .key = directory.name, .first_page_only = true};
-    bool ok =
-        mem_wal_directory(details, &directory, error) && store_run_all(store, &request, 1, error);
-    for (size_t i = 0; ok && i < request.listing.count; i++)
-        if (request.listing.entries[i].name[0] != '.')
-            ok = fail(error,
-                      "%s/%s is left from an earlier MemWAL, whose rows would come back and "
-                      "override newer ones. Move that directory away first",
-                      store->uri, directory.name);
-    store_request_free(&request);
-    return ok;
+    bool holds_files;
+    return mem_wal_directory(details, &directory, error) &&
+           store_holds_files(store, directory.name, &holds_files, error) &&
+           (!holds_files || fail(error,
+                                 "%s/%s is left from an earlier MemWAL, whose rows would come back "
+                                 "and override newer ones. Move that directory away first",
+                                 store->uri, directory.name));
 }
 
 static bool has_index(Manifest *manifest, const Pb__Index *ours, bool *same, Error *error) {
