@@ -1,6 +1,7 @@
 // Finds the sections of a manifest file and decodes them.
 #include "table/manifest.h"
 
+#include "table/history/schema_log.h"
 #include "table/paths.h"
 #include "table/versions.h"
 #include "util/limits.h"
@@ -88,6 +89,7 @@ static bool decode(Manifest *manifest, Error *error) {
 
 // Keeps the memory of the manifest that was open before.
 static bool reset(Manifest *manifest, const char *key, Error *error) {
+    schema_log_free(manifest->schema_log);
     *manifest = (Manifest){
         .file = manifest->file, .memory = manifest->memory, .other_fields = manifest->other_fields};
     buffer_truncate(&manifest->other_fields, 0);
@@ -108,6 +110,7 @@ bool manifest_open_from(Store *store, StoreRequest *request, Manifest *manifest,
 }
 
 void manifest_close(Manifest *manifest) {
+    schema_log_free(manifest->schema_log);
     window_close(&manifest->file);
     buffer_free(&manifest->other_fields);
     arena_free(&manifest->memory);

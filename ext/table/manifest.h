@@ -20,6 +20,7 @@ typedef struct {
     uint64_t fragments_start, fragments_end;
     Buffer other_fields;
     const Pb__IndexSection *indices;
+    struct SchemaLog *schema_log; // see history/schema_log.h
 } Manifest;
 
 // `manifest` is zeroed or was in use before, and the caller closes it whatever the outcome. The

@@ -18,9 +18,9 @@ from support.oracle import (
     to_table,
 )
 from support.probe import FAIL, LOSE_REPLY, connect_probed, store_requests
-from support.releases import OLDEST, in_release
+from support.releases import NEWEST, OLDEST, in_release
 from support.shard_files import drop_dir_id, manifest_path, number_of, read_manifest, wal_path
-from support.upkeep import compact
+from support.upkeep import compact, create
 from support.writing import flush, insert_ids, open_memtable, refused, simple_row, unflushed_ids
 
 BLOB_KEYS = ["generation", "generation_dir", "data_file", "creator_epoch", "batch_capacity"]
@@ -65,6 +65,16 @@ def rename_in_entry(path, old, new):
     path.write_bytes(path.read_bytes().replace(old, new))
 
 
+def as_released(path):
+    """Makes an entry of ours name no generation and no version, as our releases wrote them."""
+    for key in [b"generation", b"sqlite-lance:base_version"]:
+        rename_in_entry(path, len(key).to_bytes(4, "little") + key, key_of_length(len(key)))
+
+
+def key_of_length(length):
+    return length.to_bytes(4, "little") + b"x" * length
+
+
 def lance_puts_then_dies(table, ids, **limits):
     with lance_writer(table, **limits) as writer:
         for id in ids:
@@ -80,9 +90,9 @@ def lance_opens(table, **limits):
         lance_writer(table, **limits).close()
 
 
-@tagging
-def test_entries_name_the_sstable_that_they_are_meant_for(table):
-    db = open_memtable(table)
+@pytest.mark.parametrize("dir_id", [True, False])
+def test_entries_name_the_sstable_that_they_are_meant_for(table, dir_id):
+    db = open_memtable(table if dir_id else drop_dir_id(table))
     commit_each(db, [1, 2])
     flush(db)
     insert_ids(db, 3)
@@ -99,7 +109,7 @@ def test_lance_13_replays_a_tail_without_a_directory_id(tmp_path):
         insert_ids(db := open_memtable(table), 1)
         flush(db)
         insert_ids(db, 2)
-        assert tags(table) == [0, 0]
+        assert tags(table) == [1, 2]
     in_release(OLDEST, flush_each, tables)
     assert [sstable_ids(table) for table in tables] == [[1, 2], [1, 2]]
 
@@ -118,8 +128,8 @@ def test_a_tables_own_metadata_says_nothing_about_an_entry(tmp_path, schema, dir
     flush(db)
     insert_ids(db, 2)
     found = metadata_of(entries(table)[-1])
-    assert found.pop(b"generation", b"2") == b"2"
-    assert found == {b"a": b"b", b"writer_epoch": b"1"}
+    assert found.pop(b"sqlite-lance:base_version") == b"2"
+    assert found == {b"a": b"b", b"writer_epoch": b"1", b"generation": b"2"}
     assert unflushed_ids(open_memtable(table)) == [2]
     lance_flush(table)
     assert sstable_ids(table) == [1, 2]
@@ -157,24 +167,80 @@ def test_we_never_name_a_generation_below_one_of_lance(keyless):
     assert sstable_ids(keyless) == [1, 2, 3]
 
 
-@tagging
-def test_behind_untagged_rows_ours_stay_untagged_until_the_flush(keyless):
-    insert_ids(open_memtable(keyless), 1)
-    add_foreign_entry(keyless, 2)
-    insert_ids(db := open_memtable(keyless), 3)
-    flush(db)
-    insert_ids(db, 4)
-    assert tags(keyless) == [1, 0, 0, 2]
+def test_untagged_rows_that_we_take_over_are_flushed_before_ours_follow(keyless):
+    commit_each(open_memtable(drop_dir_id(keyless)), [1, 2])
+    for path in entries(keyless):
+        as_released(path)
+    insert_ids(open_memtable(keyless), 3)
+    assert tags(keyless) == [0, 0, 2] and sstable_ids(keyless) == [1, 2]
 
 
 @tagging
-def test_we_keep_the_rows_that_lance_skips_after_splitting_untagged_ones(keyless):
+@pytest.mark.parametrize("lance_again", [False, True])
+def test_we_keep_the_rows_that_lance_skips_after_splitting_untagged_ones(keyless, lance_again):
     commit_each(open_memtable(drop_dir_id(keyless)), range(12))
+    for path in entries(keyless):
+        as_released(path)
     lance_puts_then_dies(keyless, [100, 101])
     lance_opens(keyless, max_memtable_rows=6)
     assert read_manifest(keyless, UNSHARDED).current_generation > max(tags(keyless)) > 0
-    flush(open_memtable(keyless), "all")
-    assert sstable_ids(keyless) == [*range(12), 100, 101]
+    insert_ids(db := open_memtable(keyless), 200)
+    lance_flush(keyless) if lance_again else flush(db)
+    assert sstable_ids(keyless) == [*range(12), 100, 101, 200]
+
+
+def made_by_us(path):
+    return create(path, "id INTEGER, name TEXT, score REAL")
+
+
+def lance_15_follows_and_splits(table):
+    lance_puts_then_dies(table, [100, 101])
+    lance_opens(table, max_memtable_rows=6)
+    lance_flush(table)
+
+
+def test_lance_15_skips_nothing_behind_us_in_a_table_that_we_made(tmp_path):
+    table = made_by_us(tmp_path / "t.lance")
+    commit_each(open_memtable(table), range(12))
+    in_release(NEWEST, lance_15_follows_and_splits, table)
+    assert sstable_ids(table) == [*range(12), 100, 101]
+
+
+def lance_13_writes_then_we_do_then_it_splits(tables):
+    """It leaves its trace in the WAL of one table, and in an SSTable of the other."""
+    lance_puts_then_dies(tables[0], [100])
+    lance_flush(tables[1], [simple_row(100)])
+    for table in tables:
+        commit_each(db := open_memtable(table), [101])
+        flush(db)
+        commit_each(open_memtable(table), range(12))
+        assert set(tags(table)) == {0}
+        lance_puts_then_dies(table, [], max_memtable_rows=5)
+        assert read_manifest(table, UNSHARDED).replay_after_wal_entry_position > 5
+
+
+def test_behind_lance_13_we_name_no_generation_until_a_later_release_writes(tmp_path):
+    tables = [made_by_us(tmp_path / name) for name in ["wal.lance", "sstable.lance"]]
+    in_release(OLDEST, lance_13_writes_then_we_do_then_it_splits, tables)
+    in_release(NEWEST, flush_each, tables)
+    for table in tables:
+        assert sstable_ids(table) == [*range(12), 100, 101]
+        insert_ids(open_memtable(table), 200)
+        assert tags(table)[-1] == read_manifest(table, UNSHARDED).current_generation
+
+
+def lance_13_splits(table):
+    lance_puts_then_dies(table, [], max_memtable_rows=5)
+
+
+def test_our_next_commit_saves_tagged_rows_that_lance_13_has_split(tmp_path):
+    table = made_by_us(tmp_path / "t.lance")
+    commit_each(open_memtable(table), range(12))
+    in_release(OLDEST, lance_13_splits, table)
+    assert read_manifest(table, UNSHARDED).current_generation > max(tags(table)) > 0
+    insert_ids(open_memtable(table), 200)
+    in_release(NEWEST, flush_each, [table])
+    assert sstable_ids(table) == [*range(12), 200]
 
 
 def test_rows_that_lance_flushed_beyond_its_cursor_are_not_repeated(keyless):
@@ -206,6 +272,7 @@ def test_a_key_that_our_first_release_copied_from_the_table_is_ignored(tmp_path,
     insert_ids(db, 1)
     flush(db)
     insert_ids(db, 2)
+    as_released(entries(table)[-1])
     rename_in_entry(entries(table)[-1], disguise.encode(), key.encode())
     flush(open_memtable(table), "all")
     assert sstable_ids(table) == [1, 2]

@@ -48,10 +48,10 @@ def test_stored_tables_and_views_give_the_same_answers(ops):
 
 
 def test_a_stored_memtable_takes_writes_with_its_options(ops):
-    insert(ops, *((id, "new", 0) for id in range(100, 140)), name="events")
-    assert scalar(ops, "SELECT count(*) FROM my_sstables") == 1
-    insert(ops, *((id, "new", 0) for id in range(140, 150)), name="events")
-    assert scalar(ops, "SELECT count(*) FROM my_sstables") == 2  # max_memtable_rows = 50
+    insert(ops, *((id, "new", 0) for id in range(100, 149)), name="events")
+    assert scalar(ops, "SELECT count(*) FROM my_sstables") == 2  # with the rows that it took over
+    insert(ops, (149, "new", 0), name="events")
+    assert scalar(ops, "SELECT count(*) FROM my_sstables") == 3  # max_memtable_rows = 50
     with refused("max_transaction_size"):
         insert(ops, (200, "x" * 2_000_000, 0), name="events")
     assert lance_rows("lance13.lance") == [*ROWS, *((id, "new", 0) for id in range(100, 150))]

@@ -91,14 +91,16 @@ def test_a_stored_relative_uri_still_follows_the_working_directory():
 
 
 def test_a_stored_memtable_takes_writes_with_its_options(app):
-    app.execute("INSERT INTO ledger_log(id) VALUES (9)")
-    assert scalar(app, "SELECT count(*) FROM my_sstables") == 3
-    app.execute("INSERT INTO ledger_log(id) VALUES (10)")
-    assert scalar(app, "SELECT count(*) FROM my_sstables") == 4  # max_memtable_rows = 5
-    assert lance_rows(TABLE) == [*LEDGER, values([9]), values([10])]
+    app.execute("INSERT INTO ledger_log(id) VALUES (9), (10), (11), (12)")
+    assert scalar(app, "SELECT count(*) FROM my_sstables") == 4  # with the rows that it took over
+    app.execute("INSERT INTO ledger_log(id) VALUES (13)")
+    assert scalar(app, "SELECT count(*) FROM my_sstables") == 5  # max_memtable_rows = 5
+    assert lance_rows(TABLE) == [*LEDGER, *(values([id]) for id in range(9, 14))]
 
 
 def test_lance_replays_the_released_entries_and_ours_after_them(app):
+    lance_flush(TABLE)
+    assert lance_rows(TABLE) == LEDGER
     app.execute("UPDATE ledger SET name = 'today' WHERE id = 8")
     lance_flush(TABLE)
     assert lance_rows(TABLE) == [*LEDGER[:-1], values([8, "today"])]

@@ -27,6 +27,14 @@ void arrow_close(ArrowReader *reader); // takes NULL too
 // Looks a key up in the schema's metadata.
 bool arrow_metadata(const ArrowReader *reader, const char *key, Bytes *value);
 
+// Gives each stored field, at any depth, with its `lance:field_id` or -1. Stops if `visit` fails.
+typedef bool ArrowFieldVisitor(void *context, int32_t id, Bytes name, bool top_level);
+MUST_USE bool arrow_visit_fields(const ArrowReader *reader, ArrowFieldVisitor *visit,
+                                 void *context);
+
+// From now on, a field of the batch's schema with this id or a higher one counts as not stored.
+void arrow_pass_over_ids_from(ArrowReader *reader, int32_t id);
+
 // Moves to the next record batch, or clears `found` at the end. It checks that the batch's bytes
 // are all there but decodes none, so it works whatever the column types are.
 MUST_USE bool arrow_next_batch(ArrowReader *reader, bool *found, size_t *row_count, Error *error);

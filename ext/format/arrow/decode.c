@@ -221,10 +221,13 @@ static bool check_nulls(const Column *column, size_t start, size_t end, Error *e
 
 static bool decode_member(Decoder *decoder, const FieldMatcher *matcher, size_t position,
                           size_t length, Column *column, Error *error) {
-    const StoredField *stored;
+    const Field *field = column->field;
+    const StoredField *stored = NULL;
+    bool passed =
+        decoder->passes_over && !field->is_marker && field->id >= decoder->first_passed_id;
     if (matcher->top_level)
         decoder->suspect_nulls = false;
-    return field_matcher_find(matcher, column->field, position, &stored, error) &&
+    return (passed || field_matcher_find(matcher, field, position, &stored, error)) &&
            (stored ? decode_column(decoder, stored, length, column, error)
                    : fill_missing(decoder, length, matcher->top_level, column, error)) &&
            (!matcher->top_level || !decoder->suspect_nulls ||

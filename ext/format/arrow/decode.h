@@ -17,6 +17,8 @@ typedef struct {
     Decompressor decompressor;
     size_t filled_bytes; // spent so far on fields that were not stored, and on dictionaries
     VECTOR(StoredDictionary) dictionaries; // in the order of the stream
+    bool passes_over;                      // the fields from `first_passed_id` up
+    int32_t first_passed_id;
     const StoredBatch *source;
     bool suspect_nulls; // a field that is not nullable has nulls, which a null parent may excuse
 } Decoder;

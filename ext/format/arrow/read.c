@@ -155,6 +155,24 @@ bool arrow_metadata(const ArrowReader *reader, const char *key, Bytes *value) {
     return false;
 }
 
+static bool visit_fields(const StoredField *fields, size_t count, bool top_level,
+                         ArrowFieldVisitor *visit, void *context) {
+    for (const StoredField *field = fields; count > 0; field++, count--)
+        if (!visit(context, field->id, field->name, top_level) ||
+            !visit_fields(field->children, field->child_count, false, visit, context))
+            return false;
+    return true;
+}
+
+bool arrow_visit_fields(const ArrowReader *reader, ArrowFieldVisitor *visit, void *context) {
+    return visit_fields(reader->schema.fields, reader->schema.field_count, true, visit, context);
+}
+
+void arrow_pass_over_ids_from(ArrowReader *reader, int32_t id) {
+    reader->decoder.passes_over = true;
+    reader->decoder.first_passed_id = id;
+}
+
 // It is decoded only if a batch needs it, so one that is damaged harms only its own column.
 static bool keep_dictionary(ArrowReader *reader, const Message *message, Error *error) {
     StoredDictionary dictionary = {flat_integer(message->header, DICTIONARY_ID, 8, 0),

@@ -3,6 +3,7 @@
 
 #include "memwal/wal/schema.h"
 #include "table/flags.h"
+#include "table/history/reused_ids.h"
 #include "table/rows/table_rows.h"
 #include "table/versions.h"
 
@@ -35,38 +36,78 @@ static const Field *find_tombstone(const Schema *stored) {
     return NULL;
 }
 
-static bool check_fields(const Schema *table, const Schema *stored, const Field *tombstone,
-                         Error *error) {
+static bool find_reused_ids(OpenSstable *sstable, const Field *tombstone, Error *error) {
+    Manifest *manifest = &sstable->manifest;
+    sstable->first_reused_id = NO_REUSED_ID;
+    if (!sstable->base)
+        return true;
+    FieldName *fields =
+        ARENA_ARRAY(&manifest->memory, FieldName, sstable->stored.message_count + 1);
+    if (!fields)
+        return fail_no_memory(error);
+    RowOrigin origin = {fields, .written = manifest_commit_time(manifest->message)};
+    for (size_t i = 0; i < sstable->stored.message_count; i++) {
+        const Field *field = sstable->stored.by_id[i];
+        if (field != tombstone)
+            fields[origin.field_count++] = (FieldName){field->id, bytes_of_text(field->name)};
+    }
+    return reused_ids_find(sstable->base, manifest->file.store, &origin, &sstable->first_reused_id,
+                           error);
+}
+
+// Whether the SSTable holds something under that id which is not the table's field: a dropped
+// column, or _tombstone, whose id a column that was added after the flush often has.
+static bool is_taken(const OpenSstable *sstable, const Field *tombstone, int32_t id) {
+    const Field *own = schema_find_by_id(&sstable->stored, id);
+    return own && (own == tombstone || id >= sstable->first_reused_id);
+}
+
+// Only damage explains another type, or a reused id whose history is gone.
+static bool check_type(const Field *field, const Schema *stored, Error *error) {
+    const Field *own = field->message ? schema_find_by_id(stored, field->id) : NULL;
+    if (own && own->type.kind != TYPE_LIST &&
+        (own->type.kind != field->type.kind || own->type.width != field->type.width ||
+         own->type.unit != field->type.unit || own->type.scale != field->type.scale))
+        return fail(error, "column \"%s\" has type %s, but the SSTable holds %s under its id",
+                    field->name, field->logical_type, own->logical_type);
+    for (size_t i = 0; i < field->child_count; i++)
+        if (!check_type(&field->children[i], stored, error))
+            return false;
+    return true;
+}
+
+static bool check_fields(const OpenSstable *sstable, const Field *tombstone, Error *error) {
+    const Schema *table = sstable->table;
     if (tombstone && tombstone->type.kind != TYPE_BOOL)
         return fail(error, "damaged: " TOMBSTONE_COLUMN " has type %s", tombstone->logical_type);
     for (size_t i = 0; i < table->key_count; i++) {
-        const Field *field = schema_find_by_id(stored, table->key[i]->id);
-        if (!field || field == tombstone)
+        int32_t id = table->key[i]->id;
+        if (!schema_find_by_id(&sstable->stored, id) || is_taken(sstable, tombstone, id))
             return fail(error, "the SSTable lacks the key column \"%s\"", table->key[i]->name);
-    }
-    // The id of a dropped column can be given out again.
-    for (size_t i = 0; i < table->message_count; i++) {
-        const Field *field = table->by_id[i], *own = schema_find_by_id(stored, field->id);
-        if (own && own != tombstone && own->type.kind != TYPE_LIST &&
-            (own->type.kind != field->type.kind || own->type.width != field->type.width ||
-             own->type.unit != field->type.unit || own->type.scale != field->type.scale))
-            return fail(error, "column \"%s\" has type %s, but the SSTable holds %s under its id",
-                        field->name, field->logical_type, own->logical_type);
+        if (!check_type(table->key[i], &sstable->stored, error))
+            return false;
     }
     return true;
 }
 
-static int32_t unused_id(const Schema *table, const Schema *stored) {
-    int32_t id = INT32_MAX;
-    while (schema_find_by_id(table, id) || schema_find_by_id(stored, id))
-        id--;
-    return id;
+// Gives each field whose id is taken one that the SSTable lacks, so that it reads as NULL.
+static void give_spare_ids(const OpenSstable *sstable, const Field *tombstone, Pb__Field *fields,
+                           size_t count) {
+    int32_t spare = INT32_MAX;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_taken(sstable, tombstone, fields[i].id))
+            continue;
+        while (schema_find_by_id(sstable->table, spare) ||
+               schema_find_by_id(&sstable->stored, spare))
+            spare--;
+        for (size_t under = i + 1; under < count && fields[under].parent_id != -1; under++)
+            if (fields[under].parent_id == fields[i].id)
+                fields[under].parent_id = spare;
+        fields[i].id = spare--;
+    }
 }
 
-// A column that was added after the flush often has the id of _tombstone. It gets one that the
-// SSTable lacks instead, and so reads as NULL.
-static bool derive_schema(OpenSstable *sstable, const Schema *stored, const Field *tombstone,
-                          Error *error) {
+static bool derive_schema(OpenSstable *sstable, const Field *tombstone, Error *error) {
     const Schema *table = sstable->table;
     Arena *arena = &sstable->manifest.memory;
     size_t count = table->message_count;
@@ -74,16 +115,12 @@ static bool derive_schema(OpenSstable *sstable, const Schema *stored, const Fiel
     Pb__Field **messages = ARENA_ARRAY(arena, Pb__Field *, count + 1);
     if (!fields || !messages)
         return fail_no_memory(error);
-    int32_t spare = unused_id(table, stored);
     for (size_t i = 0; i < count; i++) {
         Pb__Field *field = messages[i] = &fields[i];
         *field = *table->messages[i];
         field->nullable |= field->parent_id == -1 && !field->primary_key;
-        if (tombstone && field->id == tombstone->id)
-            field->id = spare;
-        if (tombstone && field->parent_id == tombstone->id)
-            field->parent_id = spare;
     }
+    give_spare_ids(sstable, tombstone, fields, count);
     if (tombstone)
         messages[count++] = (Pb__Field *)tombstone->message;
     return schema_build(messages, count, NULL, 0, arena, &sstable->schema, error);
@@ -91,15 +128,14 @@ static bool derive_schema(OpenSstable *sstable, const Schema *stored, const Fiel
 
 static bool fit_to_table(OpenSstable *sstable, const Schema *schema, Error *error) {
     Manifest *manifest = &sstable->manifest;
-    Schema stored;
     sstable->table = schema;
-    if (!flags_check_reader(manifest, error) || !manifest_schema(manifest, &stored, error))
+    if (!flags_check_reader(manifest, error) || !manifest_schema(manifest, &sstable->stored, error))
         return false;
-    const Field *tombstone = find_tombstone(&stored);
+    const Field *tombstone = find_tombstone(&sstable->stored);
     sstable->is_open =
         (manifest->fragment_count == 1 || fail(error, "damaged: an SSTable has one fragment")) &&
-        check_fields(schema, &stored, tombstone, error) &&
-        derive_schema(sstable, &stored, tombstone, error);
+        find_reused_ids(sstable, tombstone, error) && check_fields(sstable, tombstone, error) &&
+        derive_schema(sstable, tombstone, error);
     return sstable->is_open || fail_in_manifest(error, manifest);
 }
 
@@ -175,6 +211,10 @@ static void close_rows(RowSource *source) {
 static bool start(SstableRows *rows, OpenSstable *sstable, const bool *wanted, Error *error) {
     rows->sstable = sstable;
     size_t count = sstable->table->field_count;
+    for (size_t i = 0; i < count; i++)
+        if ((!wanted || wanted[i]) &&
+            !check_type(&sstable->schema.fields[i], &sstable->stored, error))
+            return fail_in_manifest(error, &sstable->manifest);
     bool *stored_wanted = malloc((count + 1) * sizeof *stored_wanted);
     if (!stored_wanted)
         return fail_no_memory(error);

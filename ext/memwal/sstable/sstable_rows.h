@@ -8,6 +8,7 @@
 // _tombstone: columns are matched by field id, and one that the SSTable lacks is NULL, as are all
 // but the key in a tombstone, whatever the schema allows. `wanted` has an entry for each top-level
 // column, or is NULL for all. The store, the schema and `wanted` must outlive the source.
+// It does not notice a reused field id, for which see OpenSstable.
 //
 // Each batch has `tombstones`, and `hidden` marks the rows that a later one of the same SSTable
 // replaced. `first_row` counts from the start of the SSTable. A missing file is ERROR_ABSENT.
@@ -16,8 +17,13 @@ MUST_USE bool sstable_rows_open(Store *store, const char *directory, const Schem
 
 // The same in two steps, for a caller that reads an SSTable more than once.
 typedef struct {
+    // The table's version. Whoever uses more of the rows than their keys sets it before opening, so
+    // that a column which has a dropped one's id is NULL. Threads share it as in reused_ids_find.
+    Manifest *base;
+    int64_t first_reused_id;
     Manifest manifest;
     const Schema *table;
+    Schema stored; // as it was flushed
     Schema schema; // the table's, then _tombstone
     bool is_open;
 } OpenSstable;

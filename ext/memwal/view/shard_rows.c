@@ -21,6 +21,7 @@ static bool open_sstable(PendingSstable *sstable, const BaseTable *base, StoreRe
     const Schema *schema = &base->snapshot->schema;
     OpenSstable *files = &sstable->files;
     sstable_close(files);
+    files->base = &base->snapshot->manifest;
     if (request ? !sstable_open_from(store, request, schema, files, error)
                 : !sstable_open(store, sstable->directory, schema, files, error))
         return false;
@@ -131,6 +132,7 @@ static bool load_wal(ShardRows *rows, ShardCache *cache, const BaseTable *base, 
                      Error *error) {
     const Schema *stored = &base->wal_schema->stored;
     cache->tail.only_read = true;
+    cache->tail.base = &base->snapshot->manifest;
     if (!wal_tail_read(&cache->tail, base->snapshot->store, shard, stored, error) ||
         !move_to_log(cache, stored, error)) {
         forget_wal(cache);

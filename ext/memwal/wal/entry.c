@@ -2,6 +2,8 @@
 #include "memwal/wal/entry.h"
 
 #include "format/arrow/arrow.h"
+#include "memwal/wal/schema.h"
+#include "table/history/reused_ids.h"
 #include "util/text.h"
 
 #include <inttypes.h>
@@ -9,6 +11,7 @@
 
 #define EPOCH_KEY "writer_epoch"
 #define FENCE_KEY "fence_sentinel"
+#define BASE_VERSION_KEY "sqlite-lance:base_version"
 #define BLOB_KEY_PREFIX "mem_wal_target_"
 
 typedef struct {
@@ -40,20 +43,16 @@ static bool is_reserved(const char *key) {
 }
 
 // Lance refuses an entry whose metadata is not the table's, unless a field differs too: then it
-// fits the whole schema. So where a key is left out, the tombstone is declared nullable.
-static bool leave_out_reserved(Schema *schema, Arena *arena, Error *error) {
-    size_t kept = 0;
-    for (size_t i = 0; i < schema->metadata_count; i++)
-        kept += !is_reserved(schema->metadata[i]->key);
-    if (kept == schema->metadata_count)
-        return true;
-    Pb__Entry **metadata = ARENA_ARRAY(arena, Pb__Entry *, kept);
+// fits the whole schema. So the tombstone is declared nullable.
+static bool declare(Schema *schema, Arena *arena, Error *error) {
+    Pb__Entry **metadata = ARENA_ARRAY(arena, Pb__Entry *, schema->metadata_count + 1);
     Field *fields = ARENA_ARRAY(arena, Field, schema->field_count);
     if (!metadata || !fields)
         return fail_no_memory(error);
-    for (size_t i = 0, at = 0; i < schema->metadata_count; i++)
+    size_t kept = 0;
+    for (size_t i = 0; i < schema->metadata_count; i++)
         if (!is_reserved(schema->metadata[i]->key))
-            metadata[at++] = schema->metadata[i];
+            metadata[kept++] = schema->metadata[i];
     for (size_t i = 0; i < schema->field_count; i++) {
         fields[i] = schema->fields[i];
         fields[i].nullable |= fields[i].is_marker;
@@ -64,15 +63,17 @@ static bool leave_out_reserved(Schema *schema, Arena *arena, Error *error) {
     return true;
 }
 
-bool wal_entry_encode(const Batch *batch, uint64_t epoch, uint64_t generation, Rope *entry,
-                      Error *error) {
+bool wal_entry_encode(const Batch *batch, WalLabel label, Rope *entry, Error *error) {
     Schema schema = *batch->schema;
     Arena arena = {0};
-    Decimal epoch_text = decimal(epoch), generation_text = decimal(generation);
-    const ArrowMetadata own[] = {{EPOCH_KEY, epoch_text.text},
-                                 {WAL_GENERATION_KEY, generation_text.text}};
-    bool ok = leave_out_reserved(&schema, &arena, error) &&
-              arrow_write_stream(&schema, own, generation ? 2 : 1, batch, entry, error);
+    Decimal epoch = decimal(label.epoch), generation = decimal(label.generation);
+    Decimal version = decimal(label.base_version);
+    const ArrowMetadata own[] = {{EPOCH_KEY, epoch.text},
+                                 {BASE_VERSION_KEY, version.text},
+                                 {WAL_GENERATION_KEY, generation.text}};
+    size_t own_count = COUNT_OF(own) - (label.generation == 0);
+    bool ok = declare(&schema, &arena, error) &&
+              arrow_write_stream(&schema, own, own_count, batch, entry, error);
     arena_free(&arena);
     return ok;
 }
@@ -114,6 +115,8 @@ static void read_header(Bytes bytes, const ArrowReader *reader, WalEntry *entry)
     entry->is_ours = has_our_layout(bytes);
     entry->has_epoch = number_in(reader, EPOCH_KEY, &entry->epoch);
     number_in(reader, WAL_GENERATION_KEY, &entry->generation);
+    if (entry->is_ours)
+        number_in(reader, BASE_VERSION_KEY, &entry->base_version);
     entry->is_tied_to_blobs =
         !entry->is_ours && arrow_metadata(reader, BLOB_KEY_PREFIX "generation", &unused);
 }
@@ -146,17 +149,61 @@ static bool read_batches(ArrowReader *reader, const Schema *schema, MemTable *ro
     }
 }
 
-bool wal_entry_read(Bytes bytes, WalValidation validation, const Schema *schema, MemTable *rows,
-                    WalEntry *entry, Error *error) {
+typedef VECTOR(FieldName) FieldNames;
+
+// The marker is no column, whatever its id is.
+static bool list_field(void *context, int32_t id, Bytes name, bool top_level) {
+    FieldNames *names = context;
+    FieldName field = {id, name};
+    return (top_level ? bytes_equal(name, bytes_of_text(TOMBSTONE_COLUMN)) : id < 0) ||
+           VECTOR_APPEND(names, field);
+}
+
+static bool pass_over_dropped(ArrowReader *reader, const WalEntry *entry, Manifest *base,
+                              Instant written, Error *error) {
+    if (!base || entry->base_version == base->message->version)
+        return true;
+    FieldNames names = {0};
+    int64_t first_id = NO_REUSED_ID;
+    bool ok = arrow_visit_fields(reader, list_field, &names) || fail_no_memory(error);
+    RowOrigin origin = {names.items, names.count, entry->base_version, written, true};
+    ok = ok && reused_ids_find(base, base->file.store, &origin, &first_id, error);
+    if (first_id != NO_REUSED_ID)
+        arrow_pass_over_ids_from(reader, (int32_t)first_id);
+    VECTOR_FREE(&names);
+    return ok;
+}
+
+typedef struct {
+    Bytes bytes;
+    WalValidation validation;
+    const Schema *schema;
+    Manifest *base; // or NULL
+    Instant written;
+} Reading;
+
+static bool read_entry(Reading reading, MemTable *rows, WalEntry *entry, Error *error) {
     ArrowReader *reader;
     *entry = (WalEntry){.is_fence = true};
-    if (!arrow_open_stream(bytes, &reader, error))
+    if (!arrow_open_stream(reading.bytes, &reader, error))
         return false;
-    read_header(bytes, reader, entry);
-    bool ok = (validation == WAL_FRAMING || entry->has_epoch ||
+    read_header(reading.bytes, reader, entry);
+    const Schema *schema = reading.validation == WAL_VALUES ? reading.schema : NULL;
+    bool ok = (reading.validation == WAL_FRAMING || entry->has_epoch ||
                fail(error, "the entry has no " EPOCH_KEY)) &&
-              read_batches(reader, validation == WAL_VALUES ? schema : NULL, rows, entry, error) &&
-              check_whole(bytes, entry, error);
+              pass_over_dropped(reader, entry, reading.base, reading.written, error) &&
+              read_batches(reader, schema, rows, entry, error) &&
+              check_whole(reading.bytes, entry, error);
     arrow_close(reader);
     return ok;
+}
+
+bool wal_entry_read(Bytes bytes, WalValidation validation, const Schema *schema, MemTable *rows,
+                    WalEntry *entry, Error *error) {
+    return read_entry((Reading){bytes, validation, schema}, rows, entry, error);
+}
+
+bool wal_entry_read_rows(Bytes bytes, Instant written, Manifest *base, const Schema *schema,
+                         MemTable *rows, WalEntry *entry, Error *error) {
+    return read_entry((Reading){bytes, WAL_VALUES, schema, base, written}, rows, entry, error);
 }

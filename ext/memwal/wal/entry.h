@@ -3,13 +3,19 @@
 #pragma once
 
 #include "memwal/wal/memtable.h"
+#include "table/manifest.h"
 #include "util/rope.h"
 
 #define WAL_GENERATION_KEY "generation"
 
-// The entry borrows the batch. A `generation` of 0 is left out.
-MUST_USE bool wal_entry_encode(const Batch *batch, uint64_t epoch, uint64_t generation, Rope *entry,
-                               Error *error);
+typedef struct {
+    uint64_t epoch;
+    uint64_t generation;   // 0 is left out
+    uint64_t base_version; // whose schema the rows have
+} WalLabel;
+
+// The entry borrows the batch.
+MUST_USE bool wal_entry_encode(const Batch *batch, WalLabel label, Rope *entry, Error *error);
 MUST_USE bool wal_fence_encode(uint64_t epoch, Rope *entry, Error *error);
 
 typedef enum {
@@ -22,6 +28,7 @@ typedef struct {
     bool has_epoch;
     uint64_t epoch;
     uint64_t generation;   // of the SSTable that its rows are meant for; 0 if it names none
+    uint64_t base_version; // as in WalLabel; 0 if it names none, as only ours do
     bool is_fence;         // it has no batches, which is all that Lance goes by
     bool has_empty_batch;  // we pass over such a batch, but Lance cannot replay it
     bool is_tied_to_blobs; // only Lance can flush it
@@ -33,3 +40,9 @@ typedef struct {
 // `rows` may hold some of them. The error does not name the file.
 MUST_USE bool wal_entry_read(Bytes bytes, WalValidation validation, const Schema *schema,
                              MemTable *rows, WalEntry *entry, Error *error);
+
+// The same with WAL_VALUES, so that a column which has a dropped one's id does not get its values.
+// `schema` is derived from `base`, and `written` is the time of the entry's file.
+MUST_USE bool wal_entry_read_rows(Bytes bytes, Instant written, Manifest *base,
+                                  const Schema *schema, MemTable *rows, WalEntry *entry,
+                                  Error *error);

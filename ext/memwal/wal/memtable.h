@@ -5,6 +5,13 @@
 #include "columnar/row_source.h"
 #include "util/vector.h"
 
+// What entries show about the releases of Lance that write to their shard.
+typedef enum {
+    SIGN_NONE,
+    SIGN_OF_OLD_LANCE, // rows of another writer that name no generation
+    SIGN_OF_TAGS,      // rows that name one
+} WriterSign;
+
 typedef struct {
     VECTOR(Batch) batches; // none of them empty, in arrival order
     size_t row_count;
@@ -13,8 +20,9 @@ typedef struct {
     uint64_t through; // up to this one
 
     // Of the entries that were replayed into it.
-    uint64_t highest_generation;
-    bool has_untagged_rows; // some name no generation
+    uint64_t lowest_generation, highest_generation; // 0 if none names one
+    bool has_untagged_rows;                         // some name no generation
+    WriterSign newest_sign;
 } MemTable;
 
 // Frees the rows, and starts again above that position.

@@ -69,18 +69,36 @@ static bool is_flushed(const Replay *replay, const MemTable *table, Bytes bytes)
            !may_be_the_tables_own(replay, entry.generation);
 }
 
-static bool add_entry(const Replay *replay, Bytes bytes, MemTable *table, Error *error) {
+// An entry of ours that names a base version never has the table's own key for a generation.
+static void note_tag(const Replay *replay, const WalEntry *entry, MemTable *table) {
+    uint64_t generation = entry->generation;
+    if (generation == 0 || (!entry->base_version && may_be_the_tables_own(replay, generation))) {
+        table->has_untagged_rows = true;
+        if (!entry->is_ours)
+            table->newest_sign = SIGN_OF_OLD_LANCE;
+        return;
+    }
+    table->newest_sign = SIGN_OF_TAGS;
+    table->highest_generation = size_max(table->highest_generation, generation);
+    if (table->lowest_generation == 0 || generation < table->lowest_generation)
+        table->lowest_generation = generation;
+}
+
+static bool add_entry(const Replay *replay, const StoreRequest *read, MemTable *table,
+                      Error *error) {
     WalEntry entry;
+    Bytes bytes = buffer_bytes(&read->data);
     if (is_flushed(replay, table, bytes))
         return true;
-    bool readable = wal_entry_read(bytes, WAL_VALUES, replay->schema, table, &entry, error);
+    bool readable = wal_entry_read_rows(bytes, read->info.modified, replay->base, replay->schema,
+                                        table, &entry, error);
     if (entry.is_tied_to_blobs && !replay->only_read)
         return fail(error, "the entry is tied to blob files (mem_wal_target_generation), so only "
                            "Lance can flush it");
     if (!readable)
         return false;
-    table->highest_generation = size_max(table->highest_generation, entry.generation);
-    table->has_untagged_rows |= entry.row_count > 0 && entry.generation == 0;
+    if (entry.row_count > 0)
+        note_tag(replay, &entry, table);
     return entry.epoch <= replay->highest_epoch ||
            fail_as(error, ERROR_FENCED,
                    "fenced: the entry is from a later writer, of epoch %" PRIu64, entry.epoch);
@@ -91,7 +109,7 @@ bool wal_replay(const Replay *replay, uint64_t last, MemTable *table, Error *err
     bool ok = true;
     while (ok && table->through < last) {
         const StoreRequest *read = fetch(&run, ++table->through, error);
-        ok = read && (add_entry(replay, buffer_bytes(&read->data), table, error) ||
+        ok = read && (add_entry(replay, read, table, error) ||
                       fail_in_object(error, replay->store, read->key));
     }
     prefetch_free(&run.reads);

@@ -3,7 +3,7 @@
 
 #include "memwal/layout.h"
 #include "memwal/wal/memtable.h"
-#include "store/store.h"
+#include "table/manifest.h"
 
 typedef struct {
     Store *store;
@@ -12,6 +12,7 @@ typedef struct {
     uint64_t highest_epoch; // an entry from a later writer is ERROR_FENCED
     uint64_t generation;    // the next one to be flushed
     bool only_read; // the rows are never flushed, so an entry that is tied to blob files will do
+    Manifest *base; // whose schema that is; NULL will do where only the key is read
 } Replay;
 
 // Adds the entries up to position `last`. After a failure the MemTable is empty.

@@ -71,16 +71,19 @@ static bool read_once(WalTail *tail, Store *store, Shard shard, const Schema *sc
         return false;
     if (tail->rows.after != cursor_of(tail) || tail->rows.through > tail->end)
         memtable_reset(&tail->rows, cursor_of(tail));
-    Replay replay = {store, shard, schema, UINT64_MAX, generation_of(tail), tail->only_read};
+    Replay replay = {store,           shard,     schema, UINT64_MAX, generation_of(tail),
+                     tail->only_read, tail->base};
     return !schema || wal_replay(&replay, tail->end, &tail->rows, error);
 }
 
 bool wal_tail_read(WalTail *tail, Store *store, Shard shard, const Schema *schema, Error *error) {
     bool only_read = tail->only_read;
+    Manifest *base = tail->base;
     if (strcmp(tail->manifest.shard.directory.name, shard.directory.name) != 0 ||
         !shard_id_equal(tail->manifest.shard.id, shard.id))
         wal_tail_free(tail);
     tail->only_read = only_read;
+    tail->base = base;
     uint64_t cursor_at_gap = 0;
     for (bool first = true; !read_once(tail, store, shard, schema, error); first = false) {
         // A gap may only mean that the entries were flushed and deleted as we read.

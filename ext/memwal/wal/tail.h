@@ -3,6 +3,7 @@
 
 #include "memwal/shard/watch.h"
 #include "memwal/wal/memtable.h"
+#include "table/manifest.h"
 
 // A zeroed one is ready. Keep it between statements: it remembers what makes the next read cheap.
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     uint64_t end;           // the WAL's last position, or the manifest's cursor if that is higher
     MemTable rows;          // the entries above the cursor; the owner may reset it or move it out
     bool only_read;         // set by an owner that never flushes them
+    Manifest *base;         // as in Replay; set by the owner before each read
 
     Arena memory;
     size_t listed; // entries in the last listing of the WAL

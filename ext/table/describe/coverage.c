@@ -3,8 +3,8 @@
 
 #include "format/roaring.h"
 #include "table/bases.h"
+#include "table/describe/release.h"
 #include "util/message.h"
-#include "util/text.h"
 
 #include <stdlib.h>
 
@@ -83,13 +83,10 @@ static bool add_group(Coverage *coverage, const Pb__ReuseGroup *group) {
 
 // Lance works the bitmaps out again where a release before 0.8.15 wrote them.
 static bool has_sound_bitmaps(const Pb__WriterVersion *writer) {
-    if (!writer || strcmp(writer->library, "lance") != 0)
-        return writer != NULL;
-    if (!text_starts_with(writer->version, "0."))
-        return is_digit(writer->version[0]);
-    char *rest;
-    unsigned long minor = strtoul(writer->version + 2, &rest, 10);
-    return minor > 8 || (minor == 8 && *rest == '.' && strtoul(rest + 1, NULL, 10) >= 15);
+    LanceRelease release;
+    if (!lance_release_of(writer, &release))
+        return writer && strcmp(writer->library, "lance") != 0;
+    return release.major > 0 || release.minor > 8 || (release.minor == 8 && release.patch >= 15);
 }
 
 static bool load_groups(Coverage *coverage, Manifest *manifest, Error *error) {

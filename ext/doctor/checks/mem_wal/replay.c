@@ -13,7 +13,8 @@ static bool read_values(ReplayCheck *check, Bytes bytes, WalEntry *entry, Error 
         return wal_entry_read(bytes, WAL_HEADER, NULL, NULL, entry, error);
     const Schema *schema = &check->base->wal_schema->stored;
     MemTable rows = {.byte_count = check->bytes};
-    bool ok = wal_entry_read(bytes, WAL_VALUES, schema, &rows, entry, error);
+    bool ok = wal_entry_read_rows(bytes, instant_now(), &check->base->snapshot->manifest, schema,
+                                  &rows, entry, error);
     check->bytes = rows.byte_count + memtable_batch_count(&rows) * memtable_batch_overhead(schema);
     memtable_reset(&rows, 0);
     return ok;

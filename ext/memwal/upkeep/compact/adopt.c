@@ -11,7 +11,6 @@ typedef struct {
     const Schema *table;
     const ListedSstable *listed;
     OpenSstable sstable;
-    Schema stored;
     const Pb__DataFile *file;
     uint64_t rows;
     Error flaw; // why the file cannot be adopted, which matters only if one of its rows wins
@@ -48,8 +47,7 @@ static bool find_file(Adoption *adoption, Error *error) {
     Manifest *manifest = &adoption->sstable.manifest;
     Fragment fragment;
     bool found;
-    if (!manifest_schema(manifest, &adoption->stored, error) ||
-        !fragments_next(manifest, &(FragmentPosition){0}, &fragment, &found, error))
+    if (!fragments_next(manifest, &(FragmentPosition){0}, &fragment, &found, error))
         return false;
     const Pb__Fragment *message =
         found ? fragment_decode(manifest, &fragment, &manifest->memory, error) : NULL;
@@ -64,9 +62,11 @@ static bool find_file(Adoption *adoption, Error *error) {
     return true;
 }
 
-// The SSTable's field with this id, unless that is _tombstone, whose id a later column may have.
+// The SSTable's field with this id, unless a later column has taken that from it or _tombstone.
 static const Field *stored_field(const Adoption *adoption, int32_t id) {
-    const Field *field = schema_find_by_id(&adoption->stored, id);
+    if (id >= adoption->sstable.first_reused_id)
+        return NULL;
+    const Field *field = schema_find_by_id(&adoption->sstable.stored, id);
     return field && field->message->parent_id == -1 && strcmp(field->name, TOMBSTONE_COLUMN) == 0
                ? NULL
                : field;
@@ -190,9 +190,10 @@ static bool adopt(Adoption *adoption, DataFileVersion version, Winners *winners,
     return fail_in_object(error, adoption->store, adoption->listed->directory);
 }
 
-bool adopt_sstable(Store *store, const Schema *schema, DataFileVersion version,
+bool adopt_sstable(Store *store, Snapshot *base, DataFileVersion version,
                    const ListedSstable *sstable, Winners *winners, NewFiles *files, Error *error) {
-    Adoption adoption = {store, schema, sstable};
+    const Schema *schema = &base->schema;
+    Adoption adoption = {store, schema, sstable, {.base = &base->manifest}};
     bool ok = sstable_open(store, sstable->directory, schema, &adoption.sstable, error) &&
               adopt(&adoption, version, winners, files, error);
     sstable_close(&adoption.sstable);

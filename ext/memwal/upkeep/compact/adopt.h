@@ -13,6 +13,6 @@ const Field *schema_find_unwritable(const Schema *schema);
 MUST_USE bool adopt_check_schema(const Schema *schema, Error *error);
 
 // Refuses a file that would not be a sound part of the base table.
-MUST_USE bool adopt_sstable(Store *store, const Schema *schema, DataFileVersion version,
+MUST_USE bool adopt_sstable(Store *store, Snapshot *base, DataFileVersion version,
                             const ListedSstable *sstable, Winners *winners, NewFiles *files,
                             Error *error);

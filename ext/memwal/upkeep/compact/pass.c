@@ -6,6 +6,7 @@
 #include "memwal/upkeep/compact/adopt.h"
 #include "table/commit/next_version.h"
 #include "table/flags.h"
+#include "table/history/schema_log.h"
 #include "util/parallel.h"
 
 #define SMALLEST_FILE_BOUND MIB
@@ -133,7 +134,7 @@ static bool adopt_all(Pass *pass, Crew *crew, Error *error) {
     const Schema *schema = &pass->origin->schema;
     const SstableList *taken = &pass->plan.taken;
     for (size_t i = 0; i < taken->count; i++)
-        if (!adopt_sstable(crew->table, schema, pass->version,
+        if (!adopt_sstable(crew->table, pass->origin, pass->version,
                            taken->items[schema->key_count ? taken->count - 1 - i : i],
                            &pass->winners, &pass->files, error))
             return false;
@@ -155,7 +156,10 @@ bool pass_run(Pass *pass, Crew *crew, uint64_t max_bytes, Error *error) {
         pass, crew, .row_bytes = 1,
         .file_bytes = size_min(size_max(max_bytes / 6, SMALLEST_FILE_BOUND), LARGEST_FILE_BOUND),
         // Without a key no row replaces another, so the rows keep their order.
-        .queue = {crew, schema, NULL, &pass->plan.taken, schema->key_count > 0, max_bytes / 8}};
+        .queue = {crew, schema, NULL, &pass->plan.taken, schema->key_count > 0, max_bytes / 8,
+                  &pass->origin->manifest}};
+    if (!schema_log_of(&pass->origin->manifest, error)) // before threads share it
+        return false;
     pass->is_done = schema_find_unwritable(schema) ? adopt_all(pass, crew, error)
                                                    : run_pipeline(&pipeline, error);
     sstable_queue_free(&pipeline.queue);

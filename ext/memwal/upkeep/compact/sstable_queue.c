@@ -1,7 +1,6 @@
 // Opens SSTables and decodes their first batches in parallel, and hands the batches over in order.
 #include "memwal/upkeep/compact/sstable_queue.h"
 
-#include "memwal/sstable/sstable_rows.h"
 #include "util/parallel.h"
 
 #define OPENING_BYTES (32 * KIB) // opening even the smallest costs as much as decoding this
@@ -16,11 +15,19 @@ static bool open_one(void *context, size_t index, Error *error) {
     SstableQueue *queue = context;
     OpenedAhead *opened = &queue->ahead[index];
     Store *store = crew_reader(queue->crew, index, error);
+    const char *directory = sstable_at(queue, queue->first + index)->directory;
+    opened->sstable.base = queue->base;
     opened->has_first = store &&
-                        sstable_rows_open(store, sstable_at(queue, queue->first + index)->directory,
-                                          queue->schema, queue->wanted, &opened->source, error) &&
+                        sstable_open(store, directory, queue->schema, &opened->sstable, error) &&
+                        sstable_source(&opened->sstable, queue->wanted, &opened->source, error) &&
                         row_source_next(opened->source, &opened->first, error);
     return opened->has_first;
+}
+
+static void close_one(OpenedAhead *opened) {
+    row_source_close(opened->source);
+    sstable_close(&opened->sstable);
+    *opened = (OpenedAhead){0};
 }
 
 static bool open_ahead(SstableQueue *queue, Error *error) {
@@ -56,15 +63,12 @@ bool sstable_queue_next(SstableQueue *queue, SourceBatch *rows, const ListedSsta
         *from = sstable_at(queue, queue->current);
         if (rows->batch)
             return true;
-        row_source_close(opened->source);
-        opened->source = NULL;
+        close_one(opened);
     }
     return true;
 }
 
 void sstable_queue_free(SstableQueue *queue) {
-    for (size_t i = 0; i < CREW_READERS; i++) {
-        row_source_close(queue->ahead[i].source);
-        queue->ahead[i] = (OpenedAhead){0};
-    }
+    for (size_t i = 0; i < CREW_READERS; i++)
+        close_one(&queue->ahead[i]);
 }

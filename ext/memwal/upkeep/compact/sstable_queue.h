@@ -3,10 +3,12 @@
 #pragma once
 
 #include "columnar/row_source.h"
+#include "memwal/sstable/sstable_rows.h"
 #include "memwal/upkeep/compact/backlog.h"
 #include "memwal/upkeep/compact/crew.h"
 
 typedef struct {
+    OpenSstable sstable;
     RowSource *source;
     SourceBatch first;
     bool has_first;
@@ -20,6 +22,7 @@ typedef struct {
     const SstableList *sstables;
     bool backwards;
     uint64_t ahead_bytes; // bounds the SSTables that are open at once
+    Manifest *base;       // as in OpenSstable
 
     size_t current;                  // the place in the order of reading
     size_t first, count;             // the places of those in `ahead`

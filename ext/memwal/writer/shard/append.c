@@ -55,10 +55,11 @@ static bool prepare_create(const Append *append, bool sync, EncodedEntry *entry,
     ShardWriter *writer = append->writer;
     rope_free(&entry->content);
     entry_tag_make_room(&writer->tag, writer->rules, append->batch->row_count);
+    WalLabel label = {writer->epoch, writer->tag.generation,
+                      snapshot_version(writer->rules->snapshot)};
     if ((append->read_to && !shard_writer_check_unchanged(writer, append->read_to, error)) ||
         (sync && !sync_earlier_entries(writer, error)) ||
-        !wal_entry_encode(append->batch, writer->epoch, writer->tag.generation, &entry->content,
-                          error))
+        !wal_entry_encode(append->batch, label, &entry->content, error))
         return false;
     entry->key = wal_entry_key(writer->shard, writer->last_position + 1);
     *create = (StoreRequest){.operation = STORE_CREATE,
@@ -140,7 +141,7 @@ static bool check_encodable(const Append *appends, size_t count, Error *error) {
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
         Rope trial = {0};
-        ok = wal_entry_encode(appends[i].batch, 0, 0, &trial, error);
+        ok = wal_entry_encode(appends[i].batch, (WalLabel){0}, &trial, error);
         rope_free(&trial);
     }
     return ok;

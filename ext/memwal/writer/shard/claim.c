@@ -2,7 +2,9 @@
 #include "memwal/wal/end.h"
 #include "memwal/wal/entry.h"
 #include "memwal/wal/replay.h"
+#include "memwal/writer/shard/old_lance.h"
 #include "memwal/writer/shard/shard_writer.h"
+#include "table/history/reused_ids.h"
 
 enum {
     CLAIM_ATTEMPTS = 16,
@@ -16,12 +18,20 @@ uint64_t shard_writer_first_generation(const ShardWriter *writer) {
     return mark ? size_min(*mark, INT64_MAX) + 1 : 1;
 }
 
+static void note_fitted(ShardWriter *writer) {
+    const Snapshot *snapshot = writer->rules->snapshot;
+    writer->fitted_version = snapshot_version(snapshot);
+    writer->fitted_time = snapshot->manifest.file.info.modified;
+}
+
 bool shard_writer_inspect(ShardWriter *writer, WalTail *tail, Error *error) {
+    tail->base = &writer->rules->snapshot->manifest;
     if (!wal_tail_read(tail, writer->store, writer->shard, &writer->rules->schema->stored, error))
         return false;
     memtable_reset(&writer->memtable, 0);
     writer->memtable = tail->rows;
     tail->rows = (MemTable){0};
+    note_fitted(writer);
     writer->last_position = tail->end;
     writer->generation = tail->manifest.message ? tail->manifest.message->current_generation
                                                 : shard_writer_first_generation(writer);
@@ -99,12 +109,14 @@ bool shard_writer_claim(ShardWriter *writer, ShardManifest manifest, Error *erro
     Arena arena = {0};
     bool ok = raise_epoch(writer, manifest, &arena, error) &&
               (writer->epoch == 1 || fence_predecessor(writer, error)) &&
-              shard_writer_catch_up(writer, error);
+              shard_writer_catch_up(writer, error) &&
+              old_lance_writes(writer->store, &manifest, &writer->memtable,
+                               &writer->beside_old_lance, error);
     arena_free(&arena);
     if (!ok)
         return false;
     writer->claim = CLAIM_HELD;
-    writer->tag = entry_tag_first(writer->rules, writer->generation, &writer->memtable);
+    writer->tag = entry_tag_first(writer->beside_old_lance, writer->generation, &writer->memtable);
     writer->durable_through = writer->memtable.after;
     return true;
 }
@@ -113,11 +125,37 @@ bool shard_writer_find_end(ShardWriter *writer, Error *error) {
     return !writer->end_in_doubt || list_to_end(writer, error);
 }
 
+// A column that was dropped and added again leaves the schema as it was, so the MemTable has been
+// kept. Its entries know which of the two their values belong to.
+static bool refit_memtable(ShardWriter *writer, Error *error) {
+    Manifest *base = &writer->rules->snapshot->manifest;
+    size_t count = base->message->n_fields;
+    int64_t first_id = NO_REUSED_ID;
+    if (writer->memtable.row_count > 0 && writer->fitted_version != base->message->version) {
+        FieldName *fields = malloc(count * sizeof *fields);
+        if (!fields)
+            return fail_no_memory(error);
+        for (size_t i = 0; i < count; i++) {
+            const Pb__Field *field = base->message->fields[i];
+            fields[i] = (FieldName){field->id, bytes_of_text(field->name)};
+        }
+        RowOrigin origin = {fields, count, writer->fitted_version, writer->fitted_time};
+        bool ok = reused_ids_find(base, writer->store, &origin, &first_id, error);
+        free(fields);
+        if (!ok)
+            return false;
+    }
+    if (first_id != NO_REUSED_ID)
+        memtable_reset(&writer->memtable, writer->memtable.after);
+    note_fitted(writer);
+    return true;
+}
+
 bool shard_writer_catch_up(ShardWriter *writer, Error *error) {
-    if (!shard_writer_find_end(writer, error))
+    if (!shard_writer_find_end(writer, error) || !refit_memtable(writer, error))
         return false;
-    Replay replay = {writer->store, writer->shard, &writer->rules->schema->stored, writer->epoch,
-                     writer->generation};
+    Replay replay = {writer->store, writer->shard,      &writer->rules->schema->stored,
+                     writer->epoch, writer->generation, .base = &writer->rules->snapshot->manifest};
     return wal_replay(&replay, writer->last_position, &writer->memtable, error) ||
            shard_writer_blame_successor(writer, error);
 }

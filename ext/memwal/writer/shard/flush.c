@@ -1,4 +1,5 @@
 // Turns a MemTable into an SSTable in four steps: freeze, build, upload and publish.
+#include "memwal/writer/shard/old_lance.h"
 #include "memwal/writer/shard/shard_writer.h"
 #include "memwal/writer/shard/upload.h"
 #include "util/random.h"
@@ -61,9 +62,10 @@ static bool start_cursor_sync(ShardFlush *flush, Error *error) {
 static bool build(ShardFlush *flush, Error *error) {
     const WriteRules *rules = flush->writer->rules;
     const MemTable *rows = &flush->writer->memtable;
-    return sstable_build(rules->snapshot, &rules->schema->stored, rows->batches.items,
-                         rows->batches.count, upload_early_files(&flush->upload),
-                         &flush->upload.files, error);
+    Schema schema = rules->schema->stored;
+    return (!flush->writer->beside_old_lance || old_lance_note(&schema, &flush->memory, error)) &&
+           sstable_build(rules->snapshot, &schema, rows->batches.items, rows->batches.count,
+                         upload_early_files(&flush->upload), &flush->upload.files, error);
 }
 
 // A file that is missing may have been vacuumed after a successor took the shard.
@@ -147,7 +149,10 @@ bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, Error *err
 bool shard_writer_pass_mark(ShardWriter *writer, Error *error) {
     uint64_t first = shard_writer_first_generation(writer);
     FlushedSstable flushed;
-    if (writer->generation < first && !shard_writer_flush(writer, &flushed, error))
+    bool is_at_risk =
+        writer->generation < first ||
+        entry_tag_needs_flush(writer->beside_old_lance, writer->generation, &writer->memtable);
+    if (is_at_risk && !shard_writer_flush(writer, &flushed, error))
         return false;
     if (writer->generation >= first)
         return true;

@@ -43,7 +43,8 @@ static void follow_flush(ShardWriter *writer, const Pb__ShardManifest *message) 
     writer->generation = message->current_generation;
     memtable_reset(&writer->memtable, message->replay_after);
     if (message->replay_after >= writer->last_position)
-        writer->tag = entry_tag_first(writer->rules, writer->generation, &writer->memtable);
+        writer->tag =
+            entry_tag_first(writer->beside_old_lance, writer->generation, &writer->memtable);
     else
         entry_tag_raise(&writer->tag, writer->generation);
     writer->last_position = size_max(writer->last_position, message->replay_after);

@@ -19,14 +19,17 @@ typedef struct {
     Shard shard;
     bool must_exist; // the user named it, but the table's sharding would never lead to it
     Claim claim;
-    uint64_t epoch;      // ours; once the claim is lost, our successor's
-    ShardWatch watch;    // on the newest manifest that we know
-    uint64_t generation; // of the next SSTable
+    uint64_t epoch;        // ours; once the claim is lost, our successor's
+    ShardWatch watch;      // on the newest manifest that we know
+    uint64_t generation;   // of the next SSTable
+    bool beside_old_lance; // as the shard showed when we claimed it
     EntryTag tag;
     uint64_t last_position;   // of the WAL
     bool end_in_doubt;        // an append failed, and its entry may be there
     uint64_t durable_through; // entries above this may not have been synced
     MemTable memtable;        // may trail the WAL
+    uint64_t fitted_version;  // of the table, whose columns the MemTable's are known to be
+    Instant fitted_time;      // of that version's file
 } ShardWriter;
 
 // ---- ownership.c
@@ -88,6 +91,7 @@ MUST_USE bool shard_writers_append(Append *appends, size_t count, bool sync, boo
 
 // Leaves the generation 0 if there was nothing to flush.
 MUST_USE bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, Error *error);
-// Raises the next generation of a shard that we hold, if readers would take it for compacted. Rows
-// that are unflushed get flushed, since replay would skip those that name a lower generation.
+// Makes sure that no replay will skip a row of a shard that we hold. Raises its next generation if
+// readers would take that for compacted. Flushes first if it must be raised, or if the entries that
+// we took over name no generation or one that is used up.
 MUST_USE bool shard_writer_pass_mark(ShardWriter *writer, Error *error);

@@ -12,7 +12,10 @@ typedef struct {
 } EntryTag;
 
 // For entries that follow `unflushed`, where the manifest's next SSTable has that generation.
-EntryTag entry_tag_first(const WriteRules *rules, uint64_t generation, const MemTable *unflushed);
+EntryTag entry_tag_first(bool beside_old_lance, uint64_t generation, const MemTable *unflushed);
+
+// Whether Lance could come to skip rows unless `unflushed` is flushed before the next entry.
+bool entry_tag_needs_flush(bool beside_old_lance, uint64_t generation, const MemTable *unflushed);
 
 // Moves on to the next generation if a batch of so many rows would overfill a MemTable of Lance's.
 void entry_tag_make_room(EntryTag *tag, const WriteRules *rules, size_t row_count);
