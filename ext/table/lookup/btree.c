@@ -291,8 +291,8 @@ static bool is_sought(BtreeValues values, Bytes value) {
 // All text in a page starts as both its bounds do, and goes on with a byte between theirs.
 static bool may_hold_alike(const Page *page, Bytes folded) {
     Bytes low = page->lowest, high = page->highest;
-    for (size_t i = 0; i < folded.size && i < high.size; i++) {
-        uint8_t letter = folded.data[i], least = i < low.size ? low.data[i] : 0;
+    for (size_t i = 0; high.data && i < folded.size && i < high.size; i++) {
+        uint8_t letter = folded.data[i], least = low.data && i < low.size ? low.data[i] : 0;
         uint8_t capital = letter >= 'a' && letter <= 'z' ? letter - ('a' - 'A') : letter;
         if ((letter < least || letter > high.data[i]) &&
             (capital < least || capital > high.data[i]))

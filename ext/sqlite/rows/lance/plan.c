@@ -66,7 +66,7 @@ static bool is_doubtful(sqlite3_index_info *query, int term) {
 // value under the column's affinity and collation, and not under those of the IN.
 static void pass_term(sqlite3_index_info *query, int term, size_t member, Plan *plan) {
     query->aConstraintUsage[term].argvIndex = (int)member + 1;
-    plan->listed |= (uint32_t)(sqlite3_vtab_in(query, term, 1) != 0) << member;
+    plan->lists |= (uint32_t)(sqlite3_vtab_in(query, term, 1) != 0) << member;
     plan->doubtful |= (uint32_t)is_doubtful(query, term) << member;
 }
 
@@ -112,7 +112,7 @@ int lance_best_index(sqlite3_vtab *vtab, sqlite3_index_info *query) {
     query->estimatedRows = rows[plan.kind];
     query->idxNum = (int)plan.kind;
     query->idxStr = sqlite3_mprintf("%llx %llx %x %x", query->colUsed, (sqlite3_uint64)plan.column,
-                                    plan.listed, plan.doubtful);
+                                    plan.lists, plan.doubtful);
     query->needToFreeIdxStr = true;
     return query->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }
@@ -121,7 +121,7 @@ Plan plan_read(int number, const char *text) {
     char *rest;
     Plan plan = {(PlanKind)number, strtoull(text, &rest, 16)};
     plan.column = strtoull(rest, &rest, 16);
-    plan.listed = (uint32_t)strtoul(rest, &rest, 16);
+    plan.lists = (uint32_t)strtoul(rest, &rest, 16);
     plan.doubtful = (uint32_t)strtoul(rest, NULL, 16);
     return plan;
 }

@@ -14,9 +14,13 @@ typedef struct {
     uint64_t used_columns;
     size_t column; // PLAN_BY_COLUMN
     // Each has a bit for each argument.
-    uint32_t listed;   // it is a whole IN list
+    uint32_t lists;    // it is a whole IN list
     uint32_t doubtful; // it may be one column of `(a, b) IN (...)`
 } Plan;
+
+static inline bool plan_has_list(const Plan *plan, size_t argument) {
+    return plan->lists >> argument & 1;
+}
 
 int lance_best_index(sqlite3_vtab *vtab, sqlite3_index_info *query);
 // From what xFilter is given.

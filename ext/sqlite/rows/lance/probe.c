@@ -165,7 +165,7 @@ static bool combine(Probe *probe, size_t member, Error *error) {
 
 // SQLite does not tell us the collation of `key IN (SELECT x COLLATE NOCASE ...)`, so a list of
 // text stands for all that its built-in collations may take for equal.
-static bool take_combinations(Probe *probe, uint32_t listed, bool *needs_scan, Error *error) {
+static bool take_combinations(Probe *probe, uint32_t lists, bool *needs_scan, Error *error) {
     const Schema *schema = probe->choices.schema;
     double count = 1, longest = 0;
     bool lists_text = false;
@@ -173,7 +173,7 @@ static bool take_combinations(Probe *probe, uint32_t listed, bool *needs_scan, E
         double length = (double)key_column(schema, &probe->choices, member)->length;
         count *= length;
         longest = fmax(longest, length);
-        lists_text |= (listed >> member & 1) && schema->key[member]->type.kind == TYPE_STRING;
+        lists_text |= (lists >> member & 1) && schema->key[member]->type.kind == TYPE_STRING;
     }
     *needs_scan = count > fmax(longest, MOST_COMBINATIONS);
     if (*needs_scan)
@@ -191,8 +191,8 @@ bool probe_take_arguments(Probe *probe, const LanceTable *table, const Plan *pla
     bool complete = true;
     *needs_scan = false;
     for (size_t member = 0; member < probe->choices.schema->key_count; member++) {
-        Column *choices = empty_member(plan->listed ? &probe->choices : &probe->candidate, member);
-        if (plan->listed >> member & 1
+        Column *choices = empty_member(plan->lists ? &probe->choices : &probe->candidate, member);
+        if (plan_has_list(plan, member)
                 ? !take_list(choices, arguments[member], needs_scan, error)
                 : !take_value(choices, arguments[member], plan->doubtful >> member & 1, needs_scan,
                               error))
@@ -201,8 +201,8 @@ bool probe_take_arguments(Probe *probe, const LanceTable *table, const Plan *pla
     }
     if (*needs_scan || !complete)
         return true;
-    return plan->listed ? take_combinations(probe, plan->listed, needs_scan, error)
-                        : add_candidate(probe, error);
+    return plan->lists ? take_combinations(probe, plan->lists, needs_scan, error)
+                       : add_candidate(probe, error);
 }
 
 bool probe_take_row(Probe *probe, const LanceTable *table, const Value *row, Error *error) {
