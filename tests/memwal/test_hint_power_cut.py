@@ -17,9 +17,11 @@ def test_no_power_cut_leaves_a_pruned_shard_without_its_hint(tmp_path):
     let_time_pass(table, 8 * DAY)
     vacuum(table)
     assert not manifest_path(table, UNSHARDED, 3).exists()
-    disk, images = Disk(table), []
+    disk, images, hint = Disk(table), [], hint_path(table, UNSHARDED)
 
     def observe(call, file):
+        # The model knows files by their inodes, so that of a replaced hint must not be used again.
+        (tmp_path / f"hint-{len(images)}").hardlink_to(hint)
         images.extend(disk.image(keep_names) for keep_names in (False, True))
         disk.observe(call, file)
 
@@ -30,7 +32,7 @@ def test_no_power_cut_leaves_a_pruned_shard_without_its_hint(tmp_path):
     observe("the end", -1)
     hinted = set()
     for image in images:
-        version = json.loads(image[hint_path(table, UNSHARDED).relative_to(table)])["version"]
+        version = json.loads(image[hint.relative_to(table)])["version"]
         assert image[manifest_path(table, UNSHARDED, version).relative_to(table)]
         hinted.add(version)
     assert hinted == {5, 6, 7}
