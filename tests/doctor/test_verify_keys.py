@@ -4,7 +4,8 @@ import lance
 import pyarrow as pa
 from support.extension import connect, rows
 from support.manifests import decode, edit_manifest, replaced
-from support.oracle import key_field
+from support.oracle import create_table, key_field, lance_flush
+from support.writing import insert, open_memtable
 
 FIELDS, NULLABLE = 1, 6
 SCHEMA = pa.schema([key_field("a", pa.string(), 1), key_field("b", pa.int8(), 2), ("v", pa.int8())])
@@ -43,3 +44,12 @@ def test_a_key_that_is_nullable(tmp_path):
     assert findings(tmp_path, "lance_check") == [
         ("error", "schema_invalid", 'field "a" is in the primary key, but is nullable')
     ]
+
+
+def test_keys_are_compared_after_a_new_column_took_the_id_of_a_dropped_one(tmp_path):
+    table = create_table(tmp_path, pa.schema([key_field("id", pa.int64()), ("old", pa.string())]))
+    insert(open_memtable(table), (1, "in a WAL"))
+    lance_flush(table, [(1, "in an SSTable")], shard="ffffffff-1111-4111-8111-111111111111")
+    lance.dataset(table).drop_columns(["old"])
+    lance.dataset(table).add_columns(pa.field("new", pa.int32()))
+    assert [code for _, code, _ in findings(table)] == ["key_in_two_shards"]

@@ -101,10 +101,11 @@ static bool add_sstable(KeySearch *search, const char *directory, Error *error) 
 }
 
 static bool add_entry(KeySearch *search, Bytes bytes, Error *error) {
+    const BaseTable *base = &search->context->base;
     MemTable rows = {0};
     WalEntry entry;
-    bool ok = wal_entry_read(bytes, WAL_VALUES, &search->context->base.wal_schema->stored, &rows,
-                             &entry, error);
+    bool ok = wal_entry_read_rows(bytes, instant_now(), &base->snapshot->manifest,
+                                  &base->wal_schema->stored, &rows, &entry, error);
     for (size_t i = 0; ok && i < memtable_batch_count(&rows); i++)
         ok = add_keys(search, &memtable_batches(&rows)[i], error);
     memtable_reset(&rows, 0);

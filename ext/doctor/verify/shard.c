@@ -60,6 +60,7 @@ static bool check_sstable(SstableCheck *check, const char *directory, const Pb__
     const Schema *table = &context->base.snapshot->schema;
     Manifest *manifest = &check->sstable.manifest;
     check->reading = (FragmentReading){manifest, &check->schema, row_tally_add, &check->tally};
+    check->sstable.base = &context->base.snapshot->manifest;
     bool is_open = sstable_open(context->store, directory, table, &check->sstable, error) &&
                    manifest_schema(manifest, &check->schema, error) &&
                    fragments_visit(manifest, check_fragment, check, error);
