@@ -177,7 +177,7 @@ def test_the_documented_ways_to_keep_a_collation(tmp_path):
     assert scalar(db, "SELECT count(*) FROM copy WHERE v = ?", str(2**64 - 2)) == 2
     pairs = "SELECT count(*) FROM t JOIN {} AS other ON {}"
     for other in ["copy", "(SELECT v FROM t GROUP BY id)"]:
-        found = scalar(db, pairs.format(other, "CAST(t.v AS TEXT) = other.v"))
+        found = scalar(db, pairs.format(other, "CAST(t.v AS TEXT) = CAST(other.v AS TEXT)"))
         assert found == scalar(db, pairs.format("t", "t.v = other.v")) == 40
     db, _ = beside_ranks(tmp_path / "ts", pa.timestamp("us", "UTC"))
     latest = "SELECT max(v) > '2026-03-04 10:00' COLLATE lance_timestamp_us FROM t WHERE v < ?"

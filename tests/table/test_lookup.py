@@ -98,9 +98,9 @@ def test_affinity_and_collation(tmp_path, kind, role):
             "k = CAST(?1 AS TEXT)",
             "k = ?1 OR k = 10 OR (k = 'A' AND v > 0)",
         ]:
-            if kind != "uint64" or "AS TEXT" not in condition:
+            if kind != "uint64" or not ("AS TEXT" in condition or "NOCASE" in condition):
                 found += assert_same(db, "SELECT v FROM {} WHERE " + condition, value)
-    # A small uint64 is an INTEGER, and SQLite converts nothing between two operands declared TEXT.
+    # A small uint64 is an INTEGER here and TEXT in the plain table, which tells only against TEXT.
     for column in ["i", "r", "n"] if kind == "uint64" else AFFINITIES:
         for sql in [
             "SELECT o.rowid, v FROM o CROSS JOIN {} ON k = o.COLUMN",
