@@ -62,6 +62,7 @@ def test_a_file_as_people_save_it(orders, form):
 
 def test_the_advice_for_titles_and_separators(orders):
     script = IMPORT.replace(".import --csv", ".mode csv\n.separator ';'\n.import --skip 1")
+    script = script.replace("','", "';'")
     assert_loaded(orders, run(orders, "Orders\n" + re.sub(",(?! )", ";", CSV), script))
 
 
@@ -70,6 +71,8 @@ REFUSED = {
     CSV + HEADER: "line 5|id|",
     CSV + "Total,,139.99,,\n": "line 5|Total|",
     CSV + ",Bo,1,true,2026-03-04\n": "line 5||Bo",
+    CSV + "104,Bo,1,true,2026-03-04": "may be cut short",
+    CSV + "\n\n104,Bo,1,true,2026-03-04,10:15\n": "too many fields",
     CSV + "104,Bo\n": "line 5|104|Bo",
     CSV + '104,Bo,"1,5",true,2026-03-04\n': "(decimal:128:10:2) cannot hold '1,5'",
     CSV + "104,Bo,1,true,03/04/2026\n": "cannot hold '03/04/2026'",
@@ -82,6 +85,11 @@ def test_a_bad_line_is_named_and_nothing_is_loaded(orders, csv, cause):
     done = run(orders, csv)
     assert done.returncode != 0 and cause in done.stdout + done.stderr
     assert not list(orders.glob("*_mem_wal/*/wal/*"))
+
+
+def test_a_second_load_replaces_the_rows(orders):
+    assert run(orders, CSV.replace("Ana", "Bo")).returncode == 0
+    assert_loaded(orders, run(orders, CSV))
 
 
 def test_another_encoding_is_named(orders):
@@ -99,7 +107,8 @@ def application(orders, key_type):
     """A connection without the extension, to a database that had a row before the outbox."""
     with closing(sqlite3.connect(orders.with_name("app.db"), isolation_level=None)) as db:
         db.execute(
-            f"CREATE TABLE orders(id {key_type} PRIMARY KEY, customer, total, paid, placed_at)"
+            f"CREATE TABLE orders(id {key_type} PRIMARY KEY, customer UNIQUE,"
+            " total, paid, placed_at)"
         )
         db.execute("INSERT INTO orders(id, customer) VALUES (99, 'early')")
         db.executescript(OUTBOX)
@@ -111,7 +120,7 @@ def change(application, chance):
         statement = chance.choice(
             [
                 "REPLACE INTO orders(id, customer) VALUES (:a, 'new ' || :b)",
-                "UPDATE orders SET customer = 'changed ' || :b WHERE id = :a",
+                "UPDATE OR REPLACE orders SET customer = 'new ' || :b WHERE id = :a",
                 "UPDATE OR IGNORE orders SET id = :b WHERE id = :a",
                 "DELETE FROM orders WHERE id = :a",
             ]
@@ -131,6 +140,20 @@ def test_the_outbox_follows_every_change(application, orders):
     for _ in range(4):
         change(application, chance)
         assert_drains(application, orders)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "REPLACE INTO orders(id, customer) VALUES (1, 'early')",
+        "UPDATE OR REPLACE orders SET customer = 'early' WHERE id = 5",
+    ],
+)
+def test_a_row_that_replace_removes_without_a_trigger(application, orders, statement):
+    application.execute("INSERT INTO orders(id, customer) VALUES (5, 'other')")
+    assert_drains(application, orders)
+    application.execute(statement)
+    assert_drains(application, orders)
 
 
 def test_the_outbox_is_kept_when_lance_cannot_be_written(application, orders):
