@@ -15,9 +15,9 @@ static char *advice_for(const Error *error, const char *table) {
                    : NULL;
     case ERROR_NO_MEM_WAL:
         return sqlite3_mprintf(
-            "Turn it on with SELECT lance_enable_mem_wal(uri), with dataset.initialize_mem_wal("
-            "unsharded=True) in pylance, or with table.enable_rte(...) in lancedb, which calls "
-            "MemWAL \"RTE\"");
+            "Rows can be changed here only with it, but it changes what other programs can do with "
+            "the table: lancedb, which calls it \"RTE\", then refuses some queries and writes. See "
+            "\"Turning MemWAL on\" in the manual before you use lance_enable_mem_wal");
     case ERROR_CLAIM_LOST:
         return sqlite3_mprintf(
             "To take the shard back, run SELECT lance_flush(%Q, %Q) or open a new connection",

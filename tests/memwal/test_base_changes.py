@@ -36,7 +36,7 @@ def test_rows_go_to_the_new_mem_wal_after_an_overwrite(table):
 def test_no_row_is_acknowledged_once_mem_wal_is_off(table):
     insert_ids(db := open_memtable(table), 1)
     hide_behind_cleanup(table, lambda: overwrite(table))
-    with refused('MemWAL is not on.*lance_enable_mem_wal.*enable_rte.*"RTE"'):
+    with refused("MemWAL is not on"):
         insert_ids(db, 2)
 
 

@@ -458,8 +458,7 @@ def test_refusals(db, compacted, tmp_path, monkeypatch):
     plain = tmp_path / "plain.lance"
     lance.write_dataset(SIMPLE.empty_table(), plain)
     assert records(db, "SELECT * FROM lance_garbage(?)", plain) == []
-    with refused("MemWAL is not on"):
-        call("lance_vacuum", plain)
+    assert call("lance_vacuum", plain)["files"] == 0
     for age in ["7", "-1d", "1.5h", "99999999999999999999d"]:
         with refused("older_than", untouched=compacted):
             call("lance_vacuum", compacted, older_than=age)

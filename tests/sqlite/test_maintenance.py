@@ -148,6 +148,15 @@ def test_errors_show_our_own_calls(tmp_path):
         with pytest.raises(sqlite3.OperationalError, match="lance_create"):
             use()
     lance.write_dataset(SIMPLE.empty_table(), table)
-    for use in (lambda: insert(open_memtable(table), new_row(1)), lambda: compact(table)):
-        with pytest.raises(sqlite3.OperationalError, match="lance_enable_mem_wal"):
-            use()
+    with pytest.raises(sqlite3.OperationalError, match="before you use lance_enable_mem_wal"):
+        insert(open_memtable(table), new_row(1))
+
+
+def test_without_mem_wal_there_is_nothing_to_compact_or_vacuum(tmp_path):
+    table = tmp_path / "t.lance"
+    lance.write_dataset(SIMPLE.empty_table(), table)
+    before = sorted(table.rglob("*"))
+    compacted, vacuumed = compact(table), call("lance_vacuum", table, older_than="0s")
+    assert compacted.pop("version") == 1 and set(compacted.values()) == {0}
+    assert vacuumed["files"] == 0 and not any(vacuumed.values())
+    assert sorted(table.rglob("*")) == before

@@ -28,7 +28,7 @@ from support.writing import flush, insert, insert_ids, open_memtable, refused, u
 
 def test_a_table_without_mem_wal(tmp_path):
     lance.write_dataset(SIMPLE.empty_table(), tmp_path / "t.lance")
-    with refused("t.lance: MemWAL is not on.*initialize_mem_wal", tmp_path):
+    with refused('t.lance: MemWAL is not on.*"RTE", then refuses.*before you use', tmp_path):
         open_memtable(tmp_path / "t.lance")
 
 

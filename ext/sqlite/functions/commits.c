@@ -20,7 +20,8 @@ enum {
     BUCKETS,
     SETUP_CATALOG,
     STABLE_ROW_IDS,
-    KEY = STABLE_ROW_IDS
+    KEY = STABLE_ROW_IDS,
+    FORCE
 };
 
 #define SETUP_OPTIONS                                                                              \
@@ -28,7 +29,8 @@ enum {
 
 static const Option create_options[] = {
     SETUP_OPTIONS, [STABLE_ROW_IDS] = {"stable_row_ids", OPTION_BOOLEAN}};
-static const Option enable_options[] = {SETUP_OPTIONS, [KEY] = {"key"}};
+static const Option enable_options[] = {
+    SETUP_OPTIONS, [KEY] = {"key"}, [FORCE] = {"force", OPTION_BOOLEAN}};
 
 static ShardingChoice sharding_choice(const OptionValue *options) {
     return (ShardingChoice){options[SHARD_BY].text, options[BUCKETS].number};
@@ -57,7 +59,8 @@ static bool create(const MaintenanceCall *call, JsonWriter *result, Error *error
 
 static bool enable(const MaintenanceCall *call, JsonWriter *result, Error *error) {
     EnableRequest request = {call->options[KEY].text, sharding_choice(call->options),
-                             .show_values = power_is_granted(POWER_ROWS)};
+                             .show_values = power_is_granted(POWER_ROWS),
+                             .force = call->options[FORCE].number};
     uint64_t version;
     if (!parse_catalog(&call->options[SETUP_CATALOG], &request.no_catalog, error) ||
         !mem_wal_enable(call->store, &request, &version, error))
@@ -114,8 +117,11 @@ static bool run_compact(const MaintenanceCall *call, JsonWriter *result, Error *
     CompactResult done;
     if (!parse_shard(call, SHARD, &only, &request.only, error) ||
         !parse_shard(call, PREFER, &preferred, &request.preferred, error) ||
-        !parse_catalog(&call->options[CATALOG], &request.no_catalog, error) ||
-        !compact(call->store, &request, &done, error))
+        !parse_catalog(&call->options[CATALOG], &request.no_catalog, error))
+        return false;
+    // Without MemWAL nothing is pending.
+    if (!compact(call->store, &request, &done, error) &&
+        (error->kind != ERROR_NO_MEM_WAL || done.passes > 0))
         return false;
     json_put_unsigned(result, "version", done.version);
     json_put_unsigned(result, "sstables", done.sstables);

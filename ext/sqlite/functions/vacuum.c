@@ -1,7 +1,6 @@
 // Plans and sweeps each shard in turn, and reports what went and which shards were left alone.
 #include "sqlite/functions/vacuum.h"
 
-#include "memwal/mem_wal_index.h"
 #include "memwal/upkeep/vacuum/sweep.h"
 #include "sqlite/tables/doctor/faults.h"
 
@@ -50,9 +49,9 @@ static bool run(const MaintenanceCall *call, JsonWriter *result, Error *error) {
     JsonWriter shards = {&passed_over};
     json_begin_array(&shards, NULL);
     bool ok = snapshot_open(call->store, NULL, TABLE_WRITE, &sweep.snapshot, error) &&
-              mem_wal_require(sweep.snapshot, &(MemWalIndex){0}, error) &&
-              planner_open(sweep.snapshot, wanted, &planner, error) &&
-              sweep_shards(planner, &sweep, &shards, error);
+              snapshot_check_mem_wal(sweep.snapshot, error) &&
+              (!sweep.snapshot->mem_wal || (planner_open(sweep.snapshot, wanted, &planner, error) &&
+                                            sweep_shards(planner, &sweep, &shards, error)));
     json_end_array(&shards);
     ok = ok && buffer_check(&passed_over, error);
     if (ok)

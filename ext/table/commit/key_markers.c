@@ -1,8 +1,5 @@
-// Writes and reads the metadata that marks a field as part of the primary key.
+// Writes the metadata that marks a field as part of the primary key.
 #include "table/commit/key_markers.h"
-
-#include "util/message.h"
-#include "util/text.h"
 
 #define KEY_MARKER "lance-schema:unenforced-primary-key"
 #define POSITION_MARKER KEY_MARKER ":position"
@@ -15,35 +12,27 @@ static Pb__Entry text_entry(char *key, char *value) {
     return entry;
 }
 
-Pb__MapUpdate *key_markers_create(size_t position, Arena *arena) {
-    typedef struct {
-        Pb__MapUpdate map;
-        Pb__Entry entries[2];
-        Pb__Entry *pointers[2];
-    } Markers;
-    Markers *markers = ARENA_ARRAY(arena, Markers, 1);
+bool field_join_key(Pb__Field *field, size_t position, Arena *arena, Error *error) {
+    Pb__Entry *markers = ARENA_ARRAY(arena, Pb__Entry, 2);
+    Pb__Entry **metadata = ARENA_ARRAY(arena, Pb__Entry *, field->n_metadata + 2);
     char *number = arena_printf(arena, "%zu", position);
-    if (!markers || !number)
-        return NULL;
-    *markers = (Markers){PB__MAP_UPDATE__INIT,
-                         {text_entry(KEY_MARKER, "true"), text_entry(POSITION_MARKER, number)},
-                         {&markers->entries[0], &markers->entries[1]}};
-    markers->map.entries = markers->pointers;
-    markers->map.n_entries = position ? 2 : 1;
-    return &markers->map;
-}
-
-void field_derive_key(Pb__Field *field) {
-    for (size_t i = 0; i < field->n_metadata; i++) {
-        const Pb__Entry *entry = field->metadata[i];
-        uint64_t position;
-        if (strcmp(entry->key, KEY_MARKER) == 0 &&
-            text_is_word(message_bytes(entry->value), "true"))
-            field->has_primary_key = field->primary_key = true;
-        if (strcmp(entry->key, POSITION_MARKER) == 0 &&
-            text_to_u64(message_bytes(entry->value), &position)) {
-            field->has_primary_key_position = true;
-            field->primary_key_position = (uint32_t)position;
-        }
-    }
+    if (!markers || !metadata || !number)
+        return fail_no_memory(error);
+    markers[0] = text_entry(KEY_MARKER, "true");
+    markers[1] = text_entry(POSITION_MARKER, number);
+    size_t count = 0;
+    metadata[count++] = &markers[0];
+    if (position)
+        metadata[count++] = &markers[1];
+    for (size_t i = 0; i < field->n_metadata; i++)
+        if (strcmp(field->metadata[i]->key, KEY_MARKER) != 0 &&
+            strcmp(field->metadata[i]->key, POSITION_MARKER) != 0)
+            metadata[count++] = field->metadata[i];
+    field->metadata = metadata;
+    field->n_metadata = count;
+    field->nullable = false;
+    field->has_primary_key = field->primary_key = true;
+    field->has_primary_key_position = position > 0;
+    field->primary_key_position = (uint32_t)position;
+    return true;
 }

@@ -1,7 +1,6 @@
 // Applies a transaction to a manifest. What the transaction does not touch is copied as bytes.
 #include "table/commit/next_version.h"
 
-#include "table/commit/key_markers.h"
 #include "table/flags.h"
 #include "table/fragments.h"
 #include "table/manifest_write.h"
@@ -237,46 +236,6 @@ static bool apply_update(Draft *draft, const Pb__Update *update, Error *error) {
     return update->n_compacted == 0 || raise_marks(draft, update, error);
 }
 
-static bool update_field(Pb__Field *field, const Pb__MapUpdate *update, Arena *arena) {
-    Pb__Entry **entries =
-        copy_pointers(update->entries, update->n_entries, field->n_metadata, arena);
-    if (!entries)
-        return false;
-    size_t count = update->n_entries;
-    for (size_t i = 0; i < field->n_metadata; i++) {
-        bool replaced = false;
-        for (size_t j = 0; j < update->n_entries; j++)
-            replaced |= strcmp(update->entries[j]->key, field->metadata[i]->key) == 0;
-        if (!replaced)
-            entries[count++] = field->metadata[i];
-    }
-    field->metadata = entries;
-    field->n_metadata = count;
-    field_derive_key(field);
-    return true;
-}
-
-static bool apply_config(Draft *draft, const Pb__UpdateConfig *config, Error *error) {
-    const Pb__Manifest *before = draft->change->base->message;
-    Pb__Field **fields = copy_pointers(before->fields, before->n_fields, 0, &draft->memory);
-    Pb__Field *changed = ARENA_ARRAY(&draft->memory, Pb__Field, config->n_field_metadata);
-    if (!fields || !changed)
-        return fail_no_memory(error);
-    for (size_t i = 0; i < before->n_fields; i++) {
-        for (size_t j = 0; j < config->n_field_metadata; j++) {
-            if (config->field_metadata[j]->field_id != fields[i]->id)
-                continue;
-            changed[j] = *fields[i];
-            fields[i] = &changed[j];
-            if (!update_field(fields[i], config->field_metadata[j]->update, &draft->memory))
-                return fail_no_memory(error);
-        }
-    }
-    draft->content.message.fields = fields;
-    draft->content.message.n_fields = before->n_fields;
-    return true;
-}
-
 static bool carry_indices(Draft *draft, const Pb__CreateIndex *create, Error *error) {
     const Pb__IndexSection *before;
     if (!manifest_indices(draft->change->base, &before, error))
@@ -297,16 +256,19 @@ static bool draft_successor(Draft *draft, Error *error) {
     static const Pb__Update no_update = PB__UPDATE__INIT;
     const Manifest *base = draft->change->base;
     const Pb__Transaction *transaction = &draft->change->transaction;
-    const Pb__UpdateConfig *config = transaction->update_config;
+    const Pb__Project *project = transaction->project;
     Pb__Manifest *message = &draft->content.message;
     message->version = base->message->version + 1;
     message->next_row_id = base->message->next_row_id;
-    if (!copy_fields(base, config ? COPIED_FIELDS & ~SCHEMA_FIELD : COPIED_FIELDS, &draft->carried,
+    if (!copy_fields(base, project ? COPIED_FIELDS & ~SCHEMA_FIELD : COPIED_FIELDS, &draft->carried,
                      error) ||
         !carry_indices(draft, transaction->create_index, error) ||
-        !apply_update(draft, transaction->update ? transaction->update : &no_update, error) ||
-        (config && !apply_config(draft, config, error)))
+        !apply_update(draft, transaction->update ? transaction->update : &no_update, error))
         return false;
+    if (project) {
+        message->fields = project->fields;
+        message->n_fields = project->n_fields;
+    }
     uint64_t kept = ~(FLAG_DELETIONS | FLAG_NO_TRANSACTION_FILE);
     uint64_t deletions = draft->has_deletions ? FLAG_DELETIONS : 0;
     message->reader_flags = (base->message->reader_flags & kept) | deletions;

@@ -23,7 +23,7 @@ from support.upkeep import (
     overtaken,
     with_backlog,
 )
-from support.writing import refused, simple_row
+from support.writing import simple_row
 
 
 def upsert(dataset, *tuples, mark=None):
@@ -247,6 +247,6 @@ def test_flushes_during_the_call_wait_for_the_next_one(tmp_path):
 def test_an_overwrite_during_the_commit_turns_mem_wal_off(backlog):
     table, _ = backlog
     other = to_table(SIMPLE, [simple_row(1)])
-    with refused("MemWAL is not on"):
-        overtaken(compact, table, lambda: lance.write_dataset(other, table, mode="overwrite"))
+    done = overtaken(compact, table, lambda: lance.write_dataset(other, table, mode="overwrite"))
+    assert (done["passes"], done["sstables"]) == (0, 0)
     assert base_rows(table) == [simple_row(1)]

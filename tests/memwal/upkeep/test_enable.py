@@ -1,12 +1,14 @@
 """lance_enable_mem_wal gives an existing table a MemWAL, and a key if it lacks one."""
 
+from contextlib import suppress
+
 import lance
 import lancedb
 import pyarrow as pa
 import pytest
 from support.extension import connect, rows
 from support.oracle import SIMPLE, UNSHARDED, lance_flush, to_table
-from support.releases import RELEASES, in_release
+from support.releases import OLDEST, RELEASES, RUNNING, in_release
 from support.rte import with_rte
 from support.shard_files import mem_wal_dir
 from support.upkeep import (
@@ -50,7 +52,7 @@ def key_of(table):
 def test_a_key_is_set_and_lance_flushes_under_it(plain):
     lance.dataset(str(plain)).create_scalar_index("id", "BTREE")
     assert enable(plain, key="id") == {"version": 4, "sharding": "unsharded"}
-    assert sorted(operations(plain)) == ["CreateIndex", "CreateIndex", "Overwrite", "UpdateConfig"]
+    assert sorted(operations(plain)) == ["CreateIndex", "CreateIndex", "Overwrite", "Project"]
     assert key_of(plain) == ["id"]
     lance_flush(plain, [new_row(1)])
     assert list((mem_wal_dir(plain) / UNSHARDED).rglob("page_data.lance"))
@@ -72,7 +74,7 @@ def test_a_composite_key_keeps_its_order_and_other_metadata(tmp_path):
 
 
 def test_without_the_option_the_key_stays_as_it_is(plain, tmp_path):
-    assert enable(plain)["version"] == 2 and key_of(plain) == []
+    assert enable(plain, force=True)["version"] == 2 and key_of(plain) == []
     keyed = tmp_path / "keyed.lance"
     lance.write_dataset(SIMPLE.empty_table(), keyed)
     with refused("has another primary key", untouched=keyed):
@@ -139,11 +141,25 @@ def test_lost_races_are_run_again(plain):
 
 def test_a_stale_append_rebases_and_a_stale_initialization_fails(plain):
     appender, initializer = lance.dataset(plain), lance.dataset(plain)
-    enable(plain)
+    enable(plain, force=True)
     appender.insert(to_table(KEYLESS, [new_row(9)]))
     with pytest.raises(OSError, match="(?i)conflict|incompatible"):
         initializer.initialize_mem_wal(unsharded=True)
     assert len(base_rows(plain)) == 4 and lance.dataset(plain).mem_wal_index_details()
+
+
+def rename_with_a_stale_handle(uri):
+    lance.write_dataset(to_table(KEYLESS, [simple_row(1)]), uri)
+    stale = lance.dataset(uri)
+    enable(uri, key="id")
+    with suppress(OSError):
+        stale.alter_columns({"path": "score", "name": "points"})
+    return key_of(uri)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_stale_rename_does_not_erase_the_key(tmp_path, release):
+    assert in_release(release, rename_with_a_stale_handle, str(tmp_path / "t.lance")) == ["id"]
 
 
 def write_and_search(directory):
@@ -157,7 +173,7 @@ def write_and_search(directory):
         dataset.create_index(column, "IVF_FLAT", num_partitions=1)
     for column, kind in [("id", "BTREE"), ("name", "INVERTED"), ("score", "BITMAP")]:
         dataset.create_scalar_index(column, kind)
-    enable(uri, key="id")
+    enable(uri, key="id", force=RUNNING == OLDEST)  # which cannot maintain the index of w
     lance_flush(uri, [(8, "Pears", 0.0, [-5, 0], [0, 0])])
     flushed(uri, (9, "PEAR", 0.0, "[-6, 0]", None))
     table = lancedb.connect(directory).open_table("t")

@@ -160,15 +160,8 @@ static bool mark_key_member(Parser *parser, size_t index, Error *error) {
     Pb__Field *field = parser->columns.items[number];
     if (field->primary_key)
         return fail_at(&parser->tokens, member.at, error, "'%s' is in the key twice", member.name);
-    Pb__MapUpdate *markers =
-        key_markers_create(parser->key.count > 1 ? index + 1 : 0, parser->tokens.arena);
-    if (!markers)
-        return fail_no_memory(error);
-    field->nullable = false;
-    field->metadata = markers->entries;
-    field->n_metadata = markers->n_entries;
-    field_derive_key(field);
-    return true;
+    return field_join_key(field, parser->key.count > 1 ? index + 1 : 0, parser->tokens.arena,
+                          error);
 }
 
 static bool expect_end(const Tokens *tokens, Error *error) {

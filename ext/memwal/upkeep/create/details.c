@@ -5,6 +5,7 @@
 #include "memwal/shard/sharding.h"
 #include "memwal/upkeep/create/column_list.h"
 #include "memwal/wal/schema.h"
+#include "table/describe/index_details.h"
 #include "util/text.h"
 
 #include <inttypes.h>
@@ -116,4 +117,14 @@ Pb__MemWalDetails *mem_wal_details_create(const Schema *schema, ShardingChoice c
     Messages *messages = ARENA_ARRAY(arena, Messages, 1);
     bool ok = messages ? describe(messages, schema, choice, arena, error) : fail_no_memory(error);
     return ok ? &messages->details : NULL;
+}
+
+bool mem_wal_can_name_index(const Schema *schema, const Pb__Index *index) {
+    const Field *field = index->n_fields == 1 ? schema_find_by_id(schema, index->fields[0]) : NULL;
+    if (!field || field->message->parent_id != -1)
+        return false;
+    if (index_is_kind(index, "Vector"))
+        return text_starts_with(field->logical_type, "fixed_size_list:float:");
+    return index_is_kind(index, "BTree") ||
+           (index_is_kind(index, "Inverted") && field->type.kind == TYPE_STRING);
 }

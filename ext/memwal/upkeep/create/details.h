@@ -3,6 +3,7 @@
 
 #include "columnar/schema.h"
 #include "mem_wal.pb-c.h"
+#include "table.pb-c.h"
 
 // Neither gives one shard, a column alone a shard for each of its values, and a count that many
 // buckets. The column of the buckets may be left out where the key has just one.
@@ -16,3 +17,7 @@ typedef struct {
 // Lance could not write to. NULL with the error set.
 MUST_USE Pb__MemWalDetails *mem_wal_details_create(const Schema *schema, ShardingChoice choice,
                                                    Arena *arena, Error *error);
+
+// Whether the index may be named among the maintained ones. Naming any other would stop every
+// writer of Lance 13 from opening.
+bool mem_wal_can_name_index(const Schema *schema, const Pb__Index *index);

@@ -3,11 +3,10 @@
 
 #include "memwal/upkeep/create/column_list.h"
 #include "memwal/upkeep/create/first_index.h"
+#include "memwal/upkeep/create/owner.h"
 #include "memwal/upkeep/create/unique_keys.h"
 #include "table/commit/key_markers.h"
-#include "table/describe/index_details.h"
 #include "table/snapshot.h"
-#include "util/text.h"
 
 // `keyed` is the table's schema with the key that was asked for.
 static bool choose_key(const Schema *table, const char *names, Arena *arena, Schema *keyed,
@@ -31,36 +30,30 @@ static bool choose_key(const Schema *table, const char *names, Arena *arena, Sch
     return true;
 }
 
+// Lance 13 writes back the whole schema that it read when it renames a column. It sees a conflict
+// with a Project, but not with an UpdateConfig, whose key it would erase.
 static bool commit_key(Snapshot *snapshot, const Schema *keyed, Arena *arena, Error *error) {
-    Pb__UpdateConfig config = PB__UPDATE_CONFIG__INIT;
-    Pb__FieldUpdate *updates = ARENA_ARRAY(arena, Pb__FieldUpdate, keyed->key_count);
-    config.field_metadata = ARENA_ARRAY(arena, Pb__FieldUpdate *, keyed->key_count);
-    if (!updates || !config.field_metadata)
+    const Pb__Manifest *before = snapshot->manifest.message;
+    Pb__Project project = PB__PROJECT__INIT;
+    Pb__Field *members = ARENA_ARRAY(arena, Pb__Field, keyed->key_count);
+    project.fields = ARENA_ARRAY(arena, Pb__Field *, before->n_fields);
+    if (!members || !project.fields)
         return fail_no_memory(error);
     for (size_t i = 0; i < keyed->key_count; i++) {
-        pb__field_update__init(&updates[i]);
-        updates[i].has_field_id = true;
-        updates[i].field_id = keyed->key[i]->id;
-        updates[i].update = key_markers_create(i + 1, arena);
-        if (!updates[i].update)
-            return fail_no_memory(error);
-        config.field_metadata[config.n_field_metadata++] = &updates[i];
+        members[i] = *keyed->key[i]->message;
+        if (!field_join_key(&members[i], i + 1, arena, error))
+            return false;
+    }
+    for (size_t i = 0; i < before->n_fields; i++) {
+        project.fields[project.n_fields++] = before->fields[i];
+        for (size_t j = 0; j < keyed->key_count; j++)
+            if (members[j].id == before->fields[i]->id)
+                project.fields[i] = &members[j];
     }
     Change change = {&snapshot->manifest, PB__TRANSACTION__INIT};
-    change.transaction.update_config = &config;
+    change.transaction.project = &project;
     bool is_latest; // the next step reads the latest version anyway
     return commit(snapshot->store, &change, &is_latest, error);
-}
-
-// Naming any other kind would stop every writer of Lance 13 from opening.
-static bool can_be_maintained(const Schema *schema, const Pb__Index *index) {
-    const Field *field = index->n_fields == 1 ? schema_find_by_id(schema, index->fields[0]) : NULL;
-    if (!field || field->message->parent_id != -1)
-        return false;
-    if (index_is_kind(index, "Vector"))
-        return text_starts_with(field->logical_type, "fixed_size_list:float:");
-    return index_is_kind(index, "BTree") ||
-           (index_is_kind(index, "Inverted") && field->type.kind == TYPE_STRING);
 }
 
 // Lance 13 maintains only the indexes that are named. The segments of one share a name.
@@ -76,7 +69,7 @@ static bool name_indexes(Snapshot *snapshot, Pb__MemWalDetails *details, Arena *
         const Pb__Index *index = section->indices[i], *first;
         if (!manifest_find_index(&snapshot->manifest, index->name, &first, error))
             return false;
-        if (index == first && can_be_maintained(&snapshot->schema, index))
+        if (index == first && mem_wal_can_name_index(&snapshot->schema, index))
             details->maintained_indexes[details->n_maintained_indexes++] = index->name;
     }
     return true;
@@ -108,7 +101,8 @@ static bool enable_step(Snapshot *snapshot, const EnableRequest *request, Arena 
             : NULL;
     if (!details)
         return fail_within(error, "%s", store->uri);
-    if (!mem_wal_check_no_old_shards(store, details, error))
+    if (!mem_wal_check_no_old_shards(store, details, error) ||
+        (!request->force && !owner_check_unharmed(snapshot, &keyed, error)))
         return false;
     if (keyed.key_count > snapshot->schema.key_count)
         return keys_check_unique(&snapshot->manifest, &keyed, request->show_values, error) &&

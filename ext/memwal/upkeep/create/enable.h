@@ -9,6 +9,7 @@ typedef struct {
     ShardingChoice sharding;
     bool no_catalog;  // as for commit_check
     bool show_values; // an error may quote a key
+    bool force;       // even where owner_check_unharmed would refuse
 } EnableRequest;
 
 // Setting a key is a commit of its own. A second call goes on from there.
