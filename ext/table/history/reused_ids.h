@@ -23,3 +23,8 @@ typedef struct {
 // threads may call this at once, each with a store of its own.
 MUST_USE bool reused_ids_find(Manifest *base, Store *store, const RowOrigin *origin,
                               int64_t *first_id, Error *error);
+
+// Whether any column is another than in an earlier version that had the very same fields. `written`
+// is the time of that version's file.
+MUST_USE bool reused_ids_since(Manifest *base, uint64_t version, Instant written, bool *reused,
+                               Error *error);

@@ -128,24 +128,12 @@ bool shard_writer_find_end(ShardWriter *writer, Error *error) {
 // A column that was dropped and added again leaves the schema as it was, so the MemTable has been
 // kept. Its entries know which of the two their values belong to.
 static bool refit_memtable(ShardWriter *writer, Error *error) {
-    Manifest *base = &writer->rules->snapshot->manifest;
-    size_t count = base->message->n_fields;
-    int64_t first_id = NO_REUSED_ID;
-    if (writer->memtable.row_count > 0 && writer->fitted_version != base->message->version) {
-        FieldName *fields = malloc(count * sizeof *fields);
-        if (!fields)
-            return fail_no_memory(error);
-        for (size_t i = 0; i < count; i++) {
-            const Pb__Field *field = base->message->fields[i];
-            fields[i] = (FieldName){field->id, bytes_of_text(field->name)};
-        }
-        RowOrigin origin = {fields, count, writer->fitted_version, writer->fitted_time};
-        bool ok = reused_ids_find(base, writer->store, &origin, &first_id, error);
-        free(fields);
-        if (!ok)
-            return false;
-    }
-    if (first_id != NO_REUSED_ID)
+    bool reused = false;
+    if (writer->memtable.row_count > 0 &&
+        !reused_ids_since(&writer->rules->snapshot->manifest, writer->fitted_version,
+                          writer->fitted_time, &reused, error))
+        return false;
+    if (reused)
         memtable_reset(&writer->memtable, writer->memtable.after);
     note_fitted(writer);
     return true;
