@@ -135,6 +135,8 @@ struct Store {
     // that already hold an error were refused by store_run and are skipped.
     void (*run)(Store *store, StoreRequest *requests, size_t count);
     bool (*start)(Store *store, StoreRequest *request); // optional; see store_start
+    bool (*lock)(Store *store, Error *error);           // optional, like the next; see store_lock
+    void (*unlock)(Store *store);
     void (*close)(Store *store);
     char *uri;      // for messages: as the user gave it, without a trailing slash
     char *location; // the same for every spelling of one place: a real path, or a uri
@@ -164,6 +166,17 @@ MUST_USE bool store_start(Store *store, StoreRequest *request, Error *error);
 // What a WRITE has written stays.
 void store_abandon(HeadStart *head_start);
 void store_request_free(StoreRequest *request);
+
+// Waits until no other Store of this place has the lock, and takes it, unless it has it already.
+// It hinders no request, and an object store has none. A wait that is too long is ERROR_CONFLICT.
+MUST_USE static inline bool store_lock(Store *store, Error *error) {
+    return !store->lock || store->lock(store, error);
+}
+
+static inline void store_unlock(Store *store) {
+    if (store->unlock)
+        store->unlock(store);
+}
 
 // Single requests. `data` and `listing` start zeroed or hold an earlier result, and the caller
 // frees them whatever the outcome.

@@ -19,6 +19,11 @@ typedef enum {
     ERROR_UNSUPPORTED, // the input may be sound, but uses what this library lacks
     ERROR_CUT_OFF,     // rows lie in a MemWAL directory that the table does not use
 
+    // Why a row is refused.
+    ERROR_KEY_TAKEN,
+    ERROR_NULL_REFUSED, // the message is the column's name alone
+    ERROR_MISFIT,       // a value does not fit its column's type
+
     // sqlite/advice.c says what to do about these.
     ERROR_NO_MEM_WAL,
     ERROR_CLAIM_LOST,     // of the shard that is the subject

@@ -119,15 +119,27 @@ def assert_same(db, sql, *sought):
     return len(ours)
 
 
+def as_shown(db, sought):
+    """Beyond the terms of a WHERE, a uint64 has to be spelled as SELECT spells it."""
+    if scalar(db, "SELECT type FROM pragma_table_info('t') WHERE name = 'v'"):
+        return sought
+    return rows(db, "SELECT t.v, plain.v FROM t JOIN plain USING (id) WHERE t.v NOT NULL") * 4
+
+
 def assert_all_queries_agree(db, sought):
     found = 0
     for one, other in zip(sought, sought[5:] + sought[:5], strict=True):
-        for condition in ["v = ?", "v < ?", "v <= ?", "? < v", "v IS NOT ?", "+id < 0 OR v >= ?"]:
+        for condition in ["v = ?", "v < ?", "v <= ?", "? < v", "v >= ?", "v IS NOT ?", "v != ?"]:
             found += assert_same(db, f"SELECT id FROM {{t}} WHERE {condition} ORDER BY id", one)
+        for condition in ["v BETWEEN ? AND ?", "v IN (?, ?)"]:
+            sql = f"SELECT id FROM {{t}} WHERE {condition} ORDER BY id"
+            found += assert_same(db, sql, one, other)
+    sought = as_shown(db, sought)
+    for one, other in zip(sought, sought[5:] + sought[:5], strict=True):
+        found += assert_same(db, "SELECT id FROM {t} WHERE +id < 0 OR v >= ? ORDER BY id", one)
         for condition in ["v BETWEEN ? AND ?", "v IN (?, ?)", "v NOT IN (?, ?)"]:
             sql = f"SELECT id FROM (SELECT * FROM {{t}} LIMIT 99) WHERE {condition} ORDER BY id"
             found += assert_same(db, sql, one, other)
-        found += assert_same(db, "SELECT id FROM {t} WHERE v IN (?, ?) ORDER BY id", one, other)
     for sql in [
         "SELECT id FROM {t} ORDER BY v, id",
         "SELECT id FROM {t} ORDER BY v DESC, id",
@@ -138,6 +150,8 @@ def assert_all_queries_agree(db, sought):
         "SELECT id, rank() OVER (ORDER BY v) FROM {t} ORDER BY id",
         "SELECT a.id, b.id FROM {t} AS a JOIN {t} AS b USING (v) ORDER BY 1, 2",
         "SELECT a.id, b.id FROM {t} AS a JOIN {t} AS b ON a.v < b.v ORDER BY 1, 2",
+        "WITH counts AS MATERIALIZED (SELECT v, count(*) AS n FROM {t} GROUP BY v)"
+        " SELECT id, n FROM {t} CROSS JOIN counts USING (v) ORDER BY id",
     ]:
         assert assert_same(db, sql)
     assert found > 500

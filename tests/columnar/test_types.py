@@ -104,7 +104,7 @@ def test_a_refusal_names_the_column_type_and_value_and_leaves_no_row(db, tmp_pat
     db.execute("BEGIN")
     for values, message in [
         ("1, 300, '[]', ''", 'column "c0" (int8) cannot hold 300: outside the range -128 to 127'),
-        ("NULL, 1, '[]', ''", 'column "id" (int64) cannot hold NULL'),
+        ("NULL, 1, '[]', ''", "NOT NULL constraint failed: t.id"),
         ("'', 1, '[]', ''", "column \"id\" (int64) cannot hold ''"),
         ("1, 1, '[{}, {\"on\": 1.5}]', ''", "at $[1].on (date32:day): '1.5': not a whole number"),
         (

@@ -20,6 +20,7 @@ from support.oracle import UNSHARDED, create_table, key_field, lance_flush, lanc
 from support.probe import RUN, connect_probed, store_requests
 from support.shard_files import mem_wal_dir, wal_path
 from support.upkeep import call, compact, create
+from support.writing import unaware_of_others
 
 OTHER_SHARD = "ffffffff-1111-4111-8111-111111111111"
 
@@ -271,11 +272,12 @@ def test_more_keys_than_fit_in_memory(scratch):
         lance_flush(table, shard=shard)
         db.execute(f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)}, shard='{shard}')")
         for start in range(first, last + 1, 5000):
-            db.execute(
-                "WITH RECURSIVE s(i) AS (SELECT ? UNION ALL SELECT i + 1 FROM s WHERE i < ?)"
-                " INSERT INTO t SELECT printf('%02000d', i) FROM s",
-                [start, min(start + 4999, last)],
-            )
+            with unaware_of_others(table, shard):
+                db.execute(
+                    "WITH RECURSIVE s(i) AS (SELECT ? UNION ALL SELECT i + 1 FROM s WHERE i < ?)"
+                    " INSERT INTO t SELECT printf('%02000d', i) FROM s",
+                    [start, min(start + 4999, last)],
+                )
         rows(db, "SELECT lance_flush('t')")
         db.execute("DROP TABLE t")
     script = f".load {quote(LIBRARY)}\nSELECT code FROM lance_verify({quote(table)});"

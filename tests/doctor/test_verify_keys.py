@@ -3,7 +3,7 @@
 import lance
 import pyarrow as pa
 from support.extension import connect, rows
-from support.manifests import decode, edit_manifest, replaced
+from support.manifests import make_columns_nullable
 from support.oracle import create_table, key_field, lance_flush
 from support.writing import insert, open_memtable
 
@@ -38,9 +38,7 @@ def test_repeats_are_counted_once_among_more_keys_than_fit_in_memory(tmp_path):
 
 def test_a_key_that_is_nullable(tmp_path):
     lance.write_dataset(SCHEMA.empty_table(), tmp_path)
-    with edit_manifest(tmp_path) as manifest:
-        fields = [decode(value) for number, value in manifest.message if number == FIELDS]
-        manifest.set(FIELDS, *(replaced(field, NULLABLE, 1) for field in fields))
+    make_columns_nullable(tmp_path)
     assert findings(tmp_path, "lance_check") == [
         ("error", "schema_invalid", 'field "a" is in the primary key, but is nullable')
     ]

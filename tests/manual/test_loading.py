@@ -3,15 +3,15 @@
 import random
 import re
 import sqlite3
-import subprocess
 from contextlib import closing
 from datetime import datetime
 from decimal import Decimal
 
 import pytest
-from support.extension import LIBRARY, quote, rows, shell
+from support.extension import quote, rows, shell
 from support.oracle import lance_rows
 from support.pages import page_text, sql_blocks
+from support.probe import connect_probed, store_requests
 
 PAGE = page_text("loading.md")
 [CSV] = re.findall(r"```csv\n(.*?)```", PAGE, re.DOTALL)
@@ -164,16 +164,21 @@ def test_the_outbox_is_kept_when_lance_cannot_be_written(application, orders):
 
 
 def test_the_outbox_survives_a_kill_between_the_two_commits(application, orders):
-    # An open read keeps SQLite's own commit waiting, after the rows have gone to Lance.
-    application.execute("BEGIN")
-    assert rows(application, "SELECT count(*) FROM orders_outbox") == [(1,)]
-    orders.with_name("drain.sql").write_text(DRAIN)
-    command = ["sqlite3", "app.db", f".load {quote(LIBRARY)}", ".read drain.sql"]
-    with subprocess.Popen(command, cwd=orders.parent) as drain:
-        while "early" not in shell(f"SELECT row FROM lance_rows({quote(orders)});").stdout:
-            assert drain.poll() is None
-        drain.kill()
-    application.execute("COMMIT")
+    # The database and its journal, as they are once the rows have gone to Lance.
+    files, wrote = {}, []
+
+    def copy_after_the_entry(request):
+        if wrote and not files:
+            files.update({path: path.read_bytes() for path in orders.parent.glob("app.db*")})
+        if request.operation == "create" and "/wal/" in request.key:
+            wrote.append(request.key)
+
+    script = re.sub(r"(?m)^\..*", "", DRAIN).replace("'orders.lance'", quote(orders))
+    with store_requests(copy_after_the_entry):
+        connect_probed(orders.with_name("app.db")).executescript(script)
+    assert "early" in shell(f"SELECT row FROM lance_rows({quote(orders)});").stdout
+    for path, content in files.items():
+        path.write_bytes(content)
     assert rows(application, "SELECT count(*) FROM orders_outbox") == [(1,)]
     application.execute("UPDATE orders SET id = 7 WHERE id = 99")
     assert_drains(application, orders)

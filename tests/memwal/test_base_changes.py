@@ -54,6 +54,7 @@ def test_an_overwrite_during_the_append_fails_the_commit(table):
 
 def test_a_commit_to_an_unchanged_table_lists_and_reads_nothing(table):
     insert_ids(db := open_memtable(table, connect_probed()), 1)
+    insert_ids(db, 3)  # which finds that the new shard is its own
     with store_requests() as seen:
         insert_ids(db, 2)
     assert {request.operation for request in seen} == {"stat", "create"}

@@ -173,7 +173,7 @@ def test_tombstones_hide_base_flushed_and_unflushed_rows(tmp_path):
     db.execute("INSERT INTO t(id, _tombstone) VALUES (1, 1), (10, 'true'), (20, 1), (21, 1)")
     insert(db, (21, "back", None))
     assert rows(db, "SELECT *, _shard_id, _tombstone FROM t") == [(21, "back", None, UNSHARDED, 0)]
-    with refused("name.*NULL"):
+    with refused("NOT NULL constraint failed: t.name"):
         db.execute("INSERT INTO t(id) VALUES (5)")
     flush(db)
     assert lance_ids(table) == [2, 3, 11, 21]

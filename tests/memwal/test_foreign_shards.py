@@ -7,6 +7,7 @@ from support.extension import connect, rows
 from support.keyless import KEYLESS, sstable_ids
 from support.oracle import UNSHARDED, create_table, lance_flush, lance_rows
 from support.shard_files import mem_wal_dir
+from support.views import open_lance
 from support.writing import flush, insert, insert_ids, open_memtable, refused, simple_row
 
 FIRST, SECOND = (f"00000000-0000-4000-8000-00000000000{n}" for n in (1, 2))
@@ -49,7 +50,7 @@ def test_a_directory_without_a_manifest_is_no_shard(table):
 def test_naming_lancedbs_id_makes_no_second_shard(table):
     lance_flush(table, [simple_row(1)], shard=FIRST)
     with refused("no such shard.*split its keys", table):
-        insert_ids(open_memtable(table, shard=UNSHARDED), 1)
+        insert_ids(open_memtable(table, shard=UNSHARDED), 2)
 
 
 @pytest.mark.parametrize("other", [SECOND, UNSHARDED])
@@ -76,7 +77,8 @@ def test_a_shard_whose_id_matches_no_value_needs_a_choice(tmp_path, sharding, sh
     flush(earlier)
     lance_flush(table, [simple_row(1), (2, "n1", None)], shard=shard)
     db = open_memtable(table)
-    for id in (1, 7):
+    # Where the key does not decide the shard, a key that has one is found there.
+    for id in (1, 7) if sharding is BUCKETS else (8,):
         with refused(f"shard {shard} matches no sharding value.*{CHOOSE}", table):
             insert_ids(db, id)
     db.execute("INSERT INTO t(id, _shard_id, _tombstone) VALUES (2, ?, 1)", [shard])
@@ -91,7 +93,19 @@ def test_a_foreign_shard_that_comes_later_is_seen_before_the_next_claim(tmp_path
     insert_ids(db := open_memtable(table), 3)
     lance_flush(table, [simple_row(1)], shard=FIRST)
     with refused("matches no sharding value", table):
-        insert_ids(db, 1)
+        insert_ids(db, 1 if sharding is BUCKETS else 2)
+
+
+@pytest.mark.parametrize("verb", ["INSERT", "REPLACE"])
+@pytest.mark.parametrize("sharding", [{}, {"bucket_column": "id", "num_buckets": 1}], ids=str)
+def test_one_that_comes_beside_a_claimed_shard_gets_no_twin_of_its_key(tmp_path, sharding, verb):
+    table = create_table(tmp_path / "t.lance", **sharding)
+    db = open_lance(table)
+    for id in (3, 4):
+        insert_ids(db, id)
+    lance_flush(table, [simple_row(1)], shard=FIRST)
+    with refused("UNIQUE" if verb == "INSERT" else CHOOSE, table):
+        db.execute(f"{verb} INTO t(id) VALUES (1)")
 
 
 @pytest.mark.parametrize("sharding", [{}, BUCKETS, IDENTITY], ids=str)

@@ -7,7 +7,7 @@ import pytest
 from support.doctor import problems
 from support.extension import quote
 from support.rte import WriteSpec, enable_rte
-from support.writing import flush, insert
+from support.writing import flush
 
 SCHEMA = pa.schema(
     [
@@ -44,7 +44,7 @@ def test_lancedb_scans_and_searches_what_we_insert_and_delete(db, tmp_path, modu
         (301, "pear", 303),
     ]
     for id, text, vector in new:
-        insert(db, (id, text, vectors[vector].tobytes()))
+        db.execute("REPLACE INTO t VALUES (?, ?, ?)", (id, text, vectors[vector].tobytes()))
         rows[id] = (id, text, vectors[vector].tolist())
     db.execute(DELETIONS[module])
     del rows[7], rows[8]

@@ -77,10 +77,10 @@ def test_the_default_transaction_limit_is_one_gib(table):
 
 @pytest.mark.parametrize(
     ("option", "value"),
-    [("max_memtable_rows", 0), ("max_memtable_size", "1GB"), ("max_transaction_size", 2**40)],
+    [("max_memtable_rows", 0), ("max_memtable_size", "a lot"), ("max_transaction_size", 2**40)],
 )
 def test_a_bad_limit_is_named(table, option, value):
-    with refused(f"{option} must be a whole number.*'{value}'"):
+    with refused(f"{option} is .*'{value}'"):
         open_memtable(table, **{option: value})
 
 

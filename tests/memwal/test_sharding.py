@@ -128,16 +128,16 @@ def test_lancedb_and_we_replace_each_others_rows(tmp_path, spec):
 @pytest.mark.parametrize(
     "sharding", [{"identity_column": "name"}, {"bucket_column": "name", "num_buckets": 64}]
 )
-def test_a_tombstone_must_give_the_sharding_column(tmp_path, sharding):
+def test_a_tombstone_must_give_the_sharding_column_unless_a_shard_has_its_key(tmp_path, sharding):
     table = create_table(tmp_path / "t.lance", **sharding)
     db = open_memtable(table)
     insert(db, (1, "a", 1.0), (2, "b", 2.0), (3, "a", 3.0))
     with refused("'name' decides the shard, so a tombstone must give it", table):
-        db.execute("INSERT INTO t(id, _tombstone) VALUES (1, 1)")
+        db.execute("INSERT INTO t(id, _tombstone) VALUES (9, 1)")
     with refused("belongs in shard", table):
-        db.execute("INSERT INTO t(id, name, _shard_id) VALUES (1, 'a', ?)", [UNSHARDED])
+        db.execute("INSERT INTO t(id, name, _shard_id) VALUES (9, 'a', ?)", [UNSHARDED])
     assert len(flush(db)) == 2
-    db.execute("INSERT INTO t(id, name, _tombstone) VALUES (1, 'a', 1)")
+    db.execute("INSERT INTO t(id, _tombstone) VALUES (1, 1)")
     assert len(flush(db)) == 1
     assert lance_ids(table) == [2, 3]
     with refused("shard= is for manual sharding"):

@@ -67,7 +67,7 @@ def test_no_pragma_turns_syncs_off(table, options):
 
 
 def test_another_value_is_refused(table):
-    with refused("sync must be 'on' or 'off', not 'normal'"):
+    with refused("sync is true or false.*not 'normal'"):
         open_memtable(table, sync="normal")
 
 

@@ -209,15 +209,16 @@ def test_upkeep_between_any_two_requests_gives_all_rows_or_an_error(layered, tmp
     assert outcomes[:5] == ["rows"] * 5 and "error" in outcomes and moment < 199
 
 
-def test_a_statement_keeps_its_state_and_a_new_one_sees_the_newest(layered):
+def test_a_connection_keeps_its_state_until_its_last_query_ends(layered):
     db, other = open_lance(layered), open_lance(layered)
     before = ordered(rows(db, "SELECT id, name, name FROM t"))
     cursor = db.execute("SELECT id, name, (SELECT name FROM t WHERE id = a.id) FROM t AS a")
     first = cursor.fetchone()
     other.execute("UPDATE t SET name = 'later'")
-    assert rows(db, "SELECT DISTINCT name FROM t") == [("later",)]
+    assert ordered(rows(db, "SELECT id, name, name FROM t")) == before
     flush(other)
     assert ordered([first, *cursor]) == before
+    assert rows(db, "SELECT DISTINCT name FROM t") == [("later",)]
 
 
 def test_a_scan_outlives_the_transaction_that_it_began_in(table):

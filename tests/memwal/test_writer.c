@@ -85,20 +85,33 @@ static void begin(const Scene *scene, Writer *writer) {
     assert_ok(writer_begin(writer, scene->schema, &(WriterOptions){0}, &error));
 }
 
+static Row read_row(Writer *writer, const TestRow *given) {
+    Row row = {given->values};
+    assert_ok(writer_read_row(writer, &row, &error));
+    return row;
+}
+
 static void insert(const Scene *scene, Writer *writer, int64_t id) {
     begin(scene, writer);
-    assert_ok(writer_insert(writer, row_of(id, false).values, &error));
+    TestRow given = row_of(id, false);
+    Row row = read_row(writer, &given);
+    assert_ok(writer_insert(writer, &row, &error));
 }
 
 static void move(const Scene *scene, int64_t from, int64_t to) {
     begin(scene, scene->ours);
-    assert_ok(
-        writer_move(scene->ours, row_of(to, false).values, row_of(from, true).values, &error));
+    TestRow given[] = {row_of(to, false), row_of(from, true)};
+    Row row = read_row(scene->ours, &given[0]), tombstone = read_row(scene->ours, &given[1]);
+    assert_ok(writer_move(scene->ours, &row, &tombstone, &error));
+}
+
+static bool commit_if(Writer *writer, CommitCondition *condition) {
+    bool wrote = false;
+    return writer_commit(writer, condition, &wrote, &error);
 }
 
 static bool commit(Writer *writer) {
-    bool wrote = false;
-    return writer_commit(writer, &wrote, &error);
+    return commit_if(writer, NULL);
 }
 
 static void commit_row(const Scene *scene, Writer *writer, int64_t id) {
@@ -186,32 +199,45 @@ static void a_memtable_that_was_read_goes_on_with_the_next_entry(void **state) {
     wal_tail_free(&tail);
 }
 
-static void expect(const Scene *scene, uint32_t bucket, uint64_t wal_end) {
-    assert_ok(writer_expect_shard(scene->ours, shard_of(scene, bucket).id, wal_end, &error));
+// Shard A was read up to this position and no other had rows, however often it is asked.
+typedef struct {
+    CommitCondition base;
+    uint64_t end_of_a;
+} ReadTo;
+
+static bool give_ends(CommitCondition *condition, Snapshot *latest, CommitTarget *targets,
+                      size_t count, bool afresh, Error *why) {
+    (void)latest, (void)afresh, (void)why;
+    for (size_t i = 0; i < count; i++)
+        targets[i].read_to = shard_id_equal(targets[i].id, sharding_bucket_id(A))
+                                 ? ((ReadTo *)condition)->end_of_a
+                                 : 0;
+    return true;
+}
+
+static bool commit_having_read(const Scene *scene, uint64_t end_of_a) {
+    return commit_if(scene->ours, &(ReadTo){{give_ends}, end_of_a}.base);
 }
 
 static void rows_added_since_the_read_fail_the_commit_and_evict_nobody(void **state) {
     Scene *scene = *state;
-    expect(scene, A, 0);
-    expect(scene, B, 0);
     insert(scene, scene->ours, A1);
     insert(scene, scene->ours, B1);
     commit_row(scene, scene->theirs, B2);
-    assert_false(commit(scene->ours));
+    assert_false(commit_having_read(scene, 0));
     assert_int_equal(error.kind, ERROR_CONFLICT);
     assert_string_equal(unflushed(scene, A), "");
     commit_row(scene, scene->theirs, B1);
-    commit_row(scene, scene->ours, B2); // the precondition ended with its transaction
+    commit_row(scene, scene->ours, B2);
 }
 
 static void a_flush_and_an_untouched_shard_are_no_conflict(void **state) {
     Scene *scene = *state;
     commit_row(scene, scene->theirs, A1);
-    expect(scene, A, 1);
-    expect(scene, B, 0);
     flush_all(scene->theirs);
     commit_row(scene, scene->theirs, B1);
-    commit_row(scene, scene->ours, A2);
+    insert(scene, scene->ours, A2);
+    assert_ok(commit_having_read(scene, 1));
     assert_string_equal(unflushed(scene, A), "1");
 }
 
@@ -226,36 +252,26 @@ static void commit_theirs_before_a_claim(StoreRequest *request, void *context) {
 static void rows_added_during_the_claim_fail_the_commit(void **state) {
     Scene *scene = *state;
     commit_row(scene, scene->theirs, A1);
-    expect(scene, A, 1);
     insert(scene, scene->ours, A2);
     scene->bucket.before = commit_theirs_before_a_claim;
     scene->bucket.context = scene;
-    assert_false(commit(scene->ours));
+    assert_false(commit_having_read(scene, 1));
     assert_int_equal(error.kind, ERROR_CONFLICT);
     assert_string_equal(unflushed(scene, A), "0|2");
 }
 
-static int conditions_freed;
-
-static bool never_holds(BaseCondition *condition, Snapshot *latest, Error *why) {
-    (void)condition;
+static bool never_holds(CommitCondition *condition, Snapshot *latest, CommitTarget *targets,
+                        size_t count, bool afresh, Error *why) {
+    (void)condition, (void)targets, (void)count, (void)afresh;
     return fail_as(why, ERROR_CONFLICT, "version %d", (int)snapshot_version(latest));
-}
-
-static void count_freed(BaseCondition *condition) {
-    (void)condition;
-    conditions_freed++;
 }
 
 static void the_base_condition_is_asked_before_any_write(void **state) {
     Scene *scene = *state;
-    BaseCondition condition = {never_holds, count_freed};
-    writer_expect_base(scene->ours, &condition);
     insert(scene, scene->ours, A1);
-    assert_false(commit(scene->ours));
+    assert_false(commit_if(scene->ours, &(CommitCondition){never_holds}));
     assert_string_equal(error.message, "version 1");
     assert_int_equal(memory_bucket_count(&scene->bucket, "_mem_wal"), 0);
-    assert_int_equal(conditions_freed, 1);
 }
 
 static void crash_after_some_entries(StoreRequest *request, void *context) {

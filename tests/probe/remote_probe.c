@@ -17,7 +17,9 @@ bool __wrap_local_store_open(const char *path, Store **opened, Error *error);
 bool __wrap_local_store_open(const char *path, Store **opened, Error *error) {
     if (!__real_local_store_open(path, opened, error))
         return false;
-    if (pretend_remote)
+    if (pretend_remote) {
         (*opened)->traits = OBJECT_STORE_TRAITS;
+        (*opened)->lock = NULL;
+    }
     return true;
 }

@@ -47,6 +47,14 @@ static bool start(Store *base, StoreRequest *request) {
     return real->start(real, request);
 }
 
+static bool lock(Store *base, Error *error) {
+    return store_lock(((ProbedStore *)base)->real, error);
+}
+
+static void unlock(Store *base) {
+    store_unlock(((ProbedStore *)base)->real);
+}
+
 static void close_store(Store *base) {
     Store *real = ((ProbedStore *)base)->real;
     real->uri = real->location = NULL; // shared with the wrapper, and already freed
@@ -70,6 +78,8 @@ bool __wrap_store_open(const char *uri, Interrupt interrupt, Store **store, Erro
         return fail_no_memory(error);
     }
     *probed = (ProbedStore){*real, real};
+    probed->base.lock = lock;
+    probed->base.unlock = unlock;
     probed->base.run = run;
     probed->base.start = real->start ? start : NULL;
     probed->base.close = close_store;

@@ -3,19 +3,26 @@
 import os
 import random
 import sqlite3
-import threading
 import uuid
 from contextlib import suppress
 
 import lance
 import pyarrow as pa
 import pytest
+from support import manifests
 from support.extension import rows, scalar
-from support.oracle import SIMPLE, UNSHARDED, create_table, key_field, lance_flush, to_table
+from support.oracle import UNSHARDED, create_table, key_field, lance_flush
 from support.probe import FAIL, RUN, connect_probed, store_requests
 from support.upkeep import call, compact
-from support.views import compact_with_lance, lance_merged, open_lance, ordered, stored_rows
-from support.writing import flush, insert, insert_ids, open_memtable, refused, simple_row
+from support.views import (
+    compact_with_lance,
+    lance_merged,
+    open_lance,
+    ordered,
+    simple_rows,
+    stored_rows,
+)
+from support.writing import flush, insert, insert_ids, open_memtable, refused
 
 SEEDS = range(int(os.environ.get("AGREEMENT_SEEDS", 1)))
 KEY_COUNT = 40
@@ -24,22 +31,6 @@ SHARDINGS = {
     "by key": {"bucket_column": "id", "num_buckets": 3},
     "by another column": {"bucket_column": "name", "num_buckets": 3},
 }
-
-
-def simple_rows(*ids):
-    return ordered(map(simple_row, ids))
-
-
-@pytest.fixture
-def spread(place):
-    """Key 1 is in the base table, 2 in an SSTable and 3 in the WAL."""
-    table = create_table(place / "t.lance", base=simple_rows(1))
-    db = open_memtable(table)
-    insert_ids(db, 2)
-    flush(db)
-    insert_ids(db, 3)
-    db.close()
-    return table
 
 
 def random_statement(choose):
@@ -63,6 +54,10 @@ def random_statement(choose):
             f"UPDATE {choose.choice(['', 'OR IGNORE', 'OR REPLACE'])} {{0}} SET id = {other}"
             f" WHERE id = {key}",
             f"UPDATE {{0}} SET id = b.k FROM (SELECT {other} AS k) AS b WHERE id = {key}",
+            f"INSERT {choose.choice(['', 'OR ABORT', 'OR FAIL'])} INTO {{0}}"
+            f" VALUES ({key}, {name}, 7), ({other}, {name}, 8)",
+            f"INSERT OR {choose.choice(['IGNORE', 'FAIL', 'REPLACE'])} INTO {{0}}"
+            f" VALUES ({key}, {name}, 9), (NULL, {name}, 9), ({other}, {name}, 9)",
             f"DELETE FROM {{0}} WHERE {where}",
             f"DELETE FROM {{0}} WHERE id - 1 IN (SELECT id FROM {{0}} WHERE {where})",
         ]
@@ -72,8 +67,8 @@ def random_statement(choose):
 def outcome(db, statement):
     try:
         db.execute(statement)
-    except sqlite3.IntegrityError:
-        return "constraint"
+    except sqlite3.IntegrityError as error:
+        return error.sqlite_errorname, str(error).replace("plain.", "t.")
     return scalar(db, "SELECT changes()")
 
 
@@ -108,7 +103,9 @@ def test_random_statements_agree_with_a_plain_table(scratch, sharding, seed):
         expected = ordered(rows(db, "SELECT * FROM plain"))
         assert ordered(rows(db, "SELECT * FROM t")) == expected, step
     db.commit()
-    assert {0, 1, 2, "constraint"} <= outcomes
+    assert {0, 1, 2} <= outcomes
+    assert ("SQLITE_CONSTRAINT_PRIMARYKEY", "UNIQUE constraint failed: t.id") in outcomes
+    assert ("SQLITE_CONSTRAINT_NOTNULL", "NOT NULL constraint failed: t.id") in outcomes
     assert stored_rows(table) == expected
     flush(db)
     assert lance_merged(table) == expected
@@ -134,7 +131,7 @@ def test_changing_keys_onto_each_other_loses_nothing(spread):
         db.execute("UPDATE t SET id = CASE id WHEN 1 THEN 9 ELSE 5 - id END")
     with pytest.raises(sqlite3.IntegrityError):
         db.execute("UPDATE t SET id = 7")
-    with refused("cannot hold NULL"):
+    with refused("NOT NULL constraint failed: t.id"):
         db.execute("UPDATE t SET id = NULL WHERE id = 1")
     db.execute("UPDATE t SET id = '1' WHERE id = 1")
     db.execute("COMMIT")
@@ -166,7 +163,7 @@ def test_a_key_keeps_the_shard_that_pylance_chose(table):
     chosen = str(uuid.uuid4())
     lance_flush(table, simple_rows(1, 2, 3, 4), shard=chosen)
     db = open_lance(table)
-    db.execute("INSERT INTO t VALUES (1, 'replaced', 0), (5, 'new', 0)")
+    db.execute("REPLACE INTO t VALUES (1, 'replaced', 0), (5, 'new', 0)")
     db.execute("UPDATE t SET name = 'updated' WHERE id = 2")
     db.execute("DELETE FROM t WHERE id = 3")
     db.execute("UPDATE t SET id = 6 WHERE id = 4")
@@ -223,9 +220,11 @@ def test_refusals_write_nothing(spread, options, statement, pattern):
 
 def test_changes_need_a_key(tmp_path):
     table = create_table(tmp_path / "t.lance", pa.schema([("n", pa.int64())]), [(1,)])
-    for statement in ("UPDATE t SET n = 2", "DELETE FROM t", "INSERT OR IGNORE INTO t VALUES (1)"):
+    for statement in ("UPDATE t SET n = 2", "DELETE FROM t"):
         with refused("no primary key", untouched=table):
             open_lance(table).execute(statement)
+    open_lance(table).execute("INSERT OR IGNORE INTO t VALUES (1)")
+    assert stored_rows(table) == [(1,), (1,)]
 
 
 def test_a_rowid_of_an_earlier_statement_names_no_other_row(spread):
@@ -268,116 +267,102 @@ def test_a_transaction_of_inserts_outlasts_a_vacuum(spread):
     assert stored_rows(spread, "id") == [(1,), (2,), (3,), (4,)]
 
 
-# ---- Other writers
-
-CHANGES = [
-    "UPDATE t SET score = score + 1 WHERE id = 1",
-    "DELETE FROM t WHERE id = 1",
-    "UPDATE t SET id = 9 WHERE id = 1",
-    "INSERT OR IGNORE INTO t(id) VALUES (9)",
-    "INSERT INTO t SELECT id, name, score + 1 FROM t WHERE id = 1",
-    "INSERT INTO t(id, score) VALUES (9, coalesce((SELECT score FROM t WHERE id = 9), 0) + 1)",
-]
+# ---- Constraints, and what a statement leaves alone
 
 
-def begun(table, statement):
-    db = open_lance(table)
+def test_or_rollback_ends_the_transaction_and_or_ignore_passes_over_a_null(spread):
+    db = open_lance(spread)
     db.execute("BEGIN")
-    db.execute(statement)
-    return db
+    assert db.execute("UPDATE OR IGNORE t SET id = nullif(id, 2) + 10").rowcount == 2
+    with pytest.raises(sqlite3.IntegrityError, match="UNIQUE"):
+        db.execute("INSERT OR ROLLBACK INTO t(id) VALUES (2)")
+    assert not db.in_transaction and stored_rows(spread) == simple_rows(1, 2, 3)
+    with pytest.raises(sqlite3.IntegrityError, match="cannot hold 'x'") as raised:
+        db.execute("INSERT OR IGNORE INTO t VALUES (4, '', 'x')")
+    assert raised.value.sqlite_errorname == "SQLITE_MISMATCH"
 
 
-@pytest.mark.parametrize("flushes", [False, True])
-@pytest.mark.parametrize("statement", CHANGES)
-def test_another_writer_in_the_shard_fails_the_commit(spread, statement, flushes):
-    db, other = begun(spread, statement), open_memtable(spread)
-    insert_ids(other, 9)
-    if flushes:
-        flush(other)
-    with refused("wrote no rows", untouched=spread):
-        db.execute("COMMIT")
-    insert_ids(other, 10)  # it was not fenced either
-    assert stored_rows(spread) == simple_rows(1, 2, 3, 9, 10)
+def test_or_replace_reads_no_row_and_a_tombstone_deletes(spread):
+    db = open_lance(spread, connect_probed())
+    db.execute("REPLACE INTO t(id) VALUES (9)")
+    with store_requests() as seen:
+        db.execute("REPLACE INTO t(id) VALUES (1), (2), (3)")
+    assert "read" not in {request.operation for request in seen}
+    db.execute("INSERT INTO t(id, _tombstone) VALUES (1, 1), (9, 1), (8, 1)")
+    assert stored_rows(spread, "id, name") == [(2, None), (3, None)]
 
 
-def test_the_oldest_read_of_a_shard_decides_the_commit(spread):
-    db = begun(spread, "INSERT OR IGNORE INTO t(id) VALUES (1)")
-    db.execute(f"CREATE VIRTUAL TABLE temp.again USING lance('{spread}')")
-    insert_ids(open_memtable(spread), 9)
-    db.execute("DELETE FROM again WHERE id = 2")
-    db.execute("INSERT OR IGNORE INTO t(id) VALUES (9)")
-    with refused("wrote no rows", untouched=spread):
-        db.execute("COMMIT")
+@pytest.mark.parametrize("source", ["", "FROM (SELECT 1)"])
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16"])
+def test_an_update_keeps_the_bytes_of_other_columns(tmp_path, db, encoding, source):
+    nan = pa.array([0x7FF80000000007A2, 0xFFF8000000000000], pa.uint64()).view(pa.float64())
+    odd = {"id": ["a\ufffe", "b"], "s": ["\uffff"] * 2, "x": nan, "n": [0, 0]}
+    odd["items"] = pa.ListArray.from_arrays([0, 2, 2], nan)
+    fields = [key_field("id", pa.string()), *pa.table(odd).schema.remove(0)]
+    table = tmp_path / "t.lance"
+    lance.write_dataset(pa.table(odd, pa.schema(fields)), table).initialize_mem_wal(unsharded=True)
+    db.execute(f"PRAGMA encoding = '{encoding}'")
+    open_lance(table, db).execute(f"UPDATE t SET n = 1 {source}")
+    flush(db)
+    compact(table)
+    found = lance.dataset(table).to_table().sort_by("id").combine_chunks()
+    assert found["n"].to_pylist() == [1, 1]
+    assert found.select(["id", "s"]).to_pydict() == {k: odd[k] for k in ("id", "s")}
+    for floats in (found["x"].chunk(0), found["items"].chunk(0).flatten()):
+        assert floats.view(pa.uint64()) == nan.view(pa.uint64())
 
 
-def test_insert_or_ignore_knows_what_an_earlier_statement_saw(spread):
-    db = begun(spread, "INSERT OR IGNORE INTO t(id) VALUES (1)")
-    other = open_lance(spread)
-    other.execute("UPDATE t SET id = 9 WHERE id = 3")
-    assert rows(db, "SELECT id FROM t WHERE id IN (3, 9)") == [(9,)]
-    db.execute("INSERT OR IGNORE INTO t(id, name) VALUES (3, 'ours'), (9, 'ours')")
-    db.execute("COMMIT")
-    assert rows(open_lance(spread), "SELECT id FROM t WHERE name = 'ours'") == [(3,)]
+def test_no_null_key_is_stored_in_a_nullable_key_column(tmp_path):
+    table = create_table(tmp_path / "t.lance")
+    manifests.make_columns_nullable(table)
+    db = open_lance(table)
+    insert_ids(db, 1, 2)
+    for statement in ("INSERT INTO t(name) VALUES ('')", "UPDATE t SET id = NULL"):
+        with refused("NOT NULL constraint failed: t.id", untouched=table):
+            db.execute(statement)
+    with refused("NOT NULL constraint failed: t.id", untouched=table):
+        db.execute("REPLACE INTO t(id) VALUES (5), (6), (NULL)")
+    db.execute("DELETE FROM t WHERE id = 1")
+    assert stored_rows(table) == simple_rows(2)
 
 
+REPEATS = [(1, "a", 0.0), (1, "b", 0.0), (1, "c", 0.0), (2, "a", 0.0)]
+
+
+@pytest.mark.parametrize("opening", ["SELECT 1", "BEGIN"])
 @pytest.mark.parametrize(
-    ("statement", "commit"),
+    "statement",
     [
-        (CHANGES[0], lambda dataset: dataset.update({"name": "'theirs'"}, "id = 1")),
-        (CHANGES[0], lambda dataset: dataset.delete("id = 1")),
-        (CHANGES[1], lambda dataset: dataset.update({"name": "NULL"}, "id = 1")),
-        (CHANGES[2], lambda dataset: dataset.insert(to_table(SIMPLE, simple_rows(9)))),
-        (CHANGES[3], lambda dataset: dataset.insert(to_table(SIMPLE, simple_rows(9)))),
+        "DELETE FROM t WHERE name = 'a'",
+        "DELETE FROM t WHERE rowid NOT IN (SELECT min(rowid) FROM t GROUP BY id)",
+        "UPDATE t SET score = 1 WHERE name = 'b'",
+        "UPDATE t SET score = 1",
     ],
 )
-def test_a_base_commit_that_changes_the_rows_fails_the_commit(spread, statement, commit):
-    db = begun(spread, statement)
-    commit(lance.dataset(spread))
-    expected = stored_rows(spread)
-    with refused("wrote no rows.*have changed since"):
-        db.execute("COMMIT")
-    assert stored_rows(spread) == expected
-    db.execute(CHANGES[0])
+def test_one_row_of_a_repeated_key_cannot_be_changed(tmp_path, opening, statement):
+    table = create_table(tmp_path / "t.lance", base=REPEATS)
+    with refused("several rows with one key", untouched=table):
+        open_lance(table).executescript(f"{opening}; {statement}; SAVEPOINT s; COMMIT")
 
 
-@pytest.mark.any_storage
-def test_compactions_and_other_rows_do_not_fail_the_commit(spread):
-    db = begun(spread, "UPDATE t SET id = id + 10")
-    compact_with_lance(spread)
-    lance.dataset(str(spread)).insert(to_table(SIMPLE, simple_rows(7)))
-    lance.dataset(str(spread)).optimize.compact_files()
-    db.execute("COMMIT")
-    assert stored_rows(spread, "id") == [(11,), (12,), (13,), (7,)]
+def test_all_rows_of_a_repeated_key_can_go(tmp_path):
+    table = create_table(tmp_path / "t.lance", base=REPEATS)
+    db = open_lance(table)
+    db.execute("UPDATE t SET score = 1 WHERE id = 2")
+    assert db.execute("DELETE FROM t WHERE id = 1").rowcount == 3
+    assert stored_rows(table) == [(2, "a", 1.0)]
 
 
-def test_a_writer_in_another_shard_does_not_fail_the_commit(tmp_path):
-    table = create_table(tmp_path / "t", base=simple_rows(1), bucket_column="id", num_buckets=8)
-    db = begun(table, "DELETE FROM t WHERE id = 1")
-    insert_ids(open_memtable(table), 42)
-    db.execute("COMMIT")
-    assert stored_rows(table) == simple_rows(42)
-
-
-def test_no_acknowledged_increment_is_lost(scratch):
-    table = create_table(scratch / "t.lance", base=[(1, "counter", 0.0)])
-    acknowledged, in_doubt = [], []
-
-    def increment():
-        for _ in range(60):
-            db = open_lance(table, max_memtable_rows=7)
-            try:
-                for _ in range(2):
-                    db.execute("UPDATE t SET score = score + 1 WHERE id = 1")
-                    acknowledged.append(1)
-            except sqlite3.OperationalError as error:
-                if "may have been written" in str(error):
-                    in_doubt.append(1)
-            db.close()
-
-    threads = [threading.Thread(target=increment) for _ in range(3)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    [(total,)] = stored_rows(table, "score")
-    assert 0 < len(acknowledged) <= total <= len(acknowledged) + len(in_doubt)
+@pytest.mark.parametrize("open_table", [open_lance, open_memtable])
+def test_no_insert_puts_a_key_in_a_second_shard(tmp_path, open_table):
+    by_name = create_table(tmp_path / "a.lance", identity_column="name")
+    for name in ("eu", "us"):
+        open_table(by_name).execute("REPLACE INTO t VALUES (1, ?1, 0), (1, ?1 || '!', 0)", [name])
+    assert stored_rows(by_name) == [(1, "us!", 0.0)]
+    manual = create_table(tmp_path / "b.lance", maintained_indexes=[])
+    one, other = str(uuid.uuid4()), str(uuid.uuid4())
+    insert_ids(open_table(manual, shard=one), 1)
+    with refused("keeps its shard", untouched=manual):
+        open_table(manual, shard=other).execute("REPLACE INTO t(id) VALUES (2), (3), (1)")
+    with refused("keeps its shard", untouched=manual):
+        open_table(manual).execute("REPLACE INTO t(id, _shard_id) VALUES (1, ?)", [other])

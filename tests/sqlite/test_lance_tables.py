@@ -1,12 +1,12 @@
 """Declaring a `lance` table: its arguments and columns, trust, and the power that it needs."""
 
 import struct
+from contextlib import nullcontext
 
 import lance
 import pyarrow as pa
 import pytest
 import sqlite_vec
-from support import manifests
 from support.extension import connect, quote, rows, scalar
 from support.oracle import create_table, key_field
 from support.probe import connect_probed, store_requests
@@ -122,9 +122,17 @@ def stored_database(path, uri, **options):
 
 
 @pytest.mark.parametrize("options", [{}, {"view": "flushed"}, {"view": "physical"}, {"at": 2}])
-def test_stored_views_follow_trusted_schema_except_over_the_merged_view(tmp_path, options):
+def test_stored_views_need_roots_and_trust_and_never_get_the_merged_view(tmp_path, env, options):
     table = create_table(tmp_path / "t.lance", base=[simple_row(1)])
     db = connect(stored_database(tmp_path / "file.db", table, **options))
+    db.execute("PRAGMA trusted_schema = on")
+    db.execute("CREATE TEMP VIEW own AS SELECT id FROM t")
+    assert rows(db, "SELECT * FROM own") == [(1,)]
+    for view in "vf":
+        with refused("unsafe use"):
+            rows(db, f"SELECT * FROM {view}")
+    env.update(LANCE_SQLITE_ROOTS=str(tmp_path), LANCE_SQLITE_ALLOW="rows")
+    db = connect(tmp_path / "file.db")
     db.execute("PRAGMA trusted_schema = on")
     assert rows(db, "SELECT * FROM f") == [("base",)]
     if options:
@@ -214,15 +222,56 @@ def test_rows_are_a_power(table, tmp_path, monkeypatch, roots, allow, granted):
             with refused("LANCE_SQLITE_ALLOW", untouched=table):
                 db.execute(statement)
     insert_ids(open_memtable(table, db, "temp.m"), 2, name="m")
-    assert (2,) in rows(db, "SELECT id FROM m")
+    with nullcontext() if granted else refused("LANCE_SQLITE_ALLOW"):
+        assert (2,) in rows(db, "SELECT id FROM m")
 
 
-@pytest.mark.parametrize("flags", [{"reader": 1 << 11, "writer": 1 << 11}, {"writer": 1 << 17}])
-def test_without_rows_a_memtable_shows_no_table_that_it_used_to_refuse(table, monkeypatch, flags):
-    manifests.set_flags(table, **flags)
-    db = open_memtable(table)
-    insert_ids(db, 1)
-    assert rows(db, "SELECT id FROM t") == [(1,)]
-    monkeypatch.setenv("LANCE_SQLITE_ALLOW", "")
-    with refused("LANCE_SQLITE_ALLOW"):
-        rows(db, "SELECT id FROM t")
+@pytest.mark.parametrize("module", ["lance", "lance_memtable"])
+def test_a_stored_trigger_gets_no_rows_through_a_full_text_table(table, tmp_path, module):
+    insert_ids(open_memtable(table), 1)
+    db = connect(tmp_path / "file.db")
+    db.executescript(f"""CREATE VIRTUAL TABLE t USING {module}({quote(table)});
+        CREATE VIRTUAL TABLE words USING fts5(name, content = 't', content_rowid = 'id');
+        CREATE TABLE notes(x); CREATE TABLE loot(x);
+        CREATE TRIGGER copy AFTER INSERT ON notes
+          BEGIN INSERT INTO loot SELECT name FROM words; END;
+    """)
+    with refused("trigger|SQL logic error"):
+        db.execute("INSERT INTO notes VALUES ('hello')")
+    assert rows(db, "SELECT * FROM loot") == []
+    assert rows(db, "SELECT name FROM words") == [("n1",)]
+    db.execute("DROP TRIGGER copy")
+    db.execute("CREATE TRIGGER log AFTER INSERT ON notes BEGIN INSERT INTO loot VALUES (1); END")
+    assert db.execute("INSERT INTO notes SELECT name FROM t").rowcount == 1
+
+
+@pytest.mark.parametrize("module", ["lance", "lance_memtable"])
+def test_a_relative_uri_stays_with_its_database(tmp_path, monkeypatch, module):
+    for place in ("home/app", "home/lake", "elsewhere"):
+        (tmp_path / place).mkdir(parents=True)
+    create_table(tmp_path / "home/lake/t.lance")
+    decoy = create_table(tmp_path / "elsewhere/t.lance")
+    monkeypatch.chdir(tmp_path / "home/lake")
+    for name in ("t", "temp.passing"):
+        db = connect("../app/file.db")
+        db.execute(f"CREATE VIRTUAL TABLE {name} USING {module}('t.lance')")
+    monkeypatch.chdir(decoy.parent)
+    db.execute("VACUUM")  # which connects every table anew
+    insert_ids(db, 1, name="passing")
+    db.close()
+    moved = (tmp_path / "home").rename(tmp_path / "moved")
+    insert_ids(connect(moved / "app/file.db"), 2)
+    assert (stored_rows(moved / "lake/t.lance", "id"), stored_rows(decoy)) == ([(1,), (2,)], [])
+
+
+def test_the_key_is_reflected_but_hides_no_repeat(tmp_path):
+    fields = [key_field("b", pa.string(), 2), ("v", pa.int8()), key_field("a", pa.int8(), 1)]
+    db = open_lance(create_table(tmp_path / "t", pa.schema(fields), [("x", 0, 1), ("x", 0, 1)]))
+    assert rows(db, "SELECT name, pk FROM pragma_table_info('t')") == [("b", 2), ("v", 0), ("a", 1)]
+    assert rows(db, "SELECT DISTINCT a, b FROM t") == [(1, "x")]
+    assert rows(db, "SELECT DISTINCT v FROM t WHERE a = 1 AND b = 'x'") == [(0,)]
+
+
+def test_a_flush_without_mem_wal_does_nothing(tmp_path):
+    lance.write_dataset(pa.table({"a": [1]}), tmp_path)
+    assert flush(open_lance(tmp_path)) == flush(open_lance(tmp_path), "all") == []

@@ -90,13 +90,13 @@ def test_what_the_release_stored_is_read_compacted_and_vacuumed(db, table):
     assert [tuple(row.values()) for row in base] == ROWS
 
 
-def test_a_confined_host_answers_as_before_and_gains_nothing(monkeypatch):
+def test_a_confined_host_has_no_power_until_it_grants_one(monkeypatch):
     monkeypatch.setenv("LANCE_SQLITE_ROOTS", str(Path.cwd()))
     db = connect("ops.db")
-    assert rows(db, "SELECT * FROM events ORDER BY id") == UNFLUSHED
     with refused("outside LANCE_SQLITE_ROOTS"):
         rows(db, "SELECT * FROM lance_versions(?)", FORMAT_1 / TABLES[0])
     for statement in [
+        "SELECT * FROM events",
         "SELECT lance_create('new.lance', 'id INTEGER')",
         "SELECT lance_compact('lance13.lance')",
         "SELECT lance_vacuum('lance13.lance', 'older_than=0s')",
@@ -105,3 +105,5 @@ def test_a_confined_host_answers_as_before_and_gains_nothing(monkeypatch):
     ]:
         with refused("LANCE_SQLITE_ALLOW", Path.cwd()):
             rows(db, statement)
+    monkeypatch.setenv("LANCE_SQLITE_ALLOW", "rows")
+    assert rows(db, "SELECT * FROM events ORDER BY id") == UNFLUSHED

@@ -101,6 +101,7 @@ def test_a_saved_memtable_is_confined_when_it_is_used(inside, outside, tmp_path,
     with monkeypatch.context() as unconfined:
         unconfined.delenv("LANCE_SQLITE_ROOTS")
         open_memtable(outside, connect(tmp_path / "saved.db")).close()
+    monkeypatch.setenv("LANCE_SQLITE_ALLOW", "rows")
     db = connect(tmp_path / "saved.db")
     for sql in (
         "SELECT * FROM t",

@@ -12,6 +12,7 @@ from support.storage.paths import as_path
 FIELDS, FRAGMENTS, VERSION, INDEX_SECTION, TIMESTAMP = 1, 2, 3, 6, 7
 READER_FLAGS, WRITER_FLAGS, TRANSACTION_FILE, TRANSACTION_SECTION = 9, 10, 12, 21
 NEWER_TRANSACTION_SECTION = 23
+NULLABLE = 6  # of a field
 LAST = 2**64 - 1
 
 
@@ -164,3 +165,10 @@ def fragment_entry(id, rows=10):
     """A fragment of the usual size, whose data file does not exist."""
     file = [(1, f"{id:050}.lance"), (2, b"\0\1"), (3, b"\0\1"), (4, 2), (5, 2), (6, 700)]
     return [(1, id), (2, file), (4, rows)]
+
+
+def make_columns_nullable(table):
+    """The key too, as Lance 7 allowed."""
+    with edit_manifest(table) as manifest:
+        fields = [decode(value) for number, value in manifest.message if number == FIELDS]
+        manifest.set(FIELDS, *(replaced(field, NULLABLE, 1) for field in fields))

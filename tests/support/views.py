@@ -7,6 +7,7 @@ from lance.mem_wal import LsmScanner, ShardSnapshot
 
 from support.extension import connect, quote, rows
 from support.oracle import UNSHARDED, to_table, with_compaction_mark
+from support.writing import simple_row
 
 
 def open_lance(uri, db=None, name="t", **options):
@@ -19,6 +20,10 @@ def open_lance(uri, db=None, name="t", **options):
 
 def ordered(tuples):
     return sorted(tuples, key=repr)
+
+
+def simple_rows(*ids):
+    return ordered(map(simple_row, ids))
 
 
 def stored_rows(uri, columns="*", **options):

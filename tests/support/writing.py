@@ -47,6 +47,17 @@ def snapshot(directory):
 
 
 @contextmanager
+def unaware_of_others(table, shard):
+    """Hides the other shards, so that a key can be written to a second one, as pylance would."""
+    others = [path for path in table.glob("*_mem_wal/*") if path.name != shard]
+    for path in others:
+        path.rename(table.parent / path.name)
+    yield
+    for path in others:
+        (table.parent / path.name).rename(path)
+
+
+@contextmanager
 def refused(pattern, untouched=None):
     """Expects an SQL error, and that nothing below `untouched` changes."""
     before = untouched and snapshot(untouched)

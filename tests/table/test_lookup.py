@@ -28,10 +28,6 @@ VALUES += [b"", b"1", b"a", b"a\0b"]
 AFFINITIES = ["i", "r", "x", "n", "b", "nocase", "rtrim"]
 
 
-def collation_of(schema):
-    return "lance_number" if schema[0].type == pa.uint64() else "BINARY"
-
-
 def spread(uri, schema, tuples, index=None):
     """The rows over the base table, an SSTable and the WAL, and in the plain table `plain`."""
     create_table(uri, schema, base=tuples[0::3])
@@ -42,14 +38,16 @@ def spread(uri, schema, tuples, index=None):
     flush(db)
     if tuples[2::3]:
         insert(db, *tuples[2::3])
-    return with_plain_copy(db, tuples, collation_of(schema))
+    return with_plain_copy(db, tuples)
 
 
-def with_plain_copy(db, tuples, collation):
+def with_plain_copy(db, tuples):
     """Adds the plain table, and the table `o` with every value under every affinity."""
-    declared = rows(db, "SELECT name || ' ' || type FROM pragma_table_info('t')")
+    declared = rows(
+        db, "SELECT name || ' ' || iif(type = '', 'INT', type) FROM pragma_table_info('t')"
+    )
     columns = ", ".join(column for (column,) in declared)
-    db.execute(f"CREATE TABLE plain({columns.replace('k TEXT', f'k TEXT COLLATE {collation}')})")
+    db.execute(f"CREATE TABLE plain({columns})")
     insert(db, *tuples, name="plain")
     db.execute(
         "CREATE TABLE o(i INTEGER, r REAL, x TEXT, n NUMERIC, b BLOB,"
@@ -83,7 +81,7 @@ def test_affinity_and_collation(tmp_path, kind, role):
         dataset = lance.write_dataset(to_table(schema, tuples), tmp_path / "t.lance")
         if role == "indexed column":
             dataset.create_scalar_index("k", "BTREE")
-        db = with_plain_copy(open_lance(tmp_path / "t.lance"), tuples, collation_of(schema))
+        db = with_plain_copy(open_lance(tmp_path / "t.lance"), tuples)
     assert looks_up(db, "SELECT * FROM o CROSS JOIN t ON k = o.x")
     found = 0
     for value in VALUES:
@@ -98,10 +96,10 @@ def test_affinity_and_collation(tmp_path, kind, role):
             "k = CAST(?1 AS TEXT)",
             "k = ?1 OR k = 10 OR (k = 'A' AND v > 0)",
         ]:
-            if kind != "uint64" or not ("AS TEXT" in condition or "NOCASE" in condition):
+            # Inside an OR it is SQLite that compares, and a uint64 gives text no affinity.
+            if kind != "uint64" or not (" OR " in condition and isinstance(value, str)):
                 found += assert_same(db, "SELECT v FROM {} WHERE " + condition, value)
-    # A small uint64 is an INTEGER here and TEXT in the plain table, which tells only against TEXT.
-    for column in ["i", "r", "n"] if kind == "uint64" else AFFINITIES:
+    for column in AFFINITIES:
         for sql in [
             "SELECT o.rowid, v FROM o CROSS JOIN {} ON k = o.COLUMN",
             "SELECT o.rowid, v FROM o LEFT JOIN {} ON o.COLUMN = k",
@@ -372,3 +370,13 @@ def test_a_look_up_fetches_ranges(place, proxy, indexed):
             fetched += int(last) - int(first or 0)
     [stored] = (len(path.read_bytes()) for path in (uri / "data").iterdir())
     assert 0 < fetched < stored / 4
+
+
+def test_a_list_of_text_uses_the_btree(tmp_path):
+    uri, schema = tmp_path / "t.lance", pa.schema([key_field("k", pa.string())])
+    data = pa.table([[f"Key{n:05}" for n in range(400)]], schema)
+    lance.write_dataset(data, uri, max_rows_per_file=100).create_scalar_index("k", "BTREE")
+    db = open_lance(uri, connect_probed())
+    with store_requests() as seen:
+        assert rows(db, "SELECT k FROM t WHERE k IN ('Key00007', 'none')") == [("Key00007",)]
+    assert len(data_files(seen)) == 1

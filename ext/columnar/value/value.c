@@ -104,6 +104,8 @@ const char *value_declared_type(const Field *field) {
     if (field->storage == STORAGE_BFLOAT16)
         return "REAL";
     const Collation *collation = collation_of_type(&field->type);
+    if (collation && field->type.kind == TYPE_UINT) // an affinity would change some of its values
+        return strstr(collation->declared_type, "COLLATE");
     if (collation)
         return collation->declared_type;
     switch (field->type.kind) {

@@ -1,6 +1,5 @@
-// The rows of a view, as one source made of all its parts. It goes through each shard from its
-// newest rows to its oldest, and then through the base table, and hides each row whose key it has
-// met. A key that lies in two shards comes twice, as in Lance.
+// The rows of a view, as one source made of all its parts. precedence.h says which of them stand. A
+// key that lies in two shards comes twice, as in Lance.
 #pragma once
 
 #include "memwal/view/view.h"
@@ -22,13 +21,17 @@ typedef struct {
     uint64_t rows_before; // a transaction's rows follow those of the WAL
 } Part;
 
-// `wanted` is copied, and has a flag for each column of the view's schema. The view must outlive
-// the merge and stay in place. NULL on failure.
-MUST_USE Merge *merge_create(View *view, const bool *wanted, Error *error);
-// The same for all columns, or for none.
-MUST_USE Merge *merge_create_uniform(View *view, bool wanted, Error *error);
-// For a new merge of a view with only base rows: its keys are to be values of that column.
-void merge_look_up_by(Merge *merge, const ColumnFinder *column);
+// What a merge gives, whatever it is asked for.
+typedef struct {
+    ViewKind kind;      // the view must have its parts
+    const bool *wanted; // a flag for each column of the view's schema, or NULL for none
+    // NULL, or the column whose values stand for keys, in a view that has only base rows.
+    const ColumnFinder *by_column;
+} MergeShape;
+
+// `wanted` is copied. The view must outlive the merge and stay in place. NULL on failure.
+MUST_USE Merge *merge_create(View *view, MergeShape shape, Error *error);
+bool merge_has_shape(const Merge *merge, MergeShape shape);
 // Takes NULL too.
 void merge_free(Merge *merge);
 
@@ -36,13 +39,20 @@ typedef struct {
     KeyList *keys;        // NULL for all rows; it must stay as it is until the merge starts again
     bool with_tombstones; // where one is the newest row of its key in its shard
     bool without_base;
+    bool without_transaction;
+    KeyList *alike; // without `keys`: NULL, or a loose list, whose rows alone need be read
 } MergeRequest;
 
-// May be called again at any time. Files that look-ups have opened stay open for the next.
+// May be called again at any time. Files that look-ups have opened stay open for the next. Rows
+// that are laid over the view afterwards do not show until then.
 MUST_USE bool merge_start(Merge *merge, MergeRequest request, Error *error);
 
 // Rows that are not part of the result are `hidden`. Closing this source frees the merge.
 RowSource *merge_source(Merge *merge);
+// Whether the row of a batch deletes its key.
+static inline bool source_row_is_tombstone(const SourceBatch *rows, size_t row) {
+    return rows->tombstones && bitmap_get(rows->tombstones, row);
+}
 // Of the last batch.
 const Part *merge_part(const Merge *merge);
 

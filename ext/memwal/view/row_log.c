@@ -96,16 +96,59 @@ void log_prefix_set(LogPrefix *prefix, RowLog *log) {
     *prefix = (LogPrefix){log, row_log_count(log)};
 }
 
+LogPrefix log_prefix_hold(LogPrefix prefix) {
+    if (prefix.log)
+        prefix.log->references++;
+    return prefix;
+}
+
+static bool append_prefix(RowLog *log, LogPrefix rows, Error *error) {
+    return !rows.count ||
+           row_log_append(log, &(Batch){rows.log->rows.schema, rows.log->rows.columns, rows.count},
+                          0, error);
+}
+
+bool log_prefix_extend(LogPrefix *prefix, bool *is_own, LogPrefix more, Error *error) {
+    if (!more.count)
+        return true;
+    if (!*is_own) {
+        RowLog *copy = row_log_create(more.log->rows.schema, error);
+        if (!copy || !append_prefix(copy, *prefix, error)) {
+            row_log_release(copy);
+            return false;
+        }
+        row_log_release(prefix->log);
+        prefix->log = copy;
+        *is_own = true;
+    }
+    if (!append_prefix(prefix->log, more, error))
+        return false;
+    prefix->count += more.count;
+    return true;
+}
+
+static bool is_tombstone(const RowLog *log, size_t row) {
+    return bitmap_get(log->rows.columns[log->rows.schema->field_count - 1].values.data, row);
+}
+
+static bool has_row(LogPrefix prefix, size_t row) {
+    return row < prefix.count &&
+           !(row >= prefix.unsure_from && row < prefix.unsure_to && is_tombstone(prefix.log, row));
+}
+
 static uint32_t newest_row(LogPrefix prefix, Bytes key) {
     size_t number = prefix.count ? key_set_find(&prefix.log->keys, key) : KEY_ABSENT;
     uint32_t row = number == KEY_ABSENT ? NO_ROW : prefix.log->newest.items[number];
-    while (row != NO_ROW && row >= prefix.count)
+    while (row != NO_ROW && !has_row(prefix, row))
         row = prefix.log->links.items[row].older;
     return row;
 }
 
-bool log_prefix_has_key(LogPrefix prefix, Bytes key) {
-    return newest_row(prefix, key) != NO_ROW;
+static bool has_newer_row(LogPrefix prefix, size_t row) {
+    do
+        row = prefix.log->links.items[row].newer;
+    while (row < prefix.count && !has_row(prefix, row));
+    return row < prefix.count;
 }
 
 // The bitmaps are copies, because the log's own buffers move when it grows.
@@ -146,8 +189,8 @@ static bool copy_found(LogSource *source, Error *error) {
 }
 
 static bool mark_rows(LogSource *source, SourceBatch *batch, Error *error) {
-    LogPrefix prefix = source->reading.prefix;
-    const Column *flags = &prefix.log->rows.columns[source->reading.table->field_count];
+    LogPrefix prefix = source->reading.prefix, later = source->reading.later;
+    RowLog *log = prefix.log;
     size_t count = batch->batch->row_count, size = bitmap_size(count);
     uint8_t *hidden = buffer_extend_zeroed(&source->bitmaps, 2 * size);
     if (!hidden)
@@ -155,10 +198,15 @@ static bool mark_rows(LogSource *source, SourceBatch *batch, Error *error) {
     uint8_t *tombstones = hidden + size;
     for (size_t i = 0; i < count; i++) {
         size_t row = source_row_number(batch, i);
-        if (prefix.log->links.count && prefix.log->links.items[row].newer < prefix.count)
-            bitmap_set(hidden, i);
-        if (bitmap_get(flags->values.data, row))
+        if (is_tombstone(log, row))
             bitmap_set(tombstones, i);
+        if (!log->links.count)
+            continue;
+        Bytes key = {0};
+        if (later.count && !key_of_row(&log->rows, row, &log->scratch, &key, error))
+            return false;
+        if (!has_row(prefix, row) || has_newer_row(prefix, row) || newest_row(later, key) != NO_ROW)
+            bitmap_set(hidden, i);
     }
     batch->hidden = hidden;
     batch->tombstones = tombstones;

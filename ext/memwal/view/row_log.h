@@ -23,18 +23,24 @@ size_t row_log_memory(const RowLog *log);
 typedef struct {
     RowLog *log;
     size_t count;
+    // Tombstones in this range of rows are passed over, as if they had yet to be written.
+    size_t unsure_from, unsure_to;
 } LogPrefix;
 
 // Lets go of what the prefix held, and takes all that `log`, which may be NULL, has now.
 void log_prefix_set(LogPrefix *prefix, RowLog *log);
-
-bool log_prefix_has_key(LogPrefix prefix, Bytes key);
+// A copy that holds the log too.
+LogPrefix log_prefix_hold(LogPrefix prefix);
+// Adds the rows of `more`. Unless `*is_own`, which it sets, others may read or extend the prefix's
+// log, and it moves to a copy.
+MUST_USE bool log_prefix_extend(LogPrefix *prefix, bool *is_own, LogPrefix more, Error *error);
 
 // A source in the table's schema, with `tombstones`, in which a row that a later one replaced is
 // `hidden`. With `keys` it gives only their rows, and of these only the newest unless
-// `with_replaced`. The prefix must be held, and the other arguments kept, until it is closed.
+// `with_replaced`. The prefixes must be held, and the other arguments kept, until it is closed.
 typedef struct {
     LogPrefix prefix;
+    LogPrefix later; // rows that replace these too, though they are not given
     const Schema *table;
     const bool *wanted;
     const KeyList *keys;

@@ -28,6 +28,7 @@ typedef struct {
     uint64_t next_generation;
     PendingSstables sstables; // newest first
     LogPrefix wal;
+    bool owns_wal; // a copy, with rows that the connection has committed since
     uint64_t wal_end;
     LogPrefix transaction;
 } ShardRows;

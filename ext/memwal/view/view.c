@@ -3,13 +3,14 @@
 // shard still lists all that the older base lacks.
 #include "memwal/view/view.h"
 
+#include "memwal/view/load.h"
 #include "util/order.h"
 
 static Bytes bytes_of_id(const ShardId *id) {
     return (Bytes){id->bytes, sizeof id->bytes};
 }
 
-static bool add_shard(View *view, ShardId id, size_t *index, Error *error) {
+bool view_add_shard(View *view, ShardId id, size_t *index, Error *error) {
     if (!VECTOR_RESERVE(&view->shards, 1) || !VECTOR_RESERVE(&view->strays, 1))
         return fail_no_memory(error);
     if (!key_set_add(&view->shard_ids, bytes_of_id(&id), index, error))
@@ -20,30 +21,6 @@ static bool add_shard(View *view, ShardId id, size_t *index, Error *error) {
     if (!base_table_may_route_to(view->base, id))
         view->strays.items[view->strays.count++] = *index;
     return true;
-}
-
-static bool list_shards(View *view, Error *error) {
-    ShardList listed = {0};
-    size_t index;
-    bool ok = base_table_list_shards(view->base, &listed, error);
-    for (size_t i = 0; ok && i < listed.count; i++)
-        ok = add_shard(view, listed.items[i].id, &index, error);
-    VECTOR_FREE(&listed);
-    return ok;
-}
-
-static bool load_shard(View *view, ShardRows *rows, Error *error) {
-    if (rows->loaded)
-        return true;
-    ShardParts parts = {.wal = view->kind != VIEW_FLUSHED,
-                        .sstables = view->kind != VIEW_UNFLUSHED};
-    ShardCache *cache = view_cache_shard(view->cache, rows->id, error);
-    if (!cache || !shard_rows_load(rows, cache, view->base, parts, error))
-        return false;
-    view->wal_bytes += parts.wal ? cache->tail.rows.byte_count : 0;
-    return view->wal_bytes <= LIMIT_UNFLUSHED_BYTES ||
-           fail_over_limit(error, "%s: the unflushed rows are over the limit of %zu GiB",
-                           view->base->snapshot->store->uri, LIMIT_UNFLUSHED_BYTES / GIB);
 }
 
 static void drop_repeats(ShardIndexes *shards) {
@@ -93,7 +70,7 @@ static bool route_keys(View *view, const KeyList *keys, ShardIndexes *shards, bo
     return true;
 }
 
-static bool choose_shards(View *view, const KeyList *keys, ShardIndexes *shards, Error *error) {
+bool view_select(View *view, const KeyList *keys, ShardIndexes *shards, Error *error) {
     bool routed = keys && key_list_count(keys) == 0;
     shards->count = 0;
     if (!routed && !route_keys(view, keys, shards, &routed, error))
@@ -107,16 +84,14 @@ static bool choose_shards(View *view, const KeyList *keys, ShardIndexes *shards,
     return true;
 }
 
-bool view_select(View *view, const KeyList *keys, ShardIndexes *shards, Error *error) {
-    if (!choose_shards(view, keys, shards, error))
-        return false;
-    bool complete = true;
-    for (size_t i = 0; complete && i < shards->count; i++)
-        complete = view->shards.items[shards->items[i]].loaded;
-    for (size_t i = 0; !complete && i < view->shards.count; i++)
-        if (!load_shard(view, &view->shards.items[i], error))
-            return false;
-    return true;
+bool view_covers(View *view, const KeyList *keys, bool *covers, Error *error) {
+    ShardIndexes shards = {0};
+    bool ok = !view->is_partial || view_select(view, keys, &shards, error);
+    *covers = keys || !view->is_partial;
+    for (size_t i = 0; *covers && i < shards.count; i++)
+        *covers = view->shards.items[shards.items[i]].loaded;
+    VECTOR_FREE(&shards);
+    return ok;
 }
 
 bool view_fits_keys(const View *view, const KeyList *keys) {
@@ -136,10 +111,9 @@ static bool open_at(View *view, ViewKind kind, const KeyList *keys, ViewCache *c
     if (kind == VIEW_BASE || !snapshot->mem_wal)
         return kind == VIEW_BASE || snapshot_check_mem_wal(snapshot, error);
     ShardIndexes shards = {0};
-    bool ok = list_shards(view, error) &&
-              choose_shards(view, keys && view_fits_keys(view, keys) ? keys : NULL, &shards, error);
-    for (size_t i = 0; ok && i < shards.count; i++)
-        ok = load_shard(view, &view->shards.items[shards.items[i]], error);
+    bool ok = view_list_shards(view, error) &&
+              view_select(view, keys && view_fits_keys(view, keys) ? keys : NULL, &shards, error) &&
+              view_load_shards(view, &shards, error);
     VECTOR_FREE(&shards);
     return ok;
 }
@@ -179,6 +153,30 @@ const ShardRows *view_find_shard(const View *view, ShardId id) {
     return index == KEY_ABSENT ? NULL : &view->shards.items[index];
 }
 
+// A log only grows, and both views hold theirs, so an equal address means the same one.
+static bool has_same_rows(const ShardRows *rows, const ShardRows *other) {
+    static const ShardRows absent = {.loaded = true};
+    other = other ? other : &absent;
+    return rows->loaded == other->loaded && rows->sstables.count == other->sstables.count &&
+           (!rows->sstables.count || rows->next_generation == other->next_generation) &&
+           rows->wal.count == other->wal.count &&
+           (!rows->wal.count ||
+            (rows->wal.log == other->wal.log && !rows->wal.unsure_to && !other->wal.unsure_to));
+}
+
+static bool has_all_of(const View *view, const View *other) {
+    for (size_t i = 0; i < other->shards.count; i++)
+        if (!has_same_rows(&other->shards.items[i],
+                           view_find_shard(view, other->shards.items[i].id)))
+            return false;
+    return true;
+}
+
+bool view_is_same(const View *view, const View *other) {
+    return snapshot_is_same(view->base->snapshot, other->base->snapshot) &&
+           has_all_of(view, other) && has_all_of(other, view);
+}
+
 void view_start_transaction(View *view, uint64_t revision) {
     if (view->cache->transaction_revision != revision)
         view_cache_end_transaction(view->cache);
@@ -190,7 +188,7 @@ void view_start_transaction(View *view, uint64_t revision) {
 bool view_add_transaction(View *view, ShardId shard, const Batch *rows, Error *error) {
     size_t index, known = view->shards.count;
     ShardCache *cache = view_cache_shard(view->cache, shard, error);
-    if (!cache || !add_shard(view, shard, &index, error))
+    if (!cache || !view_add_shard(view, shard, &index, error))
         return false;
     view->shards.items[index].loaded |= index == known; // storage had no such shard
     view->cache->has_transaction = true;
@@ -204,4 +202,19 @@ bool view_add_transaction(View *view, ShardId shard, const Batch *rows, Error *e
     }
     log_prefix_set(&view->shards.items[index].transaction, cache->transaction);
     return true;
+}
+
+bool view_keep_transaction(View *view, Error *error) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < view->shards.count; i++) {
+        ShardRows *rows = &view->shards.items[i];
+        if (rows->loaded &&
+            !log_prefix_extend(&rows->wal, &rows->owns_wal, rows->transaction, error))
+            return false;
+        log_prefix_set(&rows->transaction, NULL);
+        bytes += row_log_memory(rows->wal.log);
+    }
+    return bytes <= LIMIT_UNFLUSHED_BYTES ||
+           fail_over_limit(error, "the rows written beside an open query are over %zu GiB",
+                           LIMIT_UNFLUSHED_BYTES / GIB);
 }

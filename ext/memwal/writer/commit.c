@@ -3,9 +3,11 @@
 
 typedef struct {
     Writer *writer;
+    CommitCondition *condition;
     OpenShards shards; // those with pending rows, the ones that we hold first
     size_t held_count;
-    VECTOR(WalTail) tails; // of the others
+    VECTOR(CommitTarget) targets; // the same shards, for the condition
+    VECTOR(WalTail) tails;        // of the others
     WaveEntries entries;
     VECTOR(Append) appends; // of one wave
     OpenShards appended;    // their shards
@@ -32,25 +34,39 @@ static bool gather(Commit *commit, Error *error) {
     return true;
 }
 
-static uint64_t *read_to(const Commit *commit, const OpenShard *shard) {
-    return preconditions_wal_end(&commit->writer->preconditions, shard->writer.shard.id);
+static bool list_targets(Commit *commit, Error *error) {
+    for (size_t i = 0; commit->condition && i < commit->shards.count; i++) {
+        CommitTarget target = {commit->shards.items[i]->writer.shard.id};
+        if (!VECTOR_APPEND(&commit->targets, target))
+            return fail_no_memory(error);
+    }
+    return true;
 }
 
-static bool check_preconditions(const Commit *commit, Error *error) {
-    Writer *writer = commit->writer;
-    if (writer->preconditions.shards_replaced)
-        return fail_as(error, ERROR_CONFLICT,
-                       "%s: its MemWAL was replaced after this transaction read it",
-                       writer->store->uri);
+static bool check_targets(Commit *commit, Error *error) {
     for (size_t i = 0; i < commit->shards.count; i++) {
-        ShardWriter *shard = &commit->shards.items[i]->writer;
-        uint64_t *end = read_to(commit, commit->shards.items[i]);
-        if (end && !(shard_writer_find_end(shard, error) &&
-                     shard_writer_check_unchanged(shard, end, error)))
+        OpenShard *shard = commit->shards.items[i];
+        shard->read_to = commit->targets.items[i].read_to;
+        if (!shard_writer_find_end(&shard->writer, error) ||
+            !shard_writer_check_unchanged(&shard->writer, &shard->read_to, error))
             return false;
     }
-    BaseCondition *base = writer->preconditions.base;
-    return !base || base->holds(base, writer->rules.snapshot, error);
+    return true;
+}
+
+// Rows that another writer has added matter only if they are among those that were read.
+static bool check_condition(Commit *commit, Error *error) {
+    CommitCondition *condition = commit->condition;
+    for (bool afresh = false; condition; afresh = true) {
+        if (!condition->holds(condition, commit->writer->rules.snapshot, commit->targets.items,
+                              commit->targets.count, afresh, error))
+            return false;
+        if (check_targets(commit, error))
+            break;
+        if (afresh || error->kind != ERROR_CONFLICT)
+            return false;
+    }
+    return true;
 }
 
 // Every shard is inspected before any is claimed, so that a refusal evicts nobody.
@@ -86,18 +102,18 @@ static bool pass_marks(Commit *commit, Error *error) {
     return true;
 }
 
-// Until a shard is claimed another writer can add to it, so the preconditions are checked again.
+// Until a shard is claimed another writer can add to it, so the condition is checked again.
 static bool prepare(Commit *commit, Error *error) {
     Writer *writer = commit->writer;
-    bool has_read = preconditions_exist(&writer->preconditions);
-    if (!gather(commit, error) ||
+    bool has_read = commit->condition != NULL;
+    if (!gather(commit, error) || !list_targets(commit, error) ||
         ((has_read || writer_should_look_first(writer)) &&
          !writer_verify(writer, commit->shards.items, commit->held_count, error)) ||
-        !inspect_unclaimed(commit, error) || !check_preconditions(commit, error) ||
+        !inspect_unclaimed(commit, error) || !check_condition(commit, error) ||
         !claim_inspected(commit, error) || !pass_marks(commit, error))
         return false;
     return !has_read || commit->tails.count == 0 ||
-           (writer_verify(writer, NULL, 0, error) && check_preconditions(commit, error));
+           (writer_verify(writer, NULL, 0, error) && check_condition(commit, error));
 }
 
 // Moves `next` over the entries of one wave.
@@ -108,7 +124,7 @@ static bool append_wave(Commit *commit, size_t *next, bool *wrote, Error *error)
         WaveEntry *entry = &commit->entries.items[*next];
         OpenShard *shard = entry->shard;
         Append append = {&shard->writer, entry->part.columns ? &entry->part : &shard->pending,
-                         read_to(commit, shard)};
+                         commit->condition ? &shard->read_to : NULL};
         if (!VECTOR_APPEND(&commit->appends, append) || !VECTOR_APPEND(&commit->appended, shard))
             return fail_no_memory(error);
     }
@@ -133,12 +149,13 @@ static void commit_free(Commit *commit) {
         wal_tail_free(&commit->tails.items[i]);
     VECTOR_FREE(&commit->tails);
     VECTOR_FREE(&commit->shards);
+    VECTOR_FREE(&commit->targets);
     VECTOR_FREE(&commit->appends);
     VECTOR_FREE(&commit->appended);
 }
 
-static bool commit_rows(Writer *writer, bool *wrote, Error *error) {
-    Commit commit = {.writer = writer};
+static bool commit_rows(Writer *writer, CommitCondition *condition, bool *wrote, Error *error) {
+    Commit commit = {writer, condition};
     bool ok = prepare(&commit, error) && append_all(&commit, wrote, error);
     waves_free(&commit.entries); // before a refresh can free their schema
     ok = ok && writer_verify(writer, commit.appended.items, commit.appended.count, error);
@@ -146,11 +163,10 @@ static bool commit_rows(Writer *writer, bool *wrote, Error *error) {
     return ok;
 }
 
-bool writer_commit(Writer *writer, bool *wrote, Error *error) {
+bool writer_commit(Writer *writer, CommitCondition *condition, bool *wrote, Error *error) {
     uint64_t mark = writer_mark(writer);
-    bool ok = !writer_has_pending_rows(writer) || commit_rows(writer, wrote, error);
+    bool ok = !writer_has_pending_rows(writer) || commit_rows(writer, condition, wrote, error);
     pending_drop(writer);
-    preconditions_clear(&writer->preconditions);
     writer->rows_done = mark;
     return ok;
 }

@@ -64,20 +64,33 @@ static bool exists(Search *search, Shard shard, bool *found, Error *error) {
 static bool count_foreign(Search *search, const ShardList *shards, Error *error) {
     ForeignShards *foreign = search->foreign;
     for (size_t i = 0; i < shards->count && foreign->count < 2; i++) {
-        bool found;
-        if (!has_foreign_id(search, shards->items[i], &found, error) ||
-            (found && !exists(search, shards->items[i], &found, error)))
+        bool is_foreign, found = false;
+        if (!has_foreign_id(search, shards->items[i], &is_foreign, error) ||
+            (is_foreign && !exists(search, shards->items[i], &found, error)))
             return false;
+        foreign->has_unborn |= is_foreign && !found;
         if (found && foreign->count++ == 0)
             foreign->first = shards->items[i].id;
     }
     return true;
 }
 
+static StoreInfo stat_directory(const WriteRules *rules) {
+    StoreRequest stat = {STORE_STAT, rules->index.directory.name, .directory = true};
+    Store *store = rules->snapshot->store;
+    if (store->traits.has_directories)
+        store_run(store, &stat, 1);
+    return stat.error.kind == ERROR_NONE ? stat.info : (StoreInfo){0};
+}
+
+bool foreign_shards_may_have_come(const ForeignShards *foreign, const WriteRules *rules) {
+    return foreign->has_unborn || !store_info_equal(foreign->directory, stat_directory(rules));
+}
+
 bool foreign_shards_find(ForeignShards *foreign, const WriteRules *rules, Error *error) {
     Search search = {foreign, rules->snapshot->store};
     ShardList shards = {0};
-    *foreign = (ForeignShards){.vetted = foreign->vetted};
+    *foreign = (ForeignShards){.vetted = foreign->vetted, .directory = stat_directory(rules)};
     bool ok = shard_list(search.store, rules->index.directory, &shards, error);
     if (ok && shards.count > 0)
         ok = shard_values_init(&search.values, &rules->snapshot->manifest, rules->index.details,

@@ -8,12 +8,16 @@
 // A zeroed one has not looked yet.
 typedef struct {
     bool has_looked;
-    size_t listed;      // shard directories
-    size_t count;       // of foreign shards
-    ShardId first;      // of those
-    bool has_usual_one; // an unsharded table has the shard of lancedb's id
-    KeySet vetted;      // ids of identity shards whose rows do not contradict them
+    size_t listed;       // shard directories
+    size_t count;        // of foreign shards
+    ShardId first;       // of those
+    bool has_usual_one;  // an unsharded table has the shard of lancedb's id
+    bool has_unborn;     // a directory with a foreign id has no manifest yet
+    StoreInfo directory; // of the shards, before it was listed
+    KeySet vetted;       // ids of identity shards whose rows do not contradict them
 } ForeignShards;
 
 MUST_USE bool foreign_shards_find(ForeignShards *foreign, const WriteRules *rules, Error *error);
+// As far as the time of a directory tells, which an object store does not have.
+bool foreign_shards_may_have_come(const ForeignShards *foreign, const WriteRules *rules);
 void foreign_shards_free(ForeignShards *foreign);

@@ -22,16 +22,11 @@ static inline void add_bytes(Pending *pending, OpenShard *shard, size_t bytes) {
     pending->byte_count += bytes;
 }
 
-// Appends to one column of the table, and counts the bytes. A tombstone gives no value but its key.
-static bool convert(Writer *writer, OpenShard *shard, size_t index, const Value *value,
-                    bool is_tombstone, Error *error) {
+// Appends to one column of the table, and counts the bytes.
+static bool convert(Writer *writer, OpenShard *shard, const Row *row, size_t index, Error *error) {
     Column *column = &shard->pending.columns[index];
     size_t before = column_memory(column);
-    bool is_key = !column->field->nullable;
-    bool ok = is_tombstone && !is_key
-                  ? column_append_nulls(column, 1, error)
-                  : value_append(column, value, writer->rules.schema->table.fields[index].nullable,
-                                 error);
+    bool ok = row_append_value(row, &writer->rules.schema->table, index, column, error);
     add_bytes(&writer->pending, shard, column_memory(column) - before);
     return ok;
 }
@@ -148,42 +143,43 @@ static bool add_row(Writer *writer, const Row *row, OpenShard *shard, Error *err
     size_t count = writer->rules.schema->table.field_count, bytes = 0;
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++) {
-        size_t added = row->is_tombstone ? 0 : value_append_direct(&columns[i], &row->values[i]);
+        bool is_given = !row->is_tombstone && !row_keeps(row, i);
+        size_t added = is_given ? value_append_direct(&columns[i], &row->values[i]) : 0;
         bytes += added;
-        ok = added || convert(writer, shard, i, &row->values[i], row->is_tombstone, error);
+        ok = added || convert(writer, shard, row, i, error);
     }
     ok = close_row(writer, shard, ok, row->is_tombstone, bytes, error);
     writer->pending.needs_sync |= ok && !writer->options.skip_sync;
     return ok;
 }
 
-static OpenShard *route(Writer *writer, const Value *values, bool obeys_name, Row *row,
-                        Error *error) {
-    const WriterOptions *options = &writer->options;
-    bool is_named = values[writer->rules.schema->table.field_count].kind != VALUE_NULL;
-    bool obeys = obeys_name && is_named;
-    const ShardId *only = options->has_shard && !obeys ? &options->shard : NULL;
-    if (!router_read_row(&writer->router, values, only, row, error))
-        return NULL;
-    return obeys ? shard_set_touch(&writer->shards, row->shard, error)
-                 : router_route(&writer->router, row, error);
+bool writer_may_misplace(const Writer *writer) {
+    const WriteRules *rules = &writer->rules;
+    const Schema *table = &rules->schema->table;
+    bool by_key = rules->sharding.kind == SHARDING_UNSHARDED ||
+                  (rules->sharding.kind != SHARDING_MANUAL &&
+                   schema_is_key_column(table, rules->sharding_column));
+    return table->key_count > 0 && (writer->options.has_shard || !by_key);
+}
+
+bool writer_read_row(Writer *writer, Row *row, Error *error) {
+    return router_read_row(&writer->router, row, error) &&
+           row_check_nulls(row, &writer->rules.schema->table, error);
 }
 
 // Returns the shard that has the row now, or NULL.
-static OpenShard *insert(Writer *writer, const Value *values, bool obeys_name, Error *error) {
-    Row row;
-    OpenShard *shard = route(writer, values, obeys_name, &row, error);
-    return shard && add_row(writer, &row, shard, error) ? shard : NULL;
+static OpenShard *insert(Writer *writer, const Row *row, Error *error) {
+    const WriterOptions *options = &writer->options;
+    OpenShard *shard =
+        router_route(&writer->router, row, options->has_shard ? &options->shard : NULL, error);
+    return shard && add_row(writer, row, shard, error) ? shard : NULL;
 }
 
-bool writer_insert(Writer *writer, const Value *row, Error *error) {
-    const Value *hidden = &row[writer->rules.schema->table.field_count];
-    bool is_plain = hidden[0].kind == VALUE_NULL && hidden[1].kind == VALUE_NULL;
-    if (is_plain && writer->pending.plain_shard)
-        return add_row(writer, &(Row){row}, writer->pending.plain_shard, error);
-    OpenShard *shard = insert(writer, row, false, error);
+bool writer_insert(Writer *writer, const Row *row, Error *error) {
+    OpenShard *shard = insert(writer, row, error);
     ShardingKind kind = writer->rules.sharding.kind;
-    if (is_plain && (kind == SHARDING_UNSHARDED || kind == SHARDING_MANUAL))
+    if (row->choice == SHARD_ROUTED && (kind == SHARDING_UNSHARDED || kind == SHARDING_MANUAL) &&
+        !writer_may_misplace(writer))
         writer->pending.plain_shard = shard;
     return shard != NULL;
 }
@@ -195,32 +191,25 @@ Column *writer_open_plain(Writer *writer) {
 }
 
 bool writer_convert_plain(Writer *writer, size_t index, const Value *value, Error *error) {
-    return convert(writer, writer->pending.plain_shard, index, value, false, error);
+    OpenShard *shard = writer->pending.plain_shard;
+    Column *column = &shard->pending.columns[index];
+    size_t before = column_memory(column);
+    bool ok = row_convert(value, &writer->rules.schema->table, index, column, error);
+    add_bytes(&writer->pending, shard, column_memory(column) - before);
+    return ok;
 }
 
 bool writer_close_plain(Writer *writer, bool is_whole, size_t bytes, Error *error) {
     return close_row(writer, writer->pending.plain_shard, is_whole, false, bytes, error);
 }
 
-bool writer_replace(Writer *writer, const Value *row, Error *error) {
-    return insert(writer, row, true, error) != NULL;
-}
-
-bool writer_route(Writer *writer, const Value *values, ShardId *id, Error *error) {
-    Row row;
-    const OpenShard *shard = route(writer, values, false, &row, error);
-    if (shard)
-        *id = shard->writer.shard.id;
-    return shard != NULL;
-}
-
-bool writer_move(Writer *writer, const Value *row, const Value *tombstone, Error *error) {
+bool writer_move(Writer *writer, const Row *row, const Row *tombstone, Error *error) {
     uint64_t before = writer_mark(writer);
-    KeyMove move = {.to = insert(writer, row, true, error)};
+    KeyMove move = {.to = insert(writer, row, error)};
     if (!move.to)
         return false;
     move.row = move.to->pending.row_count - 1;
-    move.from = insert(writer, tombstone, true, error);
+    move.from = insert(writer, tombstone, error);
     if (move.from) {
         move.tombstone = move.from->pending.row_count - 1;
         move.mark = writer_mark(writer);
@@ -268,11 +257,15 @@ PendingRows writer_pending_rows(const Writer *writer, size_t index) {
     return (PendingRows){shard->writer.shard.id, &shard->pending};
 }
 
+PendingRows writer_newest_rows(const Writer *writer) {
+    const OpenShard *shard = writer->pending.runs.items[writer->pending.runs.count - 1].shard;
+    return (PendingRows){shard->writer.shard.id, &shard->pending};
+}
+
 uint64_t writer_pending_revision(const Writer *writer) {
     return writer->shards.revision + writer->rollbacks;
 }
 
-bool writer_check_pending_schema(const Writer *writer, const WalSchema *schema, Error *error) {
-    return !writer_has_pending_rows(writer) ||
-           wal_schema_check_same(writer->rules.schema, schema, writer->store->uri, error);
+bool writer_check_schema(const Writer *writer, const WalSchema *schema, Error *error) {
+    return wal_schema_check_same(writer->rules.schema, schema, writer->store->uri, error);
 }

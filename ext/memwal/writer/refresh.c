@@ -1,9 +1,8 @@
 // Keeps a writer on the table's latest version, and checks that its claims still hold.
 #include "memwal/writer/state.h"
+#include "table/history/reused_ids.h"
 
 enum {
-    // Where a look costs a round trip, a stream of commits relies on the one that follows each.
-    TRUSTED_SECONDS = 1,
     SHARDS_AT_ONCE = 128
 };
 
@@ -16,11 +15,24 @@ static bool read_latest_rules(Writer *writer, WriteRules *rules, Error *error) {
     return ok;
 }
 
-// Returns whether rows that were made under the old rules are still good.
-static bool change_rules(Writer *writer, WriteRules *fresh) {
+// A column that was dropped and added again leaves the schema as it was.
+static bool compare_rows(const WriteRules *known, const WriteRules *fresh, bool *same_rows,
+                         Error *error) {
+    bool reused = false;
+    *same_rows = known->schema && write_rules_have_same_shards(known, fresh) &&
+                 wal_schema_matches(known->schema, fresh->schema);
+    if (*same_rows &&
+        !reused_ids_since(&fresh->snapshot->manifest, snapshot_version(known->snapshot),
+                          known->snapshot->manifest.file.info.modified, &reused, error))
+        return false;
+    *same_rows &= !reused;
+    return true;
+}
+
+// `same_rows` says that rows which were made under the old rules are still good.
+static void change_rules(Writer *writer, WriteRules *fresh, bool same_rows) {
     WriteRules *known = &writer->rules;
     bool same_shards = known->schema && write_rules_have_same_shards(known, fresh);
-    bool same_rows = same_shards && wal_schema_matches(known->schema, fresh->schema);
     if (same_rows) {
         shard_set_rebind(&writer->shards, &fresh->schema->stored);
         batch_free(&writer->router.scratch);
@@ -29,24 +41,23 @@ static bool change_rules(Writer *writer, WriteRules *fresh) {
         (same_shards ? shard_set_drop_memtables : shard_set_drop_claims)(&writer->shards);
         router_reset(&writer->router);
     }
-    if (known->schema && !same_shards && preconditions_exist(&writer->preconditions))
-        writer->preconditions.shards_replaced = true;
     write_rules_free(known);
     *known = *fresh;
-    return same_rows;
 }
 
 bool writer_refresh(Writer *writer, Error *error) {
     WriteRules fresh = {0};
-    bool had_rows = writer_has_pending_rows(writer);
+    bool had_rows = writer_has_pending_rows(writer), same_rows;
     writer->verified_at = (Instant){0};
-    if (!read_latest_rules(writer, &fresh, error)) {
+    if (!read_latest_rules(writer, &fresh, error) ||
+        !compare_rows(&writer->rules, &fresh, &same_rows, error)) {
         write_rules_free(&fresh);
         writer->watch = (TableWatch){0};
         return false;
     }
     writer->verified_at = instant_now();
-    return change_rules(writer, &fresh) || !had_rows ||
+    change_rules(writer, &fresh, same_rows);
+    return same_rows || !had_rows ||
            fail(error, "%s: the table's schema, sharding or MemWAL changed during the transaction",
                 writer->store->uri);
 }

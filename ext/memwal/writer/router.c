@@ -12,47 +12,39 @@ void router_reset(Router *router) {
     foreign_shards_free(&router->foreign);
 }
 
-// Converts one value on its own, before we know which shard's batch the row joins.
-static const Column *convert(Router *router, size_t index, const Value *value, Error *error) {
+// For a value that is converted on its own, before we know which shard's batch the row joins.
+static Column *empty_scratch(Router *router, size_t index, Error *error) {
     Batch *scratch = &router->scratch;
     if (!scratch->columns && !batch_init(scratch, &router->shards->rules->schema->stored, error))
         return NULL;
-    Column *column = &scratch->columns[index];
-    column_truncate(column, 0);
-    return value_append(column, value, true, error) ? column : NULL;
+    column_truncate(&scratch->columns[index], 0);
+    return &scratch->columns[index];
 }
 
 static bool read_tombstone(Router *router, const Schema *table, Row *row, Error *error) {
-    const Value *value = &row->values[table->field_count + 1];
+    const Value *value = &row->values[table->field_count + ROW_TOMBSTONE];
     if (value->kind == VALUE_NULL)
         return true;
-    const Column *flag = convert(router, table->field_count, value, error);
-    if (!flag)
+    Column *flag = empty_scratch(router, table->field_count, error);
+    if (!flag || !value_append(flag, value, true, error))
         return false;
     row->is_tombstone = !column_is_null(flag, 0) && column_integer(flag, 0);
     return !row->is_tombstone || table->key_count > 0 ||
            fail(error, "the table has no primary key, so a tombstone would delete nothing");
 }
 
-static bool read_shard_id(const Value *value, const ShardId *only, Row *row, Error *error) {
-    row->names_shard = only || value->kind != VALUE_NULL;
-    if (only)
-        row->shard = *only;
+static bool read_shard_id(const Value *value, Row *row, Error *error) {
     if (value->kind == VALUE_NULL)
         return true;
-    if (value->kind != VALUE_TEXT || !shard_id_parse(value->bytes, &row->shard))
-        return fail(error, SHARD_ID_COLUMN " must be a hyphenated UUID");
-    return !only || shard_id_equal(row->shard, *only) ||
-           fail(error, SHARD_ID_COLUMN " %s is not the shard that this table was created for",
-                shard_id_format(row->shard).text);
+    row->choice = SHARD_NAMED;
+    return (value->kind == VALUE_TEXT && shard_id_parse(value->bytes, &row->shard)) ||
+           fail(error, SHARD_ID_COLUMN " must be a hyphenated UUID");
 }
 
-bool router_read_row(Router *router, const Value *values, const ShardId *only, Row *row,
-                     Error *error) {
+bool router_read_row(Router *router, Row *row, Error *error) {
     const Schema *table = &router->shards->rules->schema->table;
-    *row = (Row){.values = values};
     return read_tombstone(router, table, row, error) &&
-           read_shard_id(&values[table->field_count], only, row, error);
+           read_shard_id(&row->values[table->field_count + ROW_SHARD_ID], row, error);
 }
 
 // At most once in a transaction.
@@ -60,17 +52,25 @@ static bool look_for_foreign(Router *router, Error *error) {
     if (router->foreign.has_looked && router->looked_in_revision == router->shards->revision)
         return true;
     router->looked_in_revision = router->shards->revision;
+    router->looked_at = instant_now();
     router->new_shards = 0;
     return foreign_shards_find(&router->foreign, router->shards->rules, error);
 }
 
-// Looks before the first row, and again before a shard is claimed. Among many shards it does so
-// less often, so that a new shard costs the same however many there are.
+// Looks whenever a disk shows a new shard. Otherwise it does so each second, and before
+// a shard is claimed; among many shards less often, so that a new one costs the same however many
+// there are.
 static bool review_foreign(Router *router, ShardId id, Error *error) {
     const ForeignShards *foreign = &router->foreign;
-    bool is_due = !shard_set_holds(router->shards, id) &&
-                  ++router->new_shards * LISTED_PER_NEW_SHARD >= foreign->listed;
-    return (foreign->has_looked && !is_due) || look_for_foreign(router, error);
+    if (foreign->has_looked && router->looked_in_revision == router->shards->revision)
+        return true;
+    int64_t age = instant_now().seconds - router->looked_at.seconds;
+    bool is_due = !foreign->has_looked || age < 0 || age > TRUSTED_SECONDS ||
+                  (foreign->listed <= LISTED_PER_NEW_SHARD &&
+                   foreign_shards_may_have_come(foreign, router->shards->rules)) ||
+                  (!shard_set_holds(router->shards, id) &&
+                   ++router->new_shards * LISTED_PER_NEW_SHARD >= foreign->listed);
+    return !is_due || look_for_foreign(router, error);
 }
 
 static bool is_keyed(const Router *router) {
@@ -84,25 +84,30 @@ static ShardId sole_shard(const Router *router) {
                : sharding_unsharded_id();
 }
 
-static bool check_no_choice(Router *router, Error *error) {
+static bool leaves_choice(const Router *router) {
     const ForeignShards *foreign = &router->foreign;
-    if (foreign->count > 0 && !look_for_foreign(router, error))
+    return router->shards->rules->sharding.kind == SHARDING_UNSHARDED
+               ? foreign->count + foreign->has_usual_one > 1
+               : foreign->count > 0;
+}
+
+static bool check_no_choice(Router *router, Error *error) {
+    if (leaves_choice(router) && !look_for_foreign(router, error))
         return false;
+    if (!leaves_choice(router))
+        return true;
     const char *uri = router->shards->store->uri;
     if (router->shards->rules->sharding.kind == SHARDING_UNSHARDED)
-        return foreign->count + foreign->has_usual_one <= 1 ||
-               fail_as(error, ERROR_NEEDS_SHARD,
+        return fail_as(error, ERROR_NEEDS_SHARD,
                        "%s is unsharded but has several shards, and a key must stay in one", uri);
-    return foreign->count == 0 ||
-           fail_as(error, ERROR_NEEDS_SHARD,
+    return fail_as(error, ERROR_NEEDS_SHARD,
                    "%s: the id of shard %s matches no sharding value, so we cannot tell which "
                    "keys belong to it",
-                   uri, shard_id_format(foreign->first).text);
+                   uri, shard_id_format(router->foreign.first).text);
 }
 
 static OpenShard *route_unsharded(Router *router, Error *error) {
-    bool adopts = !shard_id_equal(sole_shard(router), sharding_unsharded_id());
-    if (is_keyed(router) && !(adopts && shard_set_holds(router->shards, sole_shard(router))) &&
+    if (is_keyed(router) &&
         (!review_foreign(router, sole_shard(router), error) || !check_no_choice(router, error)))
         return NULL;
     return shard_set_touch(router->shards, sole_shard(router), error);
@@ -135,11 +140,14 @@ static OpenShard *route_to_bucket(Router *router, uint32_t bucket, Error *error)
 // NULL unless the row gives enough of a value to decide its shard.
 static const Column *sharding_value(Router *router, const Row *row, Error *error) {
     const WriteRules *rules = router->shards->rules;
-    const Column *source =
-        convert(router, rules->sharding_column, &row->values[rules->sharding_column], error);
-    bool takes_null =
-        rules->sharding.kind == SHARDING_BUCKET && (!row->is_tombstone || row->names_shard);
-    if (!source || takes_null || !column_is_null(source, 0))
+    Column *source = empty_scratch(router, rules->sharding_column, error);
+    Row whole = *row; // a tombstone's value counts here, although it is not stored
+    whole.is_tombstone = false;
+    const Schema *stored = &rules->schema->stored;
+    if (!source || !row_append_value(&whole, stored, rules->sharding_column, source, error))
+        return NULL;
+    if (!column_is_null(source, 0) || (rules->sharding.kind == SHARDING_BUCKET &&
+                                       (!row->is_tombstone || row->choice == SHARD_NAMED)))
         return source;
     fail(error, "column '%s' decides the shard, so %s must give it", source->field->name,
          row->is_tombstone ? "a tombstone" : "every row");
@@ -195,12 +203,13 @@ static OpenShard *route_named_unsharded(Router *router, ShardId id, Error *error
     return shard;
 }
 
-OpenShard *router_route(Router *router, const Row *row, Error *error) {
+static OpenShard *route(Router *router, const Row *row, Error *error) {
     ShardingKind kind = router->shards->rules->sharding.kind;
+    bool names_shard = row->choice == SHARD_NAMED;
     if (kind == SHARDING_UNSHARDED)
-        return row->names_shard ? route_named_unsharded(router, row->shard, error)
-                                : route_to_bucket(router, 0, error);
-    if (row->names_shard)
+        return names_shard ? route_named_unsharded(router, row->shard, error)
+                           : route_to_bucket(router, 0, error);
+    if (names_shard)
         return kind == SHARDING_MANUAL || check_named_by_value(router, row, error)
                    ? shard_set_touch(router->shards, row->shard, error)
                    : NULL;
@@ -208,6 +217,22 @@ OpenShard *router_route(Router *router, const Row *row, Error *error) {
         return route_by_value(router, row, error);
     fail_as(error, ERROR_NEEDS_SHARD, "%s is sharded manually", router->shards->store->uri);
     return NULL;
+}
+
+OpenShard *router_route(Router *router, const Row *row, const ShardId *only, Error *error) {
+    if (row->choice == SHARD_OF_KEY)
+        return shard_set_touch(router->shards, row->shard, error);
+    if (!only)
+        return route(router, row, error);
+    if (row->choice == SHARD_NAMED && !shard_id_equal(row->shard, *only)) {
+        fail(error, SHARD_ID_COLUMN " %s is not the shard that this table was created for",
+             shard_id_format(row->shard).text);
+        return NULL;
+    }
+    Row named = *row;
+    named.choice = SHARD_NAMED;
+    named.shard = *only;
+    return route(router, &named, error);
 }
 
 bool router_check_choosable(Router *router, Error *error) {

@@ -6,6 +6,11 @@
 #include "memwal/wal/schema.h"
 #include "table/snapshot.h"
 
+enum {
+    // Where a look at the table costs a round trip, a stream of commits relies on one for so long.
+    TRUSTED_SECONDS = 1
+};
+
 typedef struct {
     Snapshot *snapshot;
     MemWalIndex index;

@@ -1,6 +1,5 @@
 // The inside of a Writer. Each file uses only those before it: pending.c keeps the transaction's
-// rows, preconditions.c what it has read, refresh.c follows the base table, and then come commit.c,
-// flush.c and writer.c.
+// rows, refresh.c follows the base table, and then come commit.c, flush.c and writer.c.
 #pragma once
 
 #include "memwal/writer/router.h"
@@ -25,13 +24,6 @@ typedef struct {
     bool needs_sync; // some row came with the option to sync
 } Pending;
 
-typedef struct {
-    KeySet shard_ids;
-    VECTOR(uint64_t) wal_ends; // by the numbers of those ids
-    BaseCondition *base;
-    bool shards_replaced; // since they were read
-} Preconditions;
-
 struct Writer {
     Store *store;
     WriteRules rules; // its schema is NULL until the first refresh
@@ -43,18 +35,12 @@ struct Writer {
     bool flush_owed; // an automatic flush failed
 
     Pending pending;
-    Preconditions preconditions;
     uint64_t rows_done; // rows of earlier commits, so that a mark never means two things
     uint64_t rollbacks;
 };
 
 // Drops every pending row, and the shards that were only looked at.
 void pending_drop(Writer *writer);
-
-// NULL if the transaction has not read the shard.
-uint64_t *preconditions_wal_end(Preconditions *preconditions, ShardId shard);
-bool preconditions_exist(const Preconditions *preconditions);
-void preconditions_clear(Preconditions *preconditions);
 
 // Loads the table's latest version. If that changes how rows are written while some are pending,
 // they are dropped and it fails, so only a commit may call it then.

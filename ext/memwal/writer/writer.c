@@ -26,6 +26,14 @@ Store *writer_store(const Writer *writer) {
     return writer->store;
 }
 
+Snapshot *writer_snapshot(const Writer *writer) {
+    return writer->rules.snapshot;
+}
+
+const WriterOptions *writer_options(const Writer *writer) {
+    return &writer->options;
+}
+
 void writer_drop_memtables(Writer *writer) {
     pending_drop(writer);
     shard_set_drop_memtables(&writer->shards);
@@ -34,7 +42,6 @@ void writer_drop_memtables(Writer *writer) {
 
 void writer_rollback(Writer *writer) {
     pending_drop(writer);
-    preconditions_clear(&writer->preconditions);
 }
 
 // Where requests are dear, the writer reads the version that it is about to need anyway.

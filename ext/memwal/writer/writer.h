@@ -1,9 +1,8 @@
 // Everything that one connection writes to one table: its claims, MemTables and open transaction.
 #pragma once
 
-#include "columnar/value/value.h"
-#include "memwal/layout.h"
 #include "memwal/wal/schema.h"
+#include "memwal/writer/row.h"
 #include "memwal/writer/shard/flushed.h"
 #include "table/snapshot.h"
 #include "util/vector.h"
@@ -43,22 +42,24 @@ MUST_USE bool writer_check(Writer *writer, const WalSchema *schema, const Writer
 MUST_USE bool writer_begin(Writer *writer, const WalSchema *schema, const WriterOptions *options,
                            Error *error);
 
-// A row has a value for each column of the table, then the shard id and the tombstone. One that is
-// refused changes nothing.
-MUST_USE bool writer_insert(Writer *writer, const Value *row, Error *error);
-// The same for a key that is known to lie in the shard that the row names, whatever the sharding
-// says. A row that names none is routed as usual.
-MUST_USE bool writer_replace(Writer *writer, const Value *row, Error *error);
-// Changes a key, whole or not at all. `row` reaches storage no later than `tombstone`, so a crash
-// may leave both keys but never neither. Both go where writer_replace puts them.
-MUST_USE bool writer_move(Writer *writer, const Value *row, const Value *tombstone, Error *error);
-// The shard that writer_insert would give the row.
-MUST_USE bool writer_route(Writer *writer, const Value *row, ShardId *shard, Error *error);
+// These three are for after writer_begin. The version is the one whose rules the writer follows.
+Snapshot *writer_snapshot(const Writer *writer);
+const WriterOptions *writer_options(const Writer *writer);
+// Whether a row that names no shard might be routed to another than the one that has its key.
+bool writer_may_misplace(const Writer *writer);
 
-// A quicker writer_insert, for a row that gives neither hidden column. Opening gives the columns
-// that the row joins, or NULL if it must take the usual way. The caller adds each value in turn, by
-// value_append_direct or else by converting it, and closes the row with the bytes that the former
-// reported. A row that is not whole is dropped, and `error` stays as it is.
+// Fills in what the row's hidden values say, and refuses a NULL where none may be.
+MUST_USE bool writer_read_row(Writer *writer, Row *row, Error *error);
+// Both take rows that were read so. One that is refused changes nothing.
+MUST_USE bool writer_insert(Writer *writer, const Row *row, Error *error);
+// Changes a key, whole or not at all. `row` reaches storage no later than `tombstone`, so a crash
+// may leave both keys but never neither.
+MUST_USE bool writer_move(Writer *writer, const Row *row, const Row *tombstone, Error *error);
+
+// A quicker way for a row that gives neither hidden column and cannot be misplaced. Opening gives
+// the columns that the row joins, or NULL if it must take the usual way. The caller adds each value
+// in turn, by value_append_direct or else by converting it, and closes the row with the bytes that
+// the former reported. A row that is not whole is dropped, and `error` stays as it is.
 Column *writer_open_plain(Writer *writer);
 MUST_USE bool writer_convert_plain(Writer *writer, size_t index, const Value *value, Error *error);
 MUST_USE bool writer_close_plain(Writer *writer, bool is_whole, size_t bytes, Error *error);
@@ -67,12 +68,28 @@ MUST_USE bool writer_close_plain(Writer *writer, bool is_whole, size_t bytes, Er
 uint64_t writer_mark(const Writer *writer);
 // Drops the rows that came after the mark.
 void writer_rollback_to(Writer *writer, uint64_t mark);
-// Drops every pending row and every precondition.
+// Drops every pending row.
 void writer_rollback(Writer *writer);
+
+// A shard that a commit writes, and how far its WAL was read: 0 if there was no such shard.
+typedef struct {
+    ShardId id;
+    uint64_t read_to;
+} CommitTarget;
+
+// What a commit rests on. The owner embeds this as its first member.
+typedef struct CommitCondition CommitCondition;
+struct CommitCondition {
+    // Fails with ERROR_CONFLICT unless it holds, as long as the targets have no rows beyond the
+    // positions that it fills in. If they have, it is asked once more and must read them `afresh`.
+    bool (*holds)(CommitCondition *condition, Snapshot *latest, CommitTarget *targets, size_t count,
+                  bool afresh, Error *error);
+};
 
 // Makes the pending rows durable, as one WAL entry for each shard. None is pending afterwards,
 // whatever the outcome. It sets `wrote` if any may have been written, and otherwise leaves it.
-MUST_USE bool writer_commit(Writer *writer, bool *wrote, Error *error);
+// `condition` may be NULL, and one that does not hold fails the commit before its first row.
+MUST_USE bool writer_commit(Writer *writer, CommitCondition *condition, bool *wrote, Error *error);
 
 // ---- Reading the open transaction
 
@@ -87,30 +104,12 @@ typedef struct {
 
 size_t writer_pending_shard_count(const Writer *writer);
 PendingRows writer_pending_rows(const Writer *writer, size_t index);
+// Those of the shard that has the newest row, of which there must be one.
+PendingRows writer_newest_rows(const Writer *writer);
 // While this number stays the same, shards keep their indexes and batches only grow.
 uint64_t writer_pending_revision(const Writer *writer);
-// Fails if rows are pending that were made for another schema.
-MUST_USE bool writer_check_pending_schema(const Writer *writer, const WalSchema *schema,
-                                          Error *error);
-
-// ---- Preconditions of the commit. They last until the transaction ends, and one that does not
-// hold fails the commit before its first row is written.
-
-// The transaction read the shard's WAL up to `wal_end`, which is 0 if there was no such shard. If
-// it writes to the shard and another writer has added rows since, that is ERROR_CONFLICT.
-MUST_USE bool writer_expect_shard(Writer *writer, ShardId shard, uint64_t wal_end, Error *error);
-
-// The owner embeds this as its first member.
-typedef struct BaseCondition BaseCondition;
-struct BaseCondition {
-    bool (*holds)(BaseCondition *condition, Snapshot *latest, Error *error);
-    void (*free)(BaseCondition *condition);
-};
-
-// Takes over the condition, and frees the one before it.
-void writer_expect_base(Writer *writer, BaseCondition *condition);
-// The transaction's condition, or NULL.
-BaseCondition *writer_base_condition(const Writer *writer);
+// After writer_begin: fails unless rows of this schema fit those that it takes.
+MUST_USE bool writer_check_schema(const Writer *writer, const WalSchema *schema, Error *error);
 
 // ---- Flushing
 

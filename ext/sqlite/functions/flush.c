@@ -81,9 +81,10 @@ static bool flush_table(RowTable *table, Takeover takeover, ShardId one, Buffer 
                         Error *error) {
     FlushedSstables flushed = {0};
     Writer *writer = row_table_writer(table, error);
-    bool ok = writer && row_table_check_writable(table, error) &&
-              writer_flush(writer, takeover, one, &flushed, error) &&
-              format_sstables(&flushed, json, error);
+    bool ok =
+        writer && row_table_check_writable(table, error) &&
+        (writer_flush(writer, takeover, one, &flushed, error) || error->kind == ERROR_NO_MEM_WAL) &&
+        format_sstables(&flushed, json, error);
     if (!ok && flushed.count > 0)
         fail_within(error, "%zu of the shards were flushed, but then", flushed.count);
     if (!ok)

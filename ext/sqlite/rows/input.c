@@ -1,8 +1,7 @@
-// Reads the values that SQLite gives, and hands those of an INSERT to the writer.
+// Reads the values that SQLite gives, and moves those of a plain row straight into the writer.
 #include "sqlite/rows/input.h"
 
 #include "columnar/value/direct.h"
-#include "sqlite/rows/transaction.h"
 
 // It sets only the members that the kind has, since this runs for each value of an INSERT.
 static inline bool read_value(sqlite3_value *source, int type, Value *value) {
@@ -40,6 +39,13 @@ bool input_read_row(sqlite3_value **sources, size_t count, Value *row, Error *er
     return true;
 }
 
+bool input_check_list_end(int code, Error *error) {
+    if (code == SQLITE_NOMEM)
+        return fail_no_memory(error);
+    return code == SQLITE_OK || code == SQLITE_DONE ||
+           fail(error, "cannot read the values of IN: %s", sqlite3_errstr(code));
+}
+
 // Each call has a constant kind, so the value goes into its column without touching other memory.
 static ALWAYS_INLINE size_t append_direct(Column *column, sqlite3_value *source, int type) {
     if (type == SQLITE_INTEGER)
@@ -62,8 +68,8 @@ __attribute__((noinline)) static bool convert(Writer *writer, size_t index, sqli
                                             : fail_no_memory(error);
 }
 
-static ALWAYS_INLINE bool insert_plain(Writer *writer, Column *columns, sqlite3_value **sources,
-                                       size_t count, Error *error) {
+bool input_insert_plain(Writer *writer, Column *columns, sqlite3_value **sources, size_t count,
+                        Error *error) {
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
         int type = sqlite3_value_type(sources[i]);
@@ -73,15 +79,4 @@ static ALWAYS_INLINE bool insert_plain(Writer *writer, Column *columns, sqlite3_
         bytes += added;
     }
     return writer_close_plain(writer, true, bytes, error);
-}
-
-bool input_insert(RowTable *table, sqlite3_value **sources, size_t count, Value *row,
-                  Error *error) {
-    Column *columns = table->registry->inserting == table ? writer_open_plain(table->writer) : NULL;
-    if (columns && sqlite3_value_type(sources[count - 2]) == SQLITE_NULL &&
-        sqlite3_value_type(sources[count - 1]) == SQLITE_NULL)
-        return insert_plain(table->writer, columns, sources, count - 2, error);
-    Writer *writer = transaction_writer(table, error);
-    return writer && input_read_row(sources, count, row, error) &&
-           writer_insert(writer, row, error);
 }

@@ -7,6 +7,9 @@
 MUST_USE bool input_read_value(sqlite3_value *source, Value *value);
 MUST_USE bool input_read_row(sqlite3_value **sources, size_t count, Value *row, Error *error);
 
-// Gives the table's writer a row as writer_insert takes it. `row` is room for its values.
-MUST_USE bool input_insert(RowTable *table, sqlite3_value **sources, size_t count, Value *row,
-                           Error *error);
+// For the code with which the walk over an IN list ended.
+MUST_USE bool input_check_list_end(int code, Error *error);
+
+// Fills and closes a row that writer_open_plain has opened.
+MUST_USE bool input_insert_plain(Writer *writer, Column *columns, sqlite3_value **sources,
+                                 size_t count, Error *error);

@@ -3,12 +3,11 @@
 
 #include "sqlite/rows/lance/module.h"
 #include "sqlite/rows/lance/rows_function.h"
-#include "sqlite/rows/memtable.h"
 #include "sqlite/scan/module.h"
 
 // SQLite releases each reference that it is given, also when the call fails.
 int row_tables_register(Registry *registry) {
-    int code = sqlite3_create_module_v2(registry->db, "lance_memtable", &memtable_module,
+    int code = sqlite3_create_module_v2(registry->db, MEMTABLE_MODULE, &lance_module,
                                         registry_retain(registry), registry_release);
     if (code == SQLITE_OK)
         code = sqlite3_create_module_v2(registry->db, "lance", &lance_module,

@@ -1,7 +1,5 @@
-// Counts the references to a registry, and finds or makes the writer of a uri.
+// Counts the references to a registry, and finds or makes the session of a table.
 #include "sqlite/rows/registry.h"
-
-#include "sqlite/host.h"
 
 #include <stdlib.h>
 
@@ -21,51 +19,45 @@ void registry_release(void *pointer) {
     Registry *registry = pointer;
     if (--registry->references > 0)
         return;
-    for (size_t i = 0; i < registry->tables.count; i++) {
-        view_cache_release(registry->tables.items[i].cache);
-        writer_free(registry->tables.items[i].writer);
-    }
+    for (size_t i = 0; i < registry->tables.count; i++)
+        session_free(registry->tables.items[i].session);
     VECTOR_FREE(&registry->tables);
     free(registry);
 }
 
-Writer *registry_find_writer(const Registry *registry, const Store *store) {
+Session *registry_session(Registry *registry, Store *store, bool declares, Error *error) {
     for (size_t i = 0; i < registry->tables.count; i++) {
-        Writer *writer = registry->tables.items[i].writer;
-        if (strcmp(writer_store(writer)->location, store->location) == 0)
-            return writer;
+        RegisteredTable *table = &registry->tables.items[i];
+        if (strcmp(writer_store(table->session->writer)->location, store->location) == 0) {
+            store_close(store);
+            table->is_declared |= declares;
+            return table->session;
+        }
     }
-    return NULL;
-}
-
-ViewCache **registry_view_cache(Registry *registry, const Writer *writer) {
-    RegisteredTable *table = registry->tables.items;
-    while (table->writer != writer)
-        table++;
-    return &table->cache;
-}
-
-Writer *registry_writer(Registry *registry, const char *uri, Error *error) {
-    Store *store;
-    if (!store_open(uri, host_interrupt(registry->db), &store, error))
-        return NULL;
-    Writer *writer = registry_find_writer(registry, store);
-    if (writer) {
-        store_close(store);
-        return writer;
-    }
-    writer = writer_create(store);
-    if (writer && VECTOR_APPEND(&registry->tables, (RegisteredTable){writer}))
-        return writer;
-    if (writer)
-        writer_free(writer);
+    RegisteredTable table = {session_create(store, NULL), declares};
+    if (table.session && VECTOR_APPEND(&registry->tables, table))
+        return table.session;
+    session_free(table.session);
     fail_no_memory(error);
     return NULL;
 }
 
+void registry_tidy(Registry *registry) {
+    size_t kept = 0;
+    for (size_t i = 0; i < registry->tables.count; i++) {
+        RegisteredTable table = registry->tables.items[i];
+        if (table.is_declared || table.session->cursor_count > 0 ||
+            guards_exist(&table.session->guards))
+            registry->tables.items[kept++] = table;
+        else
+            session_free(table.session);
+    }
+    registry->tables.count = kept;
+}
+
 bool registry_has_pending_rows(const Registry *registry) {
     for (size_t i = 0; i < registry->tables.count; i++)
-        if (writer_has_pending_rows(registry->tables.items[i].writer))
+        if (writer_has_pending_rows(registry->tables.items[i].session->writer))
             return true;
     return false;
 }

@@ -1,17 +1,23 @@
-// A connection's writer and cache for each Lance table. SQLite tears virtual tables down and
-// connects them again at will, even in a transaction, so claims and pending rows live here instead.
+// A connection's session for each Lance table. SQLite tears virtual tables down and connects them
+// again at will, even in a transaction, so claims, snapshots and pending rows live here instead.
 #pragma once
 
-#include "memwal/view/cache.h"
-#include "memwal/writer/writer.h"
+#include "memwal/session/session.h"
 #include "sqlite/api.h"
 
 typedef struct RowTable RowTable;
 
 typedef struct {
-    Writer *writer;
-    ViewCache *cache; // of the latest version; it uses the writer's store
+    Session *session;
+    bool is_declared; // by a virtual table; otherwise it goes as soon as it is idle
 } RegisteredTable;
+
+// See bounds.c.
+typedef struct {
+    bool is_set;
+    int state;        // of the temp database
+    unsigned version; // its count of commits
+} TransactionMark;
 
 typedef struct {
     sqlite3 *db;
@@ -20,6 +26,12 @@ typedef struct {
     RowTable *planned;   // the one that SQLite planned last, which is how lance_flush finds it
     RowTable *inserting; // the table whose schema and options its writer last took up
     bool wrote;          // rows of the open transaction may be in some table's WAL
+    size_t joined_count; // of the tables that SQLite will tell when the transaction ends
+    TransactionMark mark;
+
+    // Of lance_rows. A correlated subquery opens its next cursor before it closes the last.
+    size_t function_cursors;
+    Session *function_session; // has a cursor counted for as long as there are any
 } Registry;
 
 // Has one reference, or is NULL.
@@ -27,10 +39,8 @@ Registry *registry_create(sqlite3 *db);
 Registry *registry_retain(Registry *registry);
 void registry_release(void *registry);
 
-// Uses no network.
-MUST_USE Writer *registry_writer(Registry *registry, const char *uri, Error *error);
-// The writer of the store's table, or NULL if the connection has none.
-Writer *registry_find_writer(const Registry *registry, const Store *store);
-// For one of the registry's writers. The place is valid until a writer is added.
-ViewCache **registry_view_cache(Registry *registry, const Writer *writer);
+// The session of the store's table. It takes over the store, and uses no network.
+MUST_USE Session *registry_session(Registry *registry, Store *store, bool declares, Error *error);
+// Frees the sessions that no table has declared, and that have neither cursors nor guards.
+void registry_tidy(Registry *registry);
 bool registry_has_pending_rows(const Registry *registry);

@@ -5,6 +5,11 @@
 // In a format whose arguments are a database and the name of a virtual table.
 #define SHADOW "\"%w\".\"%w_" SUFFIX "\""
 
+enum {
+    FIELDS,
+    PLACE
+};
+
 static int prepare(const RowTable *table, const char *format, unsigned flags,
                    sqlite3_stmt **statement) {
     char *sql = sqlite3_mprintf(format, table->database, table->name);
@@ -29,11 +34,12 @@ bool shadow_create(const RowTable *table, Bytes columns, Error *error) {
     sqlite3 *db = table->registry->db;
     sqlite3_int64 users_rowid = sqlite3_last_insert_rowid(db);
     sqlite3_stmt *insert = NULL;
-    int code = execute(table, "CREATE TABLE " SHADOW "(fields BLOB NOT NULL)");
+    int code = execute(table, "CREATE TABLE " SHADOW "(fields BLOB NOT NULL, place TEXT)");
     if (code == SQLITE_OK)
-        code = prepare(table, "INSERT INTO " SHADOW " VALUES (?)", 0, &insert);
+        code = prepare(table, "INSERT INTO " SHADOW " VALUES (?, ?)", 0, &insert);
     if (code == SQLITE_OK) {
         sqlite3_bind_blob64(insert, 1, columns.data, columns.size, SQLITE_STATIC);
+        sqlite3_bind_text(insert, 2, table->place, -1, SQLITE_STATIC);
         code = run_to_end(insert);
     }
     sqlite3_set_last_insert_rowid(db, users_rowid);
@@ -45,24 +51,43 @@ static int select_columns(RowTable *table, sqlite3_stmt **select) {
     const char *name = arena_printf(&table->memory, "%s_" SUFFIX, table->name);
     int code = name ? sql_find_table(table->registry->db, table->database, name) : SQLITE_NOMEM;
     if (code == SQLITE_OK)
-        code = prepare(table, "SELECT fields FROM " SHADOW, SQLITE_PREPARE_NO_VTAB, select);
+        code = prepare(table, "SELECT * FROM " SHADOW, SQLITE_PREPARE_NO_VTAB, select);
     return code == SQLITE_OK ? sqlite3_step(*select) : code;
 }
 
-bool shadow_read(RowTable *table, Bytes *columns, bool *passing, Error *error) {
+// Leaves `value` empty where the column is NULL or missing.
+static bool read_column(RowTable *table, int column, Bytes *value, bool *passing, Error *error) {
     sqlite3 *db = table->registry->db;
     sqlite3_stmt *select = NULL;
     int code = select_columns(table, &select);
     *passing = code != SQLITE_ROW && code != SQLITE_DONE && code != SQLITE_ERROR;
     bool ok = code == SQLITE_ROW || sql_fail_in_call(db, code, "read the table's columns", error);
     if (ok) {
-        Bytes stored = {sqlite3_column_blob(select, 0), 0};
-        stored.size = stored.data ? (size_t)sqlite3_column_bytes(select, 0) : 0;
-        *columns = (Bytes){(const uint8_t *)arena_copy(&table->memory, stored), stored.size};
-        ok = columns->data || fail_no_memory(error);
+        Bytes stored = {0};
+        if (column < sqlite3_column_count(select) &&
+            sqlite3_column_type(select, column) != SQLITE_NULL) {
+            stored.data = column == FIELDS ? sqlite3_column_blob(select, column)
+                                           : sqlite3_column_text(select, column);
+            ok = stored.data || sqlite3_errcode(db) != SQLITE_NOMEM;
+        }
+        stored.size = stored.data ? (size_t)sqlite3_column_bytes(select, column) : 0;
+        *value = (Bytes){(const uint8_t *)arena_copy(&table->memory, stored), stored.size};
+        ok = (ok && value->data) || fail_no_memory(error);
     }
     sqlite3_finalize(select);
     return ok;
+}
+
+bool shadow_read(RowTable *table, Bytes *columns, bool *passing, Error *error) {
+    return read_column(table, FIELDS, columns, passing, error);
+}
+
+bool shadow_read_place(RowTable *table, bool *passing, Error *error) {
+    Bytes place;
+    if (!read_column(table, PLACE, &place, passing, error))
+        return false;
+    table->place = place.size ? (const char *)place.data : NULL;
+    return true;
 }
 
 int shadow_touch(const RowTable *table) {
@@ -71,11 +96,11 @@ int shadow_touch(const RowTable *table) {
 
 // SQLite tells a dropped table nothing more, not even of a rollback, so no rows may be pending.
 int shadow_drop(RowTable *table) {
-    if (table->writer && writer_has_pending_rows(table->writer))
+    if (table->session && writer_has_pending_rows(table->session->writer))
         return SQLITE_LOCKED;
     int code = execute(table, "DROP TABLE IF EXISTS " SHADOW);
-    if (code == SQLITE_OK && table->writer)
-        writer_drop_memtables(table->writer);
+    if (code == SQLITE_OK && table->session)
+        session_drop_caches(table->session);
     return code;
 }
 

@@ -59,13 +59,3 @@ RunningWrites running_writes(sqlite3 *db) {
     }
     return writes;
 }
-
-bool running_statements_say(sqlite3 *db, const char *keyword) {
-    for (sqlite3_stmt *statement = NULL; (statement = sqlite3_next_stmt(db, statement));) {
-        const char *at = sqlite3_stmt_busy(statement) ? sqlite3_sql(statement) : NULL;
-        for (; at && *at; at = skip_token(at))
-            if (is_word(at, keyword))
-                return true;
-    }
-    return false;
-}

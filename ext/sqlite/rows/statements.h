@@ -12,6 +12,3 @@ typedef struct {
 } RunningWrites;
 
 RunningWrites running_writes(sqlite3 *db);
-
-// Whether the text of a running statement has the keyword. The views that it uses are not searched.
-bool running_statements_say(sqlite3 *db, const char *keyword);

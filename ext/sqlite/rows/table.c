@@ -1,74 +1,22 @@
-// The name, the arguments and the writer of a RowTable.
+// The name, the session and the errors of a RowTable.
 #include "sqlite/rows/table.h"
 
 #include "sqlite/advice.h"
 #include "sqlite/host.h"
-#include "util/arguments.h"
-#include "util/limits.h"
-#include "util/text.h"
-
-#include <inttypes.h>
+#include "sqlite/rows/location.h"
 
 // What SQLite gives to xCreate and xConnect.
 enum {
     DATABASE_ARGUMENT = 1,
-    NAME_ARGUMENT,
-    FIRST_MODULE_ARGUMENT
+    NAME_ARGUMENT
 };
 
-// In the order of ROW_TABLE_ARGUMENTS.
-enum {
-    URI,
-    SHARD,
-    MEMTABLE_ROWS,
-    MEMTABLE_SIZE,
-    TRANSACTION_SIZE,
-    SYNC
-};
-
-bool row_table_init(RowTable *table, Registry *registry, bool creating,
-                    const char *const *arguments, Error *error) {
+bool row_table_init(RowTable *table, Registry *registry, const char *const *arguments,
+                    Error *error) {
     table->registry = registry_retain(registry);
-    table->just_created = creating;
     table->database = arena_copy(&table->memory, bytes_of_text(arguments[DATABASE_ARGUMENT]));
     table->name = arena_copy(&table->memory, bytes_of_text(arguments[NAME_ARGUMENT]));
     return (table->database && table->name) || fail_no_memory(error);
-}
-
-static bool parse_limit(const char *name, const char *text, uint64_t most, uint64_t *limit,
-                        Error *error) {
-    return !text || (text_to_u64(bytes_of_text(text), limit) && *limit > 0 && *limit <= most) ||
-           fail(error, "%s must be a whole number from 1 to %" PRIu64 ", not '%s'", name, most,
-                text);
-}
-
-static bool parse_sync(const char *text, WriterOptions *options, Error *error) {
-    options->skip_sync = text && sqlite3_stricmp(text, "off") == 0;
-    return !text || options->skip_sync || sqlite3_stricmp(text, "on") == 0 ||
-           fail(error, "sync must be 'on' or 'off', not '%s'", text);
-}
-
-bool row_table_parse(RowTable *table, int count, const char *const *arguments,
-                     const char *const *names, size_t name_count, const char **given,
-                     Error *error) {
-    WriterOptions *options = &table->options;
-    if (!arguments_parse(arguments + FIRST_MODULE_ARGUMENT, (size_t)count - FIRST_MODULE_ARGUMENT,
-                         names, name_count, 1, &table->memory, given, error))
-        return false;
-    table->uri = given[URI];
-    if (!table->uri)
-        return fail(error, "%s needs a table: USING %s('events.lance')", arguments[0],
-                    arguments[0]);
-    options->has_shard = given[SHARD] != NULL;
-    if (options->has_shard && !shard_id_parse(bytes_of_text(given[SHARD]), &options->shard))
-        return fail(error, "shard must be a hyphenated UUID, not '%s'", given[SHARD]);
-    return parse_limit(names[MEMTABLE_ROWS], given[MEMTABLE_ROWS], INT64_MAX,
-                       &options->max_memtable_rows, error) &&
-           parse_limit(names[MEMTABLE_SIZE], given[MEMTABLE_SIZE], LIMIT_MEMTABLE_BYTES,
-                       &options->max_memtable_size, error) &&
-           parse_limit(names[TRANSACTION_SIZE], given[TRANSACTION_SIZE], LIMIT_TRANSACTION_BYTES,
-                       &options->max_transaction_size, error) &&
-           parse_sync(given[SYNC], options, error);
 }
 
 void row_table_free(RowTable *table) {
@@ -76,6 +24,7 @@ void row_table_free(RowTable *table) {
         table->registry->planned = NULL;
     if (table->registry->inserting == table)
         table->registry->inserting = NULL;
+    table->registry->joined_count -= table->has_joined;
     registry_release(table->registry);
     wal_schema_free(table->schema);
     VECTOR_FREE(&table->marks);
@@ -83,15 +32,21 @@ void row_table_free(RowTable *table) {
     sqlite3_free(table->base.zErrMsg);
 }
 
-Writer *row_table_writer(RowTable *table, Error *error) {
+Session *row_table_session(RowTable *table, Error *error) {
     if (table->breakage.kind != ERROR_NONE) {
         *error = table->breakage;
         fail_within(error, "table %s must be dropped and created again", table->name);
         return NULL;
     }
-    if (!table->writer)
-        table->writer = registry_writer(table->registry, table->uri, error);
-    return table->writer;
+    Store *store;
+    if (!table->session && location_open(table, &store, error))
+        table->session = registry_session(table->registry, store, true, error);
+    return table->session;
+}
+
+Writer *row_table_writer(RowTable *table, Error *error) {
+    Session *session = row_table_session(table, error);
+    return session ? session->writer : NULL;
 }
 
 bool row_table_check_writable(const RowTable *table, Error *error) {
@@ -116,7 +71,37 @@ void row_table_advise(const RowTable *table, Error *error) {
     advice_add(error, table->name);
 }
 
+static void name_key(const RowTable *table, Error *error) {
+    const Schema *columns = &table->schema->table;
+    fail(error, "UNIQUE constraint failed:");
+    for (size_t i = 0; i < columns->key_count; i++)
+        fail(error, "%s%s %s.%s", error->message, i ? "," : "", table->name, columns->key[i]->name);
+}
+
+// A conflict must roll the transaction back only where running it again repeats nothing.
+static int code_of(const RowTable *table, ErrorKind kind) {
+    switch (kind) {
+    case ERROR_KEY_TAKEN:
+        return SQLITE_CONSTRAINT_PRIMARYKEY;
+    case ERROR_NULL_REFUSED:
+        return SQLITE_CONSTRAINT_NOTNULL;
+    case ERROR_MISFIT:
+        return SQLITE_MISMATCH;
+    case ERROR_CONFLICT:
+        return table->registry->wrote ? SQLITE_ERROR : SQLITE_BUSY_SNAPSHOT;
+    default:
+        return SQLITE_ERROR;
+    }
+}
+
 int row_table_fail(RowTable *table, Error *error) {
-    row_table_advise(table, error);
-    return host_fail_table(&table->base, error);
+    int code = code_of(table, error->kind);
+    if (error->kind == ERROR_KEY_TAKEN)
+        name_key(table, error);
+    else if (error->kind == ERROR_NULL_REFUSED)
+        fail(error, "NOT NULL constraint failed: %s.%s", table->name, error->message);
+    else if (error->kind != ERROR_CONFLICT || code != SQLITE_ERROR)
+        row_table_advise(table, error);
+    int plain = host_fail_table(&table->base, error);
+    return plain == SQLITE_ERROR ? code : plain;
 }

@@ -1,8 +1,11 @@
-// Readies a table's writer for rows, and passes it SQLite's savepoints and commits.
-// Several tables, or two instances of one, may share a writer, so every callback here may be
+// Readies a table's writer for rows, and passes its session SQLite's savepoints and commits.
+// Several tables, or two instances of one, may share a session, so every callback here may be
 // doubled and must be harmless the second time.
 #include "sqlite/rows/transaction.h"
 
+#include "memwal/session/changes.h"
+#include "sqlite/rows/bounds.h"
+#include "sqlite/rows/locks.h"
 #include "sqlite/rows/shadow.h"
 
 // A table that was created in this transaction gets no xBegin, and hears of a rollback to an older
@@ -10,43 +13,63 @@
 // one.
 static bool join_savepoints(RowTable *table, Error *error) {
     int code = shadow_touch(table);
-    table->in_transaction = code == SQLITE_OK;
-    return table->in_transaction ||
+    table->has_savepoints = code == SQLITE_OK;
+    return table->has_savepoints ||
            fail(error, "cannot join the transaction: %s", sqlite3_errstr(code));
 }
 
-Writer *transaction_writer(RowTable *table, Error *error) {
-    Writer *writer = table->writer;
-    if (table->registry->inserting == table && writer_has_pending_rows(writer))
-        return writer;
+Session *transaction_session(RowTable *table, Error *error) {
+    if (table->registry->inserting == table && writer_has_pending_rows(table->session->writer))
+        return table->session;
     table->registry->inserting = NULL;
-    writer = row_table_writer(table, error);
-    if (!writer || !row_table_check_writable(table, error) ||
-        (!table->in_transaction && !join_savepoints(table, error)) ||
-        !writer_begin(writer, table->schema, &table->options, error))
+    Session *session = row_table_session(table, error);
+    if (!session || !row_table_check_writable(table, error) ||
+        (!table->has_savepoints && !join_savepoints(table, error)) ||
+        !writer_begin(session->writer, table->schema, &table->options, error))
         return NULL;
     table->registry->inserting = table;
-    return writer;
+    return session;
 }
 
 int transaction_begin(sqlite3_vtab *vtab) {
     RowTable *table = (RowTable *)vtab;
     Error error;
     // Opened now, so that the savepoints that follow can take their marks.
-    if (!row_table_writer(table, &error))
+    if (!row_table_session(table, &error))
         return row_table_fail(table, &error);
-    table->in_transaction = true;
+    bounds_join(table);
+    table->has_savepoints = true;
     return SQLITE_OK;
+}
+
+// What would stop another table must stop the transaction before its first row is written.
+static bool check_other_tables(const RowTable *table, Error *error) {
+    const Registry *registry = table->registry;
+    for (size_t i = 0; !registry->wrote && i < registry->tables.count; i++) {
+        Session *other = registry->tables.items[i].session;
+        if (other != table->session &&
+            !(changes_check_whole(other, error) && session_check_reads(other, error)))
+            return false;
+    }
+    return true;
 }
 
 // The rows become durable here, because SQLite ignores what xCommit returns.
 int transaction_sync(sqlite3_vtab *vtab) {
     RowTable *table = (RowTable *)vtab;
     Error error;
-    if (!table->writer)
+    if (!table->session)
         return SQLITE_OK;
-    table->synced_rows |= writer_has_pending_rows(table->writer);
-    if (writer_commit(table->writer, &table->registry->wrote, &error))
+    bool writes = writer_has_pending_rows(table->session->writer);
+    int code = writes ? locks_take_for_commit(table->registry->db) : SQLITE_OK;
+    if (code != SQLITE_OK) {
+        sqlite3_free(vtab->zErrMsg);
+        vtab->zErrMsg = sqlite3_mprintf("%s", sqlite3_errstr(code));
+        return code;
+    }
+    table->synced_rows |= writes;
+    if ((!writes || check_other_tables(table, &error)) &&
+        session_commit(table->session, &table->registry->wrote, &error))
         return SQLITE_OK;
     fail_within(&error, table->registry->wrote
                             ? "the commit failed, but its rows may have been written"
@@ -54,52 +77,47 @@ int transaction_sync(sqlite3_vtab *vtab) {
     return row_table_fail(table, &error);
 }
 
-static void leave_transaction(RowTable *table) {
-    table->in_transaction = table->just_created = table->synced_rows = false;
-    table->registry->wrote = false;
+int transaction_rollback(sqlite3_vtab *vtab) {
+    RowTable *table = (RowTable *)vtab;
+    table->has_savepoints = table->synced_rows = false;
     table->marks.count = 0;
-    if (table->writer)
-        view_cache_end_transaction(*registry_view_cache(table->registry, table->writer));
+    bounds_leave(table);
+    return SQLITE_OK;
 }
 
+// Nothing is pending by now, so what is left to do is what a rollback does.
 int transaction_commit(sqlite3_vtab *vtab) {
     RowTable *table = (RowTable *)vtab;
     if (table->synced_rows)
-        writer_flush_after_commit(table->writer);
-    leave_transaction(table);
-    return SQLITE_OK;
-}
-
-int transaction_rollback(sqlite3_vtab *vtab) {
-    RowTable *table = (RowTable *)vtab;
-    if (table->writer)
-        writer_rollback(table->writer);
-    leave_transaction(table);
-    return SQLITE_OK;
+        writer_flush_after_commit(table->session->writer);
+    return transaction_rollback(vtab);
 }
 
 // Levels that were skipped began before this table joined the transaction.
 int transaction_savepoint(sqlite3_vtab *vtab, int level) {
     RowTable *table = (RowTable *)vtab;
-    if (level < 0 || !table->writer)
+    if (level < 0 || !table->session)
         return SQLITE_OK;
+    changes_end_statement(table->session);
     table->marks.count = size_min(table->marks.count, (size_t)level);
     while (table->marks.count <= (size_t)level)
-        if (!VECTOR_APPEND(&table->marks, writer_mark(table->writer)))
+        if (!VECTOR_APPEND(&table->marks, writer_mark(table->session->writer)))
             return SQLITE_NOMEM;
     return SQLITE_OK;
 }
 
 int transaction_release(sqlite3_vtab *vtab, int level) {
     RowTable *table = (RowTable *)vtab;
+    if (table->session)
+        changes_end_statement(table->session);
     table->marks.count = size_min(table->marks.count, level > 0 ? (size_t)level : 0);
     return SQLITE_OK;
 }
 
 int transaction_rollback_to(sqlite3_vtab *vtab, int level) {
     RowTable *table = (RowTable *)vtab;
-    if (!table->writer || level >= (int)table->marks.count)
+    if (!table->session || level >= (int)table->marks.count)
         return SQLITE_OK;
-    writer_rollback_to(table->writer, level < 0 ? 0 : table->marks.items[level]);
+    session_rollback_to(table->session, level < 0 ? 0 : table->marks.items[level]);
     return transaction_release(vtab, level + 1);
 }

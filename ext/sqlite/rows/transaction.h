@@ -1,10 +1,10 @@
-// Joins a RowTable's writer to SQLite's transactions and savepoints.
+// Joins a RowTable's session to SQLite's transactions and savepoints.
 #pragma once
 
 #include "sqlite/rows/table.h"
 
-// Call in xUpdate before each row. Gives the writer, ready for the table's rows, or NULL.
-MUST_USE Writer *transaction_writer(RowTable *table, Error *error);
+// Call in xUpdate before each row. Gives the session, ready for the table's rows, or NULL.
+MUST_USE Session *transaction_session(RowTable *table, Error *error);
 
 // The module's callbacks of the same names.
 int transaction_begin(sqlite3_vtab *vtab);

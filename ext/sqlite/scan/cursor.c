@@ -30,12 +30,19 @@ static const ScanInstance *instance_of(const Cursor *cursor) {
     return (const ScanInstance *)cursor->base.pVtab;
 }
 
+static void count_cursor(const Cursor *cursor, bool opens) {
+    const ScanInstance *instance = instance_of(cursor);
+    if (instance->table->count_cursor)
+        instance->table->count_cursor(instance->context, opens);
+}
+
 int scan_open(sqlite3_vtab *instance, sqlite3_vtab_cursor **opened) {
     Cursor *cursor = calloc(1, sizeof *cursor + ((ScanInstance *)instance)->table->state_size);
     if (!cursor)
         return SQLITE_NOMEM;
     cursor->base.pVtab = instance;
     *opened = &cursor->base;
+    count_cursor(cursor, true);
     return SQLITE_OK;
 }
 
@@ -50,6 +57,7 @@ static void stop(Cursor *cursor) {
 int scan_close(sqlite3_vtab_cursor *base) {
     Cursor *cursor = (Cursor *)base;
     stop(cursor);
+    count_cursor(cursor, false);
     store_close(cursor->scan.store);
     for (ScanInput input = 0; input < INPUT_COUNT; input++)
         sqlite3_value_free(cursor->given[input]);

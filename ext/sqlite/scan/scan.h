@@ -56,6 +56,9 @@ struct ScanTable {
     bool takes_no_uri;  // it reads no storage, has no hidden columns, and its Scan has no store
     bool explains_open_error; // `start` runs even when the uri is refused
 
+    // Optional. Hears of each cursor that opens or closes, with the Scan's context.
+    void (*count_cursor)(void *context, bool opens);
+
     size_t state_size;
     bool (*start)(void *state, const Scan *scan, Error *error);
     // Moves to the next row, the first one included, and sets `*found`, which starts false.

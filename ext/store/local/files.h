@@ -14,6 +14,8 @@ typedef struct {
     Roots roots;
     DirectorySet durable_directories; // whose whole path is known to be on disk
     atomic_bool lost_a_directory;     // one of those had to be made again, so none can be trusted
+    bool is_locked;
+    int lock;
 } LocalStore;
 
 // The file system path of a key, for the calls of guarded.h.

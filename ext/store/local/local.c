@@ -3,6 +3,7 @@
 
 #include "store/local/delete.h"
 #include "store/local/list.h"
+#include "store/local/lock.h"
 #include "store/local/read.h"
 #include "store/local/write.h"
 
@@ -59,8 +60,12 @@ bool local_store_open(const char *path, Store **opened, Error *error) {
     LocalStore *store = calloc(1, sizeof *store);
     if (!store)
         return fail_no_memory(error);
-    store->base =
-        (Store){.run = run, .start = start, .close = close_store, .traits = FILE_SYSTEM_TRAITS};
+    store->base = (Store){.run = run,
+                          .start = start,
+                          .lock = local_lock,
+                          .unlock = local_unlock,
+                          .close = close_store,
+                          .traits = FILE_SYSTEM_TRAITS};
     if (!locate(store, path, error)) {
         store_close(&store->base);
         return false;

@@ -19,7 +19,7 @@ from support.upkeep import (
     new_row,
     problems,
 )
-from support.writing import flush, insert, open_memtable, refused, simple_row
+from support.writing import flush, insert, open_memtable, refused, simple_row, unaware_of_others
 
 A, B, C = (f"{digit * 8}-0000-4000-8000-000000000000" for digit in "abc")
 
@@ -27,6 +27,11 @@ A, B, C = (f"{digit * 8}-0000-4000-8000-000000000000" for digit in "abc")
 @pytest.fixture
 def manual(tmp_path):
     return create_table(tmp_path / "t.lance", base=[simple_row(1)], maintained_indexes=[])
+
+
+def flushed_alone(table, *tuples, shard, **options):
+    with unaware_of_others(table, shard):
+        flushed(table, *tuples, shard=shard, **options)
 
 
 @pytest.mark.any_storage
@@ -43,7 +48,7 @@ def test_one_commit_raises_the_marks_of_all_shards(place, sharding):
 
 def test_shard_picks_one_and_other_marks_stay(manual):
     for id, shard in enumerate([A, B, C]):
-        flushed(manual, new_row(id), shard=shard)
+        flushed_alone(manual, new_row(id), shard=shard)
     compact(manual, shard=B.upper())
     compact(manual, shard=A)
     assert marks(manual) == {A: 1, B: 1, C: None}
@@ -56,8 +61,8 @@ def test_shard_picks_one_and_other_marks_stay(manual):
 @pytest.mark.parametrize("options", [{}, {"max_bytes": 1}, {"shard": A}, {"shard": B}], ids=str)
 @pytest.mark.parametrize("tombstone", [False, True])
 def test_a_key_in_two_shards_is_refused(manual, options, tombstone):
-    flushed(manual, new_row(1, "a"), new_row(2), shard=A)
-    flushed(manual, *[] if tombstone else [new_row(1, "b")], deleted=[1] * tombstone, shard=B)
+    flushed_alone(manual, new_row(1, "a"), new_row(2), shard=A)
+    flushed_alone(manual, *[] if tombstone else [new_row(1, "b")], deleted=[1] * tombstone, shard=B)
     with refused(r'the key \{"id":1\} lies in two shards.*prefer=UUID', untouched=manual):
         compact(manual, **options)
 
@@ -65,9 +70,10 @@ def test_a_key_in_two_shards_is_refused(manual, options, tombstone):
 @pytest.mark.parametrize("tombstone", [0, 1])
 @pytest.mark.parametrize("flushed_meanwhile", [False, True])
 def test_a_key_that_is_unflushed_in_another_shard_is_refused(manual, tombstone, flushed_meanwhile):
-    flushed(manual, new_row(1, "a"), shard=A)
+    flushed_alone(manual, new_row(1, "a"), shard=A)
     other = open_memtable(manual, shard=B)
-    other.execute("INSERT INTO t(id, name, _tombstone) VALUES (1, 'b', ?)", [tombstone])
+    with unaware_of_others(manual, B):
+        other.execute("INSERT INTO t(id, name, _tombstone) VALUES (1, 'b', ?)", [tombstone])
 
     def flush_the_other(request):
         if flushed_meanwhile and "_gen_" in request.key:
@@ -84,14 +90,14 @@ def test_a_key_that_is_unflushed_in_another_shard_is_refused(manual, tombstone, 
 
 def test_unflushed_rows_of_the_same_shard_or_of_other_keys_do_no_harm(manual):
     for id, shard in enumerate([A, B], 1):
-        flushed(manual, new_row(id), shard=shard)
+        flushed_alone(manual, new_row(id), shard=shard)
         insert(open_memtable(manual, shard=shard), new_row(id, "later"), new_row(id + 10))
     assert compact(manual)["sstables"] == 2
 
 
 def test_the_key_is_not_shown_without_the_power(manual, env):
     for shard in (A, B):
-        flushed(manual, new_row(1), shard=shard)
+        flushed_alone(manual, new_row(1), shard=shard)
     env["LANCE_SQLITE_ALLOW"] = "commit"
     with refused(f"lance: a key lies in two shards, {A} and {B}"):
         compact(manual)
@@ -101,8 +107,8 @@ def test_the_key_is_not_shown_without_the_power(manual, env):
 @pytest.mark.parametrize("winner", [A, B, C])
 def test_the_preferred_shard_wins_in_any_number_of_passes(manual, winner, max_bytes):
     for id, shard in enumerate([A, B, C], 10):
-        flushed(manual, new_row(1, "older"), new_row(2, shard), new_row(id), shard=shard)
-        flushed(manual, new_row(1, shard), deleted=[2] * (shard == B), shard=shard)
+        flushed_alone(manual, new_row(1, "older"), new_row(2, shard), new_row(id), shard=shard)
+        flushed_alone(manual, new_row(1, shard), deleted=[2] * (shard == B), shard=shard)
     compact(manual, prefer=winner, max_bytes=max_bytes)
     won = [new_row(1, winner)] + [new_row(2, winner)] * (winner != B)
     assert base_rows(manual) == won + [new_row(id) for id in (10, 11, 12)]
@@ -110,7 +116,7 @@ def test_the_preferred_shard_wins_in_any_number_of_passes(manual, winner, max_by
 
 def test_a_preference_settles_only_keys_that_its_shard_has(manual):
     for shard, id in [(A, 1), (B, 1), (C, 2)]:
-        flushed(manual, new_row(id, shard), shard=shard)
+        flushed_alone(manual, new_row(id, shard), shard=shard)
     with refused(f"lies in two shards, {A} and {B}", untouched=manual):
         compact(manual, prefer=C)
     with refused("The preferred shard has to be compacted last", untouched=manual):

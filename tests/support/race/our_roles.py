@@ -57,7 +57,7 @@ def change_row(db, context, key, changes):
     verb = context.choose.choice(["INSERT", "INSERT", "UPDATE", "UPDATE", "DELETE", "IGNORE"])
     row = (key, value, body_of(key))
     if verb == "INSERT":
-        db.execute("INSERT INTO t VALUES (?, ?, ?)", row)
+        db.execute("INSERT OR REPLACE INTO t VALUES (?, ?, ?)", row)
         changes[key] = value
         return
     with context.journal.reading([key]) as found:

@@ -4,7 +4,6 @@
 #include "memwal/wal/replay.h"
 #include "memwal/writer/shard/old_lance.h"
 #include "memwal/writer/shard/shard_writer.h"
-#include "table/history/reused_ids.h"
 
 enum {
     CLAIM_ATTEMPTS = 16,
@@ -18,12 +17,6 @@ uint64_t shard_writer_first_generation(const ShardWriter *writer) {
     return mark ? size_min(*mark, INT64_MAX) + 1 : 1;
 }
 
-static void note_fitted(ShardWriter *writer) {
-    const Snapshot *snapshot = writer->rules->snapshot;
-    writer->fitted_version = snapshot_version(snapshot);
-    writer->fitted_time = snapshot->manifest.file.info.modified;
-}
-
 bool shard_writer_inspect(ShardWriter *writer, WalTail *tail, Error *error) {
     tail->base = &writer->rules->snapshot->manifest;
     if (!wal_tail_read(tail, writer->store, writer->shard, &writer->rules->schema->stored, error))
@@ -31,7 +24,6 @@ bool shard_writer_inspect(ShardWriter *writer, WalTail *tail, Error *error) {
     memtable_reset(&writer->memtable, 0);
     writer->memtable = tail->rows;
     tail->rows = (MemTable){0};
-    note_fitted(writer);
     writer->last_position = tail->end;
     writer->generation = tail->manifest.message ? tail->manifest.message->current_generation
                                                 : shard_writer_first_generation(writer);
@@ -125,22 +117,8 @@ bool shard_writer_find_end(ShardWriter *writer, Error *error) {
     return !writer->end_in_doubt || list_to_end(writer, error);
 }
 
-// A column that was dropped and added again leaves the schema as it was, so the MemTable has been
-// kept. Its entries know which of the two their values belong to.
-static bool refit_memtable(ShardWriter *writer, Error *error) {
-    bool reused = false;
-    if (writer->memtable.row_count > 0 &&
-        !reused_ids_since(&writer->rules->snapshot->manifest, writer->fitted_version,
-                          writer->fitted_time, &reused, error))
-        return false;
-    if (reused)
-        memtable_reset(&writer->memtable, writer->memtable.after);
-    note_fitted(writer);
-    return true;
-}
-
 bool shard_writer_catch_up(ShardWriter *writer, Error *error) {
-    if (!shard_writer_find_end(writer, error) || !refit_memtable(writer, error))
+    if (!shard_writer_find_end(writer, error))
         return false;
     Replay replay = {writer->store, writer->shard,      &writer->rules->schema->stored,
                      writer->epoch, writer->generation, .base = &writer->rules->snapshot->manifest};

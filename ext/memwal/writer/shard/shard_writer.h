@@ -28,8 +28,6 @@ typedef struct {
     bool end_in_doubt;        // an append failed, and its entry may be there
     uint64_t durable_through; // entries above this may not have been synced
     MemTable memtable;        // may trail the WAL
-    uint64_t fitted_version;  // of the table, whose columns the MemTable's are known to be
-    Instant fitted_time;      // of that version's file
 } ShardWriter;
 
 // ---- ownership.c

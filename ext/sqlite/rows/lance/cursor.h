@@ -3,6 +3,7 @@
 
 #include "sqlite/api.h"
 
+int lance_plan(sqlite3_vtab *vtab, sqlite3_index_info *query);
 int lance_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **cursor);
 int lance_close(sqlite3_vtab_cursor *cursor);
 int lance_filter(sqlite3_vtab_cursor *cursor, int number, const char *text, int count,

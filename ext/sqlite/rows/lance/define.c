@@ -1,43 +1,80 @@
 // Finds a table's columns in storage, or in its shadow table where that would need the network.
 #include "sqlite/rows/lance/define.h"
 
+#include "memwal/mem_wal_index.h"
+#include "sqlite/options.h"
 #include "sqlite/powers.h"
+#include "sqlite/rows/lance/declare.h"
+#include "sqlite/rows/location.h"
 #include "sqlite/rows/shadow.h"
 #include "util/message.h"
-#include "util/text.h"
 
-static bool parse_view(LanceTable *table, const char *view, Error *error) {
-    static const char *const names[] = {[VIEW_MERGED] = "merged",
-                                        [VIEW_FLUSHED] = "flushed",
-                                        [VIEW_BASE] = "base",
-                                        [VIEW_PHYSICAL] = "physical"};
-    size_t kind = view || !table->at ? VIEW_MERGED : VIEW_BASE;
-    while (view && kind < COUNT_OF(names) && strcmp(view, names[kind]) != 0)
-        kind++;
-    if (kind == COUNT_OF(names))
-        return fail(error, "view is 'merged', 'flushed', 'base' or 'physical', not '%s'", view);
-    table->kind = (ViewKind)kind;
-    return !table->at || kind == VIEW_BASE ||
-           fail(error, "at shows the base table alone, so it cannot go with view = '%s'", view);
+enum {
+    URI,
+    SHARD,
+    MEMTABLE_ROWS,
+    MEMTABLE_SIZE,
+    TRANSACTION_SIZE,
+    SYNC,
+    MEMTABLE_OPTION_COUNT,
+    AT = MEMTABLE_OPTION_COUNT,
+    VIEW,
+    VECTORS,
+    OPTION_TOTAL
+};
+
+static const Option options[OPTION_TOTAL] = {
+    [URI] = {"uri"},
+    [SHARD] = {"shard"},
+    [MEMTABLE_ROWS] = {"max_memtable_rows", OPTION_COUNT, .most = INT64_MAX},
+    [MEMTABLE_SIZE] = {"max_memtable_size", OPTION_SIZE, .most = LIMIT_MEMTABLE_BYTES},
+    [TRANSACTION_SIZE] = {"max_transaction_size", OPTION_SIZE, .most = LIMIT_TRANSACTION_BYTES},
+    [SYNC] = {"sync", OPTION_BOOLEAN, "on"},
+    [AT] = {"at"},
+    [VIEW] = {"view", OPTION_CHOICE,
+              .choices = (const char *const[]){[VIEW_MERGED] = "merged",
+                                               [VIEW_FLUSHED] = "flushed",
+                                               [VIEW_BASE] = "base",
+                                               [VIEW_PHYSICAL] = "physical",
+                                               NULL}},
+    [VECTORS] = {"vectors", OPTION_CHOICE, "json",
+                 .choices = (const char *const[]){"json", "blob", NULL}},
+};
+
+static bool take_view(LanceTable *table, const OptionValue *given, Error *error) {
+    table->at = given[AT].text;
+    table->packs_vectors = given[VECTORS].number;
+    table->kind = given[VIEW].text || !table->at ? (ViewKind)given[VIEW].number : VIEW_BASE;
+    return table_check_at(table->at, error) &&
+           (!table->at || table->kind == VIEW_BASE ||
+            fail(error, "at shows the base table alone, so it cannot go with view = '%s'",
+                 given[VIEW].text));
 }
 
 static bool parse_arguments(LanceTable *table, int count, const char *const *arguments,
                             Error *error) {
     enum {
-        AT = ROW_TABLE_ARGUMENT_COUNT,
-        VIEW,
-        VECTORS,
-        NAME_COUNT
+        NAMES_BEFORE_ARGUMENTS = 3 // of the module, the database and the table
     };
-    static const char *const names[] = {ROW_TABLE_ARGUMENTS, "at", "view", "vectors"};
-    const char *given[NAME_COUNT];
-    if (!row_table_parse(&table->table, count, arguments, names, NAME_COUNT, given, error))
+    OptionValue given[OPTION_TOTAL];
+    if (!options_parse_declared(arguments + NAMES_BEFORE_ARGUMENTS,
+                                (size_t)count - NAMES_BEFORE_ARGUMENTS, options,
+                                is_memtable(table) ? MEMTABLE_OPTION_COUNT : OPTION_TOTAL, 1,
+                                &table->table.memory, given, error))
         return false;
-    table->at = given[AT];
-    table->packs_vectors = same_text(given[VECTORS], "blob");
-    if (given[VECTORS] && !table->packs_vectors && strcmp(given[VECTORS], "json") != 0)
-        return fail(error, "vectors is 'json' or 'blob', not '%s'", given[VECTORS]);
-    return table_check_at(table->at, error) && parse_view(table, given[VIEW], error);
+    WriterOptions *chosen = &table->table.options;
+    *chosen = (WriterOptions){.has_shard = given[SHARD].text != NULL,
+                              .skip_sync = !given[SYNC].number,
+                              .max_memtable_rows = given[MEMTABLE_ROWS].number,
+                              .max_memtable_size = given[MEMTABLE_SIZE].number,
+                              .max_transaction_size = given[TRANSACTION_SIZE].number};
+    table->table.uri = given[URI].text;
+    if (!table->table.uri)
+        return fail(error, "%s needs a table: USING %s('events.lance')", arguments[0],
+                    arguments[0]);
+    if (chosen->has_shard && !shard_id_parse(bytes_of_text(given[SHARD].text), &chosen->shard))
+        return fail(error, "shard must be a hyphenated UUID, not '%s'", given[SHARD].text);
+    return is_memtable(table) || take_view(table, given, error);
 }
 
 // `columns` is a Manifest message with nothing but fields.
@@ -48,7 +85,7 @@ static bool take_columns(LanceTable *table, Bytes columns, Error *error) {
         !schema_build(list->fields, list->n_fields, NULL, 0, memory, &table->columns, error))
         return false;
     table->has_key = schema_has_usable_key(&table->columns);
-    if (table->kind != VIEW_MERGED)
+    if (table->kind != VIEW_MERGED && !is_memtable(table))
         fail(&table->unwritable, "only the merged view of a Lance table takes writes");
     else if (!wal_schema_from_signature(columns, &table->table.schema, &table->unwritable) &&
              error_ends_query(&table->unwritable))
@@ -56,11 +93,23 @@ static bool take_columns(LanceTable *table, Bytes columns, Error *error) {
     return true;
 }
 
-static bool read_columns(LanceTable *table, Buffer *columns, Error *error) {
+// A lance_memtable is there to be written, so its writer may as well read the version.
+static bool open_snapshot(LanceTable *table, Snapshot **snapshot, Error *error) {
     Writer *writer = row_table_writer(&table->table, error);
-    Snapshot *snapshot;
-    if (!writer || !snapshot_open(writer_store(writer), table->at, TABLE_READ, &snapshot, error))
+    MemWalIndex index;
+    if (!writer || !is_memtable(table))
+        return writer &&
+               snapshot_open(writer_store(writer), table->at, TABLE_READ, snapshot, error);
+    return writer_open_snapshot(writer, snapshot, error) &&
+           mem_wal_require(*snapshot, &index, error);
+}
+
+static bool read_columns(LanceTable *table, Buffer *columns, Error *error) {
+    Snapshot *snapshot = NULL;
+    if (!open_snapshot(table, &snapshot, error)) {
+        snapshot_release(snapshot);
         return false;
+    }
     Pb__Manifest list = PB__MANIFEST__INIT;
     list.n_fields = snapshot->schema.message_count;
     list.fields = snapshot->schema.messages;
@@ -71,6 +120,8 @@ static bool read_columns(LanceTable *table, Buffer *columns, Error *error) {
 
 // Connecting happens as soon as a file's table is mentioned, so it must not use the network.
 static bool recall_columns(LanceTable *table, Buffer *columns, bool *passing, Error *error) {
+    if (location_is_relative(table->table.uri) && !shadow_read_place(&table->table, passing, error))
+        return false;
     if (!store_uri_needs_network(table->table.uri)) {
         if (read_columns(table, columns, error))
             return true;
@@ -82,85 +133,6 @@ static bool recall_columns(LanceTable *table, Buffer *columns, bool *passing, Er
            take_columns(table, stored, error);
 }
 
-typedef struct {
-    const char **names;
-    size_t count;
-    Arena memory;
-} Names;
-
-static bool is_taken(const Names *taken, const char *name) {
-    for (size_t i = 0; i < taken->count; i++)
-        if (sqlite3_stricmp(taken->names[i], name) == 0)
-            return true;
-    return false;
-}
-
-// SQLite ignores case, and Lance does not. A name that is taken gets underscores before it.
-static const char *take_name(Names *taken, const char *name) {
-    while (name && is_taken(taken, name))
-        name = arena_printf(&taken->memory, "_%s", name);
-    if (name)
-        taken->names[taken->count++] = name;
-    return name;
-}
-
-static const char *declared_type(const LanceTable *table, const Field *field) {
-    return table->packs_vectors && value_is_packed_vector(field) ? "BLOB"
-                                                                 : value_declared_type(field);
-}
-
-static bool write_declaration(const LanceTable *table, Names *taken, sqlite3_str *sql) {
-    static const char *const hidden[HIDDEN_COUNT][2] = {{SHARD_ID_COLUMN, "TEXT"},
-                                                        {TOMBSTONE_COLUMN, "INTEGER"},
-                                                        {"_source", "TEXT"},
-                                                        {"_generation", "INTEGER"}};
-    const Schema *columns = &table->columns;
-    taken->names = ARENA_ARRAY(&taken->memory, const char *, columns->field_count + HIDDEN_COUNT);
-    if (!taken->names)
-        return false;
-    sqlite3_str_appendall(sql, columns->field_count ? "CREATE TABLE x("
-                                                    : "CREATE TABLE x(unavailable, ");
-    for (size_t i = 0; i < columns->field_count; i++) {
-        const Field *field = &columns->fields[i];
-        const char *name = take_name(taken, field->name);
-        // A tombstone has NULL in any column, and SQLite would optimize a test for that away.
-        bool nullable = field->nullable || table->kind == VIEW_PHYSICAL;
-        if (!name)
-            return false;
-        sqlite3_str_appendf(sql, "\"%w\" %s%s, ", name, declared_type(table, field),
-                            nullable ? "" : " NOT NULL");
-    }
-    for (size_t i = 0; i < HIDDEN_COUNT; i++) {
-        const char *name = take_name(taken, hidden[i][0]);
-        if (!name)
-            return false;
-        sqlite3_str_appendf(sql, "%s %s HIDDEN%s", name, hidden[i][1],
-                            i + 1 < HIDDEN_COUNT ? ", " : ")");
-    }
-    return true;
-}
-
-static bool declare(const LanceTable *table, Error *error) {
-    sqlite3 *db = table->table.registry->db;
-    size_t most = (size_t)sqlite3_limit(db, SQLITE_LIMIT_COLUMN, -1);
-    if (table->columns.field_count + HIDDEN_COUNT > most)
-        return fail(error,
-                    "%s has %zu columns, and SQLite allows %zu with our %d hidden ones; "
-                    "lance_rows() reads such a table",
-                    table->table.uri, table->columns.field_count, most, HIDDEN_COUNT);
-    Names taken = {0};
-    sqlite3_str *builder = sqlite3_str_new(db);
-    bool written = write_declaration(table, &taken, builder);
-    char *sql = sqlite3_str_finish(builder);
-    int code = written && sql ? sqlite3_declare_vtab(db, sql) : SQLITE_NOMEM;
-    sqlite3_free(sql);
-    arena_free(&taken.memory);
-    if (code == SQLITE_NOMEM)
-        return fail_no_memory(error);
-    return code == SQLITE_OK ||
-           fail(error, "cannot declare the table's columns: %s", sqlite3_errmsg(db));
-}
-
 // A table that cannot connect cannot be dropped either, so it connects and fails when used.
 static bool declare_broken(LanceTable *table, Error *error) {
     if (error_ends_query(error))
@@ -168,26 +140,59 @@ static bool declare_broken(LanceTable *table, Error *error) {
     table->table.breakage = *error;
     table->columns = (Schema){0};
     table->has_key = false;
-    return declare(table, error);
+    return lance_table_declare(table, error);
+}
+
+static bool check_names_differ(const LanceTable *table, Error *error) {
+    const Field *fields = table->columns.fields;
+    size_t count =
+        size_min(table->columns.field_count,
+                 (size_t)sqlite3_limit(table->table.registry->db, SQLITE_LIMIT_COLUMN, -1));
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (sqlite3_stricmp(fields[j].name, fields[i].name) == 0)
+                return fail(error,
+                            "%s: the columns '%s' and '%s' differ only in case, which SQLite "
+                            "ignores; rename one of them",
+                            table->table.uri, fields[j].name, fields[i].name);
+    return true;
+}
+
+// One that we cannot write to can still be read, and refuses each INSERT. Where the host allows no
+// rows, it has no use.
+static bool check_memtable(LanceTable *table, Error *error) {
+    const RowTable *own = &table->table;
+    if (!own->schema) {
+        *error = table->unwritable;
+        return fail_within(error, "%s", own->uri);
+    }
+    Writer *writer = own->session->writer;
+    if (!check_names_differ(table, error))
+        return false;
+    if (!writer_check(writer, own->schema, &(WriterOptions){0}, error))
+        return !error_ends_query(error) && power_is_granted(POWER_ROWS);
+    return !own->options.has_shard || writer_check(writer, own->schema, &own->options, error);
 }
 
 static bool create(LanceTable *table, Buffer *columns, Error *error) {
-    return power_require(POWER_ROWS, "lance", error) && read_columns(table, columns, error) &&
-           declare(table, error) && shadow_create(&table->table, buffer_bytes(columns), error);
+    return (is_memtable(table) || power_require(POWER_ROWS, "lance", error)) &&
+           location_fix(&table->table, error) && read_columns(table, columns, error) &&
+           (!is_memtable(table) || check_memtable(table, error)) &&
+           lance_table_declare(table, error) &&
+           shadow_create(&table->table, buffer_bytes(columns), error);
 }
 
-bool lance_table_define(LanceTable *table, Registry *registry, bool creating, int count,
-                        const char *const *arguments, Error *error) {
-    if (!row_table_init(&table->table, registry, creating, arguments, error))
-        return false;
+bool lance_table_define(LanceTable *table, bool creating, int count, const char *const *arguments,
+                        Error *error) {
+    sqlite3 *db = table->table.registry->db;
     Buffer columns = {0};
     bool passing = false, parsed = parse_arguments(table, count, arguments, error);
-    if (table->kind == VIEW_MERGED)
-        sqlite3_vtab_config(registry->db, SQLITE_VTAB_DIRECTONLY);
-    sqlite3_vtab_config(registry->db, SQLITE_VTAB_CONSTRAINT_SUPPORT, 1);
+    if (table->kind == VIEW_MERGED || is_memtable(table) || !stored_sql_may_read_rows())
+        sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
+    sqlite3_vtab_config(db, SQLITE_VTAB_CONSTRAINT_SUPPORT, 1);
     bool ok = creating ? parsed && create(table, &columns, error)
                        : (parsed && recall_columns(table, &columns, &passing, error) &&
-                          declare(table, error)) ||
+                          lance_table_declare(table, error)) ||
                              (!passing && declare_broken(table, error));
     buffer_free(&columns);
     return ok;

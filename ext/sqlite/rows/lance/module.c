@@ -1,8 +1,8 @@
-// The life of a `lance` table and of its transactions.
+// The life of a table, under either name.
 #include "sqlite/rows/lance/module.h"
 
 #include "sqlite/host.h"
-#include "sqlite/rows/lance/changes.h"
+#include "sqlite/rows/bounds.h"
 #include "sqlite/rows/lance/cursor.h"
 #include "sqlite/rows/lance/define.h"
 #include "sqlite/rows/lance/update.h"
@@ -11,9 +11,7 @@
 
 static int disconnect(sqlite3_vtab *vtab) {
     LanceTable *table = (LanceTable *)vtab;
-    changes_forget(table);
-    view_cache_release(table->own_cache);
-    VECTOR_FREE(&table->readings);
+    session_free(table->past);
     row_table_free(&table->table);
     free(table);
     return SQLITE_OK;
@@ -25,10 +23,16 @@ static int make_table(Registry *registry, bool creating, int count, const char *
     if (!table)
         return SQLITE_NOMEM;
     Error error = {0};
-    if (!lance_table_define(table, registry, creating, count, arguments, &error)) {
+    table->kind = sqlite3_stricmp(arguments[0], MEMTABLE_MODULE) ? VIEW_MERGED : VIEW_UNFLUSHED;
+    if (!row_table_init(&table->table, registry, arguments, &error) ||
+        !lance_table_define(table, creating, count, arguments, &error)) {
+        if (is_memtable(table))
+            row_table_advise(&table->table, &error);
         disconnect(&table->table.base);
         return host_fail(message, &error);
     }
+    if (creating)
+        bounds_join(&table->table);
     *vtab = &table->table.base;
     return SQLITE_OK;
 }
@@ -46,33 +50,19 @@ static int reconnect(sqlite3 *db, void *registry, int count, const char *const *
 }
 
 static int destroy(sqlite3_vtab *vtab) {
-    RowTable *table = (RowTable *)vtab;
-    int code = shadow_drop(table);
-    if (code == SQLITE_OK && table->writer) {
-        ViewCache **cache = registry_view_cache(table->registry, table->writer);
-        view_cache_release(*cache);
-        *cache = NULL;
-    }
-    return code == SQLITE_OK ? disconnect(vtab) : code;
+    int code = shadow_drop((RowTable *)vtab);
+    if (code != SQLITE_OK)
+        return code;
+    bounds_abandon((RowTable *)vtab);
+    return disconnect(vtab);
 }
 
 // A statement that would match no row is refused here all the same.
 static int begin(sqlite3_vtab *vtab) {
     LanceTable *table = (LanceTable *)vtab;
     Error error;
-    return lance_check_writable(table, &error) ? transaction_begin(vtab)
-                                               : row_table_fail(&table->table, &error);
-}
-
-// SQLite may go on with the transaction after this, and must then read storage afresh.
-static int sync_rows(sqlite3_vtab *vtab) {
-    changes_forget((LanceTable *)vtab);
-    return transaction_sync(vtab);
-}
-
-static int rollback(sqlite3_vtab *vtab) {
-    changes_forget((LanceTable *)vtab);
-    return transaction_rollback(vtab);
+    return lance_check_statement(table, &error) ? transaction_begin(vtab)
+                                                : row_table_fail(&table->table, &error);
 }
 
 const sqlite3_module lance_module = {
@@ -83,7 +73,7 @@ const sqlite3_module lance_module = {
     .xDestroy = destroy,
     .xRename = shadow_rename,
     .xShadowName = shadow_is_name,
-    .xBestIndex = lance_best_index,
+    .xBestIndex = lance_plan,
     .xOpen = lance_open,
     .xClose = lance_close,
     .xFilter = lance_filter,
@@ -93,9 +83,9 @@ const sqlite3_module lance_module = {
     .xRowid = lance_rowid,
     .xUpdate = lance_update,
     .xBegin = begin,
-    .xSync = sync_rows,
+    .xSync = transaction_sync,
     .xCommit = transaction_commit,
-    .xRollback = rollback,
+    .xRollback = transaction_rollback,
     .xSavepoint = transaction_savepoint,
     .xRelease = transaction_release,
     .xRollbackTo = transaction_rollback_to,

@@ -11,9 +11,6 @@ enum {
     MOST_COMBINATIONS = 1 << 20
 };
 
-// Up to here SQLite writes a whole REAL with all its digits.
-#define LARGEST_SPELLED_REAL 1e15
-
 void probe_free(Probe *probe) {
     key_list_free(&probe->keys);
     batch_free(&probe->choices);
@@ -67,14 +64,12 @@ static Value number_in_text(sqlite3_value *source, Bytes text) {
                : (Value){VALUE_INTEGER, .integer = sqlite3_value_int64(source)};
 }
 
-// A uint64 has TEXT affinity and a collation, so text counts with all its digits. A REAL is
-// compared as SQLite's text of it or, if it comes from a numeric column, with the key rounded.
+// For a uint64, text counts with all its digits, and a REAL may be one that INSERT would refuse.
 static bool convert_integer(Column *column, sqlite3_value *source, Value value, Matches *matches,
                             Error *error) {
     const Type *type = &column->field->type;
     if (type->kind == TYPE_UINT && type->width == sizeof(uint64_t)) {
-        if (value.kind == VALUE_REAL &&
-            (value.real != floor(value.real) || value.real >= LARGEST_SPELLED_REAL)) {
+        if (value.kind == VALUE_REAL && value.real >= 0x1p53) {
             *matches = MATCHES_UNKNOWN;
             return true;
         }
@@ -126,10 +121,7 @@ static bool take_list(Column *choices, sqlite3_value *list, bool *needs_scan, Er
         *needs_scan = matches == MATCHES_UNKNOWN;
     }
     *needs_scan |= has_nul(choices);
-    if (code == SQLITE_NOMEM)
-        return fail_no_memory(error);
-    return code == SQLITE_OK || code == SQLITE_DONE ||
-           fail(error, "cannot read the values of IN: %s", sqlite3_errstr(code));
+    return input_check_list_end(code, error);
 }
 
 // In `(a, b) IN (SELECT 1, ...)` the key '01' may match, but SQLite tests our rows against the text
@@ -203,14 +195,4 @@ bool probe_take_arguments(Probe *probe, const LanceTable *table, const Plan *pla
         return true;
     return plan->lists ? take_combinations(probe, plan->lists, needs_scan, error)
                        : add_candidate(probe, error);
-}
-
-bool probe_take_row(Probe *probe, const LanceTable *table, const Value *row, Error *error) {
-    if (!start_over(probe, &table->columns, NULL, error))
-        return false;
-    for (size_t member = 0; member < table->columns.key_count; member++)
-        if (!value_append(empty_member(&probe->candidate, member),
-                          &row[key_position(&table->columns, member)], false, error))
-            return false;
-    return add_candidate(probe, error);
 }

@@ -1,4 +1,4 @@
-// The keys of one look-up, from the arguments of xFilter or from a row to be written.
+// The keys of one look-up, from the arguments of xFilter.
 #pragma once
 
 #include "sqlite/rows/lance/plan.h"
@@ -20,5 +20,3 @@ MUST_USE bool probe_take_arguments(Probe *probe, const LanceTable *table, const 
 static inline KeyList *probe_alike(Probe *probe) {
     return probe->keys.is_loose ? &probe->keys : NULL;
 }
-// Takes the key of a row, converted as the writer will convert it.
-MUST_USE bool probe_take_row(Probe *probe, const LanceTable *table, const Value *row, Error *error);

@@ -2,7 +2,7 @@
 #include "sqlite/rows/lance/rows_function.h"
 
 #include "sqlite/powers.h"
-#include "sqlite/rows/views.h"
+#include "sqlite/rows/bounds.h"
 
 enum {
     ROW,
@@ -18,35 +18,75 @@ static const ScanColumn columns[] = {
     [GENERATION] = {"generation", "INTEGER"},
 };
 
-// It has a cache of its own, since one query may go through any number of tables.
 typedef struct {
     const Scan *scan;
-    ViewCache *cache;
-    View view;
+    Session *session; // the connection's, or with `at` its own
+    Reading *reading;
     MergeCursor at;
-    bool reads_values; // of the merge
     bool started;
     Buffer json;
 } State;
 
+static void pin_session(Registry *registry, Session *session) {
+    if (session)
+        session_open_cursor(session);
+    if (registry->function_session)
+        session_close_cursor(registry->function_session);
+    registry->function_session = session;
+    registry_tidy(registry);
+}
+
+static void count_cursor(void *context, bool opens) {
+    Registry *registry = context;
+    if (opens)
+        registry->function_cursors++;
+    else if (--registry->function_cursors == 0)
+        pin_session(registry, NULL);
+}
+
 static bool start(void *context, const Scan *scan, Error *error) {
     State *state = context;
+    Store *store;
     state->scan = scan;
-    const Writer *writer = registry_find_writer(scan->context, scan->store);
-    return view_open(&state->view, scan->store, scan->argument,
-                     scan->argument ? VIEW_BASE : VIEW_MERGED, NULL, &state->cache, error) &&
-           (!writer || views_follow_transaction(&state->view, writer, error));
+    if (!store_open(scan->store->uri, scan->store->interrupt, &store, error))
+        return false;
+    state->session = scan->argument ? session_create(store, scan->argument)
+                                    : registry_session(scan->context, store, false, error);
+    if (!state->session)
+        return fail_no_memory(error);
+    session_open_cursor(state->session);
+    if (!scan->argument)
+        pin_session(scan->context, state->session);
+    return true;
+}
+
+static void leave_reading(State *state) {
+    if (state->reading)
+        reading_give_back(state->reading, state->at.merge);
+    state->at.merge = NULL;
+    reading_hold(&state->reading, NULL);
 }
 
 static bool start_merge(State *state, Error *error) {
-    bool reads_values = scan_uses(state->scan, ROW);
-    if (!state->at.merge || reads_values != state->reads_values) {
-        merge_free(state->at.merge);
-        state->reads_values = reads_values;
-        state->at.merge = merge_create_uniform(&state->view, reads_values, error);
-    }
-    state->started = true;
-    return state->at.merge && merge_cursor_start(&state->at, (MergeRequest){0}, error);
+    const Scan *scan = state->scan;
+    MergeShape shape = {scan->argument ? VIEW_BASE : VIEW_MERGED};
+    bool guards = false;
+    leave_reading(state);
+    if (!scan->argument && !bounds_before_read(scan->context, NULL, &guards, error))
+        return false;
+    reading_hold(&state->reading, session_read(state->session, shape.kind, NULL, error));
+    if (!state->reading)
+        return false;
+    size_t count = state->reading->view.base->snapshot->schema.field_count;
+    bool *wanted = malloc(count + 1);
+    if (!wanted)
+        return fail_no_memory(error);
+    shape.wanted = memset(wanted, scan_uses(scan, ROW), count);
+    state->started = session_note_read(state->session, state->reading,
+                                       (Comparison){LEARNT_ROWS, shape}, guards, error) &&
+                     (state->at.merge = reading_take_merge(state->reading, shape, error));
+    free(wanted);
+    return state->started && merge_cursor_start(&state->at, (MergeRequest){0}, error);
 }
 
 static bool next(void *context, bool *found, Error *error) {
@@ -91,9 +131,11 @@ static void restart(void *context) {
 
 static void stop(void *context) {
     State *state = context;
-    merge_free(state->at.merge);
-    view_close(&state->view);
-    view_cache_release(state->cache);
+    leave_reading(state);
+    if (state->session)
+        session_close_cursor(state->session);
+    if (state->scan->argument)
+        session_free(state->session);
     buffer_free(&state->json);
 }
 
@@ -109,6 +151,7 @@ const ScanTable lance_rows = {
     .check_argument = table_check_at,
     .check_allowed = check_allowed,
     .shows_rows = true,
+    .count_cursor = count_cursor,
     .state_size = sizeof(State),
     .start = start,
     .next = next,

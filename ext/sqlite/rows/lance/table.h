@@ -1,31 +1,40 @@
-// One table of the `lance` module: the whole of a Lance table, as one of four views.
+// One table of the module `lance`, which shows a Lance table as one of four views, or of
+// `lance_memtable`, which shows its unflushed rows and takes INSERTs as they come.
 #pragma once
 
 #include "sqlite/rows/table.h"
-#include "sqlite/rows/views.h"
 
-// They follow the table's own columns. The first two are the writer's.
+// They follow the table's own columns. A lance_memtable has only those of the writer.
 typedef enum {
-    HIDDEN_SHARD_ID,
-    HIDDEN_TOMBSTONE,
+    HIDDEN_SHARD_ID = ROW_SHARD_ID,
+    HIDDEN_TOMBSTONE = ROW_TOMBSTONE,
     HIDDEN_SOURCE,
     HIDDEN_GENERATION,
     HIDDEN_COUNT
 } HiddenColumn;
 
-typedef struct Reading Reading;
-typedef struct Changes Changes;
-
 typedef struct {
     RowTable table;
     const char *at;
-    ViewKind kind;
+    ViewKind kind; // VIEW_UNFLUSHED for a lance_memtable
     bool packs_vectors;
     Schema columns;   // as declared; none when the table is broken
     bool has_key;     // one that can be looked up
     Error unwritable; // why, when the RowTable has no schema
 
-    ViewCache *own_cache;       // with `at`; the connection keeps that of the latest version
-    VECTOR(Reading *) readings; // those that cursors have open
-    Changes *changes;           // NULL until a transaction changes rows
+    Session *past; // with `at`; the connection keeps that of the latest version
+    size_t cursor_count;
+    Snapshot *matched; // while there are cursors: the last version found to have its columns
+    size_t *positions; // of the declared columns in that version
+
+    Value *values; // room for a row
+    bool *kept;    // and for the flags of an UPDATE
 } LanceTable;
+
+static inline bool is_memtable(const LanceTable *table) {
+    return table->kind == VIEW_UNFLUSHED;
+}
+
+static inline size_t hidden_count(const LanceTable *table) {
+    return is_memtable(table) ? ROW_HIDDEN_COUNT : HIDDEN_COUNT;
+}

@@ -1,0 +1,205 @@
+// Collects reads by the state that they were made in.
+#include "memwal/session/guards.h"
+
+enum {
+    RECENT_GUARDS = 4, // that a new read may join
+    // A check compares every key, so more keys wait for more states.
+    FEW_GUARDS = 64,
+    KEYS_FOR_EACH_GUARD = 16
+};
+
+struct Guard {
+    Reading *reading;
+    Reading *twin;      // a later one with the same rows, or NULL
+    Snapshot *snapshot; // whose schema the keys have
+    ViewKind kind;
+    bool scanned;
+    KeyList keys[LEARNT_KINDS];
+    bool wanted[]; // the columns that any of the reads had
+};
+
+static void guard_free(Guard *guard) {
+    for (size_t i = 0; i < LEARNT_KINDS; i++)
+        key_list_free(&guard->keys[i]);
+    snapshot_release(guard->snapshot);
+    reading_hold(&guard->reading, NULL);
+    reading_hold(&guard->twin, NULL);
+    free(guard);
+}
+
+void guards_clear(Guards *guards) {
+    for (size_t i = 0; i < guards->all.count; i++)
+        guard_free(guards->all.items[i]);
+    VECTOR_FREE(&guards->all);
+    *guards = (Guards){0};
+}
+
+static Guard *find_recent(const Guards *guards, Reading *reading, ViewKind kind) {
+    size_t count = guards->all.count;
+    for (size_t i = count; i-- > count - size_min(count, RECENT_GUARDS);) {
+        Guard *guard = guards->all.items[i];
+        if (guard->kind != kind)
+            continue;
+        if (guard->reading == reading || guard->twin == reading)
+            return guard;
+        // Two partial ones may come to cover different keys.
+        if (!reading->view.is_partial && guard->reading->view.kind == reading->view.kind &&
+            view_is_same(&guard->reading->view, &reading->view)) {
+            reading_hold(&guard->twin, reading);
+            return guard;
+        }
+    }
+    return NULL;
+}
+
+static Guard *find_guard(Guards *guards, Reading *reading, ViewKind kind) {
+    Guard *guard = find_recent(guards, reading, kind);
+    Snapshot *snapshot = reading->view.base->snapshot;
+    if (guard || !VECTOR_RESERVE(&guards->all, 1))
+        return guard;
+    guard = calloc(1, sizeof *guard + snapshot->schema.field_count * sizeof(bool));
+    if (!guard)
+        return NULL;
+    guard->snapshot = snapshot_retain(snapshot);
+    guard->kind = kind;
+    reading_hold(&guard->reading, reading);
+    return guards->all.items[guards->all.count++] = guard;
+}
+
+static bool add_read(Guards *guards, Guard *guard, Comparison read, Error *error) {
+    const Schema *schema = &guard->snapshot->schema;
+    for (size_t i = 0; read.shape.wanted && i < schema->field_count; i++)
+        guard->wanted[i] |= read.shape.wanted[i];
+    guard->scanned |= !read.keys;
+    KeyList *keys = &guard->keys[read.learnt];
+    if (read.keys && !keys->rows.columns && !key_list_init(keys, schema, error)) {
+        key_list_free(keys);
+        *keys = (KeyList){0};
+        return false;
+    }
+    size_t known = key_list_count(keys), number;
+    keys->is_loose = read.learnt == LEARNT_ALIKE;
+    for (size_t i = 0; read.keys && i < key_list_count(read.keys); i++)
+        if (!key_list_add(keys, &read.keys->rows, i, &number, error))
+            return false;
+    guards->key_count += key_list_count(keys) - known;
+    return true;
+}
+
+bool guards_add(Guards *guards, Reading *reading, Comparison read, Error *error) {
+    if (guards->is_broken)
+        return true;
+    Guard *guard = find_guard(guards, reading, read.shape.kind);
+    return guard ? add_read(guards, guard, read, error) : fail_no_memory(error);
+}
+
+bool guards_are_many(const Guards *guards) {
+    return guards->all.count > FEW_GUARDS + guards->key_count / KEYS_FOR_EACH_GUARD;
+}
+
+static ViewKind view_for(const Guard *guard) {
+    return guard->kind == VIEW_PHYSICAL ? VIEW_MERGED : guard->kind;
+}
+
+bool guards_need(const Guards *guards, ViewKind kind) {
+    for (size_t i = 0; i < guards->all.count; i++)
+        if (view_for(guards->all.items[i]) == kind)
+            return true;
+    return false;
+}
+
+static Comparison read_of(Guard *guard, Learnt learnt) {
+    bool has_values = learnt == LEARNT_ROWS || learnt == LEARNT_ALIKE;
+    return (Comparison){
+        learnt, {guard->kind, has_values ? guard->wanted : NULL}, &guard->keys[learnt]};
+}
+
+static bool compare(Guard *guard, Reading *now, bool *same, Error *error) {
+    *same = true;
+    if (view_is_same(&guard->reading->view, &now->view))
+        return true;
+    if (guard->scanned &&
+        !readings_compare(guard->reading, now,
+                          (Comparison){LEARNT_ROWS, {guard->kind, guard->wanted}}, same, error))
+        return false;
+    for (Learnt learnt = 0; *same && learnt < LEARNT_KINDS; learnt++)
+        if (key_list_count(&guard->keys[learnt]) &&
+            !readings_compare(guard->reading, now, read_of(guard, learnt), same, error))
+            return false;
+    return true;
+}
+
+static bool absorb(Guards *guards, Guard *guard, Guard *other, Error *error) {
+    if (other->scanned &&
+        !add_read(guards, guard, (Comparison){LEARNT_ROWS, {other->kind, other->wanted}}, error))
+        return false;
+    for (Learnt learnt = 0; learnt < LEARNT_KINDS; learnt++)
+        if (key_list_count(&other->keys[learnt]) &&
+            !add_read(guards, guard, read_of(other, learnt), error))
+            return false;
+    for (Learnt learnt = 0; learnt < LEARNT_KINDS; learnt++)
+        guards->key_count -= key_list_count(&other->keys[learnt]);
+    return true;
+}
+
+// Guards that hold one reading become one for each kind of view.
+static bool join_guards(Guards *guards, const Reading *now, Error *error) {
+    Guard *first[VIEW_KINDS] = {0};
+    size_t kept = 0;
+    bool ok = true;
+    for (size_t i = 0; i < guards->all.count; i++) {
+        Guard *guard = guards->all.items[i];
+        Guard *into = guard->reading == now ? first[guard->kind] : NULL;
+        if (ok && into && (ok = absorb(guards, into, guard, error))) {
+            guard_free(guard);
+            continue;
+        }
+        if (guard->reading == now && !into)
+            first[guard->kind] = guard;
+        guards->all.items[kept++] = guard;
+    }
+    guards->all.count = kept;
+    return ok;
+}
+
+bool guards_check(Guards *guards, Reading *now, Error *error) {
+    for (size_t i = 0; i < guards->all.count; i++) {
+        Guard *guard = guards->all.items[i];
+        bool same;
+        if (now->view.kind != VIEW_MERGED && now->view.kind != guard->kind)
+            continue;
+        if (!compare(guard, now, &same, error))
+            return false;
+        if (!same) {
+            guards_clear(guards);
+            guards->is_broken = true;
+            return true;
+        }
+        reading_hold(&guard->reading, now);
+        reading_hold(&guard->twin, NULL);
+    }
+    return join_guards(guards, now, error);
+}
+
+bool guards_lie_in_targets(const Guards *guards, const Snapshot *latest, CommitTarget *targets,
+                           size_t count) {
+    const Guard *guard = guards->all.count == 1 ? guards->all.items[0] : NULL;
+    if (!guard || guard->scanned || guard->kind != VIEW_MERGED)
+        return false;
+    // A whole view may also have shown that some key's shard does not exist.
+    const View *view = &guard->reading->view;
+    if (!snapshot_is_same(view->base->snapshot, latest) ||
+        !(view->is_partial || view->base->sharding.kind == SHARDING_UNSHARDED))
+        return false;
+    size_t unwritten = 0;
+    for (size_t i = 0; i < view->shards.count; i++)
+        unwritten += view->shards.items[i].loaded;
+    for (size_t i = 0; i < count; i++) {
+        const ShardRows *read = view_find_shard(view, targets[i].id);
+        if (read && (!read->loaded || read->wal.unsure_to))
+            return false;
+        unwritten -= read != NULL;
+        targets[i].read_to = read ? read->wal_end : 0;
+    }
+    return unwritten == 0;
+}

@@ -1,0 +1,247 @@
+// Keeps a connection's snapshot of a table, and takes its transaction to the writer.
+#include "memwal/session/session.h"
+
+#include "memwal/session/changes.h"
+
+static bool reads_hold(CommitCondition *condition, Snapshot *latest, CommitTarget *targets,
+                       size_t count, bool afresh, Error *error);
+
+Session *session_create(Store *store, const char *at) {
+    size_t at_size = at ? strlen(at) + 1 : 0;
+    Writer *writer = writer_create(store);
+    Session *session = writer ? calloc(1, sizeof *session + at_size) : NULL;
+    if (session)
+        *session = (Session){{reads_hold}, writer, at ? memcpy(session + 1, at, at_size) : NULL};
+    else if (writer)
+        writer_free(writer);
+    return session;
+}
+
+static void drop_snapshot(Session *session) {
+    for (size_t kind = 0; kind < VIEW_KINDS; kind++) {
+        if (session->readings[kind])
+            reading_rest(session->readings[kind]);
+        reading_hold(&session->readings[kind], NULL);
+    }
+    guards_clear(&session->shown);
+}
+
+void session_free(Session *session) {
+    if (!session)
+        return;
+    session_end_transaction(session);
+    view_cache_release(session->cache);
+    writer_free(session->writer);
+    free(session);
+}
+
+void session_drop_caches(Session *session) {
+    writer_drop_memtables(session->writer);
+    view_cache_release(session->cache);
+    session->cache = NULL;
+}
+
+// ---- The snapshot
+
+static void let_go(Session *session) {
+    if (session->cursor_count > 0 || writer_has_pending_rows(session->writer))
+        return;
+    drop_snapshot(session);
+    if (!guards_exist(&session->guards))
+        view_cache_trim(&session->cache);
+}
+
+void session_open_cursor(Session *session) {
+    if (session->cursor_count++ == 0)
+        drop_snapshot(session);
+}
+
+void session_close_cursor(Session *session) {
+    session->cursor_count--;
+    let_go(session);
+}
+
+static Reading *open_latest(Session *session, ViewKind kind, const KeyList *keys, Error *error) {
+    return reading_open(writer_store(session->writer), session->at, kind, keys, &session->cache,
+                        error);
+}
+
+static bool add_pending(View *view, PendingRows rows, Error *error) {
+    return !rows.batch->row_count || view_add_transaction(view, rows.shard, rows.batch, error);
+}
+
+// Each INSERT that looks for its key comes here, one row later than the last.
+static bool follow_transaction(Reading *reading, const Writer *writer, Error *error) {
+    View *view = &reading->view;
+    uint64_t mark = writer_mark(writer), revision = writer_pending_revision(writer);
+    bool goes_on = reading->followed_mark && view->transaction_revision == revision &&
+                   view->cache->transaction_revision == revision;
+    if (!view_parts(view->kind).wal || (goes_on && mark == reading->followed_mark))
+        return true;
+    bool has_one_more = goes_on && mark == reading->followed_mark + 1;
+    reading->followed_mark = 0;
+    view_start_transaction(view, revision);
+    if (!writer_has_pending_rows(writer))
+        return true;
+    if (!view->base->wal_schema)
+        return fail(error, "%s: MemWAL was turned off during the transaction",
+                    writer_store(writer)->uri);
+    if (has_one_more ? !add_pending(view, writer_newest_rows(writer), error)
+                     : !writer_check_schema(writer, view->base->wal_schema, error))
+        return false;
+    for (size_t i = 0; !has_one_more && i < writer_pending_shard_count(writer); i++)
+        if (!add_pending(view, writer_pending_rows(writer, i), error))
+            return false;
+    reading->followed_mark = mark;
+    return true;
+}
+
+// The shards that a partial snapshot left out can no longer be read as they were. A newer state
+// takes its place, which is as good if it has the rows that cursors have seen so far.
+static bool widen(Session *session, Reading **slot, Error *error) {
+    Reading *whole = open_latest(session, (*slot)->view.kind, NULL, error);
+    bool ok = whole && guards_check(&session->shown, whole, error) &&
+              (!session->shown.is_broken ||
+               fail_as(error, ERROR_CONFLICT,
+                       "%s: a row that an open query has looked up has changed since, so other "
+                       "shards cannot be read as they were then; finish that query first",
+                       writer_store(session->writer)->uri));
+    if (ok) {
+        reading_rest(*slot);
+        reading_hold(slot, whole);
+    }
+    reading_hold(&whole, NULL);
+    return ok;
+}
+
+Reading *session_read(Session *session, ViewKind kind, const KeyList *keys, Error *error) {
+    ViewKind opened =
+        kind == VIEW_PHYSICAL || (session->readings[VIEW_MERGED] && !session->readings[kind])
+            ? VIEW_MERGED
+            : kind;
+    Reading **slot = &session->readings[opened];
+    bool covers = true;
+    if (!*slot)
+        *slot = open_latest(session, opened, keys, error);
+    else if (kind != VIEW_BASE &&
+             !view_covers(&(*slot)->view,
+                          keys && view_fits_keys(&(*slot)->view, keys) ? keys : NULL, &covers,
+                          error))
+        return NULL;
+    return *slot && (covers || widen(session, slot, error)) &&
+                   follow_transaction(*slot, session->writer, error)
+               ? *slot
+               : NULL;
+}
+
+// ---- Guards
+
+// Gives `*merged` the latest merged view, if it is not NULL.
+static bool check_guards(Session *session, Reading **merged, Error *error) {
+    bool ok = true, has_all_parts = merged || guards_need(&session->guards, VIEW_MERGED);
+    for (ViewKind kind = 0; ok && kind < VIEW_KINDS; kind++) {
+        if (has_all_parts ? kind != VIEW_MERGED : !guards_need(&session->guards, kind))
+            continue;
+        Reading *now = open_latest(session, kind, NULL, error);
+        ok = now && guards_check(&session->guards, now, error);
+        if (merged)
+            reading_hold(merged, now);
+        reading_hold(&now, NULL);
+    }
+    return ok;
+}
+
+bool session_note_read(Session *session, Reading *reading, Comparison read, bool guards,
+                       Error *error) {
+    if (reading->view.is_partial && session->cursor_count > 0 &&
+        !guards_add(&session->shown, reading, read, error))
+        return false;
+    return !guards || session->at ||
+           (guards_add(&session->guards, reading, read, error) &&
+            (!guards_are_many(&session->guards) || check_guards(session, NULL, error)));
+}
+
+void session_forget_reads(Session *session) {
+    guards_clear(&session->guards);
+}
+
+static bool check_unbroken(const Session *session, Error *error) {
+    return !session->guards.is_broken ||
+           fail_as(error, ERROR_CONFLICT, "%s: rows that the transaction read have changed since",
+                   writer_store(session->writer)->uri);
+}
+
+bool session_check_reads(Session *session, Error *error) {
+    return check_guards(session, NULL, error) && check_unbroken(session, error);
+}
+
+static bool reads_hold(CommitCondition *condition, Snapshot *latest, CommitTarget *targets,
+                       size_t count, bool afresh, Error *error) {
+    Session *session = (Session *)condition;
+    if (!afresh && guards_lie_in_targets(&session->guards, latest, targets, count))
+        return true;
+    // Creating an entry proves that its own shard is unchanged. Two commits that each rest on the
+    // other's shard must not check at the same time.
+    Reading *now = NULL;
+    bool ok = check_unbroken(session, error) && store_lock(writer_store(session->writer), error) &&
+              check_guards(session, &now, error) && check_unbroken(session, error);
+    for (size_t i = 0; ok && i < count; i++) {
+        const ShardRows *read = view_find_shard(&now->view, targets[i].id);
+        targets[i].read_to = read ? read->wal_end : 0;
+    }
+    reading_hold(&now, NULL);
+    return ok;
+}
+
+// ---- The end of a transaction
+
+// Cursors that stay open keep their snapshot, which must gain the rows that are being committed.
+static bool lay_over_snapshot(Session *session, Error *error) {
+    for (size_t kind = 0; session->cursor_count > 0 && kind < VIEW_KINDS; kind++)
+        if (session->readings[kind] &&
+            !follow_transaction(session->readings[kind], session->writer, error))
+            return false;
+    return true;
+}
+
+static bool keep_in_snapshot(Session *session, Error *error) {
+    for (size_t kind = 0; kind < VIEW_KINDS; kind++)
+        if (session->readings[kind] &&
+            !view_keep_transaction(&session->readings[kind]->view, error))
+            return false;
+    return true;
+}
+
+// Where the rows cannot be kept, or it is not known which were written, open cursors go on with the
+// state that they have, and the next look-up or scan reads storage afresh.
+bool session_commit(Session *session, bool *wrote, Error *error) {
+    if (!changes_check_whole(session, error))
+        return false;
+    if (!writer_has_pending_rows(session->writer))
+        return true;
+    Error unkept;
+    bool keeps = session->cursor_count > 0 && lay_over_snapshot(session, &unkept), written = false;
+    bool ok =
+        writer_commit(session->writer, guards_exist(&session->guards) ? &session->condition : NULL,
+                      &written, error);
+    store_unlock(writer_store(session->writer));
+    *wrote |= written;
+    if (written && !(ok && keeps && keep_in_snapshot(session, &unkept)))
+        drop_snapshot(session);
+    changes_free(session);
+    guards_clear(&session->guards);
+    return ok;
+}
+
+void session_rollback_to(Session *session, uint64_t mark) {
+    writer_rollback_to(session->writer, mark);
+    changes_forget_rows(session);
+}
+
+void session_end_transaction(Session *session) {
+    writer_rollback(session->writer);
+    changes_free(session);
+    guards_clear(&session->guards);
+    view_cache_end_transaction(session->cache);
+    let_go(session);
+}
