@@ -19,6 +19,8 @@ typedef enum {
     ERROR_UNSUPPORTED, // the input may be sound, but uses what this library lacks
     ERROR_CUT_OFF,     // rows lie in a MemWAL directory that the table does not use
 
+    ERROR_WRONG_PLAN, // only another plan of the statement could give the right rows
+
     // Why a row is refused.
     ERROR_KEY_TAKEN,
     ERROR_NULL_REFUSED, // the message is the column's name alone

@@ -139,13 +139,17 @@ def test_composite_keys(tmp_path, index):
     assert assert_same(db, "SELECT v FROM o, o AS p CROSS JOIN {} AS q ON a = o.x AND q.b = p.r")
 
 
-def test_a_number_for_a_text_key_in_a_row_value_is_refused(tmp_path):
-    """SQLite would test the key '01' against '1', whatever we gave it."""
+def test_a_number_for_a_text_key_in_a_row_value_is_scanned_for(tmp_path):
+    """SQLite would test the key '01' against '1', whatever a look-up gave it."""
     schema = pa.schema([key_field("a", pa.string(), 1), key_field("b", pa.string(), 2)])
     db = spread(tmp_path / "t.lance", schema, [("01", "x"), ("1", "x"), ("a", "x")])
     with refused(r'column "a" is text.*write CAST.*or \+ before the column'):
-        rows(db, "SELECT * FROM t WHERE (a, b) IN (SELECT i, 'x' FROM o)")
+        rows(db, "SELECT 1 UNION ALL SELECT a FROM t WHERE (a, b) IN (SELECT i, 'x' FROM o)")
+    assert assert_same(
+        db, "SELECT a FROM (SELECT i, 'x' AS y FROM o) CROSS JOIN {} ON a = i AND b = y"
+    )
     for condition, count in [
+        ("(a, b) IN (SELECT i, 'x' FROM o WHERE i = ?1)", 2),
         ("(+a, b) IN (SELECT i, 'x' FROM o WHERE i = ?1)", 2),
         ("(a, b) IN (SELECT CAST(i AS TEXT), 'x' FROM o WHERE i = ?1)", 1),
         ("a IN (SELECT i FROM o WHERE i = ?1) AND b IN ('x', 'y')", 2),

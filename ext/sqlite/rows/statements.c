@@ -59,3 +59,16 @@ RunningWrites running_writes(sqlite3 *db) {
     }
     return writes;
 }
+
+// The count of steps is brought up to date each time that a statement returns.
+bool running_statement_is_new(sqlite3 *db) {
+    size_t running = 0;
+    bool is_new = false;
+    for (sqlite3_stmt *statement = NULL; (statement = sqlite3_next_stmt(db, statement));) {
+        if (!sqlite3_stmt_busy(statement))
+            continue;
+        running++;
+        is_new = sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_VM_STEP, 0) == 0;
+    }
+    return running == 1 && is_new;
+}

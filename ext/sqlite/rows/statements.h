@@ -12,3 +12,6 @@ typedef struct {
 } RunningWrites;
 
 RunningWrites running_writes(sqlite3 *db);
+
+// Whether only one statement is running, and it has yet to return for the first time.
+bool running_statement_is_new(sqlite3 *db);

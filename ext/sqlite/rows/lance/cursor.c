@@ -9,6 +9,7 @@
 #include "sqlite/rows/lance/unsigned_terms.h"
 #include "sqlite/rows/lance/update.h"
 #include "sqlite/rows/result.h"
+#include "sqlite/rows/statements.h"
 
 #include <math.h>
 
@@ -70,6 +71,7 @@ int lance_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **opened) {
         free(cursor);
         return row_table_fail(&table->table, &error);
     }
+    table->shuns_doubtful_terms = false;
     cursor->column_count = count;
     *opened = &cursor->base;
     return SQLITE_OK;
@@ -191,6 +193,15 @@ static bool skip_mismatches(Cursor *cursor, Error *error) {
     return true;
 }
 
+// SQLITE_SCHEMA has SQLite plan the statement again and start it over, which must not repeat a row.
+static int report_start(const Cursor *cursor, Error *error) {
+    LanceTable *table = table_of(cursor);
+    table->shuns_doubtful_terms =
+        error->kind == ERROR_WRONG_PLAN && running_statement_is_new(table->table.registry->db);
+    int code = report(cursor, error);
+    return table->shuns_doubtful_terms ? SQLITE_SCHEMA : code;
+}
+
 int lance_filter(sqlite3_vtab_cursor *base, int number, const char *text, int count,
                  sqlite3_value **arguments) {
     Cursor *cursor = (Cursor *)base;
@@ -200,7 +211,7 @@ int lance_filter(sqlite3_vtab_cursor *base, int number, const char *text, int co
                    unsigned_terms_read(&cursor->terms, text, arguments, &error) &&
                    skip_mismatches(cursor, &error)
                ? SQLITE_OK
-               : report(cursor, &error);
+               : report_start(cursor, &error);
 }
 
 // The callbacks of each row keep their Error, which is large, in functions of its own.

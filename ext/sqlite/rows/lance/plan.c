@@ -62,6 +62,14 @@ static bool is_doubtful(sqlite3_index_info *query, int term) {
     return false;
 }
 
+static bool has_doubtful_text(const Schema *columns, sqlite3_index_info *query) {
+    for (int i = 0; i < query->nConstraint; i++)
+        if (is_equality(columns, query, i) && is_doubtful(query, i) &&
+            columns->fields[query->aConstraint[i].iColumn].type.kind == TYPE_STRING)
+            return true;
+    return false;
+}
+
 // Every IN is taken whole. Where SQLite goes through one itself, it tests our rows against each
 // value under the column's affinity and collation, and not under those of the IN.
 static void pass_term(sqlite3_index_info *query, int term, size_t member, Plan *plan) {
@@ -104,9 +112,10 @@ int lance_best_index(sqlite3_vtab *vtab, sqlite3_index_info *query) {
     LanceTable *table = (LanceTable *)vtab;
     table->table.registry->planned = &table->table;
     Plan plan = {PLAN_SCAN};
-    if (table->has_key)
+    bool may_look_up = !table->shuns_doubtful_terms || !has_doubtful_text(&table->columns, query);
+    if (may_look_up && table->has_key)
         plan_by_key(&table->columns, query, &plan);
-    if (plan.kind == PLAN_SCAN && (!table->has_key || table->kind == VIEW_BASE))
+    if (may_look_up && plan.kind == PLAN_SCAN && (!table->has_key || table->kind == VIEW_BASE))
         plan_by_column(&table->columns, query, &plan);
     query->estimatedCost = costs[plan.kind];
     query->estimatedRows = rows[plan.kind];

@@ -22,7 +22,8 @@ typedef struct {
     bool has_key;     // one that can be looked up
     Error unwritable; // why, when the RowTable has no schema
 
-    Session *past; // with `at`; the connection keeps that of the latest version
+    bool shuns_doubtful_terms; // while a statement is planned again; see probe.c
+    Session *past;             // with `at`; the connection keeps that of the latest version
     size_t cursor_count;
     Snapshot *matched; // while there are cursors: the last version found to have its columns
     size_t *positions; // of the declared columns in that version
