@@ -21,7 +21,8 @@ test-sql: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
 # The tests in which Lance reads or writes beside us, again with the oldest release.
 test-lance-13: PYTHON := $(VENV_13)/bin/python
 test-lance-13: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
-	$(PYTEST) $(or $(TESTS),tests/columnar tests/format tests/table tests/memwal tests/sqlite)
+	$(PYTEST) $(or $(TESTS),tests/columnar tests/format tests/table tests/memwal tests/upkeep \
+		tests/sqlite)
 
 # Python is not built with the sanitizers, so their runtime is preloaded. Leaks are looked for in
 # the C programs alone.

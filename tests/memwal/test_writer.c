@@ -1,10 +1,10 @@
 // The writer and the WAL's tail on a store in memory, without SQLite.
 #include "memwal/mem_wal_index.h"
 #include "memwal/shard/sharding.h"
-#include "memwal/upkeep/create/create.h"
 #include "memwal/wal/tail.h"
 #include "memwal/writer/writer.h"
 #include "support/memory_store.h"
+#include "upkeep/create/create.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -5,7 +5,7 @@
 #include "columnar/key.h"
 #include "columnar/key_set.h"
 #include "format/roaring.h"
-#include "table/lookup/btree.h"
+#include "table/index/btree.h"
 #include "table/paths.h"
 #include "table/rows/fragment_rows.h"
 #include "util/message.h"

@@ -6,7 +6,7 @@
 #include "memwal/shard/routed.h"
 #include "memwal/sstable/hidden.h"
 #include "memwal/wal/schema.h"
-#include "table/lookup/key_finder.h"
+#include "table/index/key_finder.h"
 #include "table/snapshot.h"
 
 // Finds the values of a column that is not the key.

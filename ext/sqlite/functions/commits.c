@@ -1,9 +1,9 @@
 // The options and results of lance_create, lance_enable_mem_wal and lance_compact.
 #include "sqlite/functions/commits.h"
 
-#include "memwal/upkeep/compact/compact.h"
-#include "memwal/upkeep/create/create.h"
-#include "memwal/upkeep/create/enable.h"
+#include "upkeep/compact/compact.h"
+#include "upkeep/create/create.h"
+#include "upkeep/create/enable.h"
 #include "util/text.h"
 
 static bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error *error) {

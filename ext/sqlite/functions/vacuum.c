@@ -1,8 +1,8 @@
 // Plans and sweeps each shard in turn, and reports what went and which shards were left alone.
 #include "sqlite/functions/vacuum.h"
 
-#include "memwal/upkeep/vacuum/sweep.h"
 #include "sqlite/tables/doctor/faults.h"
+#include "upkeep/vacuum/sweep.h"
 
 enum {
     OLDER_THAN

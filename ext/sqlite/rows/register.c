@@ -1,8 +1,8 @@
 // The list of the modules that show and take rows.
 #include "sqlite/rows/register.h"
 
-#include "sqlite/rows/lance/module.h"
-#include "sqlite/rows/lance/rows_function.h"
+#include "sqlite/rows/module/module.h"
+#include "sqlite/rows/rows_function.h"
 #include "sqlite/scan/module.h"
 
 // SQLite releases each reference that it is given, also when the call fails.

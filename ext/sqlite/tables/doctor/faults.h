@@ -2,7 +2,7 @@
 #pragma once
 
 #include "doctor/survey.h"
-#include "memwal/upkeep/vacuum/planner.h"
+#include "upkeep/vacuum/planner.h"
 
 // Set `store` and zero the rest. The table is checked once, and only if the planner asks.
 typedef struct {

@@ -1,0 +1,106 @@
+// Checks who is reading, and that the declared columns are still there.
+#include "sqlite/rows/module/access.h"
+
+#include "memwal/mem_wal_index.h"
+#include "sqlite/host.h"
+#include "sqlite/powers.h"
+#include "sqlite/rows/location.h"
+#include "sqlite/rows/module/module.h"
+#include "sqlite/triggers.h"
+
+static const char *module_name(const LanceTable *table) {
+    return is_memtable(table) ? MEMTABLE_MODULE : "lance";
+}
+
+static bool runs_several_statements(sqlite3 *db) {
+    size_t count = 0;
+    for (sqlite3_stmt *statement = NULL; (statement = sqlite3_next_stmt(db, statement));)
+        count += sqlite3_stmt_busy(statement) != 0;
+    return count > 1;
+}
+
+// SQLite keeps a stored trigger from the table, unless FTS5 reads it for the trigger, with a
+// statement of its own.
+static bool check_reader(const LanceTable *table, Error *error) {
+    sqlite3 *db = table->table.registry->db;
+    bool may_serve_trigger = false;
+    if (!runs_several_statements(db))
+        return true;
+    return (strcmp(table->table.database, "temp") == 0 || stored_sql_may_read_rows() ||
+            stored_trigger_may_run(db, &may_serve_trigger, error)) &&
+           (!may_serve_trigger || fail_beside_stored_trigger(module_name(table), error));
+}
+
+static Session *session_for_reading(LanceTable *table, Error *error) {
+    Session *latest = row_table_session(&table->table, error);
+    Store *store;
+    if (!latest || !table->at)
+        return latest;
+    if (!table->past && location_open(&table->table, &store, error) &&
+        !(table->past = session_create(store, table->at)))
+        fail_no_memory(error);
+    return table->past;
+}
+
+Session *access_open(LanceTable *table, Error *error) {
+    if (table->cursor_count == 0 && (!power_require(POWER_ROWS, module_name(table), error) ||
+                                     !host_check_not_connecting(table->table.registry->db, error)))
+        return NULL;
+    Session *session = check_reader(table, error) ? session_for_reading(table, error) : NULL;
+    if (session) {
+        table->cursor_count++;
+        session_open_cursor(session);
+    }
+    return session;
+}
+
+void access_close(LanceTable *table, Session *session) {
+    if (--table->cursor_count == 0) {
+        snapshot_release(table->matched);
+        table->matched = NULL;
+    }
+    session_close_cursor(session);
+}
+
+static bool still_fits(const Field *declared, const Field *now) {
+    return now && now->message->parent_id == -1 && strcmp(now->name, declared->name) == 0 &&
+           strcmp(now->logical_type, declared->logical_type) == 0 &&
+           (declared->nullable || !now->nullable);
+}
+
+// Columns that were added since do no harm to a reader.
+static bool find_positions(LanceTable *table, const Schema *now) {
+    const Schema *declared = &table->columns;
+    bool same = !table->has_key || declared->key_count == now->key_count;
+    for (size_t i = 0; same && table->has_key && i < declared->key_count; i++)
+        same = declared->key[i]->id == now->key[i]->id;
+    for (size_t i = 0; same && i < declared->field_count; i++) {
+        const Field *field = schema_find_by_id(now, declared->fields[i].id);
+        same = still_fits(&declared->fields[i], field);
+        table->positions[i] = same ? (size_t)(field - now->fields) : 0;
+    }
+    return same;
+}
+
+static bool check_memtable(const LanceTable *table, const BaseTable *base, Error *error) {
+    MemWalIndex missing;
+    return (base->wal_schema || mem_wal_require(base->snapshot, &missing, error)) &&
+           (!table->table.schema || wal_schema_check_same(base->wal_schema, table->table.schema,
+                                                          base->snapshot->store->uri, error));
+}
+
+bool access_find_columns(LanceTable *table, const View *view, Error *error) {
+    Snapshot *snapshot = view->base->snapshot;
+    if (table->matched == snapshot)
+        return true;
+    snapshot_release(table->matched);
+    table->matched = NULL;
+    if (is_memtable(table) && !check_memtable(table, view->base, error))
+        return false;
+    if (!find_positions(table, &snapshot->schema))
+        return fail_as(error, ERROR_SCHEMA_CHANGED,
+                       "%s: the table's schema changed after the virtual table was opened",
+                       table->table.uri);
+    table->matched = snapshot_retain(snapshot);
+    return true;
+}

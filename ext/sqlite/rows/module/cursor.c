@@ -1,0 +1,299 @@
+// Steps through a merge, and hands its values to SQLite.
+#include "sqlite/rows/module/cursor.h"
+
+#include "memwal/session/changes.h"
+#include "memwal/session/noted.h"
+#include "sqlite/rows/bounds.h"
+#include "sqlite/rows/module/access.h"
+#include "sqlite/rows/module/probe.h"
+#include "sqlite/rows/module/unsigned_terms.h"
+#include "sqlite/rows/module/update.h"
+#include "sqlite/rows/result.h"
+#include "sqlite/rows/statements.h"
+
+#include <math.h>
+
+enum {
+    LAST_MASK_BIT = 63,     // stands for that column and all after it
+    PLAN_HAS_LITERALS = 256 // in idxNum: every argument is one
+};
+
+typedef struct {
+    sqlite3_vtab_cursor base;
+    MergeCursor at;
+    size_t column_count;
+    bool notes_rows;   // an UPDATE or DELETE may come for the rows whose rowid is asked for
+    bool notes_values; // and has asked for all columns, as an UPDATE does
+
+    Session *session;
+    Reading *reading;
+    Probe probe;
+    UnsignedTerms terms;
+    Buffer wanted, scratch;
+    size_t positions[]; // of each declared column, in the reading's schema
+} Cursor;
+
+static LanceTable *table_of(const Cursor *cursor) {
+    return (LanceTable *)cursor->base.pVtab;
+}
+
+static int report(const Cursor *cursor, Error *error) {
+    return row_table_fail(&table_of(cursor)->table, error);
+}
+
+// A lance_memtable is shown no terms, and so always scans.
+int lance_plan(sqlite3_vtab *vtab, sqlite3_index_info *query) {
+    int term_count = query->nConstraint;
+    if (is_memtable((LanceTable *)vtab))
+        query->nConstraint = 0;
+    int code = lance_best_index(vtab, query);
+    bool has_literals = true;
+    for (int i = 0; has_literals && i < query->nConstraint; i++) {
+        sqlite3_value *literal;
+        has_literals = !query->aConstraintUsage[i].argvIndex ||
+                       sqlite3_vtab_rhs_value(query, i, &literal) == SQLITE_OK;
+    }
+    query->nConstraint = term_count;
+    if (has_literals && query->idxNum == PLAN_BY_KEY)
+        query->idxNum |= PLAN_HAS_LITERALS;
+    return code == SQLITE_OK ? unsigned_terms_plan((LanceTable *)vtab, query) : code;
+}
+
+int lance_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **opened) {
+    LanceTable *table = (LanceTable *)vtab;
+    size_t count = table->columns.field_count;
+    Cursor *cursor = calloc(1, sizeof *cursor + count * sizeof *cursor->positions);
+    Error error;
+    if (!cursor)
+        return SQLITE_NOMEM;
+    if ((is_memtable(table) && !memtable_check_scan(table, &error)) ||
+        !(cursor->session = access_open(table, &error))) {
+        free(cursor);
+        return row_table_fail(&table->table, &error);
+    }
+    table->shuns_doubtful_terms = false;
+    cursor->column_count = count;
+    *opened = &cursor->base;
+    return SQLITE_OK;
+}
+
+static void leave_reading(Cursor *cursor) {
+    if (cursor->reading)
+        reading_give_back(cursor->reading, cursor->at.merge);
+    cursor->at.merge = NULL;
+    reading_hold(&cursor->reading, NULL);
+}
+
+int lance_close(sqlite3_vtab_cursor *base) {
+    Cursor *cursor = (Cursor *)base;
+    leave_reading(cursor);
+    access_close(table_of(cursor), cursor->session);
+    probe_free(&cursor->probe);
+    unsigned_terms_free(&cursor->terms);
+    buffer_free(&cursor->wanted);
+    buffer_free(&cursor->scratch);
+    free(cursor);
+    return SQLITE_OK;
+}
+
+// Only a statement that seems to make one look-up is worth a snapshot of a few shards. If it does
+// go on to others, the session widens the snapshot.
+static bool seems_only_look_up(const Cursor *cursor, const Plan *plan, bool has_literals, int count,
+                               sqlite3_value **arguments) {
+    for (int i = 0; !has_literals && i < count; i++)
+        if (!plan_has_list(plan, (size_t)i) && !sqlite3_value_frombind(arguments[i]))
+            return false;
+    return cursor->session->cursor_count == 1;
+}
+
+static bool enter_reading(Cursor *cursor, const KeyList *keys, Error *error) {
+    LanceTable *table = table_of(cursor);
+    Reading *reading = session_read(cursor->session, table->kind, keys, error);
+    if (!reading || reading == cursor->reading)
+        return reading != NULL;
+    leave_reading(cursor);
+    if (!access_find_columns(table, &reading->view, error))
+        return false;
+    memcpy(cursor->positions, table->positions, cursor->column_count * sizeof *cursor->positions);
+    reading_hold(&cursor->reading, reading);
+    return true;
+}
+
+static const bool *want_columns(Cursor *cursor, uint64_t used_columns) {
+    const LanceTable *table = table_of(cursor);
+    size_t count = cursor->reading->view.base->snapshot->schema.field_count;
+    buffer_truncate(&cursor->wanted, 0);
+    bool *wanted = (bool *)buffer_extend_zeroed(&cursor->wanted, count + 1);
+    if (!wanted)
+        return NULL;
+    cursor->notes_rows = table->table.has_joined && table->table.schema && table->has_key &&
+                         table->kind == VIEW_MERGED;
+    cursor->notes_values = cursor->notes_rows;
+    for (size_t i = 0; i < cursor->column_count; i++) {
+        wanted[cursor->positions[i]] = (used_columns >> size_min(i, LAST_MASK_BIT)) & 1;
+        cursor->notes_values &= wanted[cursor->positions[i]];
+    }
+    cursor->notes_values &= count == cursor->column_count;
+    if (cursor->notes_rows)
+        noted_want_columns(cursor->reading, wanted);
+    return wanted;
+}
+
+static bool choose_merge(Cursor *cursor, MergeShape shape, Error *error) {
+    if (cursor->at.merge && merge_has_shape(cursor->at.merge, shape))
+        return true;
+    reading_give_back(cursor->reading, cursor->at.merge);
+    cursor->at.merge = reading_take_merge(cursor->reading, shape, error);
+    return cursor->at.merge != NULL;
+}
+
+static bool start(Cursor *cursor, int number, const char *text, int count,
+                  sqlite3_value **arguments, Error *error) {
+    LanceTable *table = table_of(cursor);
+    Plan plan = plan_read(number & ~PLAN_HAS_LITERALS, text);
+    KeyList *keys = &cursor->probe.keys;
+    bool scans = plan.kind == PLAN_SCAN, guards = false;
+    bool takes_any_statement = table->kind == VIEW_MERGED && table->table.schema;
+    if ((!table->at &&
+         !bounds_before_read(table->table.registry, takes_any_statement ? &table->table : NULL,
+                             &guards, error)) ||
+        (!scans && !probe_take_arguments(&cursor->probe, table, &plan, arguments, &scans, error)))
+        return false;
+    bool by_key = plan.kind == PLAN_BY_KEY && !scans;
+    bool is_alone =
+        by_key && seems_only_look_up(cursor, &plan, number & PLAN_HAS_LITERALS, count, arguments);
+    if (!enter_reading(cursor, is_alone ? keys : NULL, error))
+        return false;
+    MergeShape shape = {table->kind, want_columns(cursor, plan.used_columns)};
+    if (!shape.wanted)
+        return fail_no_memory(error);
+    MergeRequest request = {scans ? NULL : keys};
+    if (plan.kind != PLAN_SCAN && scans)
+        request.alike = probe_alike(&cursor->probe);
+    Comparison read = {request.alike ? LEARNT_ALIKE : LEARNT_ROWS, shape};
+    if (plan.kind == PLAN_BY_KEY)
+        read.keys = by_key ? keys : request.alike;
+    if (plan.kind == PLAN_BY_COLUMN && (request.keys || request.alike)) {
+        if (!reading_choose_finder(cursor->reading, table->kind, cursor->positions[plan.column],
+                                   &shape.by_column, error))
+            return false;
+        if (!shape.by_column)
+            request = (MergeRequest){0};
+    }
+    return session_note_read(cursor->session, cursor->reading, read, guards, error) &&
+           choose_merge(cursor, shape, error) && merge_cursor_start(&cursor->at, request, error);
+}
+
+static bool skip_mismatches(Cursor *cursor, Error *error) {
+    MergeCursor *at = &cursor->at;
+    while (!merge_cursor_at_end(at) &&
+           !unsigned_terms_hold(&cursor->terms, at->rows.batch, cursor->positions, at->row))
+        if (!merge_cursor_next(at, error))
+            return false;
+    return true;
+}
+
+// SQLITE_SCHEMA has SQLite plan the statement again and start it over, which must not repeat a row.
+static int report_start(const Cursor *cursor, Error *error) {
+    LanceTable *table = table_of(cursor);
+    table->shuns_doubtful_terms =
+        error->kind == ERROR_WRONG_PLAN && running_statement_is_new(table->table.registry->db);
+    int code = report(cursor, error);
+    return table->shuns_doubtful_terms ? SQLITE_SCHEMA : code;
+}
+
+int lance_filter(sqlite3_vtab_cursor *base, int number, const char *text, int count,
+                 sqlite3_value **arguments) {
+    Cursor *cursor = (Cursor *)base;
+    Error error;
+    cursor->at.row = cursor->at.end = 0;
+    return start(cursor, number, text, count, arguments, &error) &&
+                   unsigned_terms_read(&cursor->terms, text, arguments, &error) &&
+                   skip_mismatches(cursor, &error)
+               ? SQLITE_OK
+               : report_start(cursor, &error);
+}
+
+// The callbacks of each row keep their Error, which is large, in functions of its own.
+__attribute__((noinline)) static int find_row(Cursor *cursor) {
+    Error error;
+    return merge_cursor_find_row(&cursor->at, &error) && skip_mismatches(cursor, &error)
+               ? SQLITE_OK
+               : report(cursor, &error);
+}
+
+int lance_next(sqlite3_vtab_cursor *base) {
+    Cursor *cursor = (Cursor *)base;
+    return merge_cursor_step(&cursor->at) && !cursor->terms.all.count ? SQLITE_OK
+                                                                      : find_row(cursor);
+}
+
+int lance_eof(sqlite3_vtab_cursor *base) {
+    return merge_cursor_at_end(&((Cursor *)base)->at);
+}
+
+__attribute__((noinline)) static int give_hidden(const Cursor *cursor, sqlite3_context *context,
+                                                 HiddenColumn column) {
+    const Part *part = merge_part(cursor->at.merge);
+    if (column == HIDDEN_SHARD_ID && part->kind != PART_BASE)
+        sqlite3_result_text(context, shard_id_format(part->shard).text, -1, SQLITE_TRANSIENT);
+    else if (column == HIDDEN_TOMBSTONE)
+        sqlite3_result_int(context, source_row_is_tombstone(&cursor->at.rows, cursor->at.row));
+    else if (column == HIDDEN_SOURCE)
+        sqlite3_result_text(context, part_name(part), -1, SQLITE_STATIC);
+    else if (column == HIDDEN_GENERATION && part->kind == PART_SSTABLE)
+        sqlite3_result_int64(context, (sqlite3_int64)part->generation);
+    return SQLITE_OK;
+}
+
+__attribute__((noinline)) static int give_converted(Cursor *cursor, sqlite3_context *context,
+                                                    const Column *column) {
+    bool packs = table_of(cursor)->packs_vectors && value_is_packed_vector(column->field);
+    Value value;
+    Error error;
+    if (!(packs ? value_read_packed : value_read)(column, cursor->at.row, &cursor->scratch, &value,
+                                                  &error))
+        return report(cursor, &error);
+    result_value(context, &value);
+    return SQLITE_OK;
+}
+
+int lance_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index) {
+    Cursor *cursor = (Cursor *)base;
+    if (cursor->notes_values && sqlite3_vtab_nochange(context))
+        return SQLITE_OK;
+    if ((size_t)index >= cursor->column_count)
+        return give_hidden(cursor, context, (HiddenColumn)((size_t)index - cursor->column_count));
+    const Column *column = &cursor->at.rows.batch->columns[cursor->positions[index]];
+    const Type *type = &column->field->type;
+    size_t row = cursor->at.row;
+    if (column_is_null(column, row))
+        return SQLITE_OK;
+    if (type->kind == TYPE_STRING) {
+        result_text(context, column_bytes(column, row));
+        return SQLITE_OK;
+    }
+    if (type->width == sizeof(uint64_t)) {
+        Value value = {.integer = (int64_t)load_u64(column->values.data + row * sizeof(uint64_t))};
+        if (type->kind == TYPE_INT) {
+            sqlite3_result_int64(context, value.integer);
+            return SQLITE_OK;
+        }
+        if (type->kind == TYPE_FLOAT && !isnan(value.real)) {
+            sqlite3_result_double(context, value.real);
+            return SQLITE_OK;
+        }
+    }
+    return give_converted(cursor, context, column);
+}
+
+int lance_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
+    Cursor *cursor = (Cursor *)base;
+    Error error;
+    *rowid = part_row_id(merge_part(cursor->at.merge),
+                         source_row_number(&cursor->at.rows, cursor->at.row));
+    return !cursor->notes_rows || changes_note_row(cursor->session, cursor->reading, &cursor->at,
+                                                   *rowid, cursor->notes_values, &error)
+               ? SQLITE_OK
+               : report(cursor, &error);
+}

@@ -1,0 +1,346 @@
+// Chooses among B-trees, the key's columns and a map in memory.
+#include "table/index/key_finder.h"
+
+#include "format/roaring.h"
+#include "table/bases.h"
+#include "table/index/key_map.h"
+#include "table/rows/table_rows.h"
+#include "util/message.h"
+#include "util/order.h"
+
+enum {
+    PASSES_BEFORE_MAP = 3
+};
+
+typedef struct {
+    Btree *tree;
+    Roaring fragments; // that it covers, in a base table
+} Segment;
+
+struct KeyFinder {
+    Manifest *manifest;
+    const Schema *schema;
+    KeyOwner owner;
+
+    bool prepared;
+    Bases bases;
+    VECTOR(Segment) segments;
+    size_t indexed_member; // of the key; an SSTable's tree has the whole key
+    RowRanges unindexed;   // whole fragments
+    Count row_count;
+    bool *key_columns;
+    Arena memory;
+
+    uint64_t rows_read;
+    KeyMap map, loose_map;
+    VECTOR(Bytes) values;
+    Arena value_memory;
+    RowAddresses addresses;
+};
+
+KeyFinder *key_finder_create(Manifest *manifest, const Schema *schema, KeyOwner owner) {
+    KeyFinder *finder = malloc(sizeof *finder);
+    if (finder)
+        *finder = (KeyFinder){manifest, schema, owner};
+    return finder;
+}
+
+static void close_segments(KeyFinder *finder) {
+    for (size_t i = 0; i < finder->segments.count; i++)
+        btree_close(finder->segments.items[i].tree);
+    VECTOR_FREE(&finder->segments);
+}
+
+void key_finder_free(KeyFinder *finder) {
+    if (!finder)
+        return;
+    close_segments(finder);
+    bases_free(&finder->bases);
+    VECTOR_FREE(&finder->unindexed);
+    key_map_free(&finder->map);
+    key_map_free(&finder->loose_map);
+    VECTOR_FREE(&finder->values);
+    VECTOR_FREE(&finder->addresses);
+    arena_free(&finder->value_memory);
+    arena_free(&finder->memory);
+    free(finder);
+}
+
+size_t key_finder_memory(const KeyFinder *finder) {
+    return finder ? key_map_memory(&finder->map) + key_map_memory(&finder->loose_map) : 0;
+}
+
+// Takes over the tree, which may be NULL.
+static bool add_segment(KeyFinder *finder, Segment segment, Error *error) {
+    if (!segment.tree || VECTOR_APPEND(&finder->segments, segment))
+        return true;
+    btree_close(segment.tree);
+    return fail_no_memory(error);
+}
+
+bool key_finders_open_sstable_indexes(KeyFinder *const *finders, size_t count, Error *error) {
+    if (count == 0)
+        return true;
+    const Schema *schema = finders[0]->schema;
+    Arena memory = {0};
+    const char **directories = ARENA_ARRAY(&memory, const char *, count);
+    Btree **trees = ARENA_ARRAY(&memory, Btree *, count);
+    bool ok = directories && trees;
+    for (size_t i = 0; ok && i < count; i++) {
+        directories[i] = file_place_key(manifest_key_root(finders[i]->manifest->key),
+                                        (FilePlace){KEY_INDEX_DIRECTORY, ""}, &memory);
+        ok = directories[i] != NULL;
+    }
+    TypeKind kind = schema->key_count > 1 ? TYPE_BINARY : schema->key[0]->type.kind;
+    ok = ok ? btrees_open(finders[0]->manifest->file.store, directories, count, kind, trees, error)
+            : fail_no_memory(error);
+    for (size_t i = 0; trees && i < count; i++)
+        ok = add_segment(finders[i], (Segment){trees[i]}, error) && ok;
+    arena_free(&memory);
+    return ok;
+}
+
+// Lance 13 writes none when it flushes during a replay.
+static bool open_sstable_index(KeyFinder *finder, Error *error) {
+    return finder->segments.count || key_finders_open_sstable_indexes(&finder, 1, error) ||
+           error->kind == ERROR_ABSENT;
+}
+
+static bool open_segment(KeyFinder *finder, const Pb__Index *index, TypeKind kind, Error *error) {
+    Segment segment;
+    StoredFile directory;
+    bool holds_addresses;
+    if (!btree_holds_addresses(finder->manifest, index, &holds_addresses, error))
+        return false;
+    if (!holds_addresses)
+        return true;
+    if (!roaring_open(message_bytes(index->fragment_bitmap), &segment.fragments, error))
+        return fail_in_manifest(error, finder->manifest);
+    if (!bases_locate(&finder->bases, finder->manifest,
+                      index_file_place(index, "", &finder->memory), &finder->memory, &directory,
+                      error))
+        return false;
+    return btrees_open(directory.store, &directory.key, 1, kind, &segment.tree, error)
+               ? add_segment(finder, segment, error)
+               : error->kind == ERROR_ABSENT;
+}
+
+// Of a composite key it takes the last member that has an index, as the likeliest to tell rows
+// apart.
+static bool open_table_indexes(KeyFinder *finder, Error *error) {
+    const Pb__IndexSection *section;
+    close_segments(finder);
+    if (!manifest_indices(finder->manifest, &section, error))
+        return false;
+    for (size_t member = finder->schema->key_count; member-- > 0 && !finder->segments.count;) {
+        const Field *field = finder->schema->key[member];
+        finder->indexed_member = member;
+        for (size_t i = 0; i < section->n_indices; i++)
+            if (index_is_btree(section->indices[i]) &&
+                section->indices[i]->fields[0] == field->id &&
+                !open_segment(finder, section->indices[i], field->type.kind, error))
+                return false;
+    }
+    return true;
+}
+
+static bool covers(const KeyFinder *finder, const Segment *segment, uint64_t fragment_id) {
+    return finder->owner == KEYS_OF_SSTABLE ||
+           roaring_contains(&segment->fragments, (uint32_t)fragment_id);
+}
+
+static bool survey_fragments(KeyFinder *finder, Error *error) {
+    finder->unindexed.count = 0;
+    finder->row_count = (Count){0};
+    for (FragmentPosition position = {0};;) {
+        Fragment fragment;
+        bool found, covered = false;
+        if (!fragments_next(finder->manifest, &position, &fragment, &found, error))
+            return false;
+        if (!found)
+            break;
+        count_add(&finder->row_count, fragment.physical_rows);
+        for (size_t i = 0; !covered && i < finder->segments.count; i++)
+            covered = covers(finder, &finder->segments.items[i], fragment.id);
+        RowRange whole = {row_address(fragment.id, 0), WHOLE_FRAGMENT};
+        if (!covered && !VECTOR_APPEND(&finder->unindexed, whole))
+            return fail_no_memory(error);
+    }
+    VECTOR_SORT(&finder->unindexed, order_by_u64);
+    return true;
+}
+
+static bool prepare(KeyFinder *finder, Error *error) {
+    const Schema *schema = finder->schema;
+    finder->key_columns = ARENA_ARRAY(&finder->memory, bool, schema->field_count);
+    if (!finder->key_columns)
+        return fail_no_memory(error);
+    for (size_t member = 0; member < schema->key_count; member++)
+        finder->key_columns[key_position(schema, member)] = true;
+    finder->prepared = (finder->owner == KEYS_OF_SSTABLE ? open_sstable_index
+                                                         : open_table_indexes)(finder, error) &&
+                       survey_fragments(finder, error);
+    return finder->prepared;
+}
+
+static bool open_key_columns(KeyFinder *finder, RowSource **source, Error *error) {
+    return table_rows_open(finder->manifest, finder->schema, finder->key_columns, source, error);
+}
+
+static bool deserves_map(const KeyFinder *finder) {
+    Count rows = finder->row_count;
+    return !rows.unknown && rows.value <= LIMIT_MAPPED_KEYS &&
+           finder->rows_read >= rows.value * PASSES_BEFORE_MAP;
+}
+
+static bool search_map(KeyFinder *finder, KeyMap *map, const KeyList *keys, Error *error) {
+    RowSource *source = NULL;
+    bool ok = map->buckets || (open_key_columns(finder, &source, error) &&
+                               key_map_build(map, source, keys->is_loose, error));
+    row_source_close(source);
+    for (size_t i = 0; ok && i < key_list_count(keys); i++)
+        ok = key_map_find(map, key_set_member(&keys->set, i), &finder->addresses, error);
+    return ok;
+}
+
+static bool search_batch(KeyFinder *finder, KeyList *keys, const SourceBatch *rows, Error *error) {
+    finder->rows_read += rows->batch->row_count;
+    for (size_t row = 0, number;; row++) {
+        if (!key_list_seek(keys, rows->batch, &row, &number, error))
+            return false;
+        if (number == KEY_ABSENT)
+            return true;
+        if (!VECTOR_APPEND(&finder->addresses, source_row_number(rows, row)))
+            return fail_no_memory(error);
+    }
+}
+
+// `ranges` is NULL for all rows.
+static bool search_columns(KeyFinder *finder, KeyList *keys, const RowRanges *ranges,
+                           Error *error) {
+    RowSource *source = NULL;
+    SourceBatch rows;
+    bool ok = open_key_columns(finder, &source, error) &&
+              (!ranges || row_source_choose(source, ranges->items, ranges->count, error));
+    while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch)
+        ok = search_batch(finder, keys, &rows, error);
+    row_source_close(source);
+    return ok;
+}
+
+static int compare_values(const void *a, const void *b) {
+    return bytes_compare(*(const Bytes *)a, *(const Bytes *)b);
+}
+
+static bool has_tree_of_tuples(const KeyFinder *finder) {
+    return finder->owner == KEYS_OF_SSTABLE && finder->schema->key_count > 1;
+}
+
+static bool fold_value(KeyFinder *finder, KeyList *keys, Bytes *value, Error *error) {
+    buffer_truncate(&keys->scratch, 0);
+    key_fold_text(*value, &keys->scratch);
+    *value = buffer_bytes(&keys->scratch);
+    value->data = (const uint8_t *)arena_copy(&finder->value_memory, *value);
+    return buffer_check(&keys->scratch, error) && (value->data || fail_no_memory(error));
+}
+
+static bool sort_indexed_values(KeyFinder *finder, KeyList *keys, BtreeValues *values,
+                                Error *error) {
+    const Column *column = key_list_column(keys, finder->indexed_member);
+    bool folds = keys->is_loose && column->field->type.kind == TYPE_STRING;
+    finder->values.count = 0;
+    arena_reset(&finder->value_memory);
+    uint64_t *rooms = ARENA_ARRAY(&finder->value_memory, uint64_t, key_list_count(keys));
+    for (size_t i = 0; i < key_list_count(keys); i++) {
+        if (!rooms || !VECTOR_RESERVE(&finder->values, 1))
+            return fail_no_memory(error);
+        Bytes value = has_tree_of_tuples(finder) ? key_set_member(&keys->set, i)
+                                                 : key_of_slot(column, i, &rooms[i]);
+        if (folds && !fold_value(finder, keys, &value, error))
+            return false;
+        finder->values.items[finder->values.count++] = value;
+    }
+    VECTOR_SORT(&finder->values, compare_values);
+    *values = (BtreeValues){finder->values.items, finder->values.count, folds};
+    return true;
+}
+
+static bool search_segments(KeyFinder *finder, KeyList *keys, Error *error) {
+    RowAddresses *addresses = &finder->addresses;
+    BtreeValues values;
+    if (!sort_indexed_values(finder, keys, &values, error))
+        return false;
+    for (size_t i = 0; i < finder->segments.count; i++) {
+        const Segment *segment = &finder->segments.items[i];
+        size_t kept = addresses->count;
+        if (!btree_search(segment->tree, values, addresses, &finder->rows_read, error))
+            return false;
+        for (size_t hit = kept; hit < addresses->count; hit++)
+            if (covers(finder, segment, addresses->items[hit] >> 32))
+                addresses->items[kept++] = addresses->items[hit];
+        addresses->count = kept;
+    }
+    return true;
+}
+
+static bool has_stale_tree(const KeyFinder *finder) {
+    for (size_t i = 0; i < finder->segments.count; i++)
+        if (btree_is_stale(finder->segments.items[i].tree))
+            return true;
+    return false;
+}
+
+static bool join_into_ranges(RowAddresses *addresses, RowRanges *ranges, Error *error) {
+    VECTOR_SORT(addresses, order_by_u64);
+    for (size_t i = 0; i < addresses->count; i++) {
+        RowRange one = {addresses->items[i], 1};
+        RowRange *last = ranges->count ? &ranges->items[ranges->count - 1] : NULL;
+        if (last && one.first - last->first <= last->count && (uint32_t)one.first != 0)
+            last->count = one.first - last->first + 1;
+        else if ((!last || one.first != last->first) && !VECTOR_APPEND(ranges, one))
+            return fail_no_memory(error);
+    }
+    return true;
+}
+
+// Leaves only the addresses that do hold a listed key. `ranges` is scratch space.
+static bool narrow_down(KeyFinder *finder, KeyList *keys, RowRanges *ranges, Error *error) {
+    bool ok = join_into_ranges(&finder->addresses, ranges, error);
+    finder->addresses.count = 0;
+    ok = ok && (!ranges->count || search_columns(finder, keys, ranges, error));
+    ranges->count = 0;
+    return ok;
+}
+
+static bool search(KeyFinder *finder, KeyList *keys, bool with_deleted, RowRanges *scratch,
+                   Error *error) {
+    KeyMap *map = keys->is_loose ? &finder->loose_map : &finder->map;
+    if (map->buckets || deserves_map(finder))
+        return search_map(finder, map, keys, error) &&
+               (!keys->is_loose || narrow_down(finder, keys, scratch, error));
+    bool asks_trees =
+        finder->segments.count && !with_deleted && !(keys->is_loose && has_tree_of_tuples(finder));
+    if (asks_trees && !search_segments(finder, keys, error))
+        return false;
+    if (!asks_trees || has_stale_tree(finder)) {
+        finder->addresses.count = 0;
+        return search_columns(finder, keys, NULL, error);
+    }
+    return (!keys->is_loose || finder->schema->key_count == 1 ||
+            narrow_down(finder, keys, scratch, error)) &&
+           (!finder->unindexed.count || search_columns(finder, keys, &finder->unindexed, error));
+}
+
+bool key_finder_has_index(KeyFinder *finder, bool *has_index, Error *error) {
+    bool ok = finder->prepared || prepare(finder, error);
+    *has_index = finder->segments.count > 0 || finder->map.buckets;
+    return ok;
+}
+
+bool key_finder_find(KeyFinder *finder, KeyList *keys, bool with_deleted, RowRanges *ranges,
+                     Error *error) {
+    finder->addresses.count = ranges->count = 0;
+    return (finder->prepared || prepare(finder, error)) &&
+           search(finder, keys, with_deleted, ranges, error) &&
+           join_into_ranges(&finder->addresses, ranges, error);
+}

@@ -1,0 +1,237 @@
+// Builds the fields of a new table from a column list.
+#include "upkeep/create/column_list.h"
+
+#include "columnar/key_set.h"
+#include "memwal/wal/schema.h"
+#include "table/commit/key_markers.h"
+#include "upkeep/create/column_type.h"
+#include "util/text.h"
+
+#include <strings.h>
+
+// The values of a field's obsolete `encoding`, which Lance still writes.
+enum {
+    ENCODING_PLAIN = 1,
+    ENCODING_VARIABLE = 2
+};
+
+typedef struct {
+    char *name;
+    const char *at;
+} KeyMember;
+
+typedef struct {
+    Tokens tokens;
+    VECTOR(Pb__Field *) fields;  // depth first
+    VECTOR(Pb__Field *) columns; // numbered like `names`
+    KeySet names;                // in lower case, since SQLite ignores case
+    VECTOR(KeyMember) key;
+    Buffer folded;
+} Parser;
+
+static bool fold(Parser *parser, const char *name, Error *error) {
+    buffer_truncate(&parser->folded, 0);
+    for (; *name; name++)
+        buffer_append_u8(&parser->folded,
+                         (uint8_t)(*name >= 'A' && *name <= 'Z' ? *name | 0x20 : *name));
+    return buffer_check(&parser->folded, error);
+}
+
+static bool check_name(Parser *parser, const char *name, const char *at, Error *error) {
+    static const char *const reserved[] = {TOMBSTONE_COLUMN,
+                                           SHARD_ID_COLUMN,
+                                           "_rowid",
+                                           "_rowaddr",
+                                           "_rowoffset",
+                                           "_row_created_at_version",
+                                           "_row_last_updated_at_version"};
+    const Tokens *tokens = &parser->tokens;
+    if (strpbrk(name, ".`"))
+        return fail_at(tokens, at, error, "Lance allows no dot or backquote in a column's name");
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        if (text_is_word(bytes_of_text(name), reserved[i]))
+            return fail_at(tokens, at, error, "the column name '%s' is reserved", name);
+    size_t number;
+    return fold(parser, name, error) &&
+           key_set_add(&parser->names, buffer_bytes(&parser->folded), &number, error) &&
+           (number == parser->columns.count ||
+            fail_at(tokens, at, error, "there is a column named '%s' already", name));
+}
+
+static Pb__Field *add_field(Parser *parser, char *name, int32_t parent, const char *logical_type) {
+    Pb__Field *field = ARENA_ARRAY(parser->tokens.arena, Pb__Field, 1);
+    if (!field || !VECTOR_APPEND(&parser->fields, field))
+        return NULL;
+    Type type, item;
+    type_parse(logical_type, &type, &item);
+    pb__field__init(field);
+    field->name = name;
+    field->logical_type = (char *)logical_type;
+    field->has_id = field->has_parent_id = field->has_nullable = field->has_encoding = true;
+    field->id = (int32_t)parser->fields.count - 1;
+    field->parent_id = parent;
+    field->nullable = true;
+    field->encoding =
+        type.kind == TYPE_STRING || type.kind == TYPE_BINARY ? ENCODING_VARIABLE : ENCODING_PLAIN;
+    return field;
+}
+
+static bool add_column(Parser *parser, char *name, ColumnType type, Error *error) {
+    if (parser->fields.count + type.list_depth >= LIMIT_SCHEMA_FIELDS)
+        return fail_over_limit(error, "over the limit of %zu fields", LIMIT_SCHEMA_FIELDS);
+    int32_t parent = -1;
+    for (size_t depth = 0; depth <= type.list_depth; depth++) {
+        Pb__Field *field = add_field(parser, depth ? "item" : name, parent,
+                                     depth < type.list_depth ? "list" : type.logical_type);
+        if (!field || (depth == 0 && !VECTOR_APPEND(&parser->columns, field)))
+            return fail_no_memory(error);
+        parent = field->id;
+    }
+    return true;
+}
+
+// The word PRIMARY, at `at`, has been taken.
+static bool start_key(Parser *parser, const char *at, Error *error) {
+    if (parser->key.count)
+        return fail_at(
+            &parser->tokens, at, error,
+            "there is a primary key already; write PRIMARY KEY (a, b) for one of several "
+            "columns");
+    return tokens_expect_keyword(&parser->tokens, "key", error);
+}
+
+static bool parse_key_list(Parser *parser, Error *error) {
+    Tokens *tokens = &parser->tokens;
+    if (!tokens_expect_sign(tokens, '(', error))
+        return false;
+    do {
+        KeyMember member = {.at = tokens->at};
+        if (!tokens_expect_name(tokens, &member.name, error))
+            return false;
+        if (!VECTOR_APPEND(&parser->key, member))
+            return fail_no_memory(error);
+    } while (tokens_take_sign(tokens, ','));
+    return tokens_expect_sign(tokens, ')', error);
+}
+
+static bool parse_constraints(Parser *parser, KeyMember column, Error *error) {
+    Tokens *tokens = &parser->tokens;
+    Pb__Field *field = parser->columns.items[parser->columns.count - 1];
+    while (*tokens->at && *tokens->at != ',') {
+        const char *at = tokens->at;
+        if (tokens_take_keyword(tokens, "not")) {
+            field->nullable = false;
+            if (!tokens_expect_keyword(tokens, "null", error))
+                return false;
+        } else if (tokens_take_keyword(tokens, "primary")) {
+            if (!start_key(parser, at, error))
+                return false;
+            if (!VECTOR_APPEND(&parser->key, column))
+                return fail_no_memory(error);
+        } else if (!tokens_take_keyword(tokens, "null")) {
+            return fail_at(
+                tokens, at, error,
+                "expected NOT NULL, PRIMARY KEY or a comma; Lance has no defaults and no "
+                "other constraints");
+        }
+    }
+    return true;
+}
+
+static bool parse_item(Parser *parser, Error *error) {
+    Tokens *tokens = &parser->tokens;
+    KeyMember column = {.at = tokens->at};
+    ColumnType type;
+    if (tokens_take_keyword(tokens, "primary"))
+        return start_key(parser, column.at, error) && parse_key_list(parser, error);
+    return tokens_expect_name(tokens, &column.name, error) &&
+           check_name(parser, column.name, column.at, error) &&
+           column_type_parse(tokens, &type, error) &&
+           add_column(parser, column.name, type, error) && parse_constraints(parser, column, error);
+}
+
+static bool mark_key_member(Parser *parser, size_t index, Error *error) {
+    KeyMember member = parser->key.items[index];
+    if (!fold(parser, member.name, error))
+        return false;
+    size_t number = key_set_find(&parser->names, buffer_bytes(&parser->folded));
+    if (number >= parser->columns.count)
+        return fail_at(&parser->tokens, member.at, error, "there is no column '%s'", member.name);
+    Pb__Field *field = parser->columns.items[number];
+    if (field->primary_key)
+        return fail_at(&parser->tokens, member.at, error, "'%s' is in the key twice", member.name);
+    return field_join_key(field, parser->key.count > 1 ? index + 1 : 0, parser->tokens.arena,
+                          error);
+}
+
+static bool expect_end(const Tokens *tokens, Error *error) {
+    return !*tokens->at || fail_at(tokens, tokens->at, error, "expected a comma");
+}
+
+static bool parse_list(Parser *parser, Schema *schema, Error *error) {
+    do {
+        if (!parse_item(parser, error))
+            return false;
+    } while (tokens_take_sign(&parser->tokens, ','));
+    if (!expect_end(&parser->tokens, error))
+        return false;
+    for (size_t i = 0; i < parser->key.count; i++)
+        if (!mark_key_member(parser, i, error))
+            return false;
+    size_t count = parser->fields.count;
+    Pb__Field **messages = ARENA_ARRAY(parser->tokens.arena, Pb__Field *, count);
+    if (!messages)
+        return fail_no_memory(error);
+    for (size_t i = 0; i < count; i++)
+        messages[i] = parser->fields.items[i];
+    return schema_build(messages, count, NULL, 0, parser->tokens.arena, schema, error);
+}
+
+bool column_list_parse(const char *text, Arena *arena, Schema *schema, Error *error) {
+    Parser parser = {tokens_start(text, arena)};
+    bool ok = text_is_utf8(bytes_of_text(text)) ? parse_list(&parser, schema, error)
+                                                : fail(error, "it is not UTF-8");
+    VECTOR_FREE(&parser.fields);
+    VECTOR_FREE(&parser.columns);
+    VECTOR_FREE(&parser.key);
+    key_set_free(&parser.names);
+    buffer_free(&parser.folded);
+    return ok || fail_within(error, "in the column list");
+}
+
+// The top-level field of that name, or else the only one that differs from it just in case.
+static bool find_column(const Schema *schema, const char *name, const Field **field, Error *error) {
+    size_t alike = 0;
+    for (const Field *each = schema->fields; each < schema->fields + schema->field_count; each++) {
+        if (strcasecmp(each->name, name) != 0)
+            continue;
+        *field = each;
+        alike++;
+        if (strcmp(each->name, name) == 0)
+            return true;
+    }
+    return alike == 1 || fail(error, "there is no column '%s'", name);
+}
+
+bool column_names_parse(const char *text, const Schema *schema, Arena *arena, const Field ***fields,
+                        size_t *count, Error *error) {
+    Tokens tokens = tokens_start(text, arena);
+    const Field **found = *fields = ARENA_ARRAY(arena, const Field *, schema->field_count + 1);
+    if (!found)
+        return fail_no_memory(error);
+    *count = 1;
+    if (find_column(schema, text, found, error))
+        return true;
+    *count = 0;
+    do {
+        char *name;
+        if (!tokens_expect_name(&tokens, &name, error) ||
+            !find_column(schema, name, &found[*count], error))
+            return false;
+        for (size_t i = 0; i < *count; i++)
+            if (found[i] == found[*count])
+                return fail(error, "'%s' is named twice", name);
+        ++*count;
+    } while (tokens_take_sign(&tokens, ','));
+    return expect_end(&tokens, error);
+}

@@ -1,0 +1,29 @@
+// Makes the plan of each shard in the MemWAL directory that the latest version of main uses.
+#pragma once
+
+#include "table/snapshot.h"
+#include "upkeep/vacuum/plan.h"
+
+// How the planner learns of the errors that lance_check finds, which lies above it. It asks only
+// about a shard that it would otherwise change.
+typedef struct {
+    // Sets `fault` to the text of an error that concerns the shard, or to NULL.
+    bool (*find)(void *context, ShardId shard, const char **fault, Error *error);
+    void *context;
+} FaultFinder;
+
+typedef struct {
+    uint64_t older_than; // in seconds
+    FaultFinder faults;
+    bool inventory_only; // find the garbage and its sizes, but leave the reasons meaningless
+} PlannerOptions;
+
+typedef struct Planner Planner;
+
+// A table without MemWAL has no shards. The caller closes `*planner` whatever the outcome.
+MUST_USE bool planner_open(Snapshot *snapshot, PlannerOptions options, Planner **planner,
+                           Error *error);
+// The plan is valid until the next call, and NULL after the last shard. After a failure, the next
+// call goes on with the next shard.
+MUST_USE bool planner_next(Planner *planner, const ShardPlan **plan, Error *error);
+void planner_close(Planner *planner);
