@@ -23,7 +23,7 @@ from bench.writing import (
 )
 from support.flushing import size_on_disk
 from support.rte import with_rte
-from support.writing import flush, open_memtable
+from support.writing import flush, open_lance
 
 VECTORS = 20_000
 PUT_ROWS = 1000
@@ -38,7 +38,7 @@ def flush_alone(work):
 
     def ours(timer):
         table = new_table(work.scratch())
-        open_memtable(table, db, max_memtable_rows=2 * len(data))
+        open_lance(table, db, max_memtable_rows=2 * len(data))
         db.execute(COPY_RANGE, (0, len(data)))
         with timer:
             flush(db)
@@ -102,7 +102,7 @@ def indexed_vectors(work):
     def ours(timer):
         table = written["our"] = indexed_table(work.scratch())
         with timer:
-            open_memtable(table, db)
+            open_lance(table, db)
             for start in starts:
                 db.execute(COPY_RANGE, (start, start + PUT_ROWS))
             flush(db)

@@ -10,19 +10,19 @@ from bench.harness import case
 from support.extension import connect, scalar
 from support.oracle import UNSHARDED, create_table
 from support.shard_files import commit_change, numbered_name, wal_path
-from support.writing import flush, insert_ids, open_memtable, unflushed_ids
+from support.writing import flush, insert_ids, open_lance, unflushed_ids
 
 LINKS_TO_A_FILE = 50_000
 COUNT_ENTRIES = "SELECT count(*) FROM lance_wal(?)"
 INSERT_RANGE = """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < ?)
-                  INSERT INTO t(id) SELECT i FROM n"""
+                  INSERT OR REPLACE INTO t(id) SELECT i FROM n"""
 
 
 def with_history(commits):
     """Makes a table with so many flushed entries, as links to save time, and one row more."""
 
     def make(path, _):
-        with closing(open_memtable(create_table(path))) as db:
+        with closing(open_lance(create_table(path))) as db:
             insert_ids(db, 0)
             flush(db)
         source = wal_path(path, UNSHARDED, 1)
@@ -33,7 +33,7 @@ def with_history(commits):
             else:
                 source = shutil.copy(source, entry)
         commit_change(path, UNSHARDED, replay_after_wal_entry_position=commits)
-        with closing(open_memtable(path)) as db:
+        with closing(open_lance(path)) as db:
             insert_ids(db, 1)
 
     return make
@@ -46,7 +46,7 @@ def history(work, commits):
 @case("history-select", "SELECT again after 200,000 commits, beside 2,000", floor=1.5, scale=None)
 def repeated_select(work):
     def select_in(table):
-        db = open_memtable(table)
+        db = open_lance(table)
         unflushed_ids(db)
 
         def run(timer):
@@ -66,7 +66,7 @@ def first_commit(work):
     def ours(timer):
         with closing(connect()) as db:
             with timer:
-                insert_ids(open_memtable(table, db), 1)
+                insert_ids(open_lance(table, db), 1)
             assert unflushed_ids(db) == [1]
 
     def floor(timer):
@@ -85,7 +85,7 @@ def memory_directory():
 
 def shard_for_each_row(directory):
     table = create_table(Path(directory) / "t.lance", identity_column="id")
-    return table, open_memtable(table)
+    return table, open_lance(table)
 
 
 @case("shards-held", "200 commits with 7,000 shards held, beside 700", floor=1.5, scale=None)

@@ -19,7 +19,7 @@ from support.shard_ids import bucket_shard_id
 from support.storage.minio import PROGRAM, running_minio
 from support.storage.paths import copy_tree
 from support.storage.proxy import Proxy, in_sequence
-from support.writing import flush, insert, open_memtable, simple_row
+from support.writing import flush, insert, open_lance, simple_row
 
 LATENCY, SHARDS = 0.02, 256
 OPTIONS = {"scale": None, "rounds": 5}
@@ -101,7 +101,7 @@ def writing(work, step, allowance=0):
         def ours(timer):
             table, db = bucket.new_table(), connect()
             steps = [
-                lambda: insert(open_memtable(table, db), *BATCH),
+                lambda: insert(open_lance(table, db), *BATCH),
                 lambda: insert(db, *BATCH),
                 lambda: flush(db),
             ]

@@ -13,7 +13,7 @@ from support.extension import connect
 from support.oracle import SIMPLE, UNSHARDED, with_compaction_mark
 from support.shard_files import commit_change, read_manifest
 from support.upkeep import call, compact, create, flushed, new_row
-from support.writing import flush, open_memtable
+from support.writing import flush, open_lance
 
 BASE_ROWS = 1_000_000
 SSTABLES = 20
@@ -28,13 +28,13 @@ def make_backlog(path, scale):
     base, half = BASE_ROWS * scale, SSTABLE_ROWS * scale // 2
     lance.write_dataset(simple_rows(base), path).initialize_mem_wal(unsharded=True)
     chance = numpy.random.default_rng(1)
-    with closing(open_memtable(path, max_memtable_rows=4 * half)) as db:
+    with closing(open_lance(path, max_memtable_rows=4 * half)) as db:
         for number in range(SSTABLES):
             first_new = base + number * half
             ids = [*chance.choice(base, half, replace=False), *range(first_new, first_new + half)]
             db.execute("BEGIN")
             db.executemany(
-                "INSERT INTO t VALUES (?, ?, ?)",
+                "REPLACE INTO t VALUES (?, ?, ?)",
                 [(int(id), f"new-{id}", -1.0 - number) for id in chance.permutation(ids)],
             )
             db.execute("COMMIT")
@@ -82,9 +82,9 @@ def make_small_sstables(path, scale):
     new_table(path)
     entries = []
     for first in range(0, SMALL_SSTABLES * scale, 200):
-        with closing(open_memtable(path, sync="off")) as db:
+        with closing(open_lance(path, sync="off")) as db:
             for id in range(first, first + 200):
-                db.execute("INSERT INTO t VALUES (?, 'new', 0), (-1, 'last', ?)", [id, id])
+                db.execute("REPLACE INTO t VALUES (?, 'new', 0), (-1, 'last', ?)", [id, id])
                 flush(db)
         entries += read_manifest(path, UNSHARDED).sstables
         commit_change(path, UNSHARDED, sstables=[])
@@ -128,13 +128,13 @@ def steady_loop(work):
     def ours(timer):
         table = create(work.scratch())
         flushed(table, *map(new_row, range(LOOP_KEYS)))
-        db, times = open_memtable(table), []
+        db, times = open_lance(table), []
         for round in range(102):
             before = timer.seconds
             with timer:
                 db.execute(
                     """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 1000)
-                    INSERT INTO t SELECT i * 10 + :round % 10, 'name-' || i, :round FROM n""",
+                    REPLACE INTO t SELECT i * 10 + :round % 10, 'name-' || i, :round FROM n""",
                     {"round": round},
                 )
                 flush(db)

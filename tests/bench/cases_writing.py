@@ -24,7 +24,7 @@ from bench.writing import (
 from support.extension import connect, scalar
 from support.oracle import UNSHARDED, lance_writer
 from support.shard_files import wal_path
-from support.writing import flush, open_memtable
+from support.writing import flush, open_lance
 
 
 def publish_bare(directory, contents, timer, sync=True):
@@ -63,7 +63,7 @@ def ingest(work, data, commit_rows, compare=False, **options):
     def ours(timer):
         table = new_table(work.scratch(), data.schema)
         with timer:
-            open_memtable(table, db, **options)
+            open_lance(table, db, **options)
             for start in starts:
                 db.execute(COPY_RANGE, (start, start + commit_rows))
             flush(db)
@@ -133,16 +133,16 @@ def one_row_commits(work):
     data = simple_rows(200 * work.scale + 1)
     first, *tuples = [tuple(row.values()) for row in data.to_pylist()]
     first_batch, *batches = [data.slice(start, 1) for start in range(len(data))]
-    statement = "INSERT INTO t VALUES (?, ?, ?)"
+    statement = "INSERT OR REPLACE INTO t VALUES (?, ?, ?)"
 
     sample = new_table(work.scratch())
-    with closing(open_memtable(sample)) as db:
+    with closing(open_lance(sample)) as db:
         db.execute(statement, first)
     entry = max((p.read_bytes() for p in wal_path(sample, UNSHARDED, 1).parent.iterdir()), key=len)
 
     def ours(timer):
         table = new_table(work.scratch())
-        with closing(open_memtable(table)) as db:
+        with closing(open_lance(table)) as db:
             db.execute(statement, first)
             with timer:
                 for row in tuples:
@@ -195,7 +195,7 @@ def replay(work):
     def ours(timer):
         table = settled_copy()
         with closing(connect()) as db, timer:
-            flush(open_memtable(table, db), "all")
+            flush(open_lance(table, db), "all")
         check(table, data)
 
     def pylance(timer):

@@ -12,13 +12,13 @@ from support.extension import connect, rows
 from support.oracle import SIMPLE, create_table, key_field, lance_scanner, lance_writer
 from support.rte import close_writers
 from support.shard_files import mem_wal_dir
-from support.writing import flush, open_memtable
+from support.writing import flush, open_lance
 
 ROWS = 90_000
 DIMENSION = 768
 EMBEDDINGS = pa.schema([key_field("id", pa.int64()), ("vector", pa.list_(pa.float32(), DIMENSION))])
 ALLOWED_RATIO = 1.25
-COPY_RANGE = "INSERT INTO t SELECT * FROM source WHERE id >= ? AND id < ?"
+COPY_RANGE = "INSERT OR REPLACE INTO t SELECT * FROM source WHERE id >= ? AND id < ?"
 
 
 class Pylance:
@@ -102,7 +102,7 @@ def scan_ratio(scan, ours, theirs):
 def compare_sstables(work, db, data):
     """Notes how our SSTable compares with Lance's for the same rows."""
     ours, theirs = (new_table(work.scratch(), data.schema) for _ in range(2))
-    open_memtable(ours, db).execute(COPY_RANGE, (0, len(data)))
+    open_lance(ours, db).execute(COPY_RANGE, (0, len(data)))
     flush(db)
     db.execute("DROP TABLE t")
     with lance_writer(theirs) as writer:

@@ -12,7 +12,7 @@ from support.extension import BUILD, quote
 from support.flushing import newest_sstable
 from support.oracle import key_field
 from support.probe import connect_probed, probe
-from support.writing import flush, open_memtable
+from support.writing import flush, open_lance
 
 HOST_BUILD = Path(os.environ.get("HOST_BUILD", BUILD))
 ROWS = 12_000
@@ -37,13 +37,13 @@ def make_table(path):
 def insert_many(label):
     """Each key comes twice."""
     return f"""WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {2 * ROWS})
-        INSERT INTO t SELECT '{label}' || (i * 7919 % {ROWS}), hex(i * i) || ' and some more words',
+        REPLACE INTO t SELECT '{label}' || (i * 7919 % {ROWS}), hex(i * i) || ' and some more words',
             json_array(i, NULL), json_array(i, 1, 2, 3) FROM n;"""
 
 
 def flushed_files(table, refuse=False):
     """How many threads a flush tried to start, and its files but the manifest, which has a time."""
-    db = open_memtable(make_table(table), connect_probed())
+    db = open_lance(make_table(table), connect_probed())
     db.execute(insert_many("k"))
     probe().probe_thread_attempts(refuse)
     try:

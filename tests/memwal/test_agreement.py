@@ -15,7 +15,7 @@ from support.oracle import key_field, lance_scanner, lance_writer
 from support.samples import Sample
 from support.shard_files import mem_wal_dir
 from support.storage.paths import copy_tree
-from support.writing import flush, open_memtable
+from support.writing import flush, open_lance
 
 SEEDS = range(int(os.environ.get("AGREEMENT_SEEDS", 25)))
 KEY_TYPES = [
@@ -152,7 +152,7 @@ def check_our_wal(history, directory):
     """We write. Then we flush the WAL, and Lance flushes a copy of it."""
     uri = create(directory / "ours", history)
     with closing(connect()) as db:
-        open_memtable(uri, db)
+        open_lance(uri, db)
         for number, batches in enumerate(history.generations, 1):
             for batch in batches:
                 commit(db, history, batch)
@@ -174,7 +174,7 @@ def check_lances_wal(history, directory):
                 put(writer, history, batch)
             copy = copy_tree(uri, directory / f"replayed-by-us-{number}")
         with closing(connect()) as db:
-            open_memtable(copy, db)
+            open_lance(copy, db)
             samples.assert_selects(db, history.schema, surviving_rows(history, [], batches))
             flush(db, "all")
         assert len(sizes(copy)) == number

@@ -6,7 +6,7 @@ import lance
 import pytest
 from support.oracle import SIMPLE, lance_ids
 from support.probe import connect_probed, store_requests
-from support.writing import flush, insert_ids, open_memtable, refused
+from support.writing import flush, insert_ids, open_lance, refused
 
 
 def hide_behind_cleanup(table, change):
@@ -25,7 +25,7 @@ def overwrite(table):
 
 @pytest.mark.newest_lance
 def test_rows_go_to_the_new_mem_wal_after_an_overwrite(table):
-    insert_ids(db := open_memtable(table), 1)
+    insert_ids(db := open_lance(table), 1)
     hide_behind_cleanup(table, lambda: overwrite(table).initialize_mem_wal(unsharded=True))
     insert_ids(db, 2)
     flush(db)
@@ -34,7 +34,7 @@ def test_rows_go_to_the_new_mem_wal_after_an_overwrite(table):
 
 @pytest.mark.any_storage
 def test_no_row_is_acknowledged_once_mem_wal_is_off(table):
-    insert_ids(db := open_memtable(table), 1)
+    insert_ids(db := open_lance(table), 1)
     hide_behind_cleanup(table, lambda: overwrite(table))
     with refused("MemWAL is not on"):
         insert_ids(db, 2)
@@ -42,7 +42,7 @@ def test_no_row_is_acknowledged_once_mem_wal_is_off(table):
 
 @pytest.mark.newest_lance
 def test_an_overwrite_during_the_append_fails_the_commit(table):
-    insert_ids(db := open_memtable(table, connect_probed()), 1)
+    insert_ids(db := open_lance(table, connect_probed()), 1)
 
     def decide(request):
         if request.operation == "create":
@@ -53,7 +53,7 @@ def test_an_overwrite_during_the_append_fails_the_commit(table):
 
 
 def test_a_commit_to_an_unchanged_table_lists_and_reads_nothing(table):
-    insert_ids(db := open_memtable(table, connect_probed()), 1)
+    insert_ids(db := open_lance(table, connect_probed()), 1)
     insert_ids(db, 3)  # which finds that the new shard is its own
     with store_requests() as seen:
         insert_ids(db, 2)

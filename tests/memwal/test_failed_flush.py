@@ -11,7 +11,7 @@ import pytest
 from support.oracle import UNSHARDED, lance_ids
 from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_requests
 from support.shard_files import mem_wal_dir, read_manifest
-from support.writing import flush, insert_ids, open_memtable, refused
+from support.writing import flush, insert_ids, open_lance, refused
 
 
 def directories(table):
@@ -23,7 +23,7 @@ def listed(table):
 
 
 def test_a_full_disk_leaves_no_unlisted_directory(table):
-    insert_ids(db := open_memtable(table, connect_probed()), 1, 1, 2)
+    insert_ids(db := open_lance(table, connect_probed()), 1, 1, 2)
     for room in itertools.count():
         calls = itertools.count()
         with disk_calls(lambda *_: next(calls) >= room and errno.ENOSPC):  # noqa: B023
@@ -38,7 +38,7 @@ def test_a_full_disk_leaves_no_unlisted_directory(table):
 
 @pytest.mark.parametrize("verdict", [FAIL, LOSE_REPLY], ids=["fail", "lose reply"])
 def test_retries_of_the_automatic_flush_pile_nothing_up(table, verdict):
-    db = open_memtable(table, connect_probed(), max_memtable_rows=1)
+    db = open_lance(table, connect_probed(), max_memtable_rows=1)
     with store_requests(lambda request: request.operation == "write" and verdict):
         insert_ids(db, 1)
         for _ in range(3):
@@ -48,7 +48,7 @@ def test_retries_of_the_automatic_flush_pile_nothing_up(table, verdict):
 
 
 def test_a_fenced_flush_removes_its_files(table):
-    db, rival = open_memtable(table, connect_probed()), open_memtable(table)
+    db, rival = open_lance(table, connect_probed()), open_lance(table)
     insert_ids(db, 1)
     with (
         store_requests(lambda request: request.operation == "create" and insert_ids(rival, 2)),
@@ -59,7 +59,7 @@ def test_a_fenced_flush_removes_its_files(table):
 
 
 def test_the_files_stay_if_the_manifest_may_have_been_written(table):
-    insert_ids(db := open_memtable(table, connect_probed()), 1)
+    insert_ids(db := open_lance(table, connect_probed()), 1)
     with (
         store_requests(lambda request: request.operation == "create" and LOSE_REPLY),
         refused("injected fault"),
@@ -72,15 +72,15 @@ def test_a_file_system_that_cannot_sync_directories(table):
     def decide(call, descriptor):
         return call == "fsync" and stat.S_ISDIR(os.fstat(descriptor).st_mode) and errno.EINVAL
 
-    insert_ids(open_memtable(table), 1)
+    insert_ids(open_lance(table), 1)
     with disk_calls(decide):
-        insert_ids(db := open_memtable(table, connect_probed()), 2)
+        insert_ids(db := open_lance(table, connect_probed()), 2)
         flush(db)
     assert lance_ids(table) == [1, 2]
 
 
 def test_a_flush_whose_first_files_vanish_after_a_takeover_says_that_it_is_fenced(table):
-    db, rival = open_memtable(table, connect_probed()), open_memtable(table)
+    db, rival = open_lance(table, connect_probed()), open_lance(table)
     insert_ids(db, 1)
 
     def take_over(request):

@@ -16,7 +16,7 @@ from support.power_cut import Disk, restore
 from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_requests
 from support.shard_files import read_manifest, wal_path
 from support.shard_ids import bucket_shard_id
-from support.writing import flush, insert_ids, open_memtable, refused, simple_row, unflushed_ids
+from support.writing import flush, insert_ids, open_lance, refused, simple_row, unflushed_ids
 
 SHARDS = [bucket_shard_id(0), bucket_shard_id(1)]
 
@@ -28,7 +28,7 @@ class Workload:
         self.template = create_table(
             directory / "template.lance", bucket_column="id", num_buckets=2
         )
-        db = open_memtable(self.template)
+        db = open_lance(self.template)
         db.execute("BEGIN")
         insert_ids(db, *range(100))
         self.ids = [
@@ -41,7 +41,7 @@ class Workload:
 
     def start(self):
         self.table = shutil.copytree(self.template, next(self.copies))
-        self.db = open_memtable(self.table, connect_probed())
+        self.db = open_lance(self.table, connect_probed())
         self.acknowledged, self.in_doubt = {self.ids[0][0]}, []
         self.disk = Disk(self.table)
 
@@ -77,7 +77,7 @@ class Workload:
         """Either writer can take the shards over, and then Lance finds the right rows."""
         acknowledged, in_doubt = expectation
         if not lance_first:
-            flush(open_memtable(table), "all")
+            flush(open_lance(table), "all")
         last = {ids[-2] for ids in self.ids}
         for shard, ids in zip(SHARDS, self.ids, strict=True):
             lance_flush(table, [simple_row(ids[-2])], shard=shard)
@@ -154,7 +154,7 @@ def test_a_failure_at_every_store_request_and_then_a_power_cut(workload, verdict
 
 
 def test_a_full_disk_at_every_system_call(table):
-    db = open_memtable(table, connect_probed())
+    db = open_lance(table, connect_probed())
     acknowledged, failures = [], 0
     for room in itertools.count():
         calls = itertools.count()
@@ -174,18 +174,18 @@ def test_a_full_disk_at_every_system_call(table):
 
 
 def test_entries_that_lance_did_not_sync_are_synced_before_ours(tmp_path, table):
-    insert_ids(open_memtable(table), 1)
+    insert_ids(open_lance(table), 1)
     disk = Disk(table)
     del disk.contents[wal_path(table, UNSHARDED, 1).stat().st_ino]
     with disk_calls(disk.observe):
-        insert_ids(open_memtable(table, connect_probed()), 2)
+        insert_ids(open_lance(table, connect_probed()), 2)
     after = restore(disk.image(keep_names=False), tmp_path / "after.lance")
     lance_flush(after)
     assert lance_ids(after) == [1, 2]
 
 
 def test_a_failed_automatic_flush_is_reported_before_more_rows_are_accepted(table):
-    db = open_memtable(table, connect_probed(), max_memtable_rows=2)
+    db = open_lance(table, connect_probed(), max_memtable_rows=2)
     with store_requests(lambda request: request.operation == "write" and FAIL):
         insert_ids(db, 1, 2)
         with refused("automatic flush.*injected fault"):
@@ -212,7 +212,7 @@ def test_sigkill_at_random_moments(table):
         assert writer.wait() == -9
         if round % 4 == 1:
             lance_flush(table)
-    flush(open_memtable(table), "all")
+    flush(open_lance(table), "all")
     found = set(lance_ids(table))
     assert acknowledged <= found and len(found - acknowledged) <= 12
     errors = "SELECT code, path FROM lance_check(?) WHERE severity = 'error'"

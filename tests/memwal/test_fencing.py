@@ -29,7 +29,7 @@ from support.shard_files import (
     read_manifest,
     wal_path,
 )
-from support.writing import flush, insert_ids, open_memtable, refused, simple_row, unflushed_ids
+from support.writing import flush, insert_ids, open_lance, refused, simple_row, unflushed_ids
 
 FENCED = rf"fenced.*lance_flush\('t', '{UNSHARDED}'\)"
 
@@ -62,13 +62,13 @@ def creates(kind):
 
 @pytest.mark.any_storage
 def test_the_loser_is_told_how_to_go_on(table):
-    first, second = open_memtable(table), open_memtable(table)
+    first, second = open_lance(table), open_lance(table)
     insert_ids(first, 1)
     insert_ids(second, 2)
     for _ in range(2):
         with refused(FENCED, table):
             insert_ids(first, 3)
-    open_memtable(table, first, "sibling").execute("DROP TABLE sibling")
+    open_lance(table, first, "sibling").execute("DROP TABLE sibling")
     with refused(FENCED, table):
         flush(first)
     assert unflushed_ids(first) == [1, 2]
@@ -82,7 +82,7 @@ def test_the_loser_is_told_how_to_go_on(table):
 
 @pytest.mark.any_storage
 def test_taking_over_is_never_implied(table):
-    owner, visitor = open_memtable(table), open_memtable(table)
+    owner, visitor = open_lance(table), open_lance(table)
     insert_ids(owner, 1)
     assert unflushed_ids(visitor) == [1]
     with refused(rf"lance_flush\('t', '{UNSHARDED}'\).*lance_flush\('t', 'all'\)", table):
@@ -94,8 +94,8 @@ def test_taking_over_is_never_implied(table):
 
 def test_only_the_named_shard_is_taken_over(tmp_path):
     table = create_table(tmp_path / "t.lance", identity_column="name")
-    insert_ids(open_memtable(table), 1, 2, 3)
-    db = open_memtable(table)
+    insert_ids(open_lance(table), 1, 2, 3)
+    db = open_lance(table)
     shard = dict(db.execute("SELECT id, _shard_id FROM t"))[2]
     assert [entry["shard_id"] for entry in flush(db, shard)] == [shard]
     assert flush(db) == []
@@ -107,7 +107,7 @@ def test_only_the_named_shard_is_taken_over(tmp_path):
 def test_we_fence_lance(table):
     theirs = lance_writer(table)
     put(theirs, 1)
-    db = open_memtable(table)
+    db = open_lance(table)
     flush(db, "all")
     sentinel = pa.ipc.open_stream(wal_path(table, UNSHARDED, 2).read_bytes())
     assert sentinel.schema.metadata == {b"writer_epoch": b"2", b"fence_sentinel": b"true"}
@@ -119,7 +119,7 @@ def test_we_fence_lance(table):
 
 @pytest.mark.parametrize("collect_garbage", [False, True])
 def test_lance_fences_us_without_writing_a_row(table, collect_garbage):
-    db = open_memtable(table)
+    db = open_lance(table)
     insert_ids(db, 1)
     if collect_garbage:  # which sends Lance's sentinel to a position that we have long passed
         flush(db)
@@ -138,7 +138,7 @@ def test_our_sentinel_fences_lance_after_covered_entries_were_deleted(table):
     theirs = lance_writer(table)
     put(theirs, 2)
     delete_covered_entries(table)
-    insert_ids(open_memtable(table), 3)
+    insert_ids(open_lance(table), 3)
     with pytest.raises(OSError, match="fenced"):
         put(theirs, 4)
     lance_flush(table)
@@ -146,9 +146,9 @@ def test_our_sentinel_fences_lance_after_covered_entries_were_deleted(table):
 
 
 def test_a_writer_that_claimed_and_got_no_further_still_fences(table):
-    first = open_memtable(table)
+    first = open_lance(table)
     insert_ids(first, 1)
-    second = open_memtable(table, connect_probed())
+    second = open_lance(table, connect_probed())
     with store_requests(lambda request: creates("wal")(request) and FAIL), refused("no rows"):
         insert_ids(second, 2)
     with refused(FENCED, table):
@@ -157,8 +157,8 @@ def test_a_writer_that_claimed_and_got_no_further_still_fences(table):
 
 @pytest.mark.any_storage
 def test_a_fence_stops_a_writer_that_cannot_see_the_new_manifest(table):
-    insert_ids(first := open_memtable(table), 1)
-    insert_ids(open_memtable(table), 2)
+    insert_ids(first := open_lance(table), 1)
+    insert_ids(open_lance(table), 2)
     manifest_path(table, UNSHARDED, 2).unlink()  # as NFS's cache of missing names makes it look
     for _ in range(2):
         with refused("wrote no rows.*fenced"):
@@ -168,7 +168,7 @@ def test_a_fence_stops_a_writer_that_cannot_see_the_new_manifest(table):
 
 @pytest.mark.any_storage
 def test_a_stalled_writer_is_not_acknowledged_in_a_deleted_position(table):
-    stalled = open_memtable(table, connect_probed())
+    stalled = open_lance(table, connect_probed())
     insert_ids(stalled, 1)
 
     def take_over_and_clean_up():
@@ -188,9 +188,9 @@ def test_a_stalled_writer_is_not_acknowledged_in_a_deleted_position(table):
 @pytest.mark.parametrize("stalls_in", ["first claim", "claim", "flush"])
 @pytest.mark.any_storage
 def test_a_stalled_writer_is_not_fooled_by_a_deleted_manifest_version(table, stalls_in):
-    stalled = open_memtable(table, connect_probed())
+    stalled = open_lance(table, connect_probed())
     if stalls_in != "first claim":
-        insert_ids(stalled if stalls_in == "flush" else open_memtable(table), 1)
+        insert_ids(stalled if stalls_in == "flush" else open_lance(table), 1)
 
     def move_far_ahead_and_clean_up():
         for id in (1, 2, 3):
@@ -214,7 +214,7 @@ def test_a_stalled_writer_is_not_fooled_by_a_deleted_manifest_version(table, sta
 
 @pytest.mark.any_storage
 def test_a_successor_takes_the_position_that_we_are_about_to_write(table):
-    db = open_memtable(table, connect_probed())
+    db = open_lance(table, connect_probed())
     insert_ids(db, 1)
     with (
         store_requests(once_before(creates("wal"), lambda: lance_flush(table))),
@@ -229,7 +229,7 @@ def test_a_successor_takes_the_position_that_we_are_about_to_write(table):
 def test_what_lance_appends_before_our_sentinel_lands_is_kept(table):
     theirs = lance_writer(table)
     put(theirs, 1)
-    db = open_memtable(table, connect_probed())
+    db = open_lance(table, connect_probed())
     with store_requests(once_before(creates("wal"), lambda: put(theirs, 2))):
         insert_ids(db, 3)
     flush(db)
@@ -240,7 +240,7 @@ def test_what_lance_appends_before_our_sentinel_lands_is_kept(table):
 def test_a_flush_by_the_old_owner_during_our_claim_is_not_repeated(table):
     theirs = lance_writer(table)
     put(theirs, 1)
-    db = open_memtable(table, connect_probed())
+    db = open_lance(table, connect_probed())
     with store_requests(once_before(creates("manifest"), theirs.close)):
         insert_ids(db, 2)
     assert [(entry["generation"], entry["physical_rows"]) for entry in flush(db)] == [(2, 1)]
@@ -248,7 +248,7 @@ def test_a_flush_by_the_old_owner_during_our_claim_is_not_repeated(table):
 
 @pytest.mark.any_storage
 def test_two_claims_at_the_same_moment(table):
-    db, rival = open_memtable(table, connect_probed()), open_memtable(table)
+    db, rival = open_lance(table, connect_probed()), open_lance(table)
     with (
         store_requests(once_before(creates("manifest"), lambda: insert_ids(rival, 1))),
         refused("wrote no rows.*fenced.*try again"),
@@ -262,7 +262,7 @@ def test_two_claims_at_the_same_moment(table):
 
 @pytest.mark.any_storage
 def test_a_flush_that_is_fenced_halfway_publishes_nothing(table):
-    db, rival = open_memtable(table, connect_probed()), open_memtable(table)
+    db, rival = open_lance(table, connect_probed()), open_lance(table)
     insert_ids(db, 1)
     with (
         store_requests(once_before(creates("manifest"), lambda: insert_ids(rival, 2))),
@@ -276,8 +276,8 @@ def test_a_flush_that_is_fenced_halfway_publishes_nothing(table):
 
 def test_a_stray_entry_in_our_next_position_is_stepped_over_and_flushed(tmp_path, table):
     elsewhere = create_table(tmp_path / "elsewhere.lance")
-    insert_ids(open_memtable(elsewhere), 7)
-    db = open_memtable(table)
+    insert_ids(open_lance(elsewhere), 7)
+    db = open_lance(table)
     insert_ids(db, 1)
     shutil.copy(wal_path(elsewhere, UNSHARDED, 1), wal_path(table, UNSHARDED, 2))
     insert_ids(db, 2)
@@ -288,12 +288,12 @@ def test_a_stray_entry_in_our_next_position_is_stepped_over_and_flushed(tmp_path
 @pytest.mark.parametrize("damage", ["gap", "garbage"])
 @pytest.mark.any_storage
 def test_a_damaged_wal_is_an_error_that_evicts_nobody(table, damage):
-    owner = open_memtable(table)
+    owner = open_lance(table)
     for id in (1, 2, 3):
         insert_ids(owner, id)
     entry = wal_path(table, UNSHARDED, 2)
     entry.unlink() if damage == "gap" else entry.write_bytes(b"garbage")
-    db = open_memtable(table)
+    db = open_lance(table)
     cause = entry.name + (".*gap in the WAL" if damage == "gap" else "")
     for attempt in (unflushed_ids, lambda db: insert_ids(db, 4), lambda db: flush(db, "all")):
         with refused(cause, table):
@@ -303,7 +303,7 @@ def test_a_damaged_wal_is_an_error_that_evicts_nobody(table, damage):
 
 
 def test_leftovers_and_a_wrong_hint_mislead_nobody(table):
-    db = open_memtable(table)
+    db = open_lance(table)
     for id in (1, 2, 3):
         insert_ids(db, id)
         flush(db)
@@ -311,7 +311,7 @@ def test_leftovers_and_a_wrong_hint_mislead_nobody(table):
         manifest_path(table, UNSHARDED, version).unlink()
     hint_path(table, UNSHARDED).write_text("garbage")
     wal_path(table, UNSHARDED, 9).with_suffix(".arrow.tmp.0123").touch()
-    insert_ids(db := open_memtable(table), 4)
+    insert_ids(db := open_lance(table), 4)
     assert [entry["generation"] for entry in flush(db)] == [4]
     assert wal_path(table, UNSHARDED, 5).exists()
     assert lance_ids(table) == [1, 2, 3, 4]
@@ -320,7 +320,7 @@ def test_leftovers_and_a_wrong_hint_mislead_nobody(table):
 @pytest.mark.parametrize("moment", ["between flushes", "during a flush", "before a claim"])
 @pytest.mark.any_storage
 def test_a_compactor_causes_no_replay_and_no_reused_generation(table, moment):
-    db = open_memtable(table, connect_probed())
+    db = open_lance(table, connect_probed())
     insert_ids(db, 1, 2)
     flush(db)
 
@@ -330,7 +330,7 @@ def test_a_compactor_causes_no_replay_and_no_reused_generation(table, moment):
     if moment != "during a flush":
         compact()
     if moment == "before a claim":
-        db = open_memtable(table)
+        db = open_lance(table)
     insert_ids(db, 3)
     with store_requests(
         once_before(lambda r: moment == "during a flush" and creates("manifest")(r), compact)
@@ -344,7 +344,7 @@ def test_a_shard_that_starts_again_stays_above_the_compaction_mark(table):
     merge = lance.dataset(table).merge_insert("id").when_not_matched_insert_all()
     with_compaction_mark(merge, table, 5)
     merge.execute(to_table(SIMPLE, [simple_row(1)]))
-    insert_ids(db := open_memtable(table), 2)
+    insert_ids(db := open_lance(table), 2)
     assert [entry["generation"] for entry in flush(db)] == [6]
     assert lance_ids(table) == [1, 2]
 
@@ -381,7 +381,7 @@ def test_eight_processes_and_lance_contend_for_one_shard(table):
         fenced += outcomes.count("fenced")
         acknowledged |= {int(word) for word in outcomes if word.isdigit()}
     assert fenced > 0 and len(acknowledged) > 8 * 25
-    flush(open_memtable(table), "all")
+    flush(open_lance(table), "all")
     assert acknowledged <= set(lance_ids(table))
     generations = [entry.generation for entry in read_manifest(table, UNSHARDED).sstables]
     assert generations == list(range(1, len(generations) + 1))

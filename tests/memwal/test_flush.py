@@ -24,7 +24,7 @@ from support.shard_files import (
     read_manifest,
     wal_path,
 )
-from support.writing import flush, insert, insert_ids, open_memtable, refused, snapshot
+from support.writing import flush, insert, insert_ids, open_lance, refused, snapshot
 
 BATCHES = [[(902, "bb", 2), (903, None, 3)], [(902, "bbb", 22)]]
 SIZES = ["in_memory_bytes", "physical_rows", "primary_key_bytes"]
@@ -44,7 +44,7 @@ def sizes_in(table):
 
 
 def write_batches(table):
-    db = open_memtable(table)
+    db = open_lance(table)
     for batch in BATCHES:
         insert(db, *batch)
     return flush(db)
@@ -95,7 +95,7 @@ def test_manifests_and_hint_are_what_lance_expects(table):
 
 @pytest.mark.any_storage
 def test_each_commit_is_one_arrow_stream_with_one_batch(table):
-    db = open_memtable(table)
+    db = open_lance(table)
     db.execute("BEGIN")
     insert_ids(db, 1)
     insert_ids(db, 2)
@@ -113,20 +113,20 @@ def test_each_commit_is_one_arrow_stream_with_one_batch(table):
 
 @pytest.mark.any_storage
 def test_an_empty_memtable_appends_nothing(table):
-    db = open_memtable(table)
+    db = open_lance(table)
     assert flush(db) == flush(db, "all") == []
     assert not mem_wal_dir(table).exists()
     insert_ids(db, 1)
     assert len(flush(db)) == 1
     before = snapshot(table)
-    assert flush(db) == flush(open_memtable(table), "all") == []
+    assert flush(db) == flush(open_lance(table), "all") == []
     assert snapshot(table) == before
 
 
 @pytest.mark.parametrize("release", ["wal_lance8", "wal_lance10"])
 def test_an_older_entry_stays_unmeasured(tmp_path, release):
     table = shutil.copytree(FIXTURES / f"{release}.lance", tmp_path / "old.lance")
-    db = open_memtable(table)
+    db = open_lance(table)
     insert_ids(db, 5000)
     flush(db)
     sizes = rows(connect(), f"SELECT {', '.join(SIZES)} FROM lance_sstables(?)", table)
@@ -153,11 +153,11 @@ def test_unknown_fields_are_carried_forward(table):
 
 @pytest.mark.any_storage
 def test_closing_does_not_flush_and_a_successor_replays(table):
-    db = open_memtable(table)
+    db = open_lance(table)
     insert_ids(db, 1)
     db.close()
     assert manifest_versions(table, UNSHARDED) == [1]
-    db = open_memtable(table)
+    db = open_lance(table)
     insert_ids(db, 2)
     assert [entry["physical_rows"] for entry in flush(db)] == [2]
     assert lance_ids(table) == [1, 2]
@@ -166,13 +166,14 @@ def test_closing_does_not_flush_and_a_successor_replays(table):
 def test_tombstones_hide_base_flushed_and_unflushed_rows(tmp_path):
     schema = SIMPLE.set(1, SIMPLE.field(1).with_nullable(False))
     table = create_table(tmp_path / "t.lance", schema, BASE)
-    db = open_memtable(table)
+    db = open_lance(table)
     insert_ids(db, 10, 11)
     flush(db)
     insert_ids(db, 20, 21)
     db.execute("INSERT INTO t(id, _tombstone) VALUES (1, 1), (10, 'true'), (20, 1), (21, 1)")
     insert(db, (21, "back", None))
-    assert rows(db, "SELECT *, _shard_id, _tombstone FROM t") == [(21, "back", None, UNSHARDED, 0)]
+    unflushed = "SELECT *, _shard_id, _tombstone FROM t WHERE _source = 'wal'"
+    assert rows(db, unflushed) == [(21, "back", None, UNSHARDED, 0)]
     with refused("NOT NULL constraint failed: t.name"):
         db.execute("INSERT INTO t(id) VALUES (5)")
     flush(db)
@@ -181,10 +182,10 @@ def test_tombstones_hide_base_flushed_and_unflushed_rows(tmp_path):
 
 @pytest.mark.any_storage
 def test_insert_replaces_the_whole_row(table):
-    db = open_memtable(table)
+    db = open_lance(table)
     insert_ids(db, 1)
     db.execute("INSERT OR REPLACE INTO t(id, score) VALUES (1, 9)")
-    assert rows(open_memtable(table), "SELECT * FROM t") == [(1, None, 9.0)]
+    assert rows(open_lance(table), "SELECT * FROM t") == [(1, None, 9.0)]
 
 
 def test_a_composite_key(tmp_path):
@@ -192,7 +193,7 @@ def test_a_composite_key(tmp_path):
         [("v", pa.int8()), key_field("b", pa.string(), 2), key_field("a", pa.int32(), 1)]
     )
     table = create_table(tmp_path / "t.lance", schema, [(0, "x", 1), (1, "y", 1)])
-    db = open_memtable(table)
+    db = open_lance(table)
     insert(db, (2, "x", 1), (3, "x", 2), (4, "x", 2), (5, "z", 1))
     db.execute("INSERT INTO t(a, b, _tombstone) VALUES (1, 'y', 1)")
     assert sorted(rows(db, "SELECT v FROM t")) == [(2,), (4,), (5,)]
@@ -202,7 +203,7 @@ def test_a_composite_key(tmp_path):
 
 def test_without_a_key_every_row_stays(tmp_path):
     table = create_table(tmp_path / "t.lance", pa.schema([("id", pa.int64())]))
-    db = open_memtable(table)
+    db = open_lance(table)
     insert(db, (1,), (1,), (None,))
     with refused("no primary key"):
         db.execute("INSERT INTO t(id, _tombstone) VALUES (1, 1)")
@@ -219,7 +220,7 @@ def test_without_a_key_every_row_stays(tmp_path):
 
 
 def test_flush_finds_its_table_by_name(table):
-    db = open_memtable(table, name='temp."my.table"')
+    db = open_lance(table, name='temp."my.table"')
     db.execute("CREATE TABLE plain(x)")
     for name in ("my.table", "temp.my.table", "MY.TABLE"):
         insert_ids(db, 1, name='"my.table"')

@@ -21,7 +21,7 @@ from support.probe import FAIL, LOSE_REPLY, connect_probed, store_requests
 from support.releases import NEWEST, OLDEST, in_release
 from support.shard_files import drop_dir_id, manifest_path, number_of, read_manifest, wal_path
 from support.upkeep import compact, create
-from support.writing import flush, insert_ids, open_memtable, refused, simple_row, unflushed_ids
+from support.writing import flush, insert_ids, open_lance, refused, simple_row, unflushed_ids
 
 BLOB_KEYS = ["generation", "generation_dir", "data_file", "creator_epoch", "batch_capacity"]
 RESERVED = {"generation": "1", "writer_epoch": "9", "fence_sentinel": "true"}
@@ -92,11 +92,11 @@ def lance_opens(table, **limits):
 
 @pytest.mark.parametrize("dir_id", [True, False])
 def test_entries_name_the_sstable_that_they_are_meant_for(table, dir_id):
-    db = open_memtable(table if dir_id else drop_dir_id(table))
+    db = open_lance(table if dir_id else drop_dir_id(table))
     commit_each(db, [1, 2])
     flush(db)
     insert_ids(db, 3)
-    insert_ids(open_memtable(table), 4)
+    insert_ids(open_lance(table), 4)
     assert tags(table) == [1, 1, 2, 2]
 
 
@@ -106,7 +106,7 @@ def test_lance_13_replays_a_tail_without_a_directory_id(tmp_path):
         for n, metadata in enumerate([{"a": "b"}, RESERVED])
     ]
     for table in tables:
-        insert_ids(db := open_memtable(table), 1)
+        insert_ids(db := open_lance(table), 1)
         flush(db)
         insert_ids(db, 2)
         assert tags(table) == [1, 2]
@@ -123,14 +123,14 @@ def flush_each(tables):
 @pytest.mark.parametrize("schema", [SIMPLE, KEYLESS], ids=["keyed", "keyless"])
 def test_a_tables_own_metadata_says_nothing_about_an_entry(tmp_path, schema, dir_id):
     table = create_table(tmp_path / "t.lance", schema.with_metadata(RESERVED | {"a": "b"}))
-    db = open_memtable(table if dir_id else drop_dir_id(table))
+    db = open_lance(table if dir_id else drop_dir_id(table))
     insert_ids(db, 1)
     flush(db)
     insert_ids(db, 2)
     found = metadata_of(entries(table)[-1])
     assert found.pop(b"sqlite-lance:base_version") == b"2"
     assert found == {b"a": b"b", b"writer_epoch": b"1", b"generation": b"2"}
-    assert unflushed_ids(open_memtable(table)) == [2]
+    assert unflushed_ids(open_lance(table)) == [2]
     lance_flush(table)
     assert sstable_ids(table) == [1, 2]
 
@@ -139,19 +139,19 @@ def test_a_tables_own_metadata_says_nothing_about_an_entry(tmp_path, schema, dir
 @pytest.mark.parametrize("lance_again", [False, True])
 @pytest.mark.parametrize("limit", ["max_memtable_rows", "max_memtable_batches"])
 def test_a_wal_that_both_wrote_under_small_limits_of_lance(keyless, limit, lance_again):
-    commit_each(open_memtable(keyless), range(12))
+    commit_each(open_lance(keyless), range(12))
     lance_puts_then_dies(keyless, range(100, 104))
-    commit_each(open_memtable(keyless), [200, 201])
+    commit_each(open_lance(keyless), [200, 201])
     lance_opens(keyless, **{limit: 5})
-    lance_flush(keyless) if lance_again else flush(open_memtable(keyless), "all")
+    lance_flush(keyless) if lance_again else flush(open_lance(keyless), "all")
     assert sstable_ids(keyless) == [*range(12), *range(100, 104), 200, 201]
 
 
 @tagging
 def test_lance_replays_more_than_its_memtable_holds(tmp_path):
     table = create_table(tmp_path / "t.lance", KEYLESS, unsharded=True, max_memtable_rows=4)
-    commit_each(open_memtable(table, max_memtable_rows=100), range(7))
-    commit_each(open_memtable(table, max_memtable_rows=100), [7, 8])
+    commit_each(open_lance(table, max_memtable_rows=100), range(7))
+    commit_each(open_lance(table, max_memtable_rows=100), [7, 8])
     assert tags(table) == [1, 1, 1, 1, 2, 2, 2, 3, 3]
     lance_writer(table, max_memtable_rows=4).close()
     assert sstable_ids(table) == list(range(9))
@@ -159,32 +159,32 @@ def test_lance_replays_more_than_its_memtable_holds(tmp_path):
 
 @tagging
 def test_we_never_name_a_generation_below_one_of_lance(keyless):
-    insert_ids(open_memtable(keyless), 1)
+    insert_ids(open_lance(keyless), 1)
     add_foreign_entry(keyless, 2, generation="2")
-    insert_ids(open_memtable(keyless), 3)
+    insert_ids(open_lance(keyless), 3)
     assert tags(keyless) == [1, 2, 2]
     lance_flush(keyless)
     assert sstable_ids(keyless) == [1, 2, 3]
 
 
 def test_untagged_rows_that_we_take_over_are_flushed_before_ours_follow(keyless):
-    commit_each(open_memtable(drop_dir_id(keyless)), [1, 2])
+    commit_each(open_lance(drop_dir_id(keyless)), [1, 2])
     for path in entries(keyless):
         as_released(path)
-    insert_ids(open_memtable(keyless), 3)
+    insert_ids(open_lance(keyless), 3)
     assert tags(keyless) == [0, 0, 2] and sstable_ids(keyless) == [1, 2]
 
 
 @tagging
 @pytest.mark.parametrize("lance_again", [False, True])
 def test_we_keep_the_rows_that_lance_skips_after_splitting_untagged_ones(keyless, lance_again):
-    commit_each(open_memtable(drop_dir_id(keyless)), range(12))
+    commit_each(open_lance(drop_dir_id(keyless)), range(12))
     for path in entries(keyless):
         as_released(path)
     lance_puts_then_dies(keyless, [100, 101])
     lance_opens(keyless, max_memtable_rows=6)
     assert read_manifest(keyless, UNSHARDED).current_generation > max(tags(keyless)) > 0
-    insert_ids(db := open_memtable(keyless), 200)
+    insert_ids(db := open_lance(keyless), 200)
     lance_flush(keyless) if lance_again else flush(db)
     assert sstable_ids(keyless) == [*range(12), 100, 101, 200]
 
@@ -201,7 +201,7 @@ def lance_15_follows_and_splits(table):
 
 def test_lance_15_skips_nothing_behind_us_in_a_table_that_we_made(tmp_path):
     table = made_by_us(tmp_path / "t.lance")
-    commit_each(open_memtable(table), range(12))
+    commit_each(open_lance(table), range(12))
     in_release(NEWEST, lance_15_follows_and_splits, table)
     assert sstable_ids(table) == [*range(12), 100, 101]
 
@@ -211,9 +211,9 @@ def lance_13_writes_then_we_do_then_it_splits(tables):
     lance_puts_then_dies(tables[0], [100])
     lance_flush(tables[1], [simple_row(100)])
     for table in tables:
-        commit_each(db := open_memtable(table), [101])
+        commit_each(db := open_lance(table), [101])
         flush(db)
-        commit_each(open_memtable(table), range(12))
+        commit_each(open_lance(table), range(12))
         assert set(tags(table)) == {0}
         lance_puts_then_dies(table, [], max_memtable_rows=5)
         assert read_manifest(table, UNSHARDED).replay_after_wal_entry_position > 5
@@ -225,7 +225,7 @@ def test_behind_lance_13_we_name_no_generation_until_a_later_release_writes(tmp_
     in_release(NEWEST, flush_each, tables)
     for table in tables:
         assert sstable_ids(table) == [*range(12), 100, 101]
-        insert_ids(open_memtable(table), 200)
+        insert_ids(open_lance(table), 200)
         assert tags(table)[-1] == read_manifest(table, UNSHARDED).current_generation
 
 
@@ -235,24 +235,24 @@ def lance_13_splits(table):
 
 def test_our_next_commit_saves_tagged_rows_that_lance_13_has_split(tmp_path):
     table = made_by_us(tmp_path / "t.lance")
-    commit_each(open_memtable(table), range(12))
+    commit_each(open_lance(table), range(12))
     in_release(OLDEST, lance_13_splits, table)
     assert read_manifest(table, UNSHARDED).current_generation > max(tags(table)) > 0
-    insert_ids(open_memtable(table), 200)
+    insert_ids(open_lance(table), 200)
     in_release(NEWEST, flush_each, [table])
     assert sstable_ids(table) == [*range(12), 200]
 
 
 def test_rows_that_lance_flushed_beyond_its_cursor_are_not_repeated(keyless):
-    insert_ids(db := open_memtable(keyless), 1)
+    insert_ids(db := open_lance(keyless), 1)
     flush(db)
     add_foreign_entry(keyless, 1, generation="1")
     add_foreign_entry(keyless, 2, generation="2")
-    assert unflushed_ids(open_memtable(keyless)) == [2]
+    assert unflushed_ids(open_lance(keyless)) == [2]
 
 
 def test_a_row_that_lance_flushed_beyond_its_cursor_stays_deleted(table):
-    insert_ids(db := open_memtable(table), 1)
+    insert_ids(db := open_lance(table), 1)
     flush(db)
     add_foreign_entry(table, 1, generation="1")
     add_foreign_entry(table, 2, generation="2")
@@ -260,7 +260,7 @@ def test_a_row_that_lance_flushed_beyond_its_cursor_stays_deleted(table):
     lance.dataset(table).delete("id = 1")
     merged = "SELECT row ->> 'id' FROM lance_rows(?)"
     assert rows(connect(), merged, table) == [(2,)]
-    flush(open_memtable(table), "all")
+    flush(open_lance(table), "all")
     assert rows(connect(), merged, table) == [(2,)]
 
 
@@ -268,13 +268,13 @@ def test_a_row_that_lance_flushed_beyond_its_cursor_stays_deleted(table):
 def test_a_key_that_our_first_release_copied_from_the_table_is_ignored(tmp_path, key):
     disguise = key[:-1] + "_"
     schema = KEYLESS.with_metadata({disguise: "1"})
-    db = open_memtable(table := drop_dir_id(create_table(tmp_path / "t.lance", schema)))
+    db = open_lance(table := drop_dir_id(create_table(tmp_path / "t.lance", schema)))
     insert_ids(db, 1)
     flush(db)
     insert_ids(db, 2)
     as_released(entries(table)[-1])
     rename_in_entry(entries(table)[-1], disguise.encode(), key.encode())
-    flush(open_memtable(table), "all")
+    flush(open_lance(table), "all")
     assert sstable_ids(table) == [1, 2]
 
 
@@ -285,18 +285,18 @@ def test_a_generation_that_is_the_tables_own_proves_nothing(tmp_path, schema, ch
     table = create_table(tmp_path / "t.lance", schema.with_metadata(metadata))
     if changed_since:
         drop_dir_id(table)
-    insert_ids(db := open_memtable(table), 1)
+    insert_ids(db := open_lance(table), 1)
     flush(db)
     add_foreign_entry(table, 2, generation="1")
-    assert unflushed_ids(open_memtable(table)) == [2]
-    flush(open_memtable(table), "all")
+    assert unflushed_ids(open_lance(table)) == [2]
+    flush(open_lance(table), "all")
     assert sstable_ids(table) == [1, 2]
 
 
 @tagging
 @pytest.mark.parametrize("arrives", ["at once", "late", "never"])
 def test_a_commit_after_a_flush_of_unknown_outcome(keyless, arrives):
-    db = open_memtable(keyless, connect_probed())
+    db = open_lance(keyless, connect_probed())
     insert_ids(db, 1)
     with (
         store_requests(lambda request: request.operation == "create" and LOSE_REPLY),
@@ -316,7 +316,7 @@ def test_a_commit_after_a_flush_of_unknown_outcome(keyless, arrives):
 
 @tagging
 def test_a_flush_that_certainly_failed_leaves_the_generation_alone(table):
-    insert_ids(db := open_memtable(table, connect_probed()), 1)
+    insert_ids(db := open_lance(table, connect_probed()), 1)
     with store_requests(lambda request: request.operation == "create" and FAIL), refused("fault"):
         flush(db)
     insert_ids(db, 2)
@@ -324,7 +324,7 @@ def test_a_flush_that_certainly_failed_leaves_the_generation_alone(table):
 
 
 def test_entries_and_sstables_follow_a_change_of_metadata(table):
-    db = open_memtable(table)
+    db = open_lance(table)
     insert_ids(db, 1)
     db.execute("BEGIN")
     insert_ids(db, 2)

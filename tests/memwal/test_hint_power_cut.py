@@ -8,7 +8,7 @@ from support.probe import connect_probed, disk_calls
 from support.shard_files import hint_path, manifest_path
 from support.upkeep import create
 from support.vacuuming import DAY, flush_generations, let_time_pass, vacuum
-from support.writing import flush, insert_ids, open_memtable
+from support.writing import flush, insert_ids, open_lance
 
 
 def test_no_power_cut_leaves_a_pruned_shard_without_its_hint(tmp_path):
@@ -26,7 +26,7 @@ def test_no_power_cut_leaves_a_pruned_shard_without_its_hint(tmp_path):
         disk.observe(call, file)
 
     with disk_calls(observe):
-        writer = open_memtable(table, connect_probed())
+        writer = open_lance(table, connect_probed())
         insert_ids(writer, 99)
         flush(writer)
     observe("the end", -1)

@@ -14,7 +14,7 @@ from support.oracle import UNSHARDED, create_table, lance_flush, lance_rows
 from support.power_cut import Disk, restore
 from support.probe import connect_probed, disk_calls, short_writes
 from support.shard_files import mem_wal_dir, read_manifest, wal_path
-from support.writing import flush, insert, open_memtable
+from support.writing import flush, insert, open_lance
 
 BLOCK = 4096
 O_DIRECT = getattr(os, "O_DIRECT", 0)
@@ -41,12 +41,12 @@ def takes_direct(tmp_path):
 @pytest.mark.parametrize("blocks", [64, 256, 700])
 @pytest.mark.parametrize("rest", [0, 8, BLOCK - 8])
 def test_a_large_entry_of_any_size_survives_a_power_cut(tmp_path, table, blocks, rest):
-    insert(open_memtable(trial := create_table(tmp_path / "trial.lance")), *text_rows(8))
+    insert(open_lance(trial := create_table(tmp_path / "trial.lance")), *text_rows(8))
     size = blocks * BLOCK + rest
     expected = text_rows(size - wal_path(trial, UNSHARDED, 1).stat().st_size + 8)
     disk = Disk(table)
     with disk_calls(disk.observe):
-        insert(open_memtable(table, connect_probed()), *expected)
+        insert(open_lance(table, connect_probed()), *expected)
     after = restore(disk.image(keep_names=False), tmp_path / "after.lance")
     assert wal_path(after, UNSHARDED, 1).stat().st_size == size
     lance_flush(after)
@@ -58,7 +58,7 @@ def test_a_large_entry_of_any_size_survives_a_power_cut(tmp_path, table, blocks,
     [(300_000, "on", True), (200_000, "on", False), (300_000, "off", False)],
 )
 def test_only_a_large_synced_entry_goes_past_the_cache(table, takes_direct, size, sync, direct):
-    db, seen = open_memtable(table, connect_probed(), sync=sync), []
+    db, seen = open_lance(table, connect_probed(), sync=sync), []
     with disk_calls(lambda *call: seen.append(is_direct(*call))):
         insert(db, *text_rows(size))
         flush(db)
@@ -71,7 +71,7 @@ def test_a_disk_that_refuses_direct_writes(table, takes_direct, accepted):
     with disk_calls(
         lambda *call: is_direct(*call) and next(direct_writes) >= accepted and errno.EINVAL
     ):
-        insert(open_memtable(table, connect_probed()), *expected)
+        insert(open_lance(table, connect_probed()), *expected)
     assert next(direct_writes) == (accepted + 1) * takes_direct
     lance_flush(table)
     assert lance_rows(table) == expected
@@ -79,7 +79,7 @@ def test_a_disk_that_refuses_direct_writes(table, takes_direct, accepted):
 
 @pytest.mark.parametrize("most_bytes", [1001, 50_001])
 def test_a_disk_that_takes_a_part_of_each_write(tmp_path, table, most_bytes):
-    db, expected = open_memtable(table, connect_probed(), sync="off"), text_rows(*[200] * 5000)
+    db, expected = open_lance(table, connect_probed(), sync="off"), text_rows(*[200] * 5000)
     calls = []
     with short_writes(most_bytes), disk_calls(lambda call, _: calls.append(call)):
         insert(db, *expected)
@@ -114,7 +114,7 @@ def until_there_is_room(table, action, check_failure):
 
 
 def test_a_disk_that_fills_during_a_large_entry(table):
-    db, expected = open_memtable(table, connect_probed()), text_rows(2_500_000)
+    db, expected = open_lance(table, connect_probed()), text_rows(2_500_000)
     insert(db, (0, "replaced", 0.5))
 
     def check_failure():
@@ -128,7 +128,7 @@ def test_a_disk_that_fills_during_a_large_entry(table):
 @pytest.mark.parametrize("threads", ["1", "4"])
 def test_a_disk_that_fills_during_a_large_flush(table, monkeypatch, threads):
     monkeypatch.setenv("LANCE_SQLITE_THREADS", threads)
-    db, expected = open_memtable(table, connect_probed(), sync="off"), text_rows(*[200] * 5000)
+    db, expected = open_lance(table, connect_probed(), sync="off"), text_rows(*[200] * 5000)
     insert(db, *expected)
 
     def check_failure():
@@ -142,7 +142,7 @@ def test_a_disk_that_fills_during_a_large_flush(table, monkeypatch, threads):
 def test_files_that_were_started_early_survive_a_power_cut(tmp_path, table):
     disk, expected = Disk(table), text_rows(*[200] * 5000)
     with disk_calls(disk.observe):
-        insert(db := open_memtable(table, connect_probed(), sync="off"), *expected)
+        insert(db := open_lance(table, connect_probed(), sync="off"), *expected)
         flush(db)
     after = restore(disk.image(keep_names=False), tmp_path / "after.lance")
     assert wal_path(after, UNSHARDED, 1).read_bytes() == wal_path(table, UNSHARDED, 1).read_bytes()

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from support.extension import connect, quote, rows, scalar, shell
 from support.oracle import SIMPLE, create_table, key_field, lance_ids
-from support.writing import flush, insert, insert_ids, open_memtable, refused, unflushed_ids
+from support.writing import flush, insert, insert_ids, open_lance, refused, unflushed_ids
 
 
 def flushed_rows(table):
@@ -13,7 +13,7 @@ def flushed_rows(table):
 
 
 def test_the_row_limit_flushes_after_the_commit(table):
-    db = open_memtable(table, max_memtable_rows=3)
+    db = open_lance(table, max_memtable_rows=3)
     insert_ids(db, 1, 2)
     db.execute("BEGIN")
     insert_ids(db, 3, 4)
@@ -24,7 +24,7 @@ def test_the_row_limit_flushes_after_the_commit(table):
 
 
 def test_the_size_limit(table):
-    db = open_memtable(table, max_memtable_size=10_000)
+    db = open_lance(table, max_memtable_size=10_000)
     for id in range(7):
         insert(db, (id, "x" * 3000, None))
     assert flushed_rows(table) == [4]
@@ -33,7 +33,7 @@ def test_the_size_limit(table):
 @pytest.mark.parametrize("setting", ["max_memtable_rows", "max_memtable_batches"])
 def test_limits_default_to_the_tables_own(tmp_path, setting):
     table = create_table(tmp_path / "t.lance", unsharded=True, **{setting: 2})
-    db = open_memtable(table)
+    db = open_lance(table)
     for id in range(5):
         insert_ids(db, id)
     assert flushed_rows(table) == [2, 2]
@@ -41,19 +41,19 @@ def test_limits_default_to_the_tables_own(tmp_path, setting):
 
 def test_an_argument_overrides_the_tables_default(tmp_path):
     table = create_table(tmp_path / "t.lance", unsharded=True, max_memtable_rows=2)
-    insert_ids(open_memtable(table, max_memtable_rows=10), 1, 2, 3)
+    insert_ids(open_lance(table, max_memtable_rows=10), 1, 2, 3)
     assert flushed_rows(table) == []
 
 
 def test_limits_count_over_all_shards_and_the_largest_goes_first(tmp_path):
     table = create_table(tmp_path / "t.lance", identity_column="name")
-    db = open_memtable(table, max_memtable_rows=6)
+    db = open_lance(table, max_memtable_rows=6)
     insert(db, *((id, name, None) for id, name in enumerate("aaabbc")))
     assert (flushed_rows(table), unflushed_ids(db)) == ([3], [3, 4, 5])
 
 
 def test_a_transaction_over_its_limit_is_refused_and_can_still_commit(table):
-    db = open_memtable(table, max_transaction_size=10_000)
+    db = open_lance(table, max_transaction_size=10_000)
     db.execute("BEGIN")
     for id in range(3):
         insert(db, (id, "x" * 3000, None))
@@ -68,7 +68,7 @@ def test_a_transaction_over_its_limit_is_refused_and_can_still_commit(table):
 @pytest.mark.heavy
 def test_the_default_transaction_limit_is_one_gib(table):
     with refused(f"size limit of {2**30} bytes", table):
-        open_memtable(table).execute(
+        open_lance(table).execute(
             """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 2000)
                INSERT INTO t(id, name) SELECT i, ? FROM n""",
             ["x" * 2**20],
@@ -81,7 +81,7 @@ def test_the_default_transaction_limit_is_one_gib(table):
 )
 def test_a_bad_limit_is_named(table, option, value):
     with refused(f"{option} is .*'{value}'"):
-        open_memtable(table, **{option: value})
+        open_lance(table, **{option: value})
 
 
 @pytest.mark.heavy
@@ -106,7 +106,7 @@ def test_ten_million_rows_in_bounded_memory(tmp_path):
 
 def test_the_limit_on_batches_is_one_for_each_shard(tmp_path):
     table = create_table(tmp_path / "t.lance", identity_column="name", max_memtable_batches=2)
-    insert_ids(db := open_memtable(table), 1, 2, 3)
+    insert_ids(db := open_lance(table), 1, 2, 3)
     insert_ids(db, 2)
     assert (flushed_rows(table), unflushed_ids(db)) == ([2], [1, 3])
 
@@ -145,7 +145,7 @@ def test_statements_that_fail_give_their_memory_back(tmp_path):
     statements = ["INSERT INTO t(id) VALUES (0);", *map(overflow.format, range(10))]
     errors, growth = growth_of_memory(table, statements)
     assert errors.count("size limit") == 10 and growth < 3 * LIMIT
-    assert unflushed_ids(open_memtable(table)) == [0]
+    assert unflushed_ids(open_lance(table)) == [0]
 
 
 @pytest.mark.heavy
@@ -162,4 +162,4 @@ def test_a_small_commit_after_a_large_one_reserves_little(table):
         int(line.split()[1]) * 1024 for line in shell("\n".join(statements)).stdout.splitlines()
     )
     assert after - before < LIMIT
-    assert len(unflushed_ids(open_memtable(table))) == 40_001
+    assert len(unflushed_ids(open_lance(table))) == 40_001

@@ -22,7 +22,15 @@ from support.oracle import (
 from support.rte import WriteSpec, close_writers, enable_rte, with_rte
 from support.shard_files import read_manifest
 from support.shard_ids import bucket_shard_id
-from support.writing import flush, insert, insert_ids, open_memtable, refused, simple_row
+from support.writing import (
+    flush,
+    insert,
+    insert_ids,
+    open_lance,
+    open_memtable,
+    refused,
+    simple_row,
+)
 
 TEXTS = ["", "a", "ab", "abc", "abcd", "hello", "é", "日本語", "user-12345"]
 SOURCES = [
@@ -57,7 +65,7 @@ def with_source(type):
 
 
 def our_shards(table, values):
-    db = open_memtable(table)
+    db = open_lance(table)
     db.execute("BEGIN")
     insert(db, *((id, for_sql(value)) for id, value in enumerate(values)))
     return [shard for (shard,) in rows(db, "SELECT _shard_id FROM t ORDER BY id")]
@@ -107,7 +115,7 @@ def test_lancedb_and_we_replace_each_others_rows(tmp_path, spec):
     for id in range(4):
         lancedb_put(theirs, [(id, "old", 0.0)])
         close_writers(theirs)
-    db = open_memtable(tmp_path / "t.lance")
+    db = open_lance(tmp_path / "t.lance")
     insert_ids(db, *range(1, 40))
     entries = flush(db)
     assert len(entries) == (spec.num_buckets or 1)
@@ -130,7 +138,7 @@ def test_lancedb_and_we_replace_each_others_rows(tmp_path, spec):
 )
 def test_a_tombstone_must_give_the_sharding_column_unless_a_shard_has_its_key(tmp_path, sharding):
     table = create_table(tmp_path / "t.lance", **sharding)
-    db = open_memtable(table)
+    db = open_lance(table)
     insert(db, (1, "a", 1.0), (2, "b", 2.0), (3, "a", 3.0))
     with refused("'name' decides the shard, so a tombstone must give it", table):
         db.execute("INSERT INTO t(id, _tombstone) VALUES (9, 1)")
@@ -147,7 +155,7 @@ def test_a_tombstone_must_give_the_sharding_column_unless_a_shard_has_its_key(tm
 def test_an_identity_value_cannot_be_null(tmp_path):
     table = create_table(tmp_path / "t.lance", identity_column="name")
     with refused("'name' decides the shard", table):
-        insert(open_memtable(table), (1, None, 1.0))
+        insert(open_lance(table), (1, None, 1.0))
 
 
 @pytest.mark.buckets
@@ -159,8 +167,8 @@ def test_buckets_agree_with_lance_on_an_object_store(place):
 def test_manual_sharding(place):
     table = create_table(place / "t.lance", maintained_indexes=[])
     first, second = sorted(str(uuid.uuid4()) for _ in range(2))
-    db = open_memtable(table, shard=first.upper())
-    open_memtable(table, db, "any_shard")
+    db = open_lance(table, shard=first.upper())
+    open_lance(table, db, "any_shard")
     with refused("sharded manually.*shard=", table):
         insert_ids(db, 1, name="any_shard")
     with refused("not the shard that this table was created for", table):
@@ -175,7 +183,7 @@ def test_manual_sharding(place):
 
 def test_an_unsharded_table_keeps_the_shard_that_pylance_chose(table):
     chosen = str(uuid.uuid4())
-    db = open_memtable(table, shard=chosen)
+    db = open_lance(table, shard=chosen)
     with refused("no such shard, and the table is unsharded", table):
         insert_ids(db, 1)
     lance_flush(table, [(1, "lance", 0.0)], shard=chosen)

@@ -15,7 +15,7 @@ from support.flushing import newest_sstable
 from support.manifests import decode, edit_manifest, replaced
 from support.oracle import key_field
 from support.rte import with_rte
-from support.writing import flush, insert, open_memtable, refused
+from support.writing import flush, insert, open_lance, refused
 
 METRICS = ["l2", "cosine", "dot"]
 NEIGHBOURS = 10
@@ -35,7 +35,7 @@ def turn_on(table):
     dataset = lance.dataset(table)
     names = [index.name for index in dataset.describe_indices()]
     dataset.initialize_mem_wal(unsharded=True, maintained_indexes=names)
-    return open_memtable(table)
+    return open_lance(table)
 
 
 def search(table, query, **options):
@@ -187,7 +187,7 @@ def test_a_metric_that_only_the_index_file_has(tmp_path):
         for number, index in enumerate(map(decode, manifest.indices)):
             if dict(index)[3] == b"by_small":
                 manifest.indices[number] = replaced(index, 6, replaced(decode(dict(index)[6]), 2))
-    model.change(open_memtable(model.table))
+    model.change(open_lance(model.table))
     [file] = newest_sstable(model.table).glob("_indices/*/index.idx")
     assert b'"distance_type":"dot"' in file.read_bytes()
     model.assert_exact("small")
@@ -195,13 +195,13 @@ def test_a_metric_that_only_the_index_file_has(tmp_path):
     [file] = model.table.glob("_indices/*/index.idx")
     file.unlink()
     with refused("vector index 'by_small'.*without its metric.*silently miss", model.table):
-        model.put(open_memtable(model.table), [1])
+        model.put(open_lance(model.table), [1])
 
 
 def test_an_index_that_is_not_maintained_is_left_alone(tmp_path):
     model = Model(tmp_path, {"small": "l2", "wide": "l2"})
     lance.dataset(model.table).initialize_mem_wal(unsharded=True, maintained_indexes=["by_wide"])
-    model.change(open_memtable(model.table))
+    model.change(open_lance(model.table))
     assert index_names(model.table) == ["by_wide"]
 
 
@@ -209,7 +209,7 @@ def test_an_index_that_is_not_maintained_is_left_alone(tmp_path):
 def test_rows_committed_before_the_index_was_made(tmp_path):
     model = Model(tmp_path, {})
     lance.dataset(model.table).initialize_mem_wal(unsharded=True)
-    model.put(db := open_memtable(model.table), range(280, 400))
+    model.put(db := open_lance(model.table), range(280, 400))
     lance.dataset(model.table).create_index("wide", "IVF_FLAT", "late", "dot", num_partitions=1)
     flush(db)
     assert index_names(model.table) == ["late"]
@@ -226,7 +226,7 @@ def test_vectors_that_lance_does_not_index_in_an_sstable(tmp_path):
     )
     dataset.create_index("vector", "IVF_FLAT", num_partitions=1)
     dataset.initialize_mem_wal(unsharded=True)
-    insert(db := open_memtable(table), (50, "[50, 50]"))
+    insert(db := open_lance(table), (50, "[50, 50]"))
     flush(db)
     assert index_names(table) == []
     assert search(table, [49.0, 49.0]).limit(1).to_list()[0]["id"] == 50
@@ -291,4 +291,4 @@ def test_a_tokenizer_that_cannot_be_read_is_never_guessed(tmp_path):
     [file] = table.glob("_indices/*/metadata.lance")
     file.write_bytes(file.read_bytes()[:-9])
     with refused("full-text index 'words'.*without its tokenizer.*metadata.lance", table):
-        insert(open_memtable(table), (10, "Pears"))
+        insert(open_lance(table), (10, "Pears"))

@@ -10,7 +10,7 @@ from lance.mem_wal import LsmPointLookupPlanner, ShardSnapshot
 from support.extension import connect, quote, rows
 from support.flushing import create_for, lance_sstable, newest_sstable, our_sstable
 from support.oracle import SIMPLE, UNSHARDED, create_table, key_field, lance_rows, lance_scanner
-from support.writing import flush, insert, open_memtable
+from support.writing import flush, insert, open_lance
 
 INTEGERS = [f"{sign}int{bits}" for sign in ["", "u"] for bits in [8, 16, 32, 64]]
 SINGLE_KEYS = [*INTEGERS, "bool", "string", "large_string", "binary", "large_binary"]
@@ -90,11 +90,11 @@ def test_ascending_text_keys_in_several_pages(tmp_path, repeated):
 
 def test_filters_and_point_lookups_see_the_newest_rows(tmp_path):
     table = create_table(tmp_path / "t.lance", base=[(id, "base", 0.0) for id in range(0, 9100, 7)])
-    db = open_memtable(table)
+    db = open_lance(table)
     db.execute("BEGIN")
-    db.executemany("INSERT INTO t VALUES (?, 'new', ?)", [(id, id / 2) for id in range(9000)])
+    db.executemany("REPLACE INTO t VALUES (?, 'new', ?)", [(id, id / 2) for id in range(9000)])
     insert(db, (8192, None, -1.0))
-    db.execute("INSERT INTO t(id, _tombstone) VALUES (14, 1)")
+    db.execute("REPLACE INTO t(id, _tombstone) VALUES (14, 1)")
     db.execute("COMMIT")
     [entry] = flush(db)
 
@@ -119,7 +119,7 @@ def test_field_ids_keep_their_gaps(tmp_path):
     dataset = lance.write_dataset(schema.empty_table(), table)
     dataset.drop_columns(["gone", "too"])
     dataset.initialize_mem_wal(unsharded=True)
-    db = open_memtable(table)
+    db = open_lance(table)
     insert(db, (1, '{"x": 2, "tags": ["a"]}'), (2, None))
     flush(db)
 

@@ -10,7 +10,7 @@ from support.oracle import UNSHARDED, lance_flush, lance_ids, lance_writer
 from support.power_cut import Disk, restore
 from support.probe import connect_probed, disk_calls
 from support.shard_files import read_manifest, wal_path
-from support.writing import flush, insert_ids, open_memtable, refused, unflushed_ids
+from support.writing import flush, insert_ids, open_lance, refused, unflushed_ids
 
 
 class Machine:
@@ -33,7 +33,7 @@ def machine(table):
 
 
 def unsynced(table):
-    return open_memtable(table, connect_probed(), sync="off")
+    return open_lance(table, connect_probed(), sync="off")
 
 
 def syncs_of(action):
@@ -60,7 +60,7 @@ def test_a_commit_syncs_nothing_and_is_there_for_every_process(table):
 
 @pytest.mark.parametrize("options", [{}, {"sync": "ON"}])
 def test_no_pragma_turns_syncs_off(table, options):
-    db = open_memtable(table, connect_probed(), **options)
+    db = open_lance(table, connect_probed(), **options)
     db.execute("PRAGMA synchronous = OFF")
     insert_ids(db, 1)
     assert syncs_of(lambda: insert_ids(db, 2)) == 2
@@ -68,7 +68,7 @@ def test_no_pragma_turns_syncs_off(table, options):
 
 def test_another_value_is_refused(table):
     with refused("sync is true or false.*not 'normal'"):
-        open_memtable(table, sync="normal")
+        open_lance(table, sync="normal")
 
 
 def test_a_claim_and_its_fence_are_synced(table):
@@ -90,7 +90,7 @@ def test_a_flush_syncs_its_sstable_and_the_entry_at_the_cursor(table, machine, k
     after = machine.cut(keep_names)
     assert wal_path(after, UNSHARDED, 3).read_bytes() == wal_path(table, UNSHARDED, 3).read_bytes()
     assert rows(connect(), "SELECT * FROM lance_check(?) WHERE severity = 'error'", after) == []
-    insert_ids(open_memtable(after), 4)
+    insert_ids(open_lance(after), 4)
     lance_flush(after)
     assert lance_ids(after) == [1, 2, 3, 4]
 
@@ -100,18 +100,18 @@ def test_a_synced_commit_syncs_all_earlier_entries(table, machine, same_connecti
     db = unsynced(table)
     for id in range(20):
         insert_ids(db, id)
-    db = open_memtable(table, db if same_connection else connect_probed(), "safe")
+    db = open_lance(table, db if same_connection else connect_probed(), "safe")
     insert_ids(db, 20, name="safe")
-    assert unflushed_ids(open_memtable(machine.cut())) == list(range(21))
+    assert unflushed_ids(open_lance(machine.cut())) == list(range(21))
 
 
 def test_one_row_from_a_syncing_table_syncs_the_transaction(table, machine):
-    db = open_memtable(table, unsynced(table), "safe")
+    db = open_lance(table, unsynced(table), "safe")
     db.execute("BEGIN")
     insert_ids(db, 1, name="safe")
     insert_ids(db, 2)
     db.execute("COMMIT")
-    assert unflushed_ids(open_memtable(machine.cut())) == [1, 2]
+    assert unflushed_ids(open_lance(machine.cut())) == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -132,9 +132,9 @@ def test_a_cut_leaves_a_prefix_or_an_error_and_the_manual_reopens_the_shard(tabl
     kept = [1, 2, 3][: len(list(itertools.takewhile("whole".__eq__, [*fates, "whole"])))]
     if kept != [1, 2, 3]:
         with refused("cut short|gap in the WAL", after):
-            insert_ids(open_memtable(after), 9)
+            insert_ids(open_lance(after), 9)
     reopen_as_the_manual_says(after)
-    insert_ids(db := open_memtable(after), 9)
+    insert_ids(db := open_lance(after), 9)
     flush(db)
     assert lance_ids(after) == [0, *kept, 9]
 
@@ -146,7 +146,7 @@ def test_an_entry_cut_after_its_schema_is_no_fence(table, padding):
     content = (entry := wal_path(table, UNSHARDED, 1)).read_bytes()
     entry.write_bytes(content[: 8 + int.from_bytes(content[4:8], "little")] + padding)
     with refused("cut short", table):
-        flush(open_memtable(table), "all")
+        flush(open_lance(table), "all")
 
 
 @pytest.mark.parametrize("keep_names", [False, True])
@@ -170,17 +170,17 @@ def test_a_cut_at_every_system_call_spares_what_was_flushed(table, keep_names):
     for image, certain in cuts.values():
         after = restore(image, next(machine.copies))
         reopen_as_the_manual_says(after)
-        insert_ids(db := open_memtable(after), 9)
+        insert_ids(db := open_lance(after), 9)
         flush(db)
         *found, last = lance_ids(after)
         assert last == 9 and found == list(range(len(found))) and len(found) >= len(certain)
 
 
 def test_a_directory_that_had_to_be_made_again_is_synced_again(table):
-    insert_ids(db := open_memtable(table, connect_probed()), 1)
+    insert_ids(db := open_lance(table, connect_probed()), 1)
     flush(db)
     shutil.rmtree(wal_path(table, UNSHARDED, 1).parent)
     machine = Machine(table)
     with machine.running():
         insert_ids(db, 2)
-    assert unflushed_ids(open_memtable(machine.cut())) == [2]
+    assert unflushed_ids(open_lance(machine.cut())) == [2]

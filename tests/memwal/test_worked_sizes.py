@@ -6,7 +6,7 @@ from support.extension import connect, rows
 from support.oracle import create_table, key_field
 from support.samples import insert_into
 from support.shard_files import drop_dir_id
-from support.writing import flush, open_memtable
+from support.writing import flush, open_lance
 
 VECTOR = pa.list_(pa.float32(), 4)
 NUMBERS = pa.list_(pa.int32())
@@ -27,7 +27,7 @@ def assert_sizes(db, uri, fields, batches, expected, dir_id=False):
     """Each batch is one COMMIT. A row that is shorter than the schema deletes its key."""
     schema = pa.schema(fields)
     create_table(uri, schema)
-    open_memtable(uri if dir_id else drop_dir_id(uri), db)
+    open_lance(uri if dir_id else drop_dir_id(uri), db)
     for batch in batches:
         db.execute("BEGIN")
         if len(batch[0]) < len(schema):

@@ -178,7 +178,7 @@ def identifier(name):
 
 def insert_into(db, names, values):
     columns, marks = ", ".join(map(identifier, names)), ", ".join("?" * len(names))
-    db.executemany(f"INSERT INTO t({columns}) VALUES ({marks})", values)
+    db.executemany(f"REPLACE INTO t({columns}) VALUES ({marks})", values)
 
 
 def assert_selects(db, schema, sample_rows):

@@ -5,17 +5,9 @@ from contextlib import closing
 import lance
 from lance.mem_wal import LsmScanner, ShardSnapshot
 
-from support.extension import connect, quote, rows
+from support.extension import connect, rows
 from support.oracle import UNSHARDED, to_table, with_compaction_mark
-from support.writing import simple_row
-
-
-def open_lance(uri, db=None, name="t", **options):
-    """A connection, new unless given, in which `name` is the whole table."""
-    db = db or connect()
-    arguments = [quote(uri), *(f"{key}={quote(value)}" for key, value in options.items())]
-    db.execute(f"CREATE VIRTUAL TABLE {name} USING lance({', '.join(arguments)})")
-    return db
+from support.writing import open_lance, simple_row
 
 
 def ordered(tuples):

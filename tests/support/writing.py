@@ -1,27 +1,32 @@
-"""Short ways to write through lance_memtable and to see what that left in storage."""
+"""Short ways to write rows and to see what that left in storage."""
 
 import json
 import sqlite3
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
 from support.extension import connect, quote, rows, scalar
 
 
-def open_memtable(uri, db=None, name="t", **options):
-    """A connection, new unless given, in which `name` is the table's MemTable."""
+def open_rows(module, uri, db=None, name="t", **options):
+    """A connection, new unless given, in which `name` is a virtual table of the module."""
     db = db or connect()
     arguments = [quote(uri), *(f"{key}={quote(value)}" for key, value in options.items())]
-    db.execute(f"CREATE VIRTUAL TABLE {name} USING lance_memtable({', '.join(arguments)})")
+    db.execute(f"CREATE VIRTUAL TABLE {name} USING {module}({', '.join(arguments)})")
     return db
 
 
+open_lance = partial(open_rows, "lance")
+open_memtable = partial(open_rows, "lance_memtable")
+
+
 def insert(db, *tuples, name="t"):
-    """One statement, so one batch in autocommit mode."""
+    """One upsert, so one batch in autocommit mode."""
     row = "(" + ",".join("?" * len(tuples[0])) + ")"
     values = [value for each in tuples for value in each]
-    db.execute(f"INSERT INTO {name} VALUES {','.join([row] * len(tuples))}", values)
+    db.execute(f"INSERT OR REPLACE INTO {name} VALUES {','.join([row] * len(tuples))}", values)
 
 
 def insert_ids(db, *ids, name="t"):
@@ -38,7 +43,9 @@ def flush(db, *takeover, name="t"):
 
 
 def unflushed_ids(db, name="t"):
-    return sorted(id for (id,) in rows(db, f"SELECT id FROM {name}"))
+    is_whole = rows(db, "SELECT 1 FROM pragma_table_xinfo(?) WHERE name = '_source'", name)
+    where = "WHERE _source = 'wal'" if is_whole else ""
+    return sorted(id for (id,) in rows(db, f"SELECT id FROM {name} {where}"))
 
 
 def snapshot(directory):
