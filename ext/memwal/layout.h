@@ -77,3 +77,7 @@ MUST_USE bool sstable_directory_name_parse(const char *name, uint64_t *generatio
 
 // True for the names under which we and Lance write a file before it gets its own.
 bool name_is_temporary(const char *name);
+
+static inline Bytes shard_id_bytes(const ShardId *id) {
+    return (Bytes){id->bytes, sizeof id->bytes};
+}

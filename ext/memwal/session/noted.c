@@ -21,7 +21,7 @@ static bool start_over(NotedRows *noted, Reading *reading, Error *error) {
 }
 
 static bool routes_by_other_column(const BaseTable *base) {
-    return base->sharding.kind != SHARDING_MANUAL && !base_table_routes_by_key(base);
+    return base->sharding.source && !base->sharding.is_by_key;
 }
 
 void noted_want_columns(const Reading *reading, bool *wanted) {
@@ -30,7 +30,7 @@ void noted_want_columns(const Reading *reading, bool *wanted) {
     for (size_t member = 0; member < schema->key_count; member++)
         wanted[key_position(schema, member)] = true;
     if (routes_by_other_column(base))
-        wanted[base->sharding_column] = true;
+        wanted[base->sharding.column] = true;
 }
 
 // Where a column outside the key decides the shard, a row of the base table belongs to the shard of
@@ -41,9 +41,9 @@ static bool find_shard(const BaseTable *base, const MergeCursor *at, NotedRow *r
     row->shard = part->shard;
     if (row->has_shard || !routes_by_other_column(base))
         return true;
-    const Column *values = &at->rows.batch->columns[base->sharding_column];
+    const Column *values = &at->rows.batch->columns[base->sharding.column];
     row->has_shard = base->sharding.kind == SHARDING_BUCKET || !column_is_null(values, at->row);
-    return !row->has_shard || base_table_route(base, values, at->row, &row->shard, error);
+    return !row->has_shard || sharding_route(&base->sharding, values, at->row, &row->shard, error);
 }
 
 static Bytes bytes_of_rowid(const int64_t *rowid) {

@@ -1,50 +1,33 @@
-// Derives the ids of buckets, and proves those of identity shards from their rows.
+// Proves the ids of identity shards from their rows.
 #include "memwal/shard/routed.h"
-
-#include "store/prefetch.h"
 
 enum {
     VERSION_BYTE = 6,
-    NAME_BASED_VERSION = 5,
-    ENTRIES_AT_ONCE = 32 // their sizes are unknown
+    NAME_BASED_VERSION = 5
 };
 
 static bool add_id(KeySet *set, ShardId id, Error *error) {
     size_t number;
-    return key_set_add(set, (Bytes){id.bytes, sizeof id.bytes}, &number, error);
-}
-
-static bool has_id(const KeySet *set, ShardId id) {
-    return key_set_contains(set, (Bytes){id.bytes, sizeof id.bytes});
-}
-
-bool routed_shards_init(RoutedShards *shards, Manifest *table, const Pb__MemWalDetails *details,
-                        Error *error) {
-    const ShardValues *values = &shards->values;
-    if (!shard_values_init(&shards->values, table, details, error))
-        return false;
-    for (size_t i = 0; i < values->bucket_ids.count; i++)
-        if (!add_id(&shards->routed, values->bucket_ids.items[i], error))
-            return false;
-    return values->sharding.kind != SHARDING_UNSHARDED ||
-           add_id(&shards->routed, sharding_unsharded_id(), error);
+    return key_set_add(set, shard_id_bytes(&id), &number, error);
 }
 
 void routed_shards_free(RoutedShards *shards) {
     shard_values_free(&shards->values);
-    key_set_free(&shards->routed);
+    key_set_free(&shards->proved);
     key_set_free(&shards->refuted);
     *shards = (RoutedShards){0};
 }
 
-bool routed_shards_contain(const RoutedShards *shards, ShardId id) {
-    return has_id(&shards->routed, id);
+bool shard_is_routed(const RoutedShards *shards, ShardId id) {
+    return key_set_contains(&shards->values.derived, shard_id_bytes(&id)) ||
+           key_set_contains(&shards->proved, shard_id_bytes(&id));
 }
 
-static bool plan_first_entry(const void *shards, size_t item, PrefetchPlan *plan, Error *error) {
-    plan->request->limit = LIMIT_WAL_ENTRY_BYTES;
-    return prefetch_plan_key(plan, STORE_READ, wal_entry_key(((const Shard *)shards)[item], 1).text,
-                             error);
+bool shard_is_foreign(const RoutedShards *shards, ShardId id) {
+    if (shards->values.sharding.kind != SHARDING_IDENTITY)
+        return !shard_is_routed(shards, id);
+    return id.bytes[VERSION_BYTE] >> 4 != NAME_BASED_VERSION ||
+           key_set_contains(&shards->refuted, shard_id_bytes(&id));
 }
 
 static bool search_wal(ShardValues *values, Store *store, Shard shard, ShardValue *value,
@@ -69,7 +52,7 @@ static bool vet_shard(RoutedShards *shards, Store *store, Shard shard, const Sto
         return !error_ends_query(error);
     if (value.contradicts_id)
         return add_id(&shards->refuted, shard.id, error);
-    return !value.kind || add_id(&shards->routed, shard.id, error);
+    return !value.kind || add_id(&shards->proved, shard.id, error);
 }
 
 bool routed_shards_vet(RoutedShards *shards, Store *store, const ShardList *listed, Error *error) {
@@ -79,14 +62,13 @@ bool routed_shards_vet(RoutedShards *shards, Store *store, const ShardList *list
     bool ok = true;
     for (size_t i = 0; ok && i < listed->count; i++) {
         ShardId id = listed->items[i].id;
-        if (id.bytes[VERSION_BYTE] >> 4 == NAME_BASED_VERSION && !has_id(&shards->routed, id) &&
-            !has_id(&shards->refuted, id))
+        if (!shard_is_routed(shards, id) && !shard_is_foreign(shards, id))
             ok = VECTOR_APPEND(&open, listed->items[i]) || fail_no_memory(error);
     }
     Prefetch ahead = {0};
-    PrefetchList list = {store, open.count, plan_first_entry, open.items, ENTRIES_AT_ONCE};
+    WalRun run = {store, open.count, .first = 1, .shards = open.items};
     for (size_t i = 0; ok && i < open.count; i++) {
-        const StoreRequest *first = prefetch_get(&ahead, &list, i, error);
+        const StoreRequest *first = wal_fetch(&ahead, &run, i, error);
         ok = first && vet_shard(shards, store, open.items[i], first, error);
     }
     prefetch_free(&ahead);

@@ -3,22 +3,23 @@
 // and counts only once one of its rows has a value that gives it.
 #pragma once
 
-#include "columnar/key_set.h"
-#include "memwal/shard/manifest.h"
 #include "memwal/shard/value.h"
 
-// It starts zeroed and lives no longer than the table's manifest.
+// It starts zeroed, and is ready once `values` has had shard_values_init. What is known of identity
+// shards may outlive `values`.
 typedef struct {
     ShardValues values;
-    KeySet routed;
-    KeySet refuted; // identity shards with a row that gives another id
+    KeySet proved;
+    KeySet refuted; // they have a row that gives another id
 } RoutedShards;
 
-MUST_USE bool routed_shards_init(RoutedShards *shards, Manifest *table,
-                                 const Pb__MemWalDetails *details, Error *error);
 void routed_shards_free(RoutedShards *shards);
 
 // Reads a WAL entry of each identity shard that is neither proved nor refuted yet.
 MUST_USE bool routed_shards_vet(RoutedShards *shards, Store *store, const ShardList *listed,
                                 Error *error);
-bool routed_shards_contain(const RoutedShards *shards, ShardId id);
+
+// An identity shard without a readable value is neither routed nor foreign. A reader searches it
+// for every key, and it does not stop a writer.
+bool shard_is_routed(const RoutedShards *shards, ShardId id);
+bool shard_is_foreign(const RoutedShards *shards, ShardId id);

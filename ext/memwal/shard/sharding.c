@@ -15,9 +15,10 @@ static bool parse_bucket_count(const Pb__ShardingField *field, Sharding *shardin
         if (strcmp(field->parameters[i]->key, "num_buckets") == 0 &&
             !text_to_u64(message_bytes(field->parameters[i]->value), &count))
             count = 0;
+    if (count < 1 || count > MOST_BUCKETS)
+        return fail(error, "unsupported sharding: num_buckets must be from 1 to %d", MOST_BUCKETS);
     sharding->bucket_count = (uint32_t)count;
-    return (count >= 1 && count <= MOST_BUCKETS) ||
-           fail(error, "unsupported sharding: num_buckets must be from 1 to %d", MOST_BUCKETS);
+    return true;
 }
 
 bool sharding_parse(const Pb__MemWalDetails *details, Sharding *sharding, Error *error) {
@@ -39,9 +40,11 @@ bool sharding_parse(const Pb__MemWalDetails *details, Sharding *sharding, Error 
         return fail(error, "unsupported sharding transform '%s'", transform);
     if (field->n_source_ids != 1)
         return fail(error, "unsupported sharding: %zu source columns", field->n_source_ids);
+    if (bucket && !parse_bucket_count(field, sharding, error))
+        return false;
     sharding->kind = bucket ? SHARDING_BUCKET : SHARDING_IDENTITY;
     sharding->source_id = field->source_ids[0];
-    return !bucket || parse_bucket_count(field, sharding, error);
+    return true;
 }
 
 static bool can_shard_by(ShardingKind kind, const Type *type) {
@@ -67,6 +70,29 @@ bool sharding_check_source(const Sharding *sharding, const Field *source, Error 
     return can_shard_by(sharding->kind, &source->type) ||
            fail(error, "unsupported sharding: by column '%s' of type %s", source->name,
                 source->logical_type);
+}
+
+static bool find_source(const Schema *schema, Sharding *sharding, Error *error) {
+    const Field *source = schema_find_by_id(schema, sharding->source_id);
+    if (!source || source->message->parent_id != -1)
+        return fail(error, "unsupported sharding: field %d is not a column",
+                    (int)sharding->source_id);
+    sharding->source = source;
+    sharding->column = (size_t)(source - schema->fields);
+    while (sharding->member < schema->key_count && schema->key[sharding->member] != source)
+        sharding->member++;
+    return sharding_check_source(sharding, source, error);
+}
+
+bool sharding_read(const Pb__MemWalDetails *details, const Schema *schema, Sharding *sharding,
+                   Error *error) {
+    bool ok = sharding_parse(details, sharding, error) &&
+              (sharding->kind == SHARDING_MANUAL || sharding->kind == SHARDING_UNSHARDED ||
+               find_source(schema, sharding, error));
+    if (!ok)
+        *sharding = (Sharding){SHARDING_MANUAL};
+    sharding->is_by_key = sharding->kind != SHARDING_MANUAL && sharding->member < schema->key_count;
+    return ok;
 }
 
 // The hash is 32-bit MurmurHash3 with seed 0, but for how it ends a string.
@@ -143,7 +169,7 @@ ShardId sharding_bucket_id(uint32_t bucket) {
     return id_of_name(bytes_of_text(name));
 }
 
-bool sharding_identity_id(const Column *column, size_t slot, ShardId *id, Error *error) {
+static bool identity_id(const Column *column, size_t slot, ShardId *id, Error *error) {
     Buffer name = {0};
     buffer_append_text(&name, "identity-");
     if (column->field->type.kind == TYPE_BOOL) {
@@ -157,4 +183,14 @@ bool sharding_identity_id(const Column *column, size_t slot, ShardId *id, Error 
         *id = id_of_name(buffer_bytes(&name));
     buffer_free(&name);
     return ok;
+}
+
+bool sharding_route(const Sharding *sharding, const Column *values, size_t slot, ShardId *id,
+                    Error *error) {
+    if (sharding->kind == SHARDING_IDENTITY)
+        return identity_id(values, slot, id, error);
+    *id = sharding->kind == SHARDING_BUCKET
+              ? sharding_bucket_id(sharding_bucket(sharding, values, slot))
+              : sharding_unsharded_id();
+    return true;
 }

@@ -21,10 +21,19 @@ typedef struct {
     uint32_t spec_id;
     int32_t source_id;     // BUCKET, IDENTITY: the field whose value decides
     uint32_t bucket_count; // BUCKET
+
+    // What sharding_read adds.
+    const Field *source; // BUCKET, IDENTITY: a top-level column
+    size_t column;       // its place in the schema
+    size_t member;       // its place in the key, if it has one
+    bool is_by_key;      // the table has a key, which alone says where a row goes
 } Sharding;
 
-// Fails for a spec that we do not understand.
+// Both fail for a sharding that we do not understand, and then leave MANUAL. The first looks only
+// at the spec, which is enough to know the ids of shards.
 MUST_USE bool sharding_parse(const Pb__MemWalDetails *details, Sharding *sharding, Error *error);
+MUST_USE bool sharding_read(const Pb__MemWalDetails *details, const Schema *schema,
+                            Sharding *sharding, Error *error);
 // Fails unless Lance can shard by a column of that type.
 MUST_USE bool sharding_check_source(const Sharding *sharding, const Field *source, Error *error);
 
@@ -33,5 +42,7 @@ uint32_t sharding_bucket(const Sharding *sharding, const Column *column, size_t 
 
 ShardId sharding_unsharded_id(void);
 ShardId sharding_bucket_id(uint32_t bucket);
-// The slot must not be null.
-MUST_USE bool sharding_identity_id(const Column *column, size_t slot, ShardId *id, Error *error);
+// The shard of a value of the source column, or of any row where there is no such column. Not for
+// manual sharding, nor for a NULL under identity sharding.
+MUST_USE bool sharding_route(const Sharding *sharding, const Column *values, size_t slot,
+                             ShardId *id, Error *error);

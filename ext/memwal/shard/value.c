@@ -1,7 +1,6 @@
 // Finds a shard's sharding value in its manifest, its id or its rows.
 #include "memwal/shard/value.h"
 
-#include "util/limits.h"
 #include "util/message.h"
 
 static const struct {
@@ -17,11 +16,9 @@ static const struct {
     {"large_utf8", SHARD_VALUE_TEXT, 0},
 };
 
-static bool derive_bucket_ids(ShardValues *values, Error *error) {
-    for (uint32_t bucket = 0; bucket < values->sharding.bucket_count; bucket++)
-        if (!VECTOR_APPEND(&values->bucket_ids, sharding_bucket_id(bucket)))
-            return fail_no_memory(error);
-    return true;
+static bool derive_id(ShardValues *values, ShardId id, Error *error) {
+    size_t number;
+    return key_set_add(&values->derived, shard_id_bytes(&id), &number, error);
 }
 
 static bool build_source(ShardValues *values, Manifest *table, Error *error) {
@@ -42,16 +39,20 @@ bool shard_values_init(ShardValues *values, Manifest *table, const Pb__MemWalDet
                        Error *error) {
     values->details = details;
     if (!sharding_parse(details, &values->sharding, error))
-        values->sharding.kind = SHARDING_MANUAL;
-    if (values->sharding.kind == SHARDING_BUCKET)
-        return derive_bucket_ids(values, error);
+        return true;
+    for (uint32_t bucket = 0; bucket < values->sharding.bucket_count; bucket++)
+        if (!derive_id(values, sharding_bucket_id(bucket), error))
+            return false;
+    if (values->sharding.kind == SHARDING_UNSHARDED)
+        return derive_id(values, sharding_unsharded_id(), error);
     return values->sharding.kind != SHARDING_IDENTITY || build_source(values, table, error);
 }
 
 void shard_values_free(ShardValues *values) {
-    VECTOR_FREE(&values->bucket_ids);
+    key_set_free(&values->derived);
     arena_free(&values->memory);
     buffer_free(&values->text);
+    *values = (ShardValues){0};
 }
 
 static ShardValue decode_value(const char *result_type, Bytes stored) {
@@ -86,16 +87,9 @@ static ShardValue recorded_value(const Pb__MemWalDetails *details,
 
 ShardValue shard_value_of(const ShardValues *values, const ShardManifest *manifest) {
     ShardValue recorded = recorded_value(values->details, manifest->message);
-    return recorded.kind ? recorded : shard_value_of_id(values, manifest->shard.id);
-}
-
-ShardValue shard_value_of_id(const ShardValues *values, ShardId id) {
-    if (values->sharding.kind == SHARDING_UNSHARDED && shard_id_equal(id, sharding_unsharded_id()))
-        return (ShardValue){.kind = SHARD_VALUE_UNSIGNED};
-    for (size_t bucket = 0; bucket < values->bucket_ids.count; bucket++)
-        if (shard_id_equal(id, values->bucket_ids.items[bucket]))
-            return (ShardValue){.kind = SHARD_VALUE_UNSIGNED, .integer = bucket};
-    return (ShardValue){0};
+    size_t bucket = key_set_find(&values->derived, shard_id_bytes(&manifest->shard.id));
+    return recorded.kind || bucket == KEY_ABSENT ? recorded
+                                                 : (ShardValue){SHARD_VALUE_UNSIGNED, bucket};
 }
 
 // A row's value counts only if it gives the shard's id.
@@ -104,7 +98,7 @@ static bool take_first_row(ShardValues *values, const Column *column, ShardId sh
     ShardId derived;
     if (column_is_null(column, 0))
         return true;
-    if (!sharding_identity_id(column, 0, &derived, error))
+    if (!sharding_route(&values->sharding, column, 0, &derived, error))
         return false;
     if (!shard_id_equal(derived, shard)) {
         value->contradicts_id = true;
@@ -143,11 +137,11 @@ bool shard_value_from_wal(ShardValues *values, const WalListing *wal, ShardValue
     Buffer entry = {0};
     bool ok = true;
     for (size_t i = 0; ok && !value->kind && i < size_min(wal->entries.count, ENTRIES_TRIED); i++) {
-        ShardKey key = wal_entry_key(wal->shard, wal->entries.items[i].number);
-        if (store_read(wal->store, key.text, LIMIT_WAL_ENTRY_BYTES, &entry, error))
+        uint64_t position = wal->entries.items[i].number;
+        if (wal_fetch_one(wal->store, wal->shard, position, &entry, error))
             ok =
                 shard_value_from_entry(values, buffer_bytes(&entry), wal->shard.id, value, error) ||
-                fail_in_object(error, wal->store, key.text);
+                fail_in_object(error, wal->store, wal_entry_key(wal->shard, position).text);
         else
             ok = error->kind == ERROR_ABSENT;
     }

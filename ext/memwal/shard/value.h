@@ -2,6 +2,7 @@
 // found by matching the shard's id against the ids that lancedb derives from values.
 #pragma once
 
+#include "columnar/key_set.h"
 #include "memwal/shard/sharding.h"
 #include "memwal/wal/summary.h"
 #include "table/manifest.h"
@@ -23,8 +24,8 @@ typedef struct {
 typedef struct {
     const Pb__MemWalDetails *details;
     Sharding sharding; // MANUAL also for a spec that we do not understand
-    VECTOR(ShardId) bucket_ids;
-    Schema source; // the identity column alone; no fields if there is none that we can read
+    KeySet derived;    // the ids of the buckets in their order, or that of the one shard
+    Schema source;     // the identity column alone; no fields if there is none that we can read
     Arena memory;
     Buffer text;
 } ShardValues;
@@ -34,9 +35,7 @@ MUST_USE bool shard_values_init(ShardValues *values, Manifest *table,
                                 const Pb__MemWalDetails *details, Error *error);
 void shard_values_free(ShardValues *values);
 
-// From the id alone, which an identity shard's does not give.
-ShardValue shard_value_of_id(const ShardValues *values, ShardId id);
-// From the manifest, or else the id.
+// From the manifest, or else the id, which for an identity shard tells nothing.
 ShardValue shard_value_of(const ShardValues *values, const ShardManifest *manifest);
 
 // An identity shard's id is a hash, so its value has to be read from one of its rows.

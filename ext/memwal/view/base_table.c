@@ -2,30 +2,10 @@
 #include "memwal/view/base_table.h"
 
 #include "format/arrow/arrow.h"
-#include <strings.h>
 
 bool schema_has_usable_key(const Schema *schema) {
     Error refusal;
     return schema->key_count > 0 && key_check_flushable(schema, &refusal);
-}
-
-static void read_sharding(BaseTable *base) {
-    const Schema *schema = &base->snapshot->schema;
-    Sharding *sharding = &base->sharding;
-    Error refusal;
-    bool understood = sharding_parse(base->mem_wal.details, sharding, &refusal);
-    base->sharding_member = schema->key_count;
-    if (understood && (sharding->kind == SHARDING_BUCKET || sharding->kind == SHARDING_IDENTITY)) {
-        const Field *source = schema_find_by_id(schema, sharding->source_id);
-        understood = source && source->message->parent_id == -1 &&
-                     sharding_check_source(sharding, source, &refusal);
-        base->sharding_column = understood ? (size_t)(source - schema->fields) : 0;
-        for (size_t member = 0; member < schema->key_count; member++)
-            if (schema->key[member] == source)
-                base->sharding_member = member;
-    }
-    if (!understood)
-        *sharding = (Sharding){SHARDING_MANUAL};
 }
 
 // The name and the id are in no entry, so the stand-in is always filled with nulls.
@@ -64,8 +44,7 @@ static bool list_wal_fields(const Schema *schema, Pb__Manifest *list, Arena *are
             replaced = arrow_find_undecodable(&schema->fields[column++]) != NULL;
             if (replaced)
                 field = stand_in(schema, &last_id, arena);
-            else if (!strcasecmp(field->name, SHARD_ID_COLUMN) ||
-                     !strcasecmp(field->name, TOMBSTONE_COLUMN))
+            else if (column_name_is_hidden(field->name))
                 field = renamed(field, arena);
         } else if (replaced) {
             continue;
@@ -103,9 +82,9 @@ bool base_table_init(BaseTable *base, Snapshot *snapshot, Error *error) {
     base->shards = calloc(1, sizeof *base->shards);
     if (!base->shards)
         return fail_no_memory(error);
-    read_sharding(base);
-    return routed_shards_init(&base->shards->routed, &snapshot->manifest, snapshot->mem_wal,
-                              error) &&
+    (void)!sharding_read(snapshot->mem_wal, &snapshot->schema, &base->sharding, error);
+    return shard_values_init(&base->shards->routed.values, &snapshot->manifest, snapshot->mem_wal,
+                             error) &&
            derive_wal_schema(base, error);
 }
 
@@ -151,22 +130,6 @@ size_t base_table_memory(const BaseTable *base) {
     return bytes;
 }
 
-bool base_table_routes_by_key(const BaseTable *base) {
-    return base->sharding.kind == SHARDING_UNSHARDED ||
-           (base->sharding.kind != SHARDING_MANUAL &&
-            base->sharding_member < base->snapshot->schema.key_count);
-}
-
-bool base_table_route(const BaseTable *base, const Column *values, size_t slot, ShardId *shard,
-                      Error *error) {
-    if (base->sharding.kind == SHARDING_IDENTITY)
-        return sharding_identity_id(values, slot, shard, error);
-    *shard = base->sharding.kind == SHARDING_BUCKET
-                 ? sharding_bucket_id(sharding_bucket(&base->sharding, values, slot))
-                 : sharding_unsharded_id();
-    return true;
-}
-
 bool base_table_list_shards(const BaseTable *base, ShardList *shards, Error *error) {
     ShardFacts *facts = base->shards;
     if (!shard_list_whole(base->snapshot->store, snapshot_version(base->snapshot),
@@ -189,5 +152,5 @@ bool base_table_vet_shards(const BaseTable *base, Error *error) {
 }
 
 bool base_table_may_route_to(const BaseTable *base, ShardId shard) {
-    return routed_shards_contain(&base->shards->routed, shard);
+    return shard_is_routed(&base->shards->routed, shard);
 }

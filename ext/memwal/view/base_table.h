@@ -26,11 +26,9 @@ typedef struct {
 typedef struct {
     Snapshot *snapshot;
     MemWalIndex mem_wal;
-    ShardFacts *shards;     // NULL without MemWAL
-    Sharding sharding;      // MANUAL also for a spec that we do not understand
-    size_t sharding_column; // BUCKET, IDENTITY: a top-level one
-    size_t sharding_member; // that column's place in the key, or the key's length if it has none
-    KeyFinder *finder;      // NULL unless the key is one that can be looked up
+    ShardFacts *shards; // NULL without MemWAL
+    Sharding sharding;  // MANUAL also for a spec that we do not understand
+    KeyFinder *finder;  // NULL unless the key is one that can be looked up
     VECTOR(ColumnFinder *) column_finders;
 
     // For WAL entries; NULL without MemWAL. A column that we cannot read from one is replaced.
@@ -48,13 +46,6 @@ size_t base_table_memory(const BaseTable *base);
 
 // Whether the schema has a key of the types that look-ups and merges take.
 bool schema_has_usable_key(const Schema *schema);
-
-// Whether a key alone says which shard lancedb and we give it.
-bool base_table_routes_by_key(const BaseTable *base);
-// The shard of a value of the sharding column, or of any row where there is no such column. Not for
-// manual sharding, nor for a NULL under identity sharding.
-MUST_USE bool base_table_route(const BaseTable *base, const Column *values, size_t slot,
-                               ShardId *shard, Error *error);
 
 // As shard_list, but refuses a table with rows in a MemWAL directory that an older Lance cut off.
 MUST_USE bool base_table_list_shards(const BaseTable *base, ShardList *shards, Error *error);

@@ -6,14 +6,10 @@
 #include "memwal/view/load.h"
 #include "util/order.h"
 
-static Bytes bytes_of_id(const ShardId *id) {
-    return (Bytes){id->bytes, sizeof id->bytes};
-}
-
 bool view_add_shard(View *view, ShardId id, size_t *index, Error *error) {
     if (!VECTOR_RESERVE(&view->shards, 1) || !VECTOR_RESERVE(&view->strays, 1))
         return fail_no_memory(error);
-    if (!key_set_add(&view->shard_ids, bytes_of_id(&id), index, error))
+    if (!key_set_add(&view->shard_ids, shard_id_bytes(&id), index, error))
         return false;
     if (*index < view->shards.count)
         return true;
@@ -49,14 +45,13 @@ static bool vet_strays(View *view, Error *error) {
 // as we do, and `*routed` is cleared.
 static bool route_keys(View *view, const KeyList *keys, ShardIndexes *shards, bool *routed,
                        Error *error) {
-    const BaseTable *base = view->base;
-    *routed = keys && view->shards.count > 1 && base->sharding.kind != SHARDING_UNSHARDED &&
-              base_table_routes_by_key(base);
+    const Sharding *sharding = &view->base->sharding;
+    *routed = keys && view->shards.count > 1 && sharding->source && sharding->is_by_key;
     for (size_t i = 0; *routed && i < key_list_count(keys); i++) {
         ShardId id;
-        if (!base_table_route(base, key_list_column(keys, base->sharding_member), i, &id, error))
+        if (!sharding_route(sharding, key_list_column(keys, sharding->member), i, &id, error))
             return false;
-        size_t index = key_set_find(&view->shard_ids, bytes_of_id(&id));
+        size_t index = key_set_find(&view->shard_ids, shard_id_bytes(&id));
         *routed = index != KEY_ABSENT;
         if (*routed && !VECTOR_APPEND(shards, index))
             return fail_no_memory(error);
@@ -149,7 +144,7 @@ void view_close(View *view) {
 }
 
 const ShardRows *view_find_shard(const View *view, ShardId id) {
-    size_t index = key_set_find(&view->shard_ids, bytes_of_id(&id));
+    size_t index = key_set_find(&view->shard_ids, shard_id_bytes(&id));
     return index == KEY_ABSENT ? NULL : &view->shards.items[index];
 }
 

@@ -3,34 +3,15 @@
 
 #include "memwal/wal/end.h"
 #include "memwal/wal/entry.h"
-#include "store/prefetch.h"
+#include "memwal/wal/fetch.h"
 #include "util/message.h"
 #include "util/text.h"
 
 #include <inttypes.h>
 
-enum {
-    READS_AT_ONCE = 16 // few, because entries can be large
-};
-
-typedef struct {
-    Store *store;
-    Shard shard;
-    uint64_t after, last;
-    Prefetch reads;
-} EntryRun;
-
-static bool plan_read(const void *context, size_t item, PrefetchPlan *plan, Error *error) {
-    const EntryRun *run = context;
-    plan->request->limit = LIMIT_WAL_ENTRY_BYTES;
-    return prefetch_plan_key(plan, STORE_READ,
-                             wal_entry_key(run->shard, run->after + 1 + item).text, error);
-}
-
-static const StoreRequest *fetch(EntryRun *run, uint64_t position, Error *error) {
-    PrefetchList list = {run->store, run->last - run->after, plan_read, run, READS_AT_ONCE};
-    const StoreRequest *read =
-        prefetch_get_or_absent(&run->reads, &list, position - run->after - 1, error);
+static const StoreRequest *fetch(Prefetch *reads, const WalRun *run, uint64_t position,
+                                 Error *error) {
+    const StoreRequest *read = wal_fetch_or_absent(reads, run, position - run->first, error);
     if (!read || read->error.kind != ERROR_ABSENT)
         return read;
     wal_fail_at_gap(run->store, run->shard, position, error);
@@ -105,14 +86,15 @@ static bool add_entry(const Replay *replay, const StoreRequest *read, MemTable *
 }
 
 bool wal_replay(const Replay *replay, uint64_t last, MemTable *table, Error *error) {
-    EntryRun run = {replay->store, replay->shard, table->through, last};
+    WalRun run = {replay->store, last - table->through, replay->shard, table->through + 1};
+    Prefetch reads = {0};
     bool ok = true;
     while (ok && table->through < last) {
-        const StoreRequest *read = fetch(&run, ++table->through, error);
+        const StoreRequest *read = fetch(&reads, &run, ++table->through, error);
         ok = read && (add_entry(replay, read, table, error) ||
                       fail_in_object(error, replay->store, read->key));
     }
-    prefetch_free(&run.reads);
+    prefetch_free(&reads);
     if (!ok)
         memtable_reset(table, table->after);
     return ok;
@@ -120,17 +102,18 @@ bool wal_replay(const Replay *replay, uint64_t last, MemTable *table, Error *err
 
 bool wal_has_rows(Store *store, Shard shard, uint64_t after, uint64_t last, bool *found,
                   Error *error) {
-    EntryRun run = {store, shard, after, last};
+    WalRun run = {store, last - after, shard, after + 1};
+    Prefetch reads = {0};
     bool ok = true;
     *found = false;
     for (uint64_t position = after; ok && !*found && position < last;) {
         WalEntry entry;
-        const StoreRequest *read = fetch(&run, ++position, error);
+        const StoreRequest *read = fetch(&reads, &run, ++position, error);
         ok = read &&
              (wal_entry_read(buffer_bytes(&read->data), WAL_FRAMING, NULL, NULL, &entry, error) ||
               fail_in_object(error, store, read->key));
         *found = ok && entry.row_count > 0;
     }
-    prefetch_free(&run.reads);
+    prefetch_free(&reads);
     return ok;
 }

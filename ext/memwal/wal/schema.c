@@ -2,9 +2,24 @@
 #include "memwal/wal/schema.h"
 
 #include "util/message.h"
+#include "util/text.h"
 
 #include <stdlib.h>
-#include <strings.h>
+
+bool column_name_is_hidden(const char *name) {
+    return text_is_word(bytes_of_text(name), TOMBSTONE_COLUMN) ||
+           text_is_word(bytes_of_text(name), SHARD_ID_COLUMN);
+}
+
+bool column_name_is_reserved(const char *name) {
+    static const char *const of_lance[] = {"_rowid", "_rowaddr", "_rowoffset",
+                                           "_row_created_at_version",
+                                           "_row_last_updated_at_version"};
+    for (size_t i = 0; i < COUNT_OF(of_lance); i++)
+        if (text_is_word(bytes_of_text(name), of_lance[i]))
+            return true;
+    return column_name_is_hidden(name);
+}
 
 static bool check_columns(const Schema *table, bool for_writing, Error *error) {
     if (table->field_count == 0)
@@ -14,8 +29,7 @@ static bool check_columns(const Schema *table, bool for_writing, Error *error) {
         if (odd)
             return fail(error, "column '%s' has an unsupported type, which cannot be written: %s",
                         field->name, odd->refusal ? odd->refusal : odd->logical_type);
-        if (strcasecmp(field->name, TOMBSTONE_COLUMN) == 0 ||
-            strcasecmp(field->name, SHARD_ID_COLUMN) == 0)
+        if (column_name_is_hidden(field->name))
             return fail(error, "the column name '%s' is reserved", field->name);
     }
     return true;

@@ -9,6 +9,11 @@
 #define TOMBSTONE_COLUMN "_tombstone"
 #define SHARD_ID_COLUMN "_shard_id"
 
+// Whether it is one of those two, in any case, so that we cannot write a table that has it.
+bool column_name_is_hidden(const char *name);
+// Whether a new column may not have it: those two, and the names of Lance's own columns.
+bool column_name_is_reserved(const char *name);
+
 typedef struct {
     Schema table;
     Schema stored;

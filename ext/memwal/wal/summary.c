@@ -44,20 +44,11 @@ bool wal_listing_load(WalListing *wal, Prefetch *listings, Store *store,
     return true;
 }
 
-static bool plan_read(const void *context, size_t item, PrefetchPlan *plan, Error *error) {
-    const WalListing *wal = context;
-    const NumberedFile *entry = &wal->entries.items[item];
-    plan->bytes = entry->info.size;
-    plan->request->limit = LIMIT_WAL_ENTRY_BYTES;
-    return prefetch_plan_key(plan, STORE_READ, wal_entry_key(wal->shard, entry->number).text,
-                             error);
-}
-
 // Reads ahead no further than to `end`.
 static bool read_entry(WalListing *wal, size_t item, size_t end, bool *exists, WalEntry *entry,
                        Error *error) {
-    PrefetchList list = {wal->store, end, plan_read, wal};
-    const StoreRequest *request = prefetch_get_or_absent(&wal->reads, &list, item, error);
+    WalRun run = {wal->store, end, wal->shard, .listed = wal->entries.items};
+    const StoreRequest *request = wal_fetch_or_absent(&wal->reads, &run, item, error);
     if (!request)
         return false;
     *entry = (WalEntry){0};

@@ -1,9 +1,8 @@
 // What a shard's WAL holds, without decoding its rows.
 #pragma once
 
-#include "memwal/shard/manifest.h"
 #include "memwal/wal/entry.h"
-#include "store/prefetch.h"
+#include "memwal/wal/fetch.h"
 
 // The entries of one shard, as one listing found them. A zeroed WalListing is empty.
 typedef struct {

@@ -2,7 +2,7 @@
 // and a key that lies in such a shard must not be written to a second one.
 #pragma once
 
-#include "columnar/key_set.h"
+#include "memwal/shard/routed.h"
 #include "memwal/writer/rules.h"
 
 // A zeroed one has not looked yet.
@@ -14,7 +14,7 @@ typedef struct {
     bool has_usual_one;  // an unsharded table has the shard of lancedb's id
     bool has_unborn;     // a directory with a foreign id has no manifest yet
     StoreInfo directory; // of the shards, before it was listed
-    KeySet vetted;       // ids of identity shards whose rows do not contradict them
+    RoutedShards routed; // without `values` between two looks
 } ForeignShards;
 
 MUST_USE bool foreign_shards_find(ForeignShards *foreign, const WriteRules *rules, Error *error);

@@ -154,12 +154,8 @@ static bool add_row(Writer *writer, const Row *row, OpenShard *shard, Error *err
 }
 
 bool writer_may_misplace(const Writer *writer) {
-    const WriteRules *rules = &writer->rules;
-    const Schema *table = &rules->schema->table;
-    bool by_key = rules->sharding.kind == SHARDING_UNSHARDED ||
-                  (rules->sharding.kind != SHARDING_MANUAL &&
-                   schema_is_key_column(table, rules->sharding_column));
-    return table->key_count > 0 && (writer->options.has_shard || !by_key);
+    return writer->rules.schema->table.key_count > 0 &&
+           (writer->options.has_shard || !writer->rules.sharding.is_by_key);
 }
 
 bool writer_read_row(Writer *writer, Row *row, Error *error) {

@@ -140,11 +140,11 @@ static OpenShard *route_to_bucket(Router *router, uint32_t bucket, Error *error)
 // NULL unless the row gives enough of a value to decide its shard.
 static const Column *sharding_value(Router *router, const Row *row, Error *error) {
     const WriteRules *rules = router->shards->rules;
-    Column *source = empty_scratch(router, rules->sharding_column, error);
+    Column *source = empty_scratch(router, rules->sharding.column, error);
     Row whole = *row; // a tombstone's value counts here, although it is not stored
     whole.is_tombstone = false;
     const Schema *stored = &rules->schema->stored;
-    if (!source || !row_append_value(&whole, stored, rules->sharding_column, source, error))
+    if (!source || !row_append_value(&whole, stored, rules->sharding.column, source, error))
         return NULL;
     if (!column_is_null(source, 0) || (rules->sharding.kind == SHARDING_BUCKET &&
                                        (!row->is_tombstone || row->choice == SHARD_NAMED)))
@@ -162,18 +162,15 @@ static OpenShard *route_by_value(Router *router, const Row *row, Error *error) {
         return NULL;
     if (sharding->kind == SHARDING_BUCKET)
         return route_to_bucket(router, sharding_bucket(sharding, source, 0), error);
-    return sharding_identity_id(source, 0, &id, error) ? route_to_derived(router, id, error) : NULL;
+    return sharding_route(sharding, source, 0, &id, error) ? route_to_derived(router, id, error)
+                                                           : NULL;
 }
 
 static bool check_value_gives_named(Router *router, const Row *row, Error *error) {
     const Sharding *sharding = &router->shards->rules->sharding;
     const Column *source = sharding_value(router, row, error);
     ShardId id;
-    if (!source)
-        return false;
-    if (sharding->kind == SHARDING_BUCKET)
-        id = sharding_bucket_id(sharding_bucket(sharding, source, 0));
-    else if (!sharding_identity_id(source, 0, &id, error))
+    if (!source || !sharding_route(sharding, source, 0, &id, error))
         return false;
     return shard_id_equal(row->shard, id) ||
            fail(error, "the row belongs in shard %s by its '%s', not in %s",
@@ -237,8 +234,7 @@ OpenShard *router_route(Router *router, const Row *row, const ShardId *only, Err
 
 bool router_check_choosable(Router *router, Error *error) {
     const WriteRules *rules = router->shards->rules;
-    ShardingKind kind = rules->sharding.kind;
-    if (kind == SHARDING_MANUAL || kind == SHARDING_UNSHARDED)
+    if (!rules->sharding.source)
         return true;
     return foreign_shards_find(&router->foreign, rules, error) &&
            (router->foreign.count > 0 ||

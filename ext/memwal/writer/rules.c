@@ -11,19 +11,6 @@
 #define DEFAULT_MAX_BYTES (256 * MIB)
 #define DEFAULT_MAX_BATCHES 8000
 
-static bool find_sharding_column(WriteRules *rules, Error *error) {
-    const Sharding *sharding = &rules->sharding;
-    const Schema *table = &rules->schema->table;
-    if (sharding->kind != SHARDING_BUCKET && sharding->kind != SHARDING_IDENTITY)
-        return true;
-    for (size_t i = 0; i < table->field_count; i++) {
-        rules->sharding_column = i;
-        if (table->fields[i].id == sharding->source_id)
-            return sharding_check_source(sharding, &table->fields[i], error);
-    }
-    return fail(error, "unsupported sharding: field %d is not a column", (int)sharding->source_id);
-}
-
 // Like lancedb, we pass over a value that makes no sense.
 static uint64_t setting(const WriteRules *rules, const char *key, uint64_t fallback) {
     for (size_t i = 0; i < rules->index.details->n_writer_config_defaults; i++) {
@@ -51,8 +38,7 @@ bool write_rules_read(Snapshot *snapshot, WriteRules *rules, Error *error) {
     read_limits(rules);
     return (wal_schema_create(snapshot->manifest.message, &rules->schema, error) &&
             sstable_check_buildable(snapshot, &rules->schema->stored, error) &&
-            sharding_parse(rules->index.details, &rules->sharding, error) &&
-            find_sharding_column(rules, error)) ||
+            sharding_read(rules->index.details, &rules->schema->table, &rules->sharding, error)) ||
            fail_within(error, "%s", snapshot->store->uri);
 }
 

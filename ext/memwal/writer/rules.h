@@ -16,7 +16,6 @@ typedef struct {
     MemWalIndex index;
     WalSchema *schema;
     Sharding sharding;
-    size_t sharding_column; // BUCKET, IDENTITY
 
     // The table's limits on a MemTable, or else Lance's.
     uint64_t max_rows;

@@ -3,7 +3,7 @@
 
 #include "memwal/wal/schema.h"
 #include "memwal/writer/row.h"
-#include "memwal/writer/shard/flushed.h"
+#include "memwal/writer/shard/shard_writer.h"
 #include "table/snapshot.h"
 #include "util/vector.h"
 

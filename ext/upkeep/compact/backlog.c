@@ -133,14 +133,6 @@ static bool check_exists(const Backlog *backlog, const Store *store, const Shard
     return !id || fail(error, "%s: there is no shard %s", store->uri, shard_id_format(*id).text);
 }
 
-static bool is_sharded_by_key(const Schema *schema, const Sharding *sharding) {
-    bool has_source = sharding->kind == SHARDING_BUCKET || sharding->kind == SHARDING_IDENTITY;
-    for (size_t i = 0; has_source && i < schema->key_count; i++)
-        if (schema->key[i]->id == sharding->source_id)
-            return true;
-    return false;
-}
-
 static bool has_work(const Backlog *backlog, const MemWalIndex *index) {
     for (size_t i = 0; i < backlog->shards.count; i++)
         if (backlog->shards.items[i]->last_generation > mark_of(index, backlog->shards.items[i]))
@@ -152,11 +144,14 @@ static bool has_work(const Backlog *backlog, const MemWalIndex *index) {
 static bool find_if_disjoint(Backlog *backlog, Snapshot *snapshot, const ShardList *listed,
                              Error *error) {
     RoutedShards routed = {0};
-    bool ok = routed_shards_init(&routed, &snapshot->manifest, snapshot->mem_wal, error);
-    bool disjoint = ok && is_sharded_by_key(&snapshot->schema, &routed.values.sharding);
-    ok = ok && (!disjoint || routed_shards_vet(&routed, snapshot->store, listed, error));
+    Sharding sharding;
+    bool disjoint = sharding_read(snapshot->mem_wal, &snapshot->schema, &sharding, error) &&
+                    sharding.source && sharding.is_by_key;
+    bool ok = !disjoint ||
+              (shard_values_init(&routed.values, &snapshot->manifest, snapshot->mem_wal, error) &&
+               routed_shards_vet(&routed, snapshot->store, listed, error));
     for (size_t i = 0; disjoint && i < backlog->shards.count; i++)
-        disjoint = routed_shards_contain(&routed, backlog->shards.items[i]->shard.id);
+        disjoint = shard_is_routed(&routed, backlog->shards.items[i]->shard.id);
     backlog->keys_are_disjoint = disjoint;
     routed_shards_free(&routed);
     return ok;

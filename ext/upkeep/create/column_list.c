@@ -38,19 +38,11 @@ static bool fold(Parser *parser, const char *name, Error *error) {
 }
 
 static bool check_name(Parser *parser, const char *name, const char *at, Error *error) {
-    static const char *const reserved[] = {TOMBSTONE_COLUMN,
-                                           SHARD_ID_COLUMN,
-                                           "_rowid",
-                                           "_rowaddr",
-                                           "_rowoffset",
-                                           "_row_created_at_version",
-                                           "_row_last_updated_at_version"};
     const Tokens *tokens = &parser->tokens;
     if (strpbrk(name, ".`"))
         return fail_at(tokens, at, error, "Lance allows no dot or backquote in a column's name");
-    for (size_t i = 0; i < COUNT_OF(reserved); i++)
-        if (text_is_word(bytes_of_text(name), reserved[i]))
-            return fail_at(tokens, at, error, "the column name '%s' is reserved", name);
+    if (column_name_is_reserved(name))
+        return fail_at(tokens, at, error, "the column name '%s' is reserved", name);
     size_t number;
     return fold(parser, name, error) &&
            key_set_add(&parser->names, buffer_bytes(&parser->folded), &number, error) &&

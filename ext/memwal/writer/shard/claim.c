@@ -2,7 +2,6 @@
 #include "memwal/wal/end.h"
 #include "memwal/wal/entry.h"
 #include "memwal/wal/replay.h"
-#include "memwal/writer/shard/old_lance.h"
 #include "memwal/writer/shard/shard_writer.h"
 
 enum {

@@ -1,5 +1,4 @@
 // Turns a MemTable into an SSTable in four steps: freeze, build, upload and publish.
-#include "memwal/writer/shard/old_lance.h"
 #include "memwal/writer/shard/shard_writer.h"
 #include "memwal/writer/shard/upload.h"
 #include "util/random.h"

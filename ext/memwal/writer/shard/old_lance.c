@@ -1,5 +1,5 @@
 // Looks at who wrote a shard's unflushed entries and its newest SSTable.
-#include "memwal/writer/shard/old_lance.h"
+#include "memwal/writer/shard/tag.h"
 
 #include "memwal/sstable/sstable_rows.h"
 #include "table/describe/release.h"

@@ -3,9 +3,17 @@
 #pragma once
 
 #include "memwal/shard/publish.h"
+#include "memwal/sstable/measure.h"
 #include "memwal/wal/tail.h"
-#include "memwal/writer/shard/flushed.h"
 #include "memwal/writer/shard/tag.h"
+
+// What a flush reports of each SSTable that it has published.
+typedef struct {
+    ShardId shard;
+    uint64_t generation;
+    ShardKey path;
+    Measurement sizes;
+} FlushedSstable;
 
 typedef enum {
     CLAIM_NONE,
