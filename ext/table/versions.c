@@ -2,6 +2,7 @@
 #include "table/versions.h"
 
 #include "table/paths.h"
+#include "util/order.h"
 #include "util/text.h"
 
 #include <inttypes.h>
@@ -43,51 +44,52 @@ VersionKey version_key(const char *branch, Version version) {
     return key;
 }
 
-static int compare_versions(const void *left, const void *right) {
-    uint64_t a = ((const Version *)left)->number, b = ((const Version *)right)->number;
-    return (a > b) - (a < b);
+static void note_other_name(VersionList *list, const char *name) {
+    list->has_other_manifests |= strstr(name, MANIFEST_SUFFIX) != NULL;
+    if (strstr(name, MANIFEST_SUFFIX "-"))
+        snprintf(list->staged, sizeof list->staged, "%s", name);
 }
 
-static bool gather(const StoreListing *listing, VersionList *list, Error *error) {
-    size_t old_names = 0;
-    list->count = 0;
-    list->mixed_naming = false;
+bool versions_of_listing(const StoreListing *listing, VersionsWanted wanted, VersionList *list,
+                         Error *error) {
+    bool namings[2] = {false};
+    *list = (VersionList){list->items, 0, list->capacity};
     for (size_t i = 0; i < listing->count; i++) {
-        Version version = {.is_link = listing->entries[i].is_link};
-        if (listing->entries[i].is_directory ||
-            !version_name_parse(listing->entries[i].name, &version))
+        const StoreEntry *entry = &listing->entries[i];
+        Version version = {.is_link = entry->is_link, .info = entry->info};
+        if (entry->is_directory || !version_name_parse(entry->name, &version)) {
+            note_other_name(list, entry->name);
             continue;
-        if (!VECTOR_APPEND(list, version))
+        }
+        namings[version.old_naming] = true;
+        if (wanted == VERSIONS_NEWEST && list->count) {
+            if (version.number > list->items->number)
+                *list->items = version;
+        } else if (!VECTOR_APPEND(list, version)) {
             return fail_no_memory(error);
-        old_names += version.old_naming;
+        }
     }
-    list->mixed_naming = old_names > 0 && old_names < list->count;
+    list->mixed_naming = namings[false] && namings[true];
+    VECTOR_SORT(list, order_by_u64);
     return true;
 }
 
-static void keep_newest(VersionList *list) {
-    for (size_t i = 1; i < list->count; i++)
-        if (list->items[i].number > list->items[0].number)
-            list->items[0] = list->items[i];
-    list->count = size_min(list->count, 1);
-}
-
-static bool list_directory(Store *store, const char *branch, bool newest_only, VersionList *list,
-                           Error *error) {
+bool versions_list(Store *store, const char *branch, VersionsWanted wanted, VersionList *list,
+                   Error *error) {
     VersionKey key = directory_key(branch);
-    StoreRequest request = {
-        .operation = STORE_LIST, .key = key.text, .first_page_only = newest_only};
-    bool ok = store_run_all(store, &request, 1, error) && gather(&request.listing, list, error);
+    StoreRequest request = {.operation = STORE_LIST,
+                            .key = key.text,
+                            .details = wanted == VERSIONS_DETAILS,
+                            .first_page_only = wanted == VERSIONS_NEWEST};
+    bool ok = store_run_all(store, &request, 1, error) &&
+              versions_of_listing(&request.listing, wanted, list, error);
     // Only V2 names put the newest version on the first page.
     if (ok && request.listing.truncated && (list->count == 0 || list->items[0].old_naming)) {
         request.first_page_only = false;
-        ok = store_run_all(store, &request, 1, error) && gather(&request.listing, list, error);
+        ok = store_run_all(store, &request, 1, error) &&
+             versions_of_listing(&request.listing, wanted, list, error);
     }
     store_request_free(&request);
-    if (ok && newest_only)
-        keep_newest(list);
-    else if (ok)
-        VECTOR_SORT(list, compare_versions);
     return ok;
 }
 
@@ -115,7 +117,8 @@ static bool lacks_only_suffix(const Store *store) {
     Error ignored;
     bool found = !text_ends_with(store->uri, TABLE_SUFFIX) &&
                  store_open(uri, store->interrupt, &beside, &ignored) &&
-                 list_directory(beside, NULL, true, &versions, &ignored) && versions.count;
+                 versions_list(beside, NULL, VERSIONS_NEWEST, &versions, &ignored) &&
+                 versions.count;
     versions_free(&versions);
     store_close(beside);
     return found;
@@ -159,14 +162,14 @@ static bool fail_not_a_table(Store *store, Error *error) {
 
 bool versions_require(Store *store, const char *branch, bool newest_only, VersionList *list,
                       Error *error) {
-    if (!list_directory(store, branch, newest_only, list, error))
+    if (!versions_list(store, branch, newest_only ? VERSIONS_NEWEST : VERSIONS_ALL, list, error))
         return false;
     if (list->mixed_naming)
         return fail(error, "%s/%s: damaged: it holds both V1 and V2 manifest names", store->uri,
                     directory_key(branch).text);
     if (list->count > 0)
         return true;
-    if (branch && !list_directory(store, NULL, true, list, error))
+    if (branch && !versions_list(store, NULL, VERSIONS_NEWEST, list, error))
         return false;
     return list->count > 0
                ? fail_as(error, ERROR_ABSENT, "%s: there is no branch '%s'", store->uri, branch)

@@ -56,13 +56,12 @@ size_t table_watch_ask(const TableWatch *watch, StoreRequest *requests) {
 }
 
 static bool is_highest_listed(Version version, const StoreListing *listing) {
-    uint64_t highest = 0;
-    for (size_t i = 0; i < listing->count; i++) {
-        Version listed;
-        if (version_name_parse(listing->entries[i].name, &listed))
-            highest = size_max(highest, listed.number);
-    }
-    return highest == version.number;
+    VersionList list = {0};
+    Error ignored;
+    bool is_highest = versions_of_listing(listing, VERSIONS_NEWEST, &list, &ignored) &&
+                      versions_newest(&list).number == version.number;
+    versions_free(&list);
+    return is_highest;
 }
 
 static bool is_unchanged(const StoreRequest *stat, StoreInfo info) {

@@ -27,44 +27,18 @@ typedef struct {
     Buffer manifest;
 } Commit;
 
-// Such a name is a manifest that an external store, or a rename, is about to put in place.
-static bool check_not_staged(const Store *store, const char *name, Error *error) {
-    return !strstr(name, MANIFEST_SUFFIX "-") ||
-           fail(error,
-                "%s/" VERSIONS_DIRECTORY "%s is a staged manifest, so a writer commits here "
-                "through DynamoDB, a catalog or renames, and would not see a version of ours. If "
-                "no such writer is in use any more, delete that file",
-                store->uri, name);
-}
-
-static bool find_latest_in(const Store *store, const StoreListing *listing, bool refuse_staged,
-                           Version *latest, Error *error) {
-    *latest = (Version){0};
-    for (const StoreEntry *entry = listing->entries; entry < listing->entries + listing->count;
-         entry++) {
-        Version version;
-        if (refuse_staged && !check_not_staged(store, entry->name, error))
-            return false;
-        if (!entry->is_directory && version_name_parse(entry->name, &version) &&
-            version.number >= latest->number)
-            *latest = version;
-    }
-    return true;
-}
-
 // The number is 0 where there is no version.
 static bool find_latest(Store *store, bool refuse_staged, Version *latest, Error *error) {
-    StoreRequest request = {
-        .operation = STORE_LIST, .key = VERSIONS_DIRECTORY, .first_page_only = true};
-    bool ok = store_run_all(store, &request, 1, error) &&
-              find_latest_in(store, &request.listing, refuse_staged, latest, error);
-    // Only V2 names put the newest version on the first page.
-    if (ok && request.listing.truncated && (latest->old_naming || latest->number == 0)) {
-        request.first_page_only = false;
-        ok = store_run_all(store, &request, 1, error) &&
-             find_latest_in(store, &request.listing, refuse_staged, latest, error);
-    }
-    store_request_free(&request);
+    VersionList list = {0};
+    bool ok = versions_list(store, NULL, VERSIONS_NEWEST, &list, error);
+    if (ok && refuse_staged && list.staged[0])
+        ok = fail(error,
+                  "%s/" VERSIONS_DIRECTORY "%s is a staged manifest, so a writer commits here "
+                  "through DynamoDB, a catalog or renames, and would not see a version of ours. If "
+                  "no such writer is in use any more, delete that file",
+                  store->uri, list.staged);
+    *latest = versions_newest(&list);
+    versions_free(&list);
     return ok;
 }
 

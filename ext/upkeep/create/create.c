@@ -3,6 +3,7 @@
 
 #include "store/tree.h"
 #include "table/paths.h"
+#include "table/versions.h"
 #include "upkeep/create/column_list.h"
 #include "upkeep/create/first_index.h"
 #include "util/text.h"
@@ -18,10 +19,11 @@ static bool check_vacant(Store *store, Error *error) {
     StoreRequest lists[] = {
         {.operation = STORE_LIST, .key = VERSIONS_DIRECTORY, .first_page_only = true},
         {.operation = STORE_LIST, .key = "", .first_page_only = true}};
-    bool ok = store_run_all(store, lists, COUNT_OF(lists), error);
-    for (size_t i = 0; ok && i < lists[0].listing.count; i++)
-        if (strstr(lists[0].listing.entries[i].name, MANIFEST_SUFFIX))
-            ok = fail_as_existing(store, error);
+    VersionList versions = {0};
+    bool ok = store_run_all(store, lists, COUNT_OF(lists), error) &&
+              versions_of_listing(&lists[0].listing, VERSIONS_NEWEST, &versions, error) &&
+              (!(versions.count || versions.has_other_manifests) || fail_as_existing(store, error));
+    versions_free(&versions);
     for (size_t i = 0; ok && i < lists[1].listing.count; i++) {
         const StoreEntry *entry = &lists[1].listing.entries[i];
         bool is_table = entry->is_directory && text_ends_with(entry->name, TABLE_SUFFIX);

@@ -4,6 +4,7 @@
 #include "store/prefetch.h"
 #include "table/paths.h"
 #include "table/refs.h"
+#include "util/order.h"
 
 #include <inttypes.h>
 
@@ -143,25 +144,15 @@ static bool need_for_version(Retention *retention, Manifest *manifest, const Pas
            need_for_indexes(retention, manifest, index.details, cause, reason, error);
 }
 
-static int compare_versions(const void *left, const void *right) {
-    uint64_t a = ((const PastVersion *)left)->version.number;
-    uint64_t b = ((const PastVersion *)right)->version.number;
-    return (a > b) - (a < b);
-}
-
-// Times cost a request each on a disk, and a grace of zero does not look at them.
+// A grace of zero does not look at times.
 static bool list_versions(Store *store, Grace grace, PastVersions *versions, Error *error) {
-    StoreRequest list = {
-        .operation = STORE_LIST, .key = VERSIONS_DIRECTORY, .details = grace.seconds > 0};
-    bool ok = store_run_all(store, &list, 1, error);
-    for (size_t i = 0; ok && i < list.listing.count; i++) {
-        const StoreEntry *entry = &list.listing.entries[i];
-        PastVersion past = {.info = entry->info};
-        if (!entry->is_directory && version_name_parse(entry->name, &past.version))
-            ok = VECTOR_APPEND(versions, past) || fail_no_memory(error);
-    }
-    store_request_free(&list);
-    VECTOR_SORT(versions, compare_versions);
+    VersionList list = {0};
+    bool ok =
+        versions_list(store, NULL, grace.seconds ? VERSIONS_DETAILS : VERSIONS_ALL, &list, error);
+    for (size_t i = 0; ok && i < list.count; i++)
+        ok = VECTOR_APPEND(versions, ((PastVersion){list.items[i], list.items[i].info})) ||
+             fail_no_memory(error);
+    versions_free(&list);
     return ok;
 }
 
@@ -175,7 +166,7 @@ static bool attach_tags(Retention *retention, const RefList *tags, PastVersions 
         if (tag->error || tag->branch || versions->count == 0)
             continue;
         PastVersion *past = bsearch(&(PastVersion){{tag->version}}, versions->items,
-                                    versions->count, sizeof *past, compare_versions);
+                                    versions->count, sizeof *past, order_by_u64);
         if (past && !past->tag)
             past->tag = tag->name;
     }
