@@ -105,11 +105,6 @@ CREATE TABLE IF NOT EXISTS history.overview_history (
 );
 CREATE INDEX IF NOT EXISTS history.overview_by_time ON overview_history (captured_at);
 
--- A file whose views come from release 0.1 has no `overview`. The name then finds this empty table,
--- and the rest of the snapshot is still taken.
-ATTACH ':memory:' AS without_overview;
-CREATE TABLE IF NOT EXISTS without_overview.overview AS SELECT * FROM history.overview_history WHERE 0;
-
 -- The trigger makes the snapshot one statement. BEGIN and COMMIT around several would not do: the
 -- shell goes on after an error, and would commit a part.
 CREATE TEMP TRIGGER IF NOT EXISTS take_snapshot AFTER INSERT ON history.snapshots
@@ -150,4 +145,3 @@ INSERT INTO history.snapshots
 SELECT strftime('%Y-%m-%dT%H:%M:%fZ', 'now'), count(*) FROM watched;
 
 DROP TRIGGER temp.take_snapshot;
-DETACH without_overview;

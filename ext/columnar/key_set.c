@@ -11,23 +11,6 @@ enum {
 #define MOST_MEMBERS ((size_t)1 << 31)
 #define TAG_MASK (~(uint64_t)UINT32_MAX)
 
-static uint64_t fold(uint64_t a, uint64_t b) {
-    __uint128_t product = (__uint128_t)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-uint64_t key_hash(uint64_t seed, Bytes key) {
-    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t hash = seed + key.size;
-    size_t at = 0;
-    for (; at + sizeof hash <= key.size; at += sizeof hash)
-        hash = fold(hash ^ load_u64(key.data + at), odd);
-    uint64_t tail = 0;
-    for (; at < key.size; at++)
-        tail = tail << 8 | key.data[at];
-    return fold(hash ^ tail, odd);
-}
-
 static uint64_t tag_of(const KeySet *set, Bytes key) {
     return key_hash(set->seed, key) & TAG_MASK;
 }

@@ -4,6 +4,7 @@
 
 #include "columnar/key_filter.h"
 #include "util/buffer.h"
+#include "util/hash.h"
 #include "util/vector.h"
 
 #define KEY_ABSENT SIZE_MAX
@@ -49,6 +50,3 @@ static inline Bytes key_set_member(const KeySet *set, size_t number) {
 }
 
 size_t key_set_memory(const KeySet *set);
-
-// The hash that the set uses. It is not stable between releases, so nothing stores it.
-uint64_t key_hash(uint64_t seed, Bytes key);

@@ -94,8 +94,7 @@ typedef struct {
     // CREATE, REPLACE: the object survives a killed process, but until a SYNC of its key a power
     // cut may take it, or leave its name with only a part of the content.
     bool unsynced;
-    bool optional;    // REPLACE: not worth a wait, so a store that is busy is not asked again
-    bool seldom_read; // CREATE: so it need not stay in the system's cache
+    bool optional; // REPLACE: not worth a wait, so a store that is busy is not asked again
     // CREATE, WRITE: also makes the store's root and what is missing above it, durably. Otherwise
     // a table that was deleted stays deleted.
     bool makes_root;

@@ -15,21 +15,6 @@ struct NameSlot {
     void *value; // NULL in a free slot
 };
 
-static uint64_t mix(uint64_t value) {
-    __uint128_t product = (__uint128_t)value * 0x9e3779b97f4a7c15U;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-uint64_t name_hash(uint64_t seed, Bytes name) {
-    uint64_t hash = mix(seed ^ name.size), tail = 0;
-    size_t at = 0;
-    for (; at + sizeof hash <= name.size; at += sizeof hash)
-        hash = mix(hash ^ load_u64(name.data + at));
-    for (; at < name.size; at++)
-        tail = tail << 8 | name.data[at];
-    return mix(hash ^ tail);
-}
-
 // The slot that holds the name, or the free one where it belongs.
 static NameSlot *find_slot(const NameMap *map, uint64_t hash, Bytes name) {
     for (size_t at = hash;; at++) {
@@ -61,14 +46,14 @@ void name_map_free(NameMap *map) {
 }
 
 void *name_map_find(const NameMap *map, Bytes name) {
-    return map->count ? find_slot(map, name_hash(map->seed, name), name)->value : NULL;
+    return map->count ? find_slot(map, key_hash(map->seed, name), name)->value : NULL;
 }
 
 bool name_map_add(NameMap *map, const char *name, void *value, Error *error) {
     if (map->count >= map->capacity / 4 * 3 && !grow(map, error))
         return false;
     Bytes bytes = bytes_of_text(name);
-    uint64_t hash = name_hash(map->seed, bytes);
+    uint64_t hash = key_hash(map->seed, bytes);
     *find_slot(map, hash, bytes) = (NameSlot){hash, bytes, value};
     map->count++;
     return true;

@@ -1,8 +1,8 @@
 // A hash table from names to pointers. A zeroed NameMap is empty. Names are borrowed.
 #pragma once
 
-#include "util/bytes.h"
 #include "util/error.h"
+#include "util/hash.h"
 
 typedef struct NameSlot NameSlot;
 
@@ -18,6 +18,3 @@ void name_map_free(NameMap *map);
 void *name_map_find(const NameMap *map, Bytes name);
 // The name must be new and the value not NULL.
 MUST_USE bool name_map_add(NameMap *map, const char *name, void *value, Error *error);
-
-// The hash that the map uses. It is not for storage.
-uint64_t name_hash(uint64_t seed, Bytes name);

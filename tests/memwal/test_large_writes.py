@@ -1,8 +1,7 @@
-"""Large commits go past the system's cache, and large flushes write while they still encode."""
+"""Large commits are written in steps, and large flushes write while they still encode."""
 
 import contextlib
 import errno
-import fcntl
 import itertools
 import os
 import random
@@ -17,25 +16,11 @@ from support.shard_files import mem_wal_dir, read_manifest, wal_path
 from support.writing import flush, insert, open_lance
 
 BLOCK = 4096
-O_DIRECT = getattr(os, "O_DIRECT", 0)
 
 
 def text_rows(*sizes):
     chance = random.Random(1)
     return [(id, chance.randbytes(size // 2).hex(), 0.5) for id, size in enumerate(sizes)]
-
-
-def is_direct(call, descriptor):
-    return call == "write" and bool(fcntl.fcntl(descriptor, fcntl.F_GETFL) & O_DIRECT)
-
-
-@pytest.fixture
-def takes_direct(tmp_path):
-    try:
-        os.close(os.open(tmp_path / "trial", os.O_WRONLY | os.O_CREAT | O_DIRECT))
-    except OSError:
-        return False
-    return bool(O_DIRECT)
 
 
 @pytest.mark.parametrize("blocks", [64, 256, 700])
@@ -51,30 +36,6 @@ def test_a_large_entry_of_any_size_survives_a_power_cut(tmp_path, table, blocks,
     assert wal_path(after, UNSHARDED, 1).stat().st_size == size
     lance_flush(after)
     assert lance_rows(after) == expected
-
-
-@pytest.mark.parametrize(
-    ("size", "sync", "direct"),
-    [(300_000, "on", True), (200_000, "on", False), (300_000, "off", False)],
-)
-def test_only_a_large_synced_entry_goes_past_the_cache(table, takes_direct, size, sync, direct):
-    db, seen = open_lance(table, connect_probed(), sync=sync), []
-    with disk_calls(lambda *call: seen.append(is_direct(*call))):
-        insert(db, *text_rows(size))
-        flush(db)
-    assert sum(seen) == (direct and takes_direct)
-
-
-@pytest.mark.parametrize("accepted", [0, 1])
-def test_a_disk_that_refuses_direct_writes(table, takes_direct, accepted):
-    expected, direct_writes = text_rows(3_000_000), itertools.count()
-    with disk_calls(
-        lambda *call: is_direct(*call) and next(direct_writes) >= accepted and errno.EINVAL
-    ):
-        insert(open_lance(table, connect_probed()), *expected)
-    assert next(direct_writes) == (accepted + 1) * takes_direct
-    lance_flush(table)
-    assert lance_rows(table) == expected
 
 
 @pytest.mark.parametrize("most_bytes", [1001, 50_001])

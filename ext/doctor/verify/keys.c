@@ -37,7 +37,7 @@ struct KeySearch {
 };
 
 static bool is_in_part(const KeySearch *search, Bytes key) {
-    return search->parts == 1 || name_hash(0, key) % search->parts == search->part;
+    return search->parts == 1 || key_hash(0, key) % search->parts == search->part;
 }
 
 static void name_key(const KeySearch *search, const Batch *batch, size_t row, Buffer *out) {

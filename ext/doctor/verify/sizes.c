@@ -20,7 +20,7 @@ static void tally_column(RowTally *tally, const Column *column, size_t position,
     for (size_t row = 0; (has_bytes || type->width) && row < rows; row++) {
         if (column_is_null(column, row))
             continue;
-        tally->fingerprint += name_hash(position + 1, column_bytes(column, row));
+        tally->fingerprint += key_hash(position + 1, column_bytes(column, row));
         least += has_bytes ? column_bytes(column, row).size : 0;
     }
     if (type_has_offsets(type))

@@ -3,10 +3,6 @@
 
 #include "columnar/key.h"
 
-enum {
-    RUN_KEYS = 32
-};
-
 // SipHash-1-3 with a key of zeros.
 typedef struct {
     uint64_t v0, v1, v2, v3;
@@ -93,7 +89,7 @@ uint64_t bloom_hash_key(const Schema *schema, const Batch *batch, size_t row) {
 
 typedef uint32_t Block __attribute__((vector_size(BLOOM_BLOCK_WORDS * sizeof(uint32_t))));
 
-static ALWAYS_INLINE void set_bits(BloomFilter *filter, uint64_t hash) {
+void bloom_insert(BloomFilter *filter, uint64_t hash) {
     const Block salts = {0x47b6137b, 0x44974d91, 0x8824ad5b, 0xa2b7289d,
                          0x705495c7, 0x2df1424b, 0x9efc4947, 0x5c6bfb31};
     uint32_t *words = filter->blocks[(hash >> 32) * BLOOM_BLOCKS >> 32];
@@ -103,47 +99,18 @@ static ALWAYS_INLINE void set_bits(BloomFilter *filter, uint64_t hash) {
     memcpy(words, &block, sizeof block);
 }
 
-void bloom_insert(BloomFilter *filter, uint64_t hash) {
-    set_bits(filter, hash);
+// With its length known, the usual key is hashed without a branch.
+static uint64_t hash_int64(const Column *keys, size_t row) {
+    Hasher hasher = fresh_hasher;
+    hash_integer(&hasher, 0, 1);
+    hash_integer(&hasher, load_u64(keys->values.data + row * sizeof(int64_t)), sizeof(int64_t));
+    return finish(hasher);
 }
 
-// The first loop has a constant count and no branch, so that it becomes vector code.
-static ALWAYS_INLINE void insert_int64_run(BloomFilter *filter, const uint8_t *keys) {
-    uint64_t hashes[RUN_KEYS];
-    for (size_t i = 0; i < RUN_KEYS; i++) {
-        Hasher hasher = fresh_hasher;
-        hash_integer(&hasher, 0, 1);
-        hash_integer(&hasher, load_u64(keys + i * sizeof(int64_t)), sizeof(int64_t));
-        hashes[i] = finish(hasher);
-    }
-    for (size_t i = 0; i < RUN_KEYS; i++)
-        set_bits(filter, hashes[i]);
-}
-
-#ifdef __x86_64__
-__attribute__((target("avx2"))) static void insert_int64_run_avx2(BloomFilter *filter,
-                                                                  const uint8_t *keys) {
-    insert_int64_run(filter, keys);
-}
-#endif
-
-static void insert_run(BloomFilter *filter, const uint8_t *keys) {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) {
-        insert_int64_run_avx2(filter, keys);
-        return;
-    }
-#endif
-    insert_int64_run(filter, keys);
-}
-
-// The usual key, one int64, is hashed many at a time.
 void bloom_insert_batch(BloomFilter *filter, const Schema *schema, const Batch *batch) {
     const Column *keys = schema->key_count == 1 ? key_column(schema, batch, 0) : NULL;
-    size_t row = 0;
-    if (keys && keys->field->type.kind == TYPE_INT && keys->field->type.width == sizeof(int64_t))
-        for (; batch->row_count - row >= RUN_KEYS; row += RUN_KEYS)
-            insert_run(filter, keys->values.data + row * sizeof(int64_t));
-    for (; row < batch->row_count; row++)
-        bloom_insert(filter, bloom_hash_key(schema, batch, row));
+    bool is_int64 =
+        keys && keys->field->type.kind == TYPE_INT && keys->field->type.width == sizeof(int64_t);
+    for (size_t row = 0; row < batch->row_count; row++)
+        bloom_insert(filter, is_int64 ? hash_int64(keys, row) : bloom_hash_key(schema, batch, row));
 }

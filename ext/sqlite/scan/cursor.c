@@ -4,6 +4,7 @@
 #include "sqlite/powers.h"
 #include "sqlite/scan/place.h"
 #include "sqlite/triggers.h"
+#include "util/hash.h"
 #include "util/text.h"
 
 #include <stdalign.h>
@@ -76,15 +77,6 @@ static int report_unless_skipped(Cursor *cursor, const Error *error) {
     return scan_skips(&cursor->scan, error) ? SQLITE_OK : report(cursor, error);
 }
 
-static uint64_t hash_bytes(uint64_t hash, Bytes bytes) {
-    const uint64_t odd = 0x9e3779b97f4a7c15;
-    for (size_t i = 0; i <= bytes.size; i++) {
-        hash = (hash + (i < bytes.size ? bytes.data[i] : 256U) + 1) * odd;
-        hash ^= hash >> 32;
-    }
-    return hash;
-}
-
 static inline bool read_cell(Cursor *cursor, int column, Error *error) {
     Cell *cell = &cursor->cell;
     cell_null(cell);
@@ -103,7 +95,7 @@ int scan_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
     if (instance->table->key && !read_cell(cursor, instance->columns[INPUT_KEY], &error))
         return report(cursor, &error);
     if (instance->key_is_text) {
-        hash = hash_bytes(hash, buffer_bytes(&cursor->cell.text));
+        hash = key_hash(hash, buffer_bytes(&cursor->cell.text));
         place = instance->table->place(cursor->state);
     } else if (instance->table->key) {
         place = (uint64_t)cursor->cell.integer;
@@ -275,7 +267,7 @@ static void describe_scan(Cursor *cursor, int plan, uint64_t used_columns) {
     for (ScanInput input = 0; input < HIDDEN_INPUT_COUNT; input++)
         if (cursor->inputs[input] && !instance_of(cursor)->declared[input])
             cursor->inputs_hash =
-                hash_bytes(cursor->inputs_hash + input, bytes_of_text(cursor->inputs[input]));
+                key_hash(cursor->inputs_hash + input, bytes_of_text(cursor->inputs[input]));
 }
 
 static bool start(Cursor *cursor, Error *error) {

@@ -2,6 +2,7 @@
 #include "store/bucket/job.h"
 
 #include "store/bucket/page.h"
+#include "util/hash.h"
 #include "util/random.h"
 #include "util/text.h"
 
@@ -154,8 +155,9 @@ static uint64_t mark_of(const Job *job, const Exchange *exchange) {
     const char *etag = exchange_header(exchange, "ETag");
     if (!etag)
         return 0;
-    uint64_t mark = digest_text(0, text_starts_with(etag, "W/") ? etag + strlen("W/") : etag);
-    return digest_text(mark, token_in(job, exchange));
+    uint64_t mark =
+        key_hash(0, bytes_of_text(text_starts_with(etag, "W/") ? etag + strlen("W/") : etag));
+    return key_hash(mark, bytes_of_text(token_in(job, exchange)));
 }
 
 static bool missed_the_end(const Job *job) {

@@ -2,11 +2,10 @@
 #include "store/bucket/page.h"
 
 #include "store/http/xml.h"
+#include "util/hash.h"
 #include "util/limits.h"
 #include "util/text.h"
 #include "util/time_text.h"
-
-#define FNV_PRIME UINT64_C(0x100000001b3)
 
 const PageFormat LIST_OBJECTS_FORMAT = {.root = "ListBucketResult",
                                         .file = "Contents",
@@ -39,13 +38,6 @@ bool http_time_parse(const char *text, Instant *instant) {
     time_t seconds = text ? libcurl.getdate(text, NULL) : -1;
     *instant = (Instant){seconds > 0 ? seconds : 0};
     return seconds >= 0;
-}
-
-uint64_t digest_text(uint64_t digest, const char *text) {
-    do
-        digest = (digest ^ (uint8_t)*text) * FNV_PRIME;
-    while (*text++);
-    return digest;
 }
 
 static bool finish_entry(PageReader *reader, bool is_directory, Error *error) {
@@ -110,7 +102,7 @@ static bool account_for_key(ListingPage *page, const char *key, Error *error) {
         return fail_over_limit(error, "its keys are over the limit of %zu bytes",
                                LIMIT_LISTING_BYTES);
     page->key_bytes += size;
-    page->digest = digest_text(page->digest, key);
+    page->digest = key_hash(page->digest, bytes_of_text(key));
     return true;
 }
 

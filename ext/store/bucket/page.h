@@ -23,6 +23,3 @@ extern const PageFormat LIST_OBJECTS_FORMAT;
 
 // For a time as HTTP writes it. False if it is none.
 MUST_USE bool http_time_parse(const char *text, Instant *instant);
-
-// Adds a text to a quick hash, which starts at 0.
-uint64_t digest_text(uint64_t digest, const char *text);

@@ -1,6 +1,8 @@
 // Finds the distinct values of a page, where they are few.
 #include "format/lance_file/write/dictionary.h"
 
+#include "util/hash.h"
+
 #include "format/lance_file/bit_pack.h"
 
 #include <stdlib.h>
@@ -28,24 +30,10 @@ void dictionary_free(Dictionary *dictionary) {
     buffer_free(&dictionary->indices);
 }
 
-// The high bits are the well-mixed ones.
-static uint64_t hash_bytes(Bytes value) {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    uint64_t hash = value.size, rest = 0;
-    size_t at = 0;
-    for (; at + sizeof hash <= value.size; at += sizeof hash) {
-        hash = (hash ^ load_u64(value.data + at)) * golden_ratio;
-        hash ^= hash >> 32;
-    }
-    for (; at < value.size; at++)
-        rest = rest << 8 | value.data[at];
-    return (hash ^ rest << 8) * golden_ratio;
-}
-
 // False when there is no room for another value.
 static bool find_or_add(Distinct *distinct, Bytes value, uint32_t *index) {
     size_t mask = ((size_t)1 << distinct->bucket_bits) - 1;
-    size_t home = hash_bytes(value) >> (64 - distinct->bucket_bits);
+    size_t home = key_hash(0, value) >> (64 - distinct->bucket_bits);
     for (size_t probe = 0; probe < MOST_PROBES; probe++) {
         uint32_t *bucket = &distinct->buckets[(home + probe) & mask];
         if (!*bucket) {

@@ -65,8 +65,7 @@ static bool prepare_create(const Append *append, bool sync, EncodedEntry *entry,
     *create = (StoreRequest){.operation = STORE_CREATE,
                              .key = entry->key.text,
                              .content = &entry->content,
-                             .unsynced = !sync,
-                             .seldom_read = true};
+                             .unsynced = !sync};
     return true;
 }
 

@@ -1,2 +1,0 @@
-// The former name of util/json_reader.h.
-#include "util/json_reader.h"
