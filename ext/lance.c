@@ -1,7 +1,6 @@
 // The entry point: checks the host and registers every table and function.
-#include "sqlite/collations.h"
-#include "sqlite/functions/flush.h"
-#include "sqlite/functions/register.h"
+#include "sqlite/functions/maintenance.h"
+#include "sqlite/host.h"
 #include "sqlite/rows/register.h"
 #include "sqlite/scan/module.h"
 

@@ -1,5 +1,5 @@
 // Words the advice for each kind of error that has any.
-#include "sqlite/advice.h"
+#include "sqlite/host.h"
 
 #include "sqlite/api.h"
 

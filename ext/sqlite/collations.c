@@ -1,5 +1,5 @@
 // Hands each collation of columnar/value/ to SQLite.
-#include "sqlite/collations.h"
+#include "sqlite/host.h"
 
 #include "columnar/value/collation.h"
 

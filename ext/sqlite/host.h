@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sqlite/api.h"
+#include "util/error.h"
 #include "util/interrupt.h"
 
 // Valid while the connection is open, on the thread that is running one of its statements.
@@ -17,3 +18,15 @@ int host_code(const Error *error);
 int host_fail(char **message, const Error *error);
 int host_fail_table(sqlite3_vtab *table, const Error *error);
 void host_fail_function(sqlite3_context *context, const Error *error);
+
+// Adds to the message. `table` is the name of the virtual table that met the error, or NULL.
+void advice_add(Error *error, const char *table);
+
+// Gives a connection the collations that the columns of our tables are declared with.
+int collations_register(sqlite3 *db);
+
+// Whether what a scan gives may be on its way into a stranger's file. SQLITE_VTAB_DIRECTONLY is no
+// answer for a table of which only one column is private, nor where a trigger has FTS5 do the
+// reading, whose statements pass for the user's own.
+// Sets `may_run` if a statement under way has triggers, and a database other than temp stores one.
+MUST_USE bool stored_trigger_may_run(sqlite3 *db, bool *may_run, Error *error);

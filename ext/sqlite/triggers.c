@@ -1,5 +1,5 @@
 // Looks for triggers in the programs of the running statements, and in the schemas.
-#include "sqlite/triggers.h"
+#include "sqlite/host.h"
 
 #include <string.h>
 

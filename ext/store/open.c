@@ -1,10 +1,6 @@
 // From a uri to the backend that serves it.
-#include "store/azure/azure.h"
-#include "store/bucket/bucket_store.h"
-#include "store/gcs/gcs.h"
-#include "store/local/local.h"
+#include "store/backends.h"
 #include "store/roots.h"
-#include "store/s3/s3.h"
 #include "util/text.h"
 
 #include <stdlib.h>

@@ -191,3 +191,13 @@ void store_listing_free(StoreListing *listing);
 // For backends.
 MUST_USE bool store_listing_add(StoreRequest *request, const StoreEntry *entry, Error *error);
 MUST_USE bool store_check_size(const StoreRequest *request, uint64_t size, Error *error);
+
+// Directories that hold no file. A disk keeps them, and so does Azure with a hierarchical
+// namespace.
+// Whether a file or a link lies anywhere below `key`. What has a dot before its name, or before
+// that of a directory below `key`, does not count.
+MUST_USE bool store_holds_files(Store *store, const char *key, bool *holds, Error *error);
+
+// Removes these directories and those below them, as far as they hold no file.
+MUST_USE bool store_delete_directories(Store *store, const char *const *keys, size_t count,
+                                       Error *error);

@@ -1,5 +1,5 @@
 // Looks for a first file in a tree, and removes empty trees a level at a time.
-#include "store/tree.h"
+#include "store/store.h"
 
 #include "util/vector.h"
 

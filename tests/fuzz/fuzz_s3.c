@@ -1,9 +1,9 @@
 // Takes its input as each thing that the object stores parse: a page of a listing, an error, AWS's
 // profile files and the output of credential_process.
 #include "fuzz.h"
-#include "store/azure/azure.h"
+#include "store/backends.h"
 #include "store/bucket/page.h"
-#include "store/s3/providers.h"
+#include "store/s3/s3.h"
 
 static void as_listing(Bytes input, const PageFormat *format, bool recursive) {
     StoreRequest request = {.recursive = recursive};

@@ -1,7 +1,7 @@
 #include "columnar/value/value.h"
 #include "memwal/sstable/bloom_filter.h"
-#include "memwal/sstable/key_order.h"
 #include "support/outline.h"
+#include "table/index/key_order.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

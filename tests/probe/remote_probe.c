@@ -1,6 +1,6 @@
 // Lets a local store pass for a remote one, so that batching can be tested without a server.
 #include "probe.h"
-#include "store/local/local.h"
+#include "store/backends.h"
 
 static bool pretend_remote;
 

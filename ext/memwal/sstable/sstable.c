@@ -3,10 +3,9 @@
 
 #include "format/roaring.h"
 #include "memwal/sstable/bloom_filter.h"
-#include "memwal/sstable/index/keys.h"
 #include "memwal/sstable/index/maintained.h"
-#include "memwal/sstable/index/text.h"
 #include "memwal/sstable/index/vector.h"
+#include "table/index/btree_write.h"
 #include "table/manifest_write.h"
 #include "table/paths.h"
 #include "table/versions.h"

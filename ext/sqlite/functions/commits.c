@@ -1,5 +1,5 @@
 // The options and results of lance_create, lance_enable_mem_wal and lance_compact.
-#include "sqlite/functions/commits.h"
+#include "sqlite/functions/maintenance.h"
 
 #include "upkeep/compact/compact.h"
 #include "upkeep/create/create.h"

@@ -1,7 +1,6 @@
 // Finds the virtual table that lance_flush names, flushes its writer and reports the SSTables.
-#include "sqlite/functions/flush.h"
+#include "sqlite/functions/maintenance.h"
 
-#include "sqlite/functions/rules.h"
 #include "sqlite/host.h"
 #include "sqlite/rows/table.h"
 #include "util/json_writer.h"

@@ -1,10 +1,8 @@
 // Runs a maintenance function for one table, or for each table of a directory.
 #include "sqlite/functions/maintenance.h"
 
-#include "sqlite/advice.h"
-#include "sqlite/functions/rules.h"
 #include "sqlite/host.h"
-#include "store/tree.h"
+#include "store/store.h"
 #include "store/uri.h"
 #include "table/describe/discovery.h"
 #include "table/table.h"

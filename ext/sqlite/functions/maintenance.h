@@ -34,3 +34,14 @@ typedef struct {
 
 // Returns an SQLite code.
 int maintenance_register(Registry *registry, const Maintenance *function);
+
+// Only in a bare SELECT outside a transaction, and never with query_only on or a read-only main
+// database. SQLITE_DIRECTONLY, which these functions also need, keeps them out of stored objects.
+MUST_USE bool function_check_may_write(const Registry *registry, const char *function,
+                                       Error *error);
+
+extern const Maintenance lance_create, lance_enable_mem_wal, lance_compact, lance_vacuum;
+
+// These give a connection lance_flush, and all the others. They return an SQLite code.
+int flush_register(Registry *registry);
+int maintenance_register_all(Registry *registry);

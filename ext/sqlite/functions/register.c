@@ -1,8 +1,5 @@
 // The list of the maintenance functions.
-#include "sqlite/functions/register.h"
-
-#include "sqlite/functions/commits.h"
-#include "sqlite/functions/vacuum.h"
+#include "sqlite/functions/maintenance.h"
 
 static const Maintenance *const functions[] = {
     &lance_create, &lance_enable_mem_wal, &lance_compact, &lance_vacuum, NULL,

@@ -1,5 +1,5 @@
 // Refuses a function that changes storage where the user cannot have meant it to run.
-#include "sqlite/functions/rules.h"
+#include "sqlite/functions/maintenance.h"
 
 // On SQLite 3.40 a stored CHECK can call even a DIRECTONLY function, but never outside a
 // transaction.

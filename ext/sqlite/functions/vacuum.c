@@ -1,5 +1,5 @@
 // Plans and sweeps each shard in turn, and reports what went and which shards were left alone.
-#include "sqlite/functions/vacuum.h"
+#include "sqlite/functions/maintenance.h"
 
 #include "sqlite/tables/doctor/faults.h"
 #include "upkeep/vacuum/sweep.h"

@@ -1,7 +1,6 @@
 // The name, the session and the errors of a RowTable.
 #include "sqlite/rows/table.h"
 
-#include "sqlite/advice.h"
 #include "sqlite/host.h"
 #include "sqlite/rows/location.h"
 

@@ -1,9 +1,9 @@
 // Runs a ScanTable's producer for SQLite: takes the inputs, steps, and hands over cells.
 #include "sqlite/scan/module.h"
 
+#include "sqlite/host.h"
 #include "sqlite/powers.h"
 #include "sqlite/scan/place.h"
-#include "sqlite/triggers.h"
 #include "util/hash.h"
 #include "util/text.h"
 

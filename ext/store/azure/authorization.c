@@ -1,7 +1,6 @@
 // Shared Key signatures, and the requests for tokens.
-#include "store/azure/authorization.h"
+#include "store/azure/azure.h"
 
-#include "store/azure/settings.h"
 #include "store/http/encoding.h"
 #include "store/http/issuer.h"
 #include "util/text.h"

@@ -1,8 +1,7 @@
 // The requests of Azure's Blob service, and what its refusals mean.
-#include "store/azure/azure.h"
+#include "store/backends.h"
 
-#include "store/azure/authorization.h"
-#include "store/azure/settings.h"
+#include "store/azure/azure.h"
 #include "store/bucket/calls.h"
 #include "store/http/encoding.h"
 #include "util/limits.h"

@@ -1,5 +1,5 @@
 // Finds the account, its endpoint, and the way to prove who we are.
-#include "store/azure/settings.h"
+#include "store/azure/azure.h"
 
 #include "store/http/encoding.h"
 #include "util/text.h"

@@ -1,9 +1,8 @@
 // Turns a batch of store requests into jobs, listings, uploads in parts and deletions of many keys.
-#include "store/bucket/bucket_store.h"
+#include "store/backends.h"
 
 #include "store/bucket/bucket.h"
 #include "store/bucket/calls.h"
-#include "store/bucket/fitness.h"
 #include "store/bucket/job.h"
 #include "store/bucket/listing.h"
 #include "store/roots.h"

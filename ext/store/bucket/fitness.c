@@ -1,7 +1,6 @@
 // Creates one object until the store refuses, and reads its token back.
-#include "store/bucket/fitness.h"
-
 #include "store/bucket/bucket.h"
+
 #include "store/bucket/job.h"
 #include "util/limits.h"
 #include "util/random.h"

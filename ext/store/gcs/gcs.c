@@ -1,11 +1,10 @@
 // The requests of Google Cloud Storage, and what its refusals mean. Reads, listings and deletions
 // use the XML API, whose replies are those of S3. Uploads use the JSON API, the only one in which
 // emulators too honour a condition.
-#include "store/gcs/gcs.h"
+#include "store/backends.h"
 
 #include "store/bucket/page.h"
-#include "store/gcs/settings.h"
-#include "store/gcs/tokens.h"
+#include "store/gcs/gcs.h"
 #include "store/http/encoding.h"
 #include "util/json_writer.h"
 #include "util/random.h"

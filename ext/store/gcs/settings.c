@@ -1,5 +1,5 @@
 // Finds the credentials in Lance's order, and the endpoint.
-#include "store/gcs/settings.h"
+#include "store/gcs/gcs.h"
 
 #define USUAL_FILE "~/.config/gcloud/application_default_credentials.json"
 

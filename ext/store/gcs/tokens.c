@@ -1,7 +1,6 @@
 // One function for each kind of Google credentials.
-#include "store/gcs/tokens.h"
+#include "store/gcs/gcs.h"
 
-#include "store/gcs/settings.h"
 #include "store/http/crypto.h"
 #include "store/http/encoding.h"
 #include "store/http/issuer.h"

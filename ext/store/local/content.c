@@ -1,5 +1,5 @@
 // Takes bytes into an open file, and on to the disk.
-#include "store/local/content.h"
+#include "store/local/files.h"
 
 #include <errno.h>
 #include <fcntl.h>

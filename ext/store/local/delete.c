@@ -1,6 +1,6 @@
 // Deletes a name below the store's root. Each directory on the way is opened from the one before,
 // so that no link, even one that appears meanwhile, can lead the deletion elsewhere.
-#include "store/local/delete.h"
+#include "store/local/files.h"
 
 #include <fcntl.h>
 #include <unistd.h>

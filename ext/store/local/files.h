@@ -1,4 +1,4 @@
-// What the local store's operations share: its state, paths, and errors from errno.
+// The inside of the local store: its state, paths, errors from errno, and its operations.
 #pragma once
 
 #include "store/local/directories.h"
@@ -30,3 +30,28 @@ static inline bool means_absent(int cause) {
 bool local_fail(Error *error, const char *action);
 
 StoreInfo local_info(const struct stat *status);
+
+// READ and STAT of a local file.
+MUST_USE bool local_read(const LocalStore *store, StoreRequest *request);
+
+// LIST of a local directory.
+MUST_USE bool local_list(const LocalStore *store, StoreRequest *request);
+
+// DELETE and DELETE_DIRECTORY in a local directory.
+MUST_USE bool local_delete(LocalStore *store, StoreRequest *request);
+
+// Carries out each CREATE, WRITE, REPLACE and SYNC, and passes over the others.
+void local_run_writes(LocalStore *store, StoreRequest *requests, size_t count);
+bool local_start_write(LocalStore *store, StoreRequest *request);
+
+// Writes the request's content to a new, empty file. A failure goes into the request's error.
+bool content_write(int file, StoreRequest *request, bool will_sync);
+
+// Lets the disk work while we go on; the sync that follows reports any failure.
+void content_start_writeback(int file);
+// Sets errno if it fails.
+MUST_USE bool content_sync(int file);
+
+// The lock of a local store: flock on its root, which needs no file and ends with the process.
+MUST_USE bool local_lock(Store *store, Error *error);
+void local_unlock(Store *store);

@@ -1,5 +1,5 @@
 // Walks a directory, and the ones below it if asked, without entering links.
-#include "store/local/list.h"
+#include "store/local/files.h"
 
 #include "util/text.h"
 

@@ -1,11 +1,7 @@
 // Opens a local store, and hands each request to the code for its operation.
-#include "store/local/local.h"
+#include "store/backends.h"
 
-#include "store/local/delete.h"
-#include "store/local/list.h"
-#include "store/local/lock.h"
-#include "store/local/read.h"
-#include "store/local/write.h"
+#include "store/local/files.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 // Polls for the lock, so that the wait can be interrupted and has an end.
-#include "store/local/lock.h"
+#include "store/local/files.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

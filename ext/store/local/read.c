@@ -1,5 +1,5 @@
 // Reads a regular file or a range of it, and refuses anything else.
-#include "store/local/read.h"
+#include "store/local/files.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,8 +1,7 @@
 // Writes that survive a power cut: a file's bytes are synced before it gets its final name, and a
 // name counts only once every directory that leads to it is synced.
-#include "store/local/write.h"
+#include "store/local/files.h"
 
-#include "store/local/content.h"
 #include "util/parallel.h"
 #include "util/random.h"
 

@@ -1,11 +1,10 @@
 // DeleteObjects. Only a key that the reply names as deleted counts as gone.
-#include "store/s3/deletion.h"
+#include "store/s3/s3.h"
 
 #include "store/bucket/calls.h"
 #include "store/http/batch.h"
 #include "store/http/encoding.h"
 #include "store/http/xml.h"
-#include "store/s3/settings.h"
 #include "util/text.h"
 
 enum {

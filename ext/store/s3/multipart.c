@@ -1,11 +1,10 @@
 // The steps of a multipart upload: start, parts, and completion or abort.
-#include "store/s3/multipart.h"
+#include "store/s3/s3.h"
 
 #include "store/bucket/calls.h"
 #include "store/bucket/job.h"
 #include "store/http/encoding.h"
 #include "store/http/xml.h"
-#include "store/s3/settings.h"
 #include "util/text.h"
 
 #include <stdio.h>

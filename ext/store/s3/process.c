@@ -1,5 +1,5 @@
 // Runs a command through the shell and collects its output, interruptibly.
-#include "store/s3/process.h"
+#include "store/s3/s3.h"
 
 #include "store/http/shared.h"
 #include "util/limits.h"

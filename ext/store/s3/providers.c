@@ -1,10 +1,9 @@
 // One function for each source of AWS credentials that expire.
-#include "store/s3/providers.h"
+#include "store/s3/s3.h"
 
 #include "store/http/encoding.h"
 #include "store/http/issuer.h"
 #include "store/http/xml.h"
-#include "store/s3/process.h"
 #include "store/s3/signature.h"
 #include "util/json_reader.h"
 #include "util/time_text.h"

@@ -1,12 +1,9 @@
 // The requests of S3, and what its refusals mean.
-#include "store/s3/s3.h"
+#include "store/backends.h"
 
 #include "store/bucket/page.h"
 #include "store/http/encoding.h"
-#include "store/s3/deletion.h"
-#include "store/s3/multipart.h"
-#include "store/s3/providers.h"
-#include "store/s3/settings.h"
+#include "store/s3/s3.h"
 #include "store/s3/signature.h"
 #include "util/limits.h"
 #include "util/text.h"

@@ -1,5 +1,5 @@
 // Gathers the settings of S3 from the environment and the chosen profile.
-#include "store/s3/settings.h"
+#include "store/s3/s3.h"
 
 #include "util/text.h"
 

@@ -1,7 +1,7 @@
 // Commits the first version of a table.
 #include "upkeep/create/create.h"
 
-#include "store/tree.h"
+#include "store/store.h"
 #include "table/paths.h"
 #include "table/versions.h"
 #include "upkeep/create/column_list.h"

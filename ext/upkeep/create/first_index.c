@@ -2,7 +2,7 @@
 #include "upkeep/create/first_index.h"
 
 #include "memwal/layout.h"
-#include "store/tree.h"
+#include "store/store.h"
 #include "table/table.h"
 #include "util/message.h"
 

@@ -4,7 +4,7 @@
 
 #include "memwal/mem_wal_index.h"
 #include "memwal/shard/publish.h"
-#include "store/tree.h"
+#include "store/store.h"
 #include "upkeep/vacuum/key_batch.h"
 #include "upkeep/vacuum/other_copies.h"
 

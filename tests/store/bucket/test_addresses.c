@@ -1,11 +1,9 @@
 // What no server can show, and so nothing here sends: where requests would go for the clouds
 // themselves, which addresses may issue credentials, and the bounds of huge listings.
-#include "store/azure/azure.h"
+#include "store/backends.h"
 #include "store/bucket/bucket.h"
 #include "store/bucket/page.h"
-#include "store/gcs/gcs.h"
 #include "store/s3/s3.h"
-#include "store/s3/settings.h"
 #include "store/s3/signature.h"
 #include "util/limits.h"
 

@@ -3,7 +3,6 @@
 
 #include "format/lance_file/read/file.h"
 #include "memwal/mem_wal_index.h"
-#include "memwal/sstable/index/text.h"
 #include "table/bases.h"
 #include "table/describe/index_details.h"
 #include "util/message.h"

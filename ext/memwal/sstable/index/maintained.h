@@ -2,6 +2,7 @@
 // searches the SSTable wrongly, and gives no error. B-trees need none.
 #pragma once
 
+#include "format/lance_file/write/data_file.h"
 #include "table/snapshot.h"
 #include "util/vector.h"
 
@@ -24,3 +25,10 @@ typedef VECTOR(MaintainedIndex) MaintainedIndexes;
 // and the caller frees it whatever the outcome. `schema` is that of the SSTable.
 MUST_USE bool maintained_indexes_list(Snapshot *snapshot, const Schema *schema, Arena *arena,
                                       MaintainedIndexes *indexes, Error *error);
+
+// A full-text index that covers no rows. Lance takes its tokenizer, and scans the rows with that.
+#define TEXT_INDEX_FILE "metadata.lance"
+#define TEXT_INDEX_SETTING "params" // the key of the tokenizer in that file's schema metadata
+
+MUST_USE bool text_index_write(const char *tokenizer, DataFileVersion version, Rope *out,
+                               Error *error);

@@ -1,7 +1,7 @@
 // Writes the one file of an empty full-text index.
-#include "memwal/sstable/index/text.h"
+#include "memwal/sstable/index/maintained.h"
 
-#include "memwal/sstable/index/file_schema.h"
+#include "table/index/file_schema.h"
 
 bool text_index_write(const char *tokenizer, DataFileVersion version, Rope *out, Error *error) {
     const IndexField field = {"deleted_fragments", "binary"};

@@ -1,7 +1,7 @@
 // Chooses the vectors to index, and writes the two files of the index.
 #include "memwal/sstable/index/vector.h"
 
-#include "memwal/sstable/index/file_schema.h"
+#include "table/index/file_schema.h"
 #include "util/message.h"
 #include "vector_index.pb-c.h"
 

@@ -6,7 +6,6 @@
 #include "sqlite/powers.h"
 #include "sqlite/rows/location.h"
 #include "sqlite/rows/module/module.h"
-#include "sqlite/triggers.h"
 
 static const char *module_name(const LanceTable *table) {
     return is_memtable(table) ? MEMTABLE_MODULE : "lance";

@@ -1,7 +1,7 @@
 // Writes the two files of a B-tree from keys that are already in order.
-#include "memwal/sstable/index/keys.h"
+#include "table/index/btree_write.h"
 
-#include "memwal/sstable/index/file_schema.h"
+#include "table/index/file_schema.h"
 
 // Lance assumes runs of 4096 unless the lookup file's metadata says otherwise.
 #define RUN_ROWS 8192

@@ -1,5 +1,5 @@
 // Sorts by the ranks of keys, and strings by seven bytes at a time.
-#include "memwal/sstable/key_sort.h"
+#include "table/index/key_order.h"
 
 #include "util/vector.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/lance_file/write/data_file.h"
-#include "memwal/sstable/key_order.h"
+#include "table/index/key_order.h"
 
 // `pages` gets every key with its row, in key order, and `lookup` the first and last key of each
 // run of those.

@@ -1,5 +1,5 @@
 // Turns a list of names and types into the messages that a file stores, and a Schema over them.
-#include "memwal/sstable/index/file_schema.h"
+#include "table/index/file_schema.h"
 
 static Pb__Field **field_messages(const IndexField *fields, size_t count, Arena *arena) {
     Pb__Field *messages = ARENA_ARRAY(arena, Pb__Field, count);

@@ -1,5 +1,5 @@
 // Gathers the keys of some batches for sorting.
-#include "memwal/sstable/key_order.h"
+#include "table/index/key_order.h"
 
 #include <stdlib.h>
 
