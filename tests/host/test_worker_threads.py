@@ -37,7 +37,7 @@ def make_table(path):
 def insert_many(label):
     """Each key comes twice."""
     return f"""WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {2 * ROWS})
-        REPLACE INTO t SELECT '{label}' || (i * 7919 % {ROWS}), hex(i * i) || ' and some more words',
+        REPLACE INTO t SELECT '{label}' || (i * 7919 % {ROWS}), hex(i * i) || ' and a few more',
             json_array(i, NULL), json_array(i, 1, 2, 3) FROM n;"""
 
 

@@ -15,7 +15,7 @@ from support.oracle import key_field, lance_scanner, lance_writer
 from support.samples import Sample
 from support.shard_files import mem_wal_dir
 from support.storage.paths import copy_tree
-from support.writing import flush, open_lance
+from support.writing import flush, open_lance, open_memtable
 
 SEEDS = range(int(os.environ.get("AGREEMENT_SEEDS", 25)))
 KEY_TYPES = [
@@ -174,7 +174,7 @@ def check_lances_wal(history, directory):
                 put(writer, history, batch)
             copy = copy_tree(uri, directory / f"replayed-by-us-{number}")
         with closing(connect()) as db:
-            open_lance(copy, db)
+            open_memtable(copy, db)
             samples.assert_selects(db, history.schema, surviving_rows(history, [], batches))
             flush(db, "all")
         assert len(sizes(copy)) == number
