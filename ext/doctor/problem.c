@@ -3,7 +3,7 @@
 
 #include "util/limits.h"
 
-#include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 
 typedef enum {
@@ -82,7 +82,6 @@ static const struct {
     [CODE_SSTABLE_FILE_MISSING] = {"sstable_file_missing", AN_ERROR, MAY_BE_A_RACE},
     [CODE_PK_INDEX_MISSING] = {"pk_index_missing", AN_ERROR, MAY_BE_A_RACE},
     [CODE_SSTABLE_ROWS_WRONG] = {"sstable_rows_wrong", AN_ERROR, CERTAIN},
-    [CODE_SSTABLE_SIZE_WRONG] = {"sstable_size_wrong", A_WARNING, CERTAIN},
     [CODE_KEY_IN_TWO_SHARDS] = {"key_in_two_shards", AN_ERROR, CERTAIN},
     [CODE_SSTABLE_ORPHAN] = {"sstable_orphan", A_WARNING, MAY_BE_A_RACE},
 };
@@ -93,21 +92,6 @@ const char *code_name(Code code) {
 
 bool code_is_error(Code code) {
     return codes[code].severity == AN_ERROR;
-}
-
-typedef struct {
-    unsigned pass;
-    bool counts;
-} Sighting;
-
-typedef struct {
-    char text[2 * LIMIT_PATH_BYTES];
-} Identity;
-
-static Bytes identify(Finding finding, Identity *identity) {
-    snprintf(identity->text, sizeof identity->text, "%d %" PRIu64 " %s", (int)finding.code,
-             finding.evidence, finding.path ? finding.path : "");
-    return bytes_of_text(identity->text);
 }
 
 void findings_free(Findings *findings) {
@@ -123,56 +107,55 @@ void findings_start_pass(Findings *findings) {
 }
 
 static bool add_problem(Findings *findings, Finding finding, const char *message, Error *error) {
-    Problem problem = {.code = finding.code};
+    Problem problem = {finding};
     problem.message = arena_copy(&findings->memory, bytes_of_text(message));
     if (finding.path) {
         Bytes path = bytes_of_text(finding.path);
         path.size -= path.size && path.data[path.size - 1] == '/';
-        problem.path = arena_copy(&findings->memory, path);
+        problem.finding.path = arena_copy(&findings->memory, path);
     }
-    return (problem.message && (!finding.path || problem.path) &&
+    return (problem.message && (!finding.path || problem.finding.path) &&
             VECTOR_APPEND(&findings->problems, problem)) ||
            fail_no_memory(error);
 }
 
-static bool add_sighting(Findings *findings, Finding finding, bool is_certain, const char *message,
-                         Error *error) {
-    Identity identity;
-    Bytes name = identify(finding, &identity);
-    Sighting *sighting = name_map_find(&findings->last_seen, name);
-    if (sighting && sighting->pass == findings->pass)
+bool report_finding(Error *error, Findings *findings, Finding finding, const char *format, ...) {
+    char identity[2 * LIMIT_PATH_BYTES], message[2 * sizeof error->message];
+    snprintf(identity, sizeof identity, "%d %" PRIu64 " %" PRIu64 " %s", (int)finding.code,
+             finding.first, finding.last, finding.path ? finding.path : "");
+    unsigned *seen = name_map_find(&findings->last_seen, bytes_of_text(identity));
+    if (seen && *seen == findings->pass)
         return true;
-    bool counts = is_certain || (sighting && sighting->pass + 1 == findings->pass);
-    if (!sighting) {
-        const char *kept = arena_copy(&findings->memory, name);
-        sighting = ARENA_ARRAY(&findings->memory, Sighting, 1);
-        if (!kept || !sighting)
+    bool counts = findings->trusts_all || codes[finding.code].certainty == CERTAIN ||
+                  (seen && *seen + 1 == findings->pass);
+    if (!seen) {
+        const char *kept = arena_copy(&findings->memory, bytes_of_text(identity));
+        seen = ARENA_ARRAY(&findings->memory, unsigned, 1);
+        if (!kept || !seen)
             return fail_no_memory(error);
-        if (!name_map_add(&findings->last_seen, kept, sighting, error))
+        if (!name_map_add(&findings->last_seen, kept, seen, error))
             return false;
     }
-    *sighting = (Sighting){findings->pass, counts};
+    *seen = findings->pass;
     findings->unconfirmed |= !counts;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
     return !counts || add_problem(findings, finding, message, error);
 }
 
-bool findings_add(Findings *findings, Finding finding, const char *message, Error *error) {
-    return add_sighting(findings, finding, codes[finding.code].certainty == CERTAIN, message,
-                        error);
+bool report_error(Findings *findings, Code code, const char *path, Error *error) {
+    return !error_ends_query(error) && report(error, findings, code, path, "%s", error->message);
 }
 
-bool findings_add_certain(Findings *findings, Finding finding, const char *message, Error *error) {
-    return add_sighting(findings, finding, true, message, error);
-}
-
-bool findings_count(const Findings *findings, Finding finding) {
-    Identity identity;
-    const Sighting *sighting = name_map_find(&findings->last_seen, identify(finding, &identity));
-    return sighting && sighting->pass == findings->pass && sighting->counts;
+bool report_table_error(Findings *findings, Error *error) {
+    Code code = error->kind == ERROR_ABSENT ? CODE_TABLE_MISSING : CODE_TABLE_UNREADABLE;
+    return report_error(findings, code, NULL, error);
 }
 
 static int compare_problems(const void *a, const void *b) {
-    const Problem *left = a, *right = b;
+    const Finding *left = &((const Problem *)a)->finding, *right = &((const Problem *)b)->finding;
     int order = code_is_error(right->code) - code_is_error(left->code);
     if (!order)
         order = (int)left->code - (int)right->code;

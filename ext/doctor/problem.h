@@ -6,6 +6,8 @@
 #include "util/name_map.h"
 #include "util/vector.h"
 
+#include <inttypes.h>
+
 typedef enum {
     CODE_TABLE_MISSING,
     CODE_TABLE_UNREADABLE,
@@ -69,7 +71,6 @@ typedef enum {
     CODE_SSTABLE_FILE_MISSING,
     CODE_PK_INDEX_MISSING,
     CODE_SSTABLE_ROWS_WRONG,
-    CODE_SSTABLE_SIZE_WRONG,
     CODE_KEY_IN_TWO_SHARDS,
     CODE_SSTABLE_ORPHAN,
 } Code;
@@ -77,10 +78,28 @@ typedef enum {
 const char *code_name(Code code);
 bool code_is_error(Code code); // otherwise it is a warning
 
+// What was found, for those who act on it. Two are the same if all of this is.
 typedef struct {
     Code code;
     const char *path; // NULL for the table as a whole
-    const char *message;
+    // Zero for a code that has none of these.
+    union {
+        struct {
+            uint64_t version;   // of an unreadable manifest, or that a dangling tag names
+            uint64_t last_good; // before that manifest, or 0
+        };
+        struct {
+            uint64_t first, last; // of a gap among WAL entries or generations
+        };
+        struct {
+            uint64_t recorded, actual; // by a hint, or by an SSTable's entry or a shard's mark
+        };
+    };
+} Finding;
+
+typedef struct {
+    Finding finding;
+    const char *message; // for people alone
 } Problem;
 
 typedef VECTOR(Problem) Problems;
@@ -91,6 +110,7 @@ typedef VECTOR(Problem) Problems;
 typedef struct {
     Problems problems; // of this pass
     bool unconfirmed;  // this pass found something that the one before did not
+    bool trusts_all;   // the caller rules out races by other means
     unsigned pass;
     NameMap last_seen; // from a finding's identity to the pass that last had it
     Arena memory;
@@ -101,16 +121,13 @@ void findings_start_pass(Findings *findings);
 // Errors first, then by code and path.
 void findings_sort(Findings *findings);
 
-typedef struct {
-    Code code;
-    const char *path;
-    uint64_t evidence; // what else must be equal for two findings to be the same
-} Finding;
-
 // Records a problem, once in a pass. Fails only for lack of memory.
-MUST_USE bool findings_add(Findings *findings, Finding finding, const char *message, Error *error);
-// The same for a caller that has ruled out a race by other means.
-MUST_USE bool findings_add_certain(Findings *findings, Finding finding, const char *message,
-                                   Error *error);
-// True if the finding was added to this pass and counts.
-bool findings_count(const Findings *findings, Finding finding);
+MUST_USE bool report_finding(Error *error, Findings *findings, Finding finding, const char *format,
+                             ...) PRINTF_LIKE(4);
+// The same for a finding without numbers.
+#define report(error, findings, code, path, ...)                                                   \
+    report_finding(error, findings, (Finding){code, path}, __VA_ARGS__)
+// Reports the failure in `error`, unless it ends the query.
+MUST_USE bool report_error(Findings *findings, Code code, const char *path, Error *error);
+// The same for a failure to open the table.
+MUST_USE bool report_table_error(Findings *findings, Error *error);

@@ -1,19 +1,13 @@
 // Examines a whole table: all its files, versions, branches and shards.
 #pragma once
 
-#include "doctor/checks/checks.h"
+#include "doctor/problem.h"
+#include "memwal/layout.h"
+#include "store/store.h"
 
-typedef struct {
-    Findings findings;
-    Inventory inventory; // of the last pass
-    Nodes files;         // for SURVEY_FILES: those to show, by path
-} Survey;
-
-// `survey` starts zeroed and stays in place, and the caller frees it whatever the outcome.
-MUST_USE bool survey_run(Store *store, SurveyGoal goal, Survey *survey, Error *error);
-// Makes a survey whose one problem is that the table cannot be examined.
-MUST_USE bool survey_of_failure(const Error *cause, Survey *survey, Error *error);
-void survey_free(Survey *survey);
+// `findings` starts zeroed, and the caller frees it whatever the outcome. Without a store,
+// `open_error` is its one problem.
+MUST_USE bool survey_run(Store *store, const Error *open_error, Findings *findings, Error *error);
 
 typedef struct {
     ShardId id;
@@ -21,12 +15,16 @@ typedef struct {
 } FaultyShard;
 
 // What lance_check's errors say about main, for those who must not delete what a repair may need.
+// A zeroed one has yet to look.
 typedef struct {
+    bool is_surveyed;
     const char *table_fault; // an error in the latest version itself, or NULL
     VECTOR(FaultyShard) shards;
     Arena memory;
 } FaultyShards;
 
-// `faulty` starts zeroed, and the caller frees it whatever the outcome.
-MUST_USE bool survey_faulty_shards(Store *store, FaultyShards *faulty, Error *error);
+// Sets `fault` to the text of an error that concerns the shard, or to NULL. Only the first call
+// reads the table.
+MUST_USE bool survey_shard(Store *store, FaultyShards *faulty, ShardId shard, const char **fault,
+                           Error *error);
 void faulty_shards_free(FaultyShards *faulty);

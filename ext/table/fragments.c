@@ -113,12 +113,19 @@ Pb__Fragment *fragment_decode(const Manifest *manifest, const Fragment *fragment
 }
 
 bool fragments_visit(Manifest *manifest, FragmentVisitor *visit, void *context, Error *error) {
+    return fragments_visit_unless(manifest, NULL, visit, context, error);
+}
+
+bool fragments_visit_unless(Manifest *manifest, FragmentFilter *skip, FragmentVisitor *visit,
+                            void *context, Error *error) {
     uint64_t offset = manifest->fragments_start;
     Arena arena = {0};
     Fragment summary;
     bool ok, found;
     for (size_t seen = 1;
          (ok = read_next(manifest, &offset, false, &summary, &found, error)) && found; seen++) {
+        if (skip && skip(context, &summary))
+            continue;
         arena_reset(&arena);
         const Pb__Fragment *fragment = fragment_decode(manifest, &summary, &arena, error);
         ok = fragment && (seen % 1024 || interrupt_check(manifest->file.store->interrupt, error)) &&

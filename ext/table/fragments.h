@@ -37,6 +37,12 @@ typedef bool FragmentVisitor(void *context, const Pb__Fragment *fragment, Error 
 MUST_USE bool fragments_visit(Manifest *manifest, FragmentVisitor *visit, void *context,
                               Error *error);
 
+// The same, but a fragment for which `skip`, if not NULL, is true is not decoded. The summary that
+// it gets says nothing of data files.
+typedef bool FragmentFilter(void *context, const Fragment *fragment);
+MUST_USE bool fragments_visit_unless(Manifest *manifest, FragmentFilter *skip,
+                                     FragmentVisitor *visit, void *context, Error *error);
+
 // Releases that did not yet record their name could write wrong counts of physical rows, so Lance
 // does not trust theirs. A Fragment has such a count as unknown.
 static inline bool manifest_counts_rows(const Manifest *manifest) {

@@ -11,6 +11,7 @@ enum {
 typedef struct {
     ReferenceVisitor *visit;
     void *context;
+    FragmentFilter *skip;
     Arena names;
 } Walk;
 
@@ -79,15 +80,25 @@ static bool visit_index(Walk *walk, const Pb__Index *index, Error *error) {
     return ok;
 }
 
+static bool skip_fragment(void *context, const Fragment *fragment) {
+    const Walk *walk = context;
+    return walk->skip && walk->skip(walk->context, fragment);
+}
+
 bool references_walk(Manifest *manifest, ReferenceVisitor *visit, void *context, Error *error) {
+    return references_walk_unless(manifest, NULL, visit, context, error);
+}
+
+bool references_walk_unless(Manifest *manifest, FragmentFilter *skip, ReferenceVisitor *visit,
+                            void *context, Error *error) {
     if (manifest->message->n_base_paths > LIMIT_BASE_PATHS)
         return fail_over_limit(error, "over the limit of %zu base paths", LIMIT_BASE_PATHS);
-    Walk walk = {visit, context};
+    Walk walk = {visit, context, skip};
     const Pb__IndexSection *section;
     bool ok = manifest_indices(manifest, &section, error);
     for (size_t i = 0; ok && i < section->n_indices; i++)
         ok = visit_index(&walk, section->indices[i], error);
-    ok = ok && fragments_visit(manifest, visit_fragment, &walk, error);
+    ok = ok && fragments_visit_unless(manifest, skip_fragment, visit_fragment, &walk, error);
     arena_free(&walk.names);
     return ok;
 }

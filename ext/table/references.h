@@ -29,3 +29,6 @@ typedef bool ReferenceVisitor(void *context, const Reference *reference, Error *
 // Fails if the manifest is damaged or the visitor fails.
 MUST_USE bool references_walk(Manifest *manifest, ReferenceVisitor *visit, void *context,
                               Error *error);
+// The same without the fragments for which `skip`, if not NULL, is true.
+MUST_USE bool references_walk_unless(Manifest *manifest, FragmentFilter *skip,
+                                     ReferenceVisitor *visit, void *context, Error *error);

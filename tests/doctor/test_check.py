@@ -71,7 +71,7 @@ def test_every_code_is_documented_and_provoked():
 
 
 def test_every_kind_and_state_is_documented():
-    source = (ROOT / "ext" / "doctor" / "inventory" / "file_tree.c").read_text()
+    source = (ROOT / "ext" / "census" / "file_tree.c").read_text()
     names = re.findall(r'\[(?:KIND|STATE)_\w+\] = "(\w+)"', source)
     assert sorted(names) == sorted(re.findall(r"^\| `(\w+)` \|", PAGE.split("### States")[1], re.M))
 

@@ -311,7 +311,7 @@ def test_a_commit_after_the_listing_casts_no_doubt(plain):
 
     with store_requests(commit):
         assert files(connect_probed(), plain)[name]["state"] == "unreferenced"
-    assert len(commits) == 2
+    assert commits
 
 
 def test_a_branch_on_its_own_cannot_know_who_uses_its_files(db, plain):

@@ -1,8 +1,6 @@
 """lance_verify: damage inside files, which only decoding them shows."""
 
 import datetime
-import os
-import random
 import shutil
 import sqlite3
 import subprocess
@@ -12,13 +10,13 @@ import pyarrow as pa
 import pytest
 from support import damage
 from support.broken_rules import set_in_fragment
-from support.damage import change_entries, removed, written
+from support.damage import removed, written
 from support.doctor import mark_compacted, numbers, only, problems, sstable_path
 from support.extension import LIBRARY, connect, quote, records, reference_table, rows
 from support.extension import reference_table_names as reference_names
 from support.oracle import UNSHARDED, create_table, key_field, lance_flush, lance_writer
 from support.probe import RUN, connect_probed, store_requests
-from support.shard_files import mem_wal_dir, wal_path
+from support.shard_files import mem_wal_dir
 from support.upkeep import call, compact, create
 from support.writing import unaware_of_others
 
@@ -181,36 +179,7 @@ def test_a_key_in_two_shards(sharded, monkeypatch, key, where):
     assert only(verify(sharded))["message"].startswith("a key lies in")
 
 
-def add_to_size(table, name, amount, entry=1):
-    def change(entries):
-        setattr(entries[entry], name, getattr(entries[entry], name) + amount)
-
-    change_entries(table, change)
-
-
-@pytest.mark.parametrize("name", ["in_memory_bytes", "primary_key_bytes"])
-@pytest.mark.parametrize("amount", [-1, 1])
-def test_with_its_wal_a_size_must_be_exact(sharded, name, amount):
-    add_to_size(sharded, name, amount)
-    assert blamed(sharded) == [("sstable_size_wrong", sstable_path(sharded, 2))]
-    assert name in only(verify(sharded))["message"]
-
-
-@pytest.mark.newest_lance
-def test_either_rule_will_do(sharded):
-    add_to_size(sharded, "in_memory_bytes", -4)
-    assert verify(sharded) == []
-
-
-@pytest.mark.parametrize(("amount", "saying"), [(-30, "at least"), (1, None), (500, "at most")])
-def test_without_its_wal_a_size_must_be_possible(sharded, amount, saying):
-    for position in range(1, 6):
-        removed(wal_path(sharded, UNSHARDED, position))
-    add_to_size(sharded, "in_memory_bytes", amount)
-    assert [saying in p["message"] for p in verify(sharded)] == ([True] if saying else [])
-
-
-def test_sizes_that_depend_on_how_lance_was_given_the_rows(tmp_path):
+def test_an_sstable_of_sliced_lists_from_before_a_new_column(tmp_path):
     schema = pa.schema([key_field("id", pa.string()), ("items", pa.list_(pa.int64()))])
     table = create_table(tmp_path / "t.lance", schema)
     data = pa.table([[f"k{i}" for i in range(50)], [[i] * 5 for i in range(50)]], schema=schema)
@@ -284,50 +253,6 @@ def test_more_keys_than_fit_in_memory(scratch):
     command = ["sh", "-c", "ulimit -d 200000; exec sqlite3 -batch -list"]
     result = subprocess.run(command, input=script, capture_output=True, text=True)
     assert result.stdout + result.stderr == "key_in_two_shards\n"
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("AGREEMENT_SEEDS", "2"))))
-def test_no_size_that_lance_records_is_called_wrong(scratch, seed):
-    pick = random.Random(seed)
-    values = {
-        pa.bool_(): True,
-        pa.int16(): 7,
-        pa.string(): "text",
-        pa.large_binary(): b"bytes",
-        pa.decimal128(9, 2): 1,
-        pa.list_(pa.float32(), 9): [1.0] * 9,
-        pa.list_(pa.string()): ["a", None],
-        pa.struct([("s", pa.string()), ("n", pa.int8())]): {"s": "x"},
-    }
-    types = pick.sample(list(values), 3)
-    key = key_field("id", pick.choice([pa.int32(), pa.string()]))
-    schema = pa.schema([key, *((f"c{i}", type) for i, type in enumerate(types))])
-    table = create_table(scratch / "t.lance", schema)
-
-    def keys(count):
-        return pa.array(pick.choices(range(500), k=count)).cast(key.type)
-
-    for _ in range(3):
-        with lance_writer(table) as writer:
-            for _ in range(pick.randint(1, 5)):
-                count, nulls = pick.choice([2, 9, 70]), pick.choice([0, 0.3])
-                columns = [
-                    pa.array(
-                        [None if pick.random() < nulls else values[t] for _ in range(count)], t
-                    )
-                    for t in types
-                ]
-                writer.put(
-                    pa.table([keys(count), *columns], schema=schema).slice(pick.randrange(2))
-                )
-                if pick.random() < 0.3:
-                    writer.delete(pa.table([keys(2)], schema=pa.schema([key])))
-    assert verify(table) == []
-    add_to_size(table, "primary_key_bytes", 1, entry=0)
-    assert blamed(table) == [("sstable_size_wrong", sstable_path(table, 1))]
-    add_to_size(table, "primary_key_bytes", -1, entry=0)
-    shutil.rmtree(wal_path(table, UNSHARDED, 1).parent)
-    assert {problem["code"] for problem in verify(table)} <= {"wal_gap"}
 
 
 def test_words_in_a_path_do_not_turn_damage_into_a_warning(tmp_path):

@@ -1,7 +1,7 @@
 // Takes its input as a table manifest, as a tag or branch file, and as a manifest's name.
 #include "fuzz.h"
 
-#include "doctor/checks/base/manifest.h"
+#include "doctor/checks/checks.h"
 #include "table/describe/coverage.h"
 #include "table/describe/details.h"
 #include "table/describe/index_details.h"
@@ -97,13 +97,12 @@ static void examine(Manifest *manifest, Arena *arena) {
     require_json(&text, arena);
     (void)!references_walk(manifest, describe_reference, manifest, &error);
     Findings findings = {0};
-    Inventory inventory = {manifest->file.store, &findings};
     Schema schema;
     findings_start_pass(&findings);
-    (void)!(check_schema(&inventory, manifest, true, &schema, &error) &&
-            check_fragments(&inventory, manifest, &schema, &error) &&
-            check_row_ids(&inventory, manifest, &error) &&
-            check_indexes(&inventory, manifest, &error));
+    (void)!(check_schema(&findings, manifest, true, &schema, &error) &&
+            check_fragments(&findings, manifest, &schema, &error) &&
+            check_row_ids(&findings, manifest, &error) &&
+            check_indexes(&findings, manifest, &error));
     findings_free(&findings);
 }
 

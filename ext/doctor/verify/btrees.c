@@ -1,6 +1,6 @@
 // Rows and entries come in different orders, so each side is summed up as hashes of a value with
 // its address. That takes one pass over each, and a bit of memory for each row.
-#include "doctor/verify/btrees.h"
+#include "doctor/verify/steps.h"
 
 #include "columnar/key.h"
 #include "columnar/key_set.h"

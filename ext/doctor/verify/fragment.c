@@ -1,5 +1,5 @@
-// Reads a fragment to its end. After a failure it blames one file, and reads the others again.
-#include "doctor/verify/fragment.h"
+// Reads a fragment to its end. After a failure it reads each file alone, to blame the right ones.
+#include "doctor/verify/steps.h"
 
 #include "store/uri.h"
 #include "table/rows/deletions.h"
@@ -10,7 +10,9 @@ typedef struct {
     VerifyContext *context;
     FragmentReading *reading;
     const Pb__Fragment *fragment;
-    bool *wanted; // the columns that are still to be read
+    bool deletions_are_sound;
+    bool *wanted;  // the columns that this library can read
+    bool *columns; // those of them that one file has
     Arena memory;
 } Attempt;
 
@@ -51,22 +53,15 @@ static bool check_deletions(Attempt *attempt, Error *error) {
     if (!path || !is_reached)
         return path != NULL;
     DeletionSet deleted = {0};
-    bool ok = fragment_deletions(manifest, fragment, &deleted, error);
-    uint64_t highest = deleted.offsets.maximum;
+    attempt->deletions_are_sound = fragment_deletions(manifest, fragment, &deleted, error);
     deletion_set_free(&deleted);
-    if (!ok) {
-        attempt->reading->lacks_a_file |= error->kind == ERROR_ABSENT;
-        return verify_report_error(attempt->context,
-                                   error->kind == ERROR_ABSENT ? CODE_DELETION_FILE_MISSING
-                                                               : CODE_DELETION_FILE_UNREADABLE,
-                                   path, error);
-    }
-    return !manifest_counts_rows(manifest) || !fragment->physical_rows ||
-           highest < fragment->physical_rows ||
-           verify_report(error, attempt->context, CODE_DELETION_COUNT_WRONG, path,
-                         "it deletes the row at offset %" PRIu64 ", but its fragment has %" PRIu64
-                         " rows",
-                         highest, fragment->physical_rows);
+    if (attempt->deletions_are_sound)
+        return true;
+    bool is_absent = error->kind == ERROR_ABSENT;
+    attempt->reading->lacks_a_file |= is_absent;
+    return verify_report_error(
+        attempt->context, is_absent ? CODE_DELETION_FILE_MISSING : CODE_DELETION_FILE_UNREADABLE,
+        path, error);
 }
 
 static bool holds_field(const Pb__DataFile *file, const Field *field) {
@@ -79,20 +74,12 @@ static bool holds_field(const Pb__DataFile *file, const Field *field) {
     return false;
 }
 
-// Whether the file has a column that is still wanted. With `give_up`, those are no longer wanted.
-static bool find_columns(Attempt *attempt, const Pb__DataFile *file, bool only_blobs,
-                         bool give_up) {
+// Copies to `columns` which of the wanted ones the file has, and says whether it has any.
+static bool find_columns(const Attempt *attempt, const Pb__DataFile *file, bool *columns) {
     const Schema *schema = attempt->reading->schema;
     bool found = false;
-    for (size_t i = 0; i < schema->field_count && (give_up || !found); i++) {
-        const Field *field = &schema->fields[i];
-        if (!attempt->wanted[i] || (only_blobs && !field_has_blobs(field)) ||
-            !holds_field(file, field))
-            continue;
-        found = true;
-        attempt->wanted[i] = !give_up;
-    }
-    attempt->reading->is_incomplete |= found && give_up;
+    for (size_t i = 0; i < schema->field_count; i++)
+        found |= columns[i] = attempt->wanted[i] && holds_field(file, &schema->fields[i]);
     return found;
 }
 
@@ -104,7 +91,10 @@ static bool pass_over_what_cannot_be_read(Attempt *attempt, const Pb__DataFile *
     const char *path = path_of(attempt, data_file_place(file), &is_reached, error);
     if (!path || (is_reached && data_file_is_decodable(file)))
         return path != NULL;
-    if (!find_columns(attempt, file, false, true) || !is_reached)
+    bool has_any = find_columns(attempt, file, attempt->columns);
+    for (size_t i = 0; i < attempt->reading->schema->field_count; i++)
+        attempt->wanted[i] &= !attempt->columns[i];
+    if (!has_any || !is_reached)
         return true;
     // Its files are listed as 0.1 or 0.2, and by the earliest releases with no version at all.
     if (file->major_version == 0 && file->minor_version < 3)
@@ -126,76 +116,47 @@ static const Field *find_invalid_text(const Column *column) {
 }
 
 // Our reader passes such text on as a BLOB, but Lance's scan fails on it.
-static bool check_text(const Attempt *attempt, const Batch *batch, Error *error) {
+static bool check_text(const bool *columns, const Batch *batch, Error *error) {
     for (size_t i = 0; i < batch->schema->field_count; i++) {
-        const Field *field = attempt->wanted[i] ? find_invalid_text(&batch->columns[i]) : NULL;
-        for (size_t j = 0; field && j < attempt->fragment->n_files; j++)
-            if (holds_field(attempt->fragment->files[j], field))
-                return fail(error, "%s: damaged: a value of field \"%s\" is not UTF-8",
-                            attempt->fragment->files[j]->path, field->name);
+        const Field *field = columns[i] ? find_invalid_text(&batch->columns[i]) : NULL;
+        if (field)
+            return fail(error, "damaged: a value of field \"%s\" is not UTF-8", field->name);
     }
     return true;
 }
 
-// Another check reports those. Sound ones stay, since the blobs of deleted rows may be gone.
-static bool leave_out_bad_deletions(const Manifest *manifest, Pb__Fragment *fragment,
-                                    Error *error) {
-    DeletionSet deleted = {0};
-    bool sound = fragment_deletions(manifest, fragment, &deleted, error);
-    deletion_set_free(&deleted);
-    fragment->deletion_file = sound ? fragment->deletion_file : NULL;
-    return sound || !error_ends_query(error);
-}
-
-static bool read_to_end(Attempt *attempt, Error *error) {
-    FragmentReading *reading = attempt->reading;
-    Pb__Fragment fragment = *attempt->fragment;
-    if (!leave_out_bad_deletions(reading->manifest, &fragment, error))
-        return false;
+// Reads `count` of the fragment's files from `first`. Sound deletions stay, since the blobs of
+// deleted rows may be gone.
+static bool read_to_end(const Attempt *attempt, size_t first, size_t count, const bool *columns,
+                        Error *error) {
+    Pb__Fragment part = *attempt->fragment;
+    part.files += first;
+    part.n_files = count;
+    part.deletion_file = attempt->deletions_are_sound ? part.deletion_file : NULL;
     RowSource *source = NULL;
     SourceBatch rows;
-    bool ok = fragment_rows_open(reading->manifest, &fragment, reading->schema, attempt->wanted,
-                                 &source, error);
-    while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch &&
-           (ok = check_text(attempt, rows.batch, error)))
-        if (reading->observe && !reading->is_incomplete)
-            reading->observe(reading->observer, rows.batch);
+    bool ok = fragment_rows_open(attempt->reading->manifest, &part, attempt->reading->schema,
+                                 columns, &source, error);
+    while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch)
+        ok = check_text(columns, rows.batch, error);
     row_source_close(source);
     return ok;
 }
 
-// The file that the error names, or else the first that may be at fault; NULL if none is left.
-static const Pb__DataFile *find_culprit(Attempt *attempt, bool only_blobs, const char *message) {
-    const Pb__DataFile *first = NULL;
-    for (size_t i = 0; i < attempt->fragment->n_files; i++) {
-        const Pb__DataFile *file = attempt->fragment->files[i];
-        if (!find_columns(attempt, file, only_blobs, false))
-            continue;
-        if (strstr(message, file->path))
-            return file;
-        first = first ? first : file;
-    }
-    return first;
+static bool concerns_blob(const Error *error) {
+    return strcmp(error->subject, SUBJECT_BLOB) == 0;
 }
 
-// Takes the failure in `error`, and stops wanting at least one column.
-static bool blame(Attempt *attempt, Error *error) {
-    Error cause = *error;
-    if (error_ends_query(error))
-        return false;
-    bool is_blob = strcmp(cause.subject, SUBJECT_BLOB) == 0;
-    const Pb__DataFile *file = is_blob ? find_culprit(attempt, true, cause.message) : NULL;
-    is_blob = file != NULL;
-    file = file ? file : find_culprit(attempt, false, cause.message);
-    find_columns(attempt, file, is_blob, true);
-    bool is_reached;
-    const char *path = path_of(attempt, data_file_place(file), &is_reached, error);
+static bool blame(Attempt *attempt, const Pb__DataFile *file, Error cause, Error *error) {
+    bool is_reached, is_blob = concerns_blob(&cause);
+    const char *path =
+        error_ends_query(&cause) ? "" : path_of(attempt, data_file_place(file), &is_reached, error);
     if (!path)
         return false;
     *error = cause;
     attempt->reading->lacks_a_file |= cause.kind == ERROR_ABSENT;
     // The name of a blob is a value of a row.
-    if (!attempt->context->shows_values && strstr(cause.message, BLOB_SUFFIX))
+    if (is_blob && !attempt->context->shows_values && !error_ends_query(error))
         fail_as(error, cause.kind, "a blob that one of its rows names cannot be read");
     Code code = is_blob                      ? CODE_BLOB_UNREADABLE
                 : cause.kind == ERROR_ABSENT ? CODE_DATA_FILE_MISSING
@@ -203,15 +164,52 @@ static bool blame(Attempt *attempt, Error *error) {
     return verify_report_error(attempt->context, code, path, error);
 }
 
+// After a blob has failed, the file's other columns are still to be read.
+static bool read_alone(Attempt *attempt, size_t index, bool *is_blamed, Error *error) {
+    const Schema *schema = attempt->reading->schema;
+    const Pb__DataFile *file = attempt->fragment->files[index];
+    for (int round = 0; round < 2 && !read_to_end(attempt, index, 1, attempt->columns, error);
+         round++) {
+        bool is_blob = concerns_blob(error);
+        *is_blamed = true;
+        if (!blame(attempt, file, *error, error))
+            return false;
+        if (!is_blob)
+            break;
+        for (size_t i = 0; i < schema->field_count; i++)
+            attempt->columns[i] &= !field_has_blobs(&schema->fields[i]);
+    }
+    return true;
+}
+
+// Files that fail only together are blamed on the first.
+static bool read_wanted(Attempt *attempt, Error *error) {
+    const Pb__Fragment *fragment = attempt->fragment;
+    size_t first = 0;
+    while (first < fragment->n_files &&
+           !find_columns(attempt, fragment->files[first], attempt->columns))
+        first++;
+    if (first == fragment->n_files ||
+        read_to_end(attempt, 0, fragment->n_files, attempt->wanted, error))
+        return true;
+    const Error together = *error;
+    bool is_blamed = false;
+    for (size_t i = first; !error_ends_query(&together) && i < fragment->n_files; i++)
+        if (find_columns(attempt, fragment->files[i], attempt->columns) &&
+            !read_alone(attempt, i, &is_blamed, error))
+            return false;
+    return is_blamed || blame(attempt, fragment->files[first], together, error);
+}
+
 static bool read_files(Attempt *attempt, Error *error) {
     const Schema *schema = attempt->reading->schema;
     attempt->wanted = ARENA_ARRAY(&attempt->memory, bool, schema->field_count + 1);
-    if (!attempt->wanted)
+    attempt->columns = ARENA_ARRAY(&attempt->memory, bool, schema->field_count + 1);
+    if (!attempt->wanted || !attempt->columns)
         return fail_no_memory(error);
     for (size_t i = 0; i < schema->field_count; i++) {
         const Field *unreadable = field_find_unreadable(&schema->fields[i]);
         attempt->wanted[i] = !unreadable;
-        attempt->reading->is_incomplete |= unreadable != NULL;
         if (unreadable && !verify_report(error, attempt->context, CODE_NOT_VERIFIED,
                                          attempt->reading->manifest->key,
                                          "this library does not decode field \"%s\" (%s)",
@@ -221,10 +219,7 @@ static bool read_files(Attempt *attempt, Error *error) {
     for (size_t i = 0; i < attempt->fragment->n_files; i++)
         if (!pass_over_what_cannot_be_read(attempt, attempt->fragment->files[i], error))
             return false;
-    while (find_culprit(attempt, false, "") && !read_to_end(attempt, error))
-        if (!blame(attempt, error))
-            return false;
-    return true;
+    return read_wanted(attempt, error);
 }
 
 bool verify_fragment(VerifyContext *context, FragmentReading *reading, const Pb__Fragment *fragment,

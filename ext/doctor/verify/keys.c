@@ -1,6 +1,6 @@
 // Finds keys that lie in two shards, or twice in the base table. If all keys do not fit in memory,
 // it splits them by a hash and reads the key columns once for each part.
-#include "doctor/verify/keys.h"
+#include "doctor/verify/steps.h"
 
 #include "columnar/key.h"
 #include "columnar/key_set.h"

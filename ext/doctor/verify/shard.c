@@ -1,11 +1,9 @@
 // Decodes a shard's SSTables and WAL entries. What a flush, a compaction and a vacuum have removed
 // since its manifest was read is not missing.
-#include "doctor/verify/shard.h"
+#include "doctor/verify/steps.h"
 
-#include "columnar/key.h"
-#include "doctor/checks/mem_wal/replay.h"
-#include "doctor/verify/fragment.h"
-#include "doctor/verify/sizes.h"
+#include "doctor/checks/checks.h"
+#include "doctor/verify/entries.h"
 #include "format/lance_file/read/rows.h"
 #include "memwal/shard/backlog.h"
 #include "memwal/sstable/sstable_rows.h"
@@ -13,7 +11,6 @@
 typedef struct {
     VerifyContext *context;
     FragmentReading reading;
-    RowTally tally;
     OpenSstable sstable;
     Schema schema; // its own
     Arena memory;
@@ -45,36 +42,27 @@ static bool check_index_file(SstableCheck *check, const char *directory, const c
                                      key, error);
 }
 
-// Lance measures what we can only read, such as a dictionary, in a form that we do not hold.
-static bool can_be_measured(const Schema *schema) {
-    Error ignored;
-    for (size_t i = 0; i < schema->field_count; i++)
-        if (field_find_unsupported(&schema->fields[i]))
-            return false;
-    return !schema->key_count || key_check_flushable(schema, &ignored);
-}
-
 static bool check_sstable(SstableCheck *check, const char *directory, const Pb__Sstable *entry,
-                          EntryReader *flushed, Error *error) {
+                          Error *error) {
     VerifyContext *context = check->context;
     const Schema *table = &context->base.snapshot->schema;
     Manifest *manifest = &check->sstable.manifest;
-    check->reading = (FragmentReading){manifest, &check->schema, row_tally_add, &check->tally};
+    check->reading = (FragmentReading){manifest, &check->schema};
     check->sstable.base = &context->base.snapshot->manifest;
+    FragmentTotals totals;
     bool is_open = sstable_open(context->store, directory, table, &check->sstable, error) &&
                    manifest_schema(manifest, &check->schema, error) &&
-                   fragments_visit(manifest, check_fragment, check, error);
-    if (!is_open || check->reading.is_incomplete || !can_be_measured(&check->schema))
-        entry_reader_free(flushed);
-    else if (!verify_sizes(context, directory, entry, &check->schema, &check->tally, flushed,
-                           error))
-        return false;
+                   fragments_visit(manifest, check_fragment, check, error) &&
+                   fragments_total_rows(manifest, &totals, error);
     if (!is_open) {
         check->reading.lacks_a_file = error->kind == ERROR_ABSENT;
         return verify_report_error(
             context, error->kind == ERROR_ABSENT ? CODE_SSTABLE_MISSING : CODE_SSTABLE_UNREADABLE,
             directory, error);
     }
+    if (!check_sstable_rows(&context->findings, directory, entry, totals.physical_rows.value,
+                            error))
+        return false;
     return !table->key_count || (check_index_file(check, directory, KEY_INDEX_PAGES_KEY, error) &&
                                  check_index_file(check, directory, KEY_INDEX_LOOKUP_KEY, error));
 }
@@ -92,12 +80,12 @@ static bool forgive_if_compacted(VerifyContext *context, ShardId shard, const Pb
 }
 
 bool verify_sstable(VerifyContext *context, const ShardManifest *manifest, const Pb__Sstable *entry,
-                    EntryReader *flushed, Error *error) {
+                    Error *error) {
     SstableCheck check = {context};
     const char *directory =
         sstable_directory_key(manifest->shard, entry->path, &check.memory, error);
     bool ok = directory
-                  ? check_sstable(&check, directory, entry, flushed, error)
+                  ? check_sstable(&check, directory, entry, error)
                   : verify_report_error(context, CODE_SSTABLE_UNREADABLE,
                                         shard_manifest_key(manifest->shard, manifest->version).text,
                                         error);
@@ -107,19 +95,18 @@ bool verify_sstable(VerifyContext *context, const ShardManifest *manifest, const
                   forgive_if_compacted(context, manifest->shard.id, entry, error));
 }
 
-static bool report_gap(VerifyContext *context, Shard shard, uint64_t first, uint64_t last,
-                       Error *error) {
+// An entry that seems to be missing may have been flushed and vacuumed.
+static bool reach(VerifyContext *context, WalGaps *gaps, uint64_t position, Error *error) {
     Arena memory = {0};
-    ShardManifest latest;
-    bool ok =
-        shard_manifest_read(context->store, shard, SHARD_MANIFEST_LATEST, &memory, &latest, error);
-    bool is_flushed = ok && latest.message && latest.message->replay_after >= last;
+    ShardManifest latest = {0};
+    bool ok = position - 1 <= gaps->reached ||
+              shard_manifest_read(context->store, gaps->shard, SHARD_MANIFEST_LATEST, &memory,
+                                  &latest, error);
+    if (ok && latest.message)
+        gaps->reached = size_max(gaps->reached, latest.message->replay_after);
     arena_free(&memory);
-    return is_flushed ||
-           ((ok || !error_ends_query(error)) &&
-            verify_report(error, context, CODE_WAL_GAP, wal_entry_key(shard, first).text,
-                          "the WAL from %" PRIu64 " to %" PRIu64 " is not flushed and not there",
-                          first, last));
+    return (ok || !error_ends_query(error)) &&
+           check_wal_reaches(&context->findings, gaps, position, error);
 }
 
 static bool check_entry(VerifyContext *context, ReplayCheck *replay, const StoreRequest *read,
@@ -130,26 +117,21 @@ static bool check_entry(VerifyContext *context, ReplayCheck *replay, const Store
         *error = read->error;
     else if (replay_check_entry(replay, buffer_bytes(&read->data), &entry, &code, error))
         return true;
-    return !error_ends_query(error) &&
-           verify_report(error, context, code, read->key, "%s", error->message);
+    return report_error(&context->findings, code, read->key, error);
 }
 
 static bool check_entries(VerifyContext *context, const ShardManifest *manifest,
                           EntryReader *reader, Error *error) {
     ReplayCheck replay = {&context->base};
-    uint64_t reached = manifest->message->replay_after, position,
-             end = manifest->message->last_seen;
+    WalGaps gaps = {"", manifest->shard, manifest->message->replay_after};
+    uint64_t position, end = manifest->message->last_seen;
     for (const StoreRequest *read; entry_reader_next(reader, &position, &read, error);) {
         if (!read)
-            return end <= reached || report_gap(context, manifest->shard, reached + 1, end, error);
+            return reach(context, &gaps, end + 1, error);
         end = size_max(end, position);
-        if (read->error.kind == ERROR_ABSENT)
-            continue;
-        if ((position - reached > 1 &&
-             !report_gap(context, manifest->shard, reached + 1, position - 1, error)) ||
-            !check_entry(context, &replay, read, error))
+        if (read->error.kind != ERROR_ABSENT && (!reach(context, &gaps, position, error) ||
+                                                 !check_entry(context, &replay, read, error)))
             return false;
-        reached = position;
     }
     return false;
 }

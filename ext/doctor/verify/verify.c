@@ -2,22 +2,18 @@
 // shard, and the shards' keys.
 #include "doctor/verify/verify.h"
 
-#include "doctor/verify/btrees.h"
-#include "doctor/verify/fragment.h"
-#include "doctor/verify/keys.h"
-#include "doctor/verify/shard.h"
+#include "doctor/verify/steps.h"
 #include "memwal/shard/backlog.h"
 
-static bool report_table(VerifyContext *context, Error *error) {
-    Code code = error->kind == ERROR_ABSENT ? CODE_TABLE_MISSING : CODE_TABLE_UNREADABLE;
-    return !error_ends_query(error) &&
-           verify_report(error, context, code, NULL, "%s", error->message);
+bool verify_report_error(VerifyContext *context, Code code, const char *path, Error *error) {
+    bool is_beyond_us = error->kind == ERROR_OVER_LIMIT || error->kind == ERROR_UNSUPPORTED;
+    return report_error(&context->findings, is_beyond_us ? CODE_NOT_VERIFIED : code, path, error);
 }
 
 bool verification_start(Verification *verification, Store *store, const Error *open_error,
                         bool shows_values, Error *error) {
     VerifyContext *context = &verification->context;
-    *context = (VerifyContext){store, shows_values};
+    *context = (VerifyContext){store, shows_values, .findings.trusts_all = true};
     findings_start_pass(&context->findings);
     Snapshot *snapshot = NULL;
     if (!store)
@@ -27,7 +23,7 @@ bool verification_start(Verification *verification, Store *store, const Error *o
     snapshot_release(snapshot);
     if (ok)
         verification->stage = VERIFY_FRAGMENTS;
-    return ok || report_table(context, error);
+    return ok || report_table_error(&context->findings, error);
 }
 
 // A cleanup may remove files once a newer version has rewritten their fragment.
@@ -111,10 +107,7 @@ static bool start_shard(Verification *verification, Shard shard, Error *error) {
     if (!manifest->message)
         return true;
     verification->sstables_left = manifest->message->n_sstables;
-    return verify_wal(context, manifest, error) &&
-           (!verification->sstables_left ||
-            entry_reader_start(&verification->flushed, context->store, manifest, true, error) ||
-            !error_ends_query(error));
+    return verify_wal(context, manifest, error);
 }
 
 static bool step_shard(Verification *verification, Error *error) {
@@ -124,9 +117,8 @@ static bool step_shard(Verification *verification, Error *error) {
         const Pb__Sstable *entry = manifest->message->sstables[--verification->sstables_left];
         return sstable_is_compacted(entry, mem_wal_compacted_generation(&context->base.mem_wal,
                                                                         manifest->shard.id)) ||
-               verify_sstable(context, manifest, entry, &verification->flushed, error);
+               verify_sstable(context, manifest, entry, error);
     }
-    entry_reader_free(&verification->flushed);
     if (verification->next_shard < verification->shards.count)
         return start_shard(verification, verification->shards.items[verification->next_shard++],
                            error);
@@ -155,6 +147,5 @@ void verification_free(Verification *verification) {
     bases_free(&verification->context.bases);
     findings_free(&verification->context.findings);
     VECTOR_FREE(&verification->shards);
-    entry_reader_free(&verification->flushed);
     arena_free(&verification->memory);
 }

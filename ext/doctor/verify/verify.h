@@ -2,8 +2,7 @@
 // at a time, and gives each problem as soon as that step is done.
 #pragma once
 
-#include "doctor/verify/context.h"
-#include "doctor/verify/entries.h"
+#include "doctor/verify/steps.h"
 #include "table/fragments.h"
 
 // A zeroed one has no problems.
@@ -23,7 +22,6 @@ typedef struct {
     size_t next_shard;
     ShardManifest manifest; // of the shard at hand; without a `message` between shards
     size_t sstables_left;
-    EntryReader flushed;
     Arena memory; // of the fragment or the shard at hand
 } Verification;
 

@@ -1,7 +1,7 @@
 // Plans and sweeps each shard in turn, and reports what went and which shards were left alone.
 #include "sqlite/functions/maintenance.h"
 
-#include "sqlite/tables/doctor/faults.h"
+#include "upkeep/vacuum/planner.h"
 #include "upkeep/vacuum/sweep.h"
 
 enum {
@@ -41,8 +41,7 @@ static void put_totals(const Sweep *sweep, Bytes passed_over, JsonWriter *result
 }
 
 static bool run(const MaintenanceCall *call, JsonWriter *result, Error *error) {
-    TableFaults faults = {call->store};
-    PlannerOptions wanted = {call->options[OLDER_THAN].number, table_faults_finder(&faults)};
+    PlannerOptions wanted = {call->options[OLDER_THAN].number};
     Sweep sweep = {0};
     Planner *planner = NULL;
     Buffer passed_over = {0};
@@ -59,7 +58,6 @@ static bool run(const MaintenanceCall *call, JsonWriter *result, Error *error) {
     buffer_free(&passed_over);
     planner_close(planner);
     snapshot_release(sweep.snapshot);
-    faulty_shards_free(&faults.found);
     return ok;
 }
 

@@ -1,9 +1,8 @@
 // Finds the recent epochs whose writers have not shown that they finished their replay.
-#include "upkeep/vacuum/claims.h"
+#include "upkeep/vacuum/steps.h"
 
 #include "memwal/wal/end.h"
 #include "memwal/wal/entry.h"
-#include "upkeep/vacuum/history.h"
 #include "util/order.h"
 
 #define UNDER_WAY "a writer may still be claiming the shard, which is allowed a day"

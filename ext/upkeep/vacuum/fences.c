@@ -1,6 +1,6 @@
 // Learns the epoch of each WAL entry while reading few of them. A fence is told by its size, and
 // between two fences epochs only rise, so entries that lie between two of one epoch share it.
-#include "upkeep/vacuum/fences.h"
+#include "upkeep/vacuum/steps.h"
 
 #include "memwal/wal/entry.h"
 #include "store/prefetch.h"

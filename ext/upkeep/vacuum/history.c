@@ -1,5 +1,5 @@
 // Searches the old manifests that a plan has listed, by their times or by their content.
-#include "upkeep/vacuum/history.h"
+#include "upkeep/vacuum/steps.h"
 
 static const Pb__ShardManifest nothing_flushed = PB__SHARD_MANIFEST__INIT;
 

@@ -1,9 +1,8 @@
 // Sorts the names in a shard into kinds of garbage. A name that we do not know is none.
-#include "upkeep/vacuum/inventory.h"
+#include "upkeep/vacuum/steps.h"
 
 #include "store/prefetch.h"
 #include "table/paths.h"
-#include "upkeep/vacuum/history.h"
 #include "util/text.h"
 
 #define YOUNG_LEFTOVER "it is within the grace period, which for a leftover is at least an hour"

@@ -1,5 +1,5 @@
 // Syncs the recent files of the base table and of pending SSTables, but not those of dead versions.
-#include "upkeep/vacuum/other_copies.h"
+#include "upkeep/vacuum/steps.h"
 
 #include "table/references.h"
 #include "table/versions.h"

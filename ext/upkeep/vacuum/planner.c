@@ -1,13 +1,11 @@
 // Goes through the shards, fetching for many at once, and judges the garbage of each.
 #include "upkeep/vacuum/planner.h"
 
+#include "doctor/survey.h"
 #include "memwal/shard/publish.h"
 #include "memwal/sstable/hidden.h"
 #include "store/prefetch.h"
-#include "upkeep/vacuum/history.h"
-#include "upkeep/vacuum/inventory.h"
-#include "upkeep/vacuum/sstables.h"
-#include "upkeep/vacuum/wal_entries.h"
+#include "upkeep/vacuum/steps.h"
 
 #include <inttypes.h>
 
@@ -18,7 +16,7 @@ enum {
 typedef struct {
     Shard shard;
     bool is_link;
-} ListedShard;
+} FoundShard;
 
 struct Planner {
     Snapshot *snapshot;
@@ -28,10 +26,11 @@ struct Planner {
     ShardValues values;
     Retention retention;
     Inheritance inheritance;
+    FaultyShards faulty;      // asked only about a shard that would otherwise change
     const char *table_reason; // why every shard is passed over, or NULL
     Arena memory;
 
-    VECTOR(ListedShard) shards;
+    VECTOR(FoundShard) shards;
     size_t next_shard;
     VECTOR(ShardManifestRead) reads; // of the shards from `first_read`
     size_t first_read;
@@ -41,7 +40,7 @@ struct Planner {
 };
 
 static int compare_shards(const void *a, const void *b) {
-    return shard_id_compare(((const ListedShard *)a)->shard.id, ((const ListedShard *)b)->shard.id);
+    return shard_id_compare(((const FoundShard *)a)->shard.id, ((const FoundShard *)b)->shard.id);
 }
 
 static bool directory_is_link(const Planner *planner, bool *is_link, Error *error) {
@@ -63,7 +62,7 @@ static bool list_shards(Planner *planner, Error *error) {
               store_list(planner->snapshot->store, planner->index.directory.name, &listing, error);
     for (size_t i = 0; ok && i < listing.count; i++) {
         const StoreEntry *entry = &listing.entries[i];
-        ListedShard listed = {{planner->index.directory}, all_are_linked || entry->is_link};
+        FoundShard listed = {{planner->index.directory}, all_are_linked || entry->is_link};
         if (entry->is_directory && shard_directory_name_parse(entry->name, &listed.shard.id))
             ok = VECTOR_APPEND(&planner->shards, listed) || fail_no_memory(error);
     }
@@ -114,6 +113,7 @@ void planner_close(Planner *planner) {
     VECTOR_FREE(&planner->reads);
     VECTOR_FREE(&planner->shards);
     inheritance_free(&planner->inheritance);
+    faulty_shards_free(&planner->faulty);
     retention_free(&planner->retention);
     shard_values_free(&planner->values);
     arena_free(&planner->memory);
@@ -163,7 +163,7 @@ static bool take_inventory(Planner *planner, size_t read, Error *error) {
     return inventory_finish(&planner->plan, error);
 }
 
-static bool check_state(const Planner *planner, const ListedShard *listed, ShardPlan *plan,
+static bool check_state(const Planner *planner, const FoundShard *listed, ShardPlan *plan,
                         Error *error) {
     const char *reason = planner->table_reason;
     if (listed->is_link)
@@ -212,10 +212,9 @@ static void judge_manifests(ShardPlan *plan) {
     }
 }
 
-static bool ask_for_faults(const Planner *planner, ShardPlan *plan, Error *error) {
-    const FaultFinder *faults = &planner->options.faults;
+static bool ask_for_faults(Planner *planner, ShardPlan *plan, Error *error) {
     const char *fault;
-    return faults->find(faults->context, plan->latest.shard.id, &fault, error) &&
+    return survey_shard(plan->store, &planner->faulty, plan->latest.shard.id, &fault, error) &&
            (!fault ||
             shard_plan_pass_over(
                 plan, arena_printf(&plan->memory, "lance_check finds an error: %s", fault), error));

@@ -4,17 +4,8 @@
 #include "table/snapshot.h"
 #include "upkeep/vacuum/plan.h"
 
-// How the planner learns of the errors that lance_check finds, which lies above it. It asks only
-// about a shard that it would otherwise change.
-typedef struct {
-    // Sets `fault` to the text of an error that concerns the shard, or to NULL.
-    bool (*find)(void *context, ShardId shard, const char **fault, Error *error);
-    void *context;
-} FaultFinder;
-
 typedef struct {
     uint64_t older_than; // in seconds
-    FaultFinder faults;
     bool inventory_only; // find the garbage and its sizes, but leave the reasons meaningless
 } PlannerOptions;
 

@@ -1,10 +1,8 @@
 // An SSTable leaves the list once no version needs it, and its directory goes a while later.
-#include "upkeep/vacuum/sstables.h"
+#include "upkeep/vacuum/steps.h"
 
 #include "memwal/sstable/receipt.h"
 #include "store/prefetch.h"
-#include "upkeep/vacuum/history.h"
-#include "upkeep/vacuum/inventory.h"
 
 #include <inttypes.h>
 

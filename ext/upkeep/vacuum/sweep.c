@@ -6,7 +6,7 @@
 #include "memwal/shard/publish.h"
 #include "store/store.h"
 #include "upkeep/vacuum/key_batch.h"
-#include "upkeep/vacuum/other_copies.h"
+#include "upkeep/vacuum/steps.h"
 
 enum {
     TRIM_ATTEMPTS = 64,

@@ -1,9 +1,7 @@
 // A flushed entry may go unless it is a fence, names the shard's value or may be the last copy.
-#include "upkeep/vacuum/wal_entries.h"
+#include "upkeep/vacuum/steps.h"
 
 #include "memwal/sstable/sstable_rows.h"
-#include "upkeep/vacuum/claims.h"
-#include "upkeep/vacuum/history.h"
 
 #include <inttypes.h>
 

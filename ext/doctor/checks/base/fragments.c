@@ -1,5 +1,5 @@
 // Whether a manifest's fragments and their data files keep Lance's rules.
-#include "doctor/checks/base/manifest.h"
+#include "doctor/checks/checks.h"
 
 #include "format/deletion_file.h"
 #include "table/flags.h"
@@ -22,7 +22,7 @@ static const char *const format_names[] = {"unknown", "0.1", "2.0", "2.1", "2.2"
 typedef VECTOR(int32_t) FieldIds;
 
 typedef struct {
-    Inventory *inventory;
+    Findings *findings;
     const Manifest *manifest;
     const Schema *schema;
     FieldIds parents;   // the fields that have children, ascending
@@ -34,7 +34,7 @@ typedef struct {
 } FragmentCheck;
 
 #define REPORT(check, code, ...)                                                                   \
-    report(error, (check)->inventory, code, (check)->manifest->key, __VA_ARGS__)
+    report(error, (check)->findings, code, (check)->manifest->key, __VA_ARGS__)
 
 static int compare_ids(const void *left, const void *right) {
     int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
@@ -174,7 +174,7 @@ static bool check_fragment(void *context, const Pb__Fragment *fragment, Error *e
                 fragment->id, fragment->deletion_file->file_type))
         return false;
     return check_id(check, fragment->id, error) && check_fields(check, fragment, error) &&
-           check_inline_deletions(check->inventory, check->manifest, fragment, error);
+           check_inline_deletions(check->findings, check->manifest, fragment, error);
 }
 
 static bool check_limits(FragmentCheck *check, Error *error) {
@@ -189,8 +189,8 @@ static bool check_limits(FragmentCheck *check, Error *error) {
                   "every fragment id is used up, so no row can be added");
 }
 
-bool check_fragments(Inventory *inventory, Manifest *manifest, const Schema *schema, Error *error) {
-    FragmentCheck check = {inventory, manifest, schema,
+bool check_fragments(Findings *findings, Manifest *manifest, const Schema *schema, Error *error) {
+    FragmentCheck check = {findings, manifest, schema,
                            .format = declared_format(manifest->message)};
     check.mixes_formats = check.format != FORMAT_UNKNOWN &&
                           manifest->message->reader_flags & FLAG_MIXED_FILE_VERSIONS;

@@ -1,5 +1,5 @@
 // Whether a manifest's index segments keep Lance's rules.
-#include "doctor/checks/base/manifest.h"
+#include "doctor/checks/checks.h"
 
 #include "table/describe/coverage.h"
 #include "table/flags.h"
@@ -14,16 +14,16 @@ static int compare_uuids(const void *left, const void *right) {
                          uuid_of(*(const Pb__Index *const *)right));
 }
 
-static bool check_segments(Inventory *inventory, const Manifest *manifest,
+static bool check_segments(Findings *findings, const Manifest *manifest,
                            const Pb__Index *const *segments, size_t count, Error *error) {
     bool overlap;
     uint32_t fragment;
     if (!coverage_find_overlap(manifest, segments, count, &overlap, &fragment, error))
         return !error_ends_query(error) &&
-               report(error, inventory, CODE_INDEX_INVALID, manifest->key,
+               report(error, findings, CODE_INDEX_INVALID, manifest->key,
                       "the fragments of index '%s' cannot be read: %s", segments[0]->name,
                       error->message);
-    return !overlap || report(error, inventory, CODE_INDEX_INVALID, manifest->key,
+    return !overlap || report(error, findings, CODE_INDEX_INVALID, manifest->key,
                               "two segments of index '%s' both cover fragment %" PRIu32,
                               segments[0]->name, fragment);
 }
@@ -37,25 +37,25 @@ static bool has_sound_covering(const Manifest *manifest, const Pb__Index *index)
                    covering * sizeof(int32_t)) == 0);
 }
 
-bool check_indexes(Inventory *inventory, Manifest *manifest, Error *error) {
+bool check_indexes(Findings *findings, Manifest *manifest, Error *error) {
     const Pb__Index **segments;
     size_t count;
     if (!coverage_sort_segments(manifest, &segments, &count, error))
         return false;
     for (size_t i = 0, run; i < count; i += run) {
         run = coverage_segment_run(segments + i, count - i);
-        if (!check_segments(inventory, manifest, segments + i, run, error))
+        if (!check_segments(findings, manifest, segments + i, run, error))
             return false;
     }
     for (size_t i = 0; i < count; i++)
         if (!has_sound_covering(manifest, segments[i]))
-            return report(error, inventory, CODE_INDEX_INVALID, manifest->key,
+            return report(error, findings, CODE_INDEX_INVALID, manifest->key,
                           "the covering fields of index '%s' are not the last of its fields",
                           segments[i]->name);
     qsort(segments, count, sizeof *segments, compare_uuids);
     for (size_t i = 1; i < count; i++)
         if (uuid_of(segments[i]).size && compare_uuids(&segments[i - 1], &segments[i]) == 0)
-            return report(error, inventory, CODE_INDEX_INVALID, manifest->key,
+            return report(error, findings, CODE_INDEX_INVALID, manifest->key,
                           "segments of '%s' and '%s' have the same UUID", segments[i - 1]->name,
                           segments[i]->name);
     return true;

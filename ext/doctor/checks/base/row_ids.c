@@ -1,5 +1,5 @@
 // Whether the stable row ids in a manifest fit their fragments, and are unique.
-#include "doctor/checks/base/manifest.h"
+#include "doctor/checks/checks.h"
 
 #include "doctor/checks/base/id_runs.h"
 #include "format/roaring.h"
@@ -9,7 +9,7 @@
 #include "util/message.h"
 
 typedef struct {
-    Inventory *inventory;
+    Findings *findings;
     const Manifest *manifest;
     Arena scratch;
     IdRuns ids;
@@ -100,10 +100,10 @@ static bool judge_count(RowIdCheck *check, const Pb__Fragment *fragment, bool de
     if (!decoded && error_ends_query(error))
         return false;
     if (!decoded || check->count.unknown)
-        return report(error, check->inventory, CODE_ROW_IDS_INVALID, check->manifest->key,
+        return report(error, check->findings, CODE_ROW_IDS_INVALID, check->manifest->key,
                       "the %s of fragment %" PRIu64 " cannot be decoded", what, fragment->id);
     return check->count.value == fragment->physical_rows ||
-           report(error, check->inventory, CODE_ROW_IDS_INVALID, check->manifest->key,
+           report(error, check->findings, CODE_ROW_IDS_INVALID, check->manifest->key,
                   "fragment %" PRIu64 " has %" PRIu64 " rows, but %" PRIu64 " %s", fragment->id,
                   fragment->physical_rows, check->count.value, what);
 }
@@ -127,7 +127,7 @@ static bool check_ids(RowIdCheck *check, const Pb__Fragment *fragment, Error *er
     uint64_t next_id = check->manifest->message->next_row_id;
     if (!fragment->has_row_ids)
         return fragment->has_spilled_row_ids ||
-               report(error, check->inventory, CODE_ROW_IDS_INVALID, check->manifest->key,
+               report(error, check->findings, CODE_ROW_IDS_INVALID, check->manifest->key,
                       "the table has stable row ids, but fragment %" PRIu64 " has none",
                       fragment->id);
     start_sequence(check, start_fragment(check, fragment));
@@ -137,7 +137,7 @@ static bool check_ids(RowIdCheck *check, const Pb__Fragment *fragment, Error *er
         add_segment(check, ids->segments[i]);
     return judge_count(check, fragment, ids, "row ids", error) &&
            (!check->count.value || check->highest < next_id ||
-            report(error, check->inventory, CODE_ROW_IDS_INVALID, check->manifest->key,
+            report(error, check->findings, CODE_ROW_IDS_INVALID, check->manifest->key,
                    "the next new row gets the id %" PRIu64 ", but fragment %" PRIu64
                    " already has %" PRIu64,
                    next_id, fragment->id, check->highest));
@@ -162,13 +162,13 @@ static bool check_fragment(void *check, const Pb__Fragment *fragment, Error *err
             check_versions_of_rows(check, fragment, fragment->updated_at_versions, error));
 }
 
-bool check_row_ids(Inventory *inventory, Manifest *manifest, Error *error) {
+bool check_row_ids(Findings *findings, Manifest *manifest, Error *error) {
     if (!(manifest->message->reader_flags & FLAG_STABLE_ROW_IDS))
         return true;
-    RowIdCheck check = {inventory, manifest};
+    RowIdCheck check = {findings, manifest};
     bool ok = fragments_visit(manifest, check_fragment, &check, error) &&
               (id_runs_check_unique(&check.ids, error) ||
-               report_error(inventory, CODE_ROW_IDS_INVALID, manifest->key, error));
+               report_error(findings, CODE_ROW_IDS_INVALID, manifest->key, error));
     id_runs_free(&check.ids);
     arena_free(&check.scratch);
     return ok;

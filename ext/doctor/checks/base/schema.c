@@ -1,5 +1,5 @@
 // Whether Lance can make sense of a version's fields.
-#include "doctor/checks/base/manifest.h"
+#include "doctor/checks/checks.h"
 
 #include "util/text.h"
 
@@ -35,16 +35,16 @@ static const char *field_flaw(const Pb__Field *field, const NameMap *names) {
                : NULL;
 }
 
-static bool check_fields(Inventory *inventory, const char *key, const Schema *schema,
-                         NameMap *names, Error *error) {
+static bool check_fields(Findings *findings, const char *key, const Schema *schema, NameMap *names,
+                         Error *error) {
     for (size_t i = 0; i < schema->message_count; i++) {
         Pb__Field *field = schema->messages[i];
         const char *flaw = field_flaw(field, names);
         if (flaw)
-            return report(error, inventory, CODE_SCHEMA_INVALID, key, "field \"%s\" %s",
-                          field->name, flaw);
+            return report(error, findings, CODE_SCHEMA_INVALID, key, "field \"%s\" %s", field->name,
+                          flaw);
         if (!is_known_type(field->logical_type))
-            return report(error, inventory, CODE_TYPE_UNKNOWN, key,
+            return report(error, findings, CODE_TYPE_UNKNOWN, key,
                           "field \"%s\" has the unknown type '%s'", field->name,
                           field->logical_type);
         if (field->parent_id < 0 && !name_map_add(names, field->name, field, error))
@@ -53,14 +53,14 @@ static bool check_fields(Inventory *inventory, const char *key, const Schema *sc
     return true;
 }
 
-bool check_schema(Inventory *inventory, Manifest *manifest, bool is_head, Schema *schema,
+bool check_schema(Findings *findings, Manifest *manifest, bool is_head, Schema *schema,
                   Error *error) {
     if (!manifest_schema(manifest, schema, error)) {
         *schema = (Schema){0};
-        return report_error(inventory, CODE_SCHEMA_INVALID, manifest->key, error);
+        return report_error(findings, CODE_SCHEMA_INVALID, manifest->key, error);
     }
     NameMap names = {0};
-    bool ok = !is_head || check_fields(inventory, manifest->key, schema, &names, error);
+    bool ok = !is_head || check_fields(findings, manifest->key, schema, &names, error);
     name_map_free(&names);
     return ok;
 }

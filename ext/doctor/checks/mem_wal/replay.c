@@ -1,5 +1,5 @@
 // Reads one WAL entry as a replay would, and gives its failure a code.
-#include "doctor/checks/mem_wal/replay.h"
+#include "doctor/checks/checks.h"
 
 const Field *find_column_for_lance(const Schema *schema) {
     for (size_t i = 0; i < schema->field_count; i++)

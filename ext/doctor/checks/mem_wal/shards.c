@@ -1,35 +1,11 @@
-// Reads the latest manifest of each shard, and checks the shard's files against it.
-#include "doctor/checks/mem_wal/shard.h"
-#include "doctor/inventory/verdicts.h"
-#include "memwal/shard/manifest.h"
+// Checks the files of each shard against its latest manifest.
+#include "doctor/checks/checks.h"
 
-typedef struct {
-    Inventory *inventory;
-    SurveyedShards *shards;
-    PendingSstables pending;
-    Arena scratch;
-} ShardCheck;
-
-static void claim_manifests(const Inventory *inventory, const SurveyedShard *shard,
-                            bool is_readable) {
-    Node *latest = latest_shard_manifest(shard).node;
-    for (size_t i = 0; i < shard->manifests.count; i++) {
-        Node *file = shard->manifests.items[i].node;
-        FileState state = file == latest ? STATE_LIVE : STATE_HISTORY;
-        node_claim(file, KIND_SHARD_MANIFEST, is_readable ? state : STATE_UNKNOWN);
-    }
-    Node *hint = file_tree_find(&inventory->tree, latest->parent, SHARD_HINT_NAME);
-    if (hint)
-        node_claim(hint, KIND_HINT, STATE_LIVE);
-    if (is_readable)
-        suspect_temporary_files(latest->parent);
-    else
-        shard->directory->reason = "the latest manifest of its shard is unreadable";
-}
+#include "memwal/sstable/hidden.h"
 
 // What makes a writer refuse to claim the shard.
-static bool check_writable(Inventory *inventory, const Node *file,
-                           const Pb__ShardManifest *manifest, Error *error) {
+static bool check_writable(Findings *findings, const Node *file, const Pb__ShardManifest *manifest,
+                           Error *error) {
     uint64_t counters = manifest->version | manifest->writer_epoch | manifest->replay_after |
                         manifest->current_generation;
     const char *cause = manifest->status == SHARD_SEALED
@@ -37,51 +13,65 @@ static bool check_writable(Inventory *inventory, const Node *file,
                         : manifest->status != SHARD_ACTIVE ? "its status is unknown to this library"
                         : counters > INT64_MAX ? "a counter in its manifest is implausibly large"
                                                : NULL;
-    return !cause || report(error, inventory, CODE_SHARD_NOT_WRITABLE, file->path,
+    return !cause || report(error, findings, CODE_SHARD_NOT_WRITABLE, file->path,
                             "no writer can claim the shard: %s", cause);
 }
 
-static bool check_shard(void *context, Node *file, size_t index, StoreRequest *request,
-                        Error *error) {
-    ShardCheck *check = context;
-    Inventory *inventory = check->inventory;
-    SurveyedShard *shard = &check->shards->items[index];
-    uint64_t version = latest_shard_manifest(shard).number;
-    const Pb__ShardManifest *manifest = NULL;
-    arena_reset(&check->scratch);
-    if (request->error.kind != ERROR_NONE)
-        *error = request->error;
-    else
-        manifest =
-            shard_manifest_decode(buffer_bytes(&request->data), version, &check->scratch, error);
-    claim_manifests(inventory, shard, manifest != NULL);
-    shard->writer_epoch = manifest ? manifest->writer_epoch : 0;
-    if (manifest)
-        return check_writable(inventory, file, manifest, error) &&
-               check_wal_positions(inventory, shard, manifest, error) &&
-               check_sstable_entries(inventory, shard, manifest, &check->pending, error);
-    if (was_deleted(file, error)) {
-        file->present = false;
-        inventory->overtaken = true;
-        return true;
-    }
-    return !error_ends_query(error) &&
-           report(error, inventory, CODE_SHARD_MANIFEST_UNREADABLE, file->path,
-                  "version %" PRIu64 ", the latest: %s", version, error->message);
+static bool check_wal_positions(Findings *findings, const CensusShard *shard, Error *error) {
+    WalGaps gaps = {shard->dataset->root->path, shard->shard, shard->latest->replay_after};
+    for (size_t i = 0; i < shard->wal.count; i++)
+        if (!check_wal_reaches(findings, &gaps, shard->wal.items[i].number, error))
+            return false;
+    return check_wal_reaches(findings, &gaps, shard->latest->last_seen + 1, error);
 }
 
-bool check_shards(Inventory *inventory, SurveyedShards *shards, Error *error) {
-    ShardCheck check = {inventory, shards};
-    Nodes files = {0};
+// Files that cannot be read have checks of their own.
+static bool check_hidden(Findings *findings, const CensusShard *shard, Inheritance *inheritance,
+                         Error *error) {
+    const Dataset *dataset = shard->dataset;
+    const ShardManifest listing = {shard->shard, .message = (Pb__ShardManifest *)shard->latest};
+    HiddenSearch search = {inheritance, (Manifest *)&dataset->head, &listing,
+                           shard->compaction_mark};
+    const Pb__Sstable *unproved;
+    if (dataset->branch || !dataset->head_is_latest ||
+        sstables_check_none_hidden(&search, &unproved, error))
+        return true;
+    return error->kind == ERROR_HIDDEN_ROWS
+               ? report_error(findings, CODE_SSTABLE_HIDDEN, shard->directory->path, error)
+               : !error_ends_query(error);
+}
+
+static bool check_shard(Findings *findings, const Census *census, const CensusShard *shard,
+                        Inheritance *inheritance, Error *error) {
+    NumberedNode file = highest_numbered(&shard->manifests);
+    if (!file.node)
+        return !directory_may_hold_rows(shard->directory) ||
+               report(error, findings, CODE_SHARD_MANIFEST_MISSING, shard->directory->path,
+                      "the shard has WAL entries or SSTables, but no manifest");
+    if (!shard->latest)
+        return !file.node->damage ||
+               report(error, findings, CODE_SHARD_MANIFEST_UNREADABLE, file.node->path,
+                      "version %" PRIu64 ", the latest: %s", file.number, file.node->damage);
+    return check_writable(findings, file.node, shard->latest, error) &&
+           check_wal_positions(findings, shard, error) &&
+           check_sstables(findings, census, shard, error) &&
+           check_hidden(findings, shard, inheritance, error);
+}
+
+bool check_shards(Findings *findings, const Census *census, Error *error) {
+    Inheritance inheritance = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < shards->count; i++)
-        ok = node_push(&files, latest_shard_manifest(&shards->items[i]).node, error);
-    StoreRequest shape = {.operation = STORE_READ, .limit = LIMIT_MESSAGE_BYTES};
-    ok = ok && nodes_request_each(&files, &shape, check_shard, &check, error) &&
-         check_sstable_manifests(inventory, &check.pending, error);
-    VECTOR_FREE(&files);
-    VECTOR_FREE(&check.pending.manifests);
-    VECTOR_FREE(&check.pending.physical_rows);
-    arena_free(&check.scratch);
+    for (size_t i = 0; ok && i < census->shards.count; i++)
+        ok = check_shard(findings, census, &census->shards.items[i], &inheritance, error);
+    inheritance_free(&inheritance);
+    for (size_t i = 0; ok && i < census->sstables.count; i++) {
+        const PendingSstable *sstable = &census->sstables.items[i];
+        const Node *file = sstable->manifest;
+        if (sstable->is_read)
+            ok = check_sstable_rows(findings, file->parent->parent->path, sstable->entry,
+                                    sstable->physical_rows, error);
+        else if (file->damage)
+            ok = report(error, findings, CODE_SSTABLE_UNREADABLE, file->path, "%s", file->damage);
+    }
     return ok;
 }

@@ -1,64 +1,31 @@
 // Whether a new writer could replay a shard's unflushed WAL entries.
-#include "doctor/checks/mem_wal/replay.h"
-#include "doctor/checks/mem_wal/shard.h"
-#include "doctor/inventory/verdicts.h"
-#include "memwal/shard/manifest.h"
+#include "doctor/checks/checks.h"
 
 #include <stdio.h>
 
-static bool report_gap(Inventory *inventory, const SurveyedShard *shard, uint64_t first,
-                       uint64_t last, Error *error) {
-    ShardKey key = wal_entry_key((Shard){shard->dataset->mem_wal.directory}, first);
-    const Node *entry = inventory_node(inventory, shard->directory->path, SHARD_WAL_DIRECTORY,
-                                       strrchr(key.text, '/'), error);
-
-    if (!entry)
-        return false;
-    if (first == last)
-        return report(error, inventory, CODE_WAL_GAP, entry->path,
-                      "WAL entry %" PRIu64 " is not flushed and not there", first);
-    return report(error, inventory, CODE_WAL_GAP, entry->path,
-                  "WAL entries %" PRIu64 " to %" PRIu64 " are not flushed and not there", first,
-                  last);
-}
-
-static bool walk_entries(Inventory *inventory, const SurveyedShard *shard,
-                         const Pb__ShardManifest *manifest, const NumberedNodes *entries,
-                         Error *error) {
-    uint64_t reached = manifest->replay_after;
-    for (size_t i = 0; i < entries->count; i++) {
-        NumberedNode entry = entries->items[i];
-        bool is_flushed = entry.number <= manifest->replay_after;
-        node_claim(entry.node, KIND_WAL, is_flushed ? STATE_HISTORY : STATE_LIVE);
-        if (is_flushed)
-            continue;
-
-        if (entry.number - reached > 1 &&
-            !report_gap(inventory, shard, reached + 1, entry.number - 1, error))
-            return false;
-        reached = entry.number;
-    }
-    return manifest->last_seen <= reached ||
-           report_gap(inventory, shard, reached + 1, manifest->last_seen, error);
-}
-
-bool check_wal_positions(Inventory *inventory, const SurveyedShard *shard,
-                         const Pb__ShardManifest *manifest, Error *error) {
-    const Node *wal = file_tree_find(&inventory->tree, shard->directory, SHARD_WAL_DIRECTORY "/");
-    NumberedNodes entries = {0};
-
-    suspect_temporary_files(wal);
-    bool ok = numbered_children(wal, wal_entry_name_parse, &entries, error) &&
-              walk_entries(inventory, shard, manifest, &entries, error);
-    VECTOR_FREE(&entries);
-    return ok;
+bool check_wal_reaches(Findings *findings, WalGaps *gaps, uint64_t position, Error *error) {
+    if (position <= gaps->reached)
+        return true;
+    char path[LIMIT_PATH_BYTES];
+    Finding gap = {CODE_WAL_GAP, path, .first = gaps->reached + 1, .last = position - 1};
+    gaps->reached = position;
+    if (gap.first > gap.last)
+        return true;
+    snprintf(path, sizeof path, "%s%s", gaps->root, wal_entry_key(gaps->shard, gap.first).text);
+    if (gap.first == gap.last)
+        return report_finding(error, findings, gap,
+                              "WAL entry %" PRIu64 " is not flushed and not there", gap.first);
+    return report_finding(error, findings, gap,
+                          "WAL entries %" PRIu64 " to %" PRIu64 " are not flushed and not there",
+                          gap.first, gap.last);
 }
 
 // The unflushed entries of one dataset's shards, so that they can be read together.
 typedef struct {
-    Inventory *inventory;
+    Findings *findings;
+    Store *store;
     Nodes entries;
-    VECTOR(const SurveyedShard *) owners; // of each entry
+    VECTOR(const CensusShard *) owners; // of each entry
     BaseTable base;
     bool has_base;
     ReplayCheck replay;
@@ -66,20 +33,19 @@ typedef struct {
 } WalCheck;
 
 // A writer may have claimed the shard since its manifest was listed, so that is read again.
-static bool check_epoch(Inventory *inventory, const SurveyedShard *shard, const Node *file,
+static bool check_epoch(const WalCheck *check, const CensusShard *shard, const Node *file,
                         uint64_t epoch, Error *error) {
-    if (epoch <= shard->writer_epoch || shard->dataset->branch)
+    if (epoch <= shard->latest->writer_epoch || shard->dataset->branch)
         return true;
     Arena memory = {0};
     ShardManifest latest;
-    bool ok =
-        shard_manifest_read(inventory->store, (Shard){shard->dataset->mem_wal.directory, shard->id},
-                            SHARD_MANIFEST_LATEST, &memory, &latest, error);
+    bool ok = shard_manifest_read(check->store, shard->shard, SHARD_MANIFEST_LATEST, &memory,
+                                  &latest, error);
     uint64_t claimed = ok && latest.message ? latest.message->writer_epoch : epoch;
     arena_free(&memory);
     if (epoch <= claimed)
         return ok || !error_ends_query(error);
-    return report(error, inventory, CODE_WAL_EPOCH_AHEAD, shard->directory->path,
+    return report(error, check->findings, CODE_WAL_EPOCH_AHEAD, shard->directory->path,
                   "%s is from the writer of epoch %" PRIu64
                   ", but the latest manifest has epoch %" PRIu64,
                   file->path, epoch, claimed);
@@ -97,7 +63,7 @@ static bool check_total(WalCheck *check, Error *error) {
     if (check->earlier_bytes <= LIMIT_UNFLUSHED_BYTES)
         return true;
     const Node *mem_wal = check->owners.items[0]->directory->parent;
-    return report(error, check->inventory, CODE_WAL_OVER_LIMIT, mem_wal->path,
+    return report(error, check->findings, CODE_WAL_OVER_LIMIT, mem_wal->path,
                   "the unflushed rows of all shards together are over the limit of %zu GiB for one "
                   "read",
                   LIMIT_UNFLUSHED_BYTES / GIB);
@@ -106,32 +72,28 @@ static bool check_total(WalCheck *check, Error *error) {
 static bool check_entry(void *context, Node *file, size_t index, StoreRequest *request,
                         Error *error) {
     WalCheck *check = context;
-    const SurveyedShard *shard = check->owners.items[index];
+    const CensusShard *shard = check->owners.items[index];
     if (index == 0 || shard != check->owners.items[index - 1])
         start_shard(check);
     if (request->error.kind != ERROR_NONE)
         return request->error.kind == ERROR_ABSENT ||
-               report(error, check->inventory, CODE_WAL_ENTRY_UNREADABLE, file->path, "%s",
+               report(error, check->findings, CODE_WAL_ENTRY_UNREADABLE, file->path, "%s",
                       request->error.message);
     WalEntry entry;
     Code code;
     return replay_check_entry(&check->replay, buffer_bytes(&request->data), &entry, &code, error)
-               ? check_epoch(check->inventory, shard, file, entry.epoch, error)
-               : report_error(check->inventory, code, file->path, error);
+               ? check_epoch(check, shard, file, entry.epoch, error)
+               : report_error(check->findings, code, file->path, error);
 }
 
-static bool gather_entries(WalCheck *check, const SurveyedShard *shard, Error *error) {
-    const Node *wal =
-        file_tree_find(&check->inventory->tree, shard->directory, SHARD_WAL_DIRECTORY "/");
-    NumberedNodes entries = {0};
-    bool ok = numbered_children(wal, wal_entry_name_parse, &entries, error);
-    for (size_t i = 0; ok && i < entries.count; i++)
-        ok = entries.items[i].node->state != STATE_LIVE ||
-             (VECTOR_APPEND(&check->entries, entries.items[i].node) &&
-              VECTOR_APPEND(&check->owners, shard)) ||
-             fail_no_memory(error);
-    VECTOR_FREE(&entries);
-    return ok;
+static bool gather_entries(WalCheck *check, const CensusShard *shard, Error *error) {
+    for (size_t i = 0; i < shard->wal.count; i++) {
+        Node *entry = shard->wal.items[i].node;
+        if (entry->state == STATE_LIVE &&
+            !(VECTOR_APPEND(&check->entries, entry) && VECTOR_APPEND(&check->owners, shard)))
+            return fail_no_memory(error);
+    }
+    return true;
 }
 
 // The table is opened anew, so that its schema is no older than the entries. Why it may not open
@@ -140,7 +102,7 @@ static bool open_base(WalCheck *check, const Dataset *dataset, Error *error) {
     char at[sizeof "branch:" + LIMIT_REF_NAME_BYTES];
     snprintf(at, sizeof at, "branch:%s", dataset->branch ? dataset->branch : "main");
     Snapshot *snapshot = NULL;
-    bool ok = snapshot_open(check->inventory->store, at, TABLE_EXPLAIN, &snapshot, error) &&
+    bool ok = snapshot_open(check->store, at, TABLE_EXPLAIN, &snapshot, error) &&
               base_table_init(&check->base, snapshot, error);
     snapshot_release(snapshot);
     check->has_base =
@@ -149,14 +111,14 @@ static bool open_base(WalCheck *check, const Dataset *dataset, Error *error) {
     return ok || !error_ends_query(error);
 }
 
-bool check_wal_contents(Inventory *inventory, const SurveyedShards *shards, Error *error) {
+bool check_wal_contents(Findings *findings, const Census *census, Error *error) {
     StoreRequest shape = {.operation = STORE_READ, .limit = LIMIT_WAL_ENTRY_BYTES};
     bool ok = true;
-    for (size_t next = 0; ok && next < shards->count;) {
-        const Dataset *dataset = shards->items[next].dataset;
-        WalCheck check = {inventory};
-        while (ok && next < shards->count && shards->items[next].dataset == dataset)
-            ok = gather_entries(&check, &shards->items[next++], error);
+    for (size_t next = 0; ok && next < census->shards.count;) {
+        const Dataset *dataset = census->shards.items[next].dataset;
+        WalCheck check = {findings, census->store};
+        while (ok && next < census->shards.count && census->shards.items[next].dataset == dataset)
+            ok = gather_entries(&check, &census->shards.items[next++], error);
         ok = ok && (!check.entries.count ||
                     (open_base(&check, dataset, error) &&
                      nodes_request_each(&check.entries, &shape, check_entry, &check, error) &&

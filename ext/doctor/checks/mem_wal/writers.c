@@ -1,11 +1,10 @@
 // Asks our writer's own rules whether it would refuse a MemWAL that is sound for Lance.
 #include "doctor/checks/checks.h"
-#include "doctor/checks/mem_wal/replay.h"
 #include "memwal/writer/foreign.h"
 #include "table/flags.h"
 
 // A shard whose manifest cannot be read has been reported.
-static bool check_shard_ids(Inventory *inventory, const WriteRules *rules, Error *error) {
+static bool check_shard_ids(Findings *findings, const WriteRules *rules, Error *error) {
     ShardingKind kind = rules->sharding.kind;
     if (!rules->schema->table.key_count || (kind != SHARDING_BUCKET && kind != SHARDING_IDENTITY))
         return true;
@@ -14,11 +13,8 @@ static bool check_shard_ids(Inventory *inventory, const WriteRules *rules, Error
     if (!ok) {
         ok = !error_ends_query(error);
     } else if (foreign.count > 0) {
-        const char *path =
-            arena_printf(&inventory->tree.memory, "%s/%s", rules->index.directory.name,
-                         shard_id_format(foreign.first).text);
-        ok = (path || fail_no_memory(error)) &&
-             report(error, inventory, CODE_SHARD_ID_FOREIGN, path,
+        ShardKey path = shard_key((Shard){rules->index.directory, foreign.first});
+        ok = report(error, findings, CODE_SHARD_ID_FOREIGN, path.text,
                     "the id of this shard%s matches no %s, so this library and lancedb cannot tell "
                     "which keys belong to it",
                     foreign.count > 1 ? ", as of at least one more," : "",
@@ -29,7 +25,7 @@ static bool check_shard_ids(Inventory *inventory, const WriteRules *rules, Error
 }
 
 // Flags, and columns that only Lance writes, have codes of their own.
-static bool check_rules(Inventory *inventory, Snapshot *snapshot, Error *error) {
+static bool check_rules(Findings *findings, Snapshot *snapshot, Error *error) {
     if (!flags_check_writer(&snapshot->manifest, error))
         return !error_ends_query(error);
     if (find_column_for_lance(&snapshot->schema))
@@ -37,21 +33,21 @@ static bool check_rules(Inventory *inventory, Snapshot *snapshot, Error *error) 
     WriteRules rules;
     bool ok =
         write_rules_read(snapshot, &rules, error)
-            ? check_shard_ids(inventory, &rules, error)
-            : report_error(inventory, CODE_MEM_WAL_NOT_WRITABLE, snapshot->manifest.key, error);
+            ? check_shard_ids(findings, &rules, error)
+            : report_error(findings, CODE_MEM_WAL_NOT_WRITABLE, snapshot->manifest.key, error);
     write_rules_free(&rules);
     return ok;
 }
 
 // We write only to main. Why it may not open has been reported.
-bool check_writers(Inventory *inventory, Error *error) {
-    const Dataset *main = inventory->datasets.items;
+bool check_writers(Findings *findings, const Census *census, Error *error) {
+    const Dataset *main = census->datasets.items;
     if (!main->head_is_latest || !main->mem_wal.details)
         return true;
     Snapshot *snapshot;
-    if (!snapshot_open(inventory->store, NULL, TABLE_EXPLAIN, &snapshot, error))
+    if (!snapshot_open(census->store, NULL, TABLE_EXPLAIN, &snapshot, error))
         return !error_ends_query(error);
-    bool ok = !snapshot->mem_wal || check_rules(inventory, snapshot, error);
+    bool ok = !snapshot->mem_wal || check_rules(findings, snapshot, error);
     snapshot_release(snapshot);
     return ok;
 }

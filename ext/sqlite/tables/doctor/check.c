@@ -20,20 +20,19 @@ static const ScanColumn columns[] = {
 
 typedef struct {
     const Problem *problem;
-    Survey survey;
+    Findings findings;
     size_t rows_given;
     Verification verification;
 } State;
 
 static bool start(void *opaque, const Scan *scan, Error *error) {
     State *state = opaque;
-    return scan->store ? survey_run(scan->store, SURVEY_PROBLEMS, &state->survey, error)
-                       : survey_of_failure(scan->open_error, &state->survey, error);
+    return survey_run(scan->store, scan->open_error, &state->findings, error);
 }
 
 static bool next(void *opaque, bool *found, Error *error) {
     State *state = opaque;
-    const Problems *problems = &state->survey.findings.problems;
+    const Problems *problems = &state->findings.problems;
     (void)error;
     *found = state->rows_given < problems->count;
     if (*found)
@@ -43,9 +42,9 @@ static bool next(void *opaque, bool *found, Error *error) {
 
 static bool column(void *opaque, int index, Cell *cell, Error *error) {
     const Problem *problem = ((const State *)opaque)->problem;
-    const char *values[] = {[SEVERITY] = code_is_error(problem->code) ? "error" : "warning",
-                            [CODE] = code_name(problem->code),
-                            [PATH] = problem->path,
+    const char *values[] = {[SEVERITY] = code_is_error(problem->finding.code) ? "error" : "warning",
+                            [CODE] = code_name(problem->finding.code),
+                            [PATH] = problem->finding.path,
                             [MESSAGE] = problem->message};
     (void)error;
     return cell_text(cell, values[index]);
@@ -56,7 +55,7 @@ static void rewind_rows(void *opaque) {
 }
 
 static void stop(void *opaque) {
-    survey_free(&((State *)opaque)->survey);
+    findings_free(&((State *)opaque)->findings);
 }
 
 const ScanTable check_table = {

@@ -1,7 +1,7 @@
 // lance_files: one row for each file that is present or referenced.
 #include "sqlite/tables/doctor/tables.h"
 
-#include "doctor/survey.h"
+#include "census/census.h"
 
 enum {
     PATH,
@@ -28,21 +28,23 @@ static const ScanColumn columns[] = {
 };
 
 typedef struct {
-    Survey survey;
+    Census census;
+    Nodes shown;
     size_t position; // of the next file
     const Node *file;
 } Files;
 
 static bool start(void *state, const Scan *scan, Error *error) {
-    return survey_run(scan->store, SURVEY_FILES, &((Files *)state)->survey, error);
+    Files *files = state;
+    return census_take(&files->census, scan->store, &files->shown, error);
 }
 
 static bool next(void *state, bool *found, Error *error) {
     Files *files = state;
     (void)error;
-    *found = files->position < files->survey.files.count;
+    *found = files->position < files->shown.count;
     if (*found)
-        files->file = files->survey.files.items[files->position++];
+        files->file = files->shown.items[files->position++];
     return true;
 }
 
@@ -73,11 +75,11 @@ static bool column(void *state, int index, Cell *cell, Error *error) {
     case STATE:
         return cell_text(cell, file_state_name(file->state));
     case BRANCH:
-        return !file->referrer || cell_text(cell, file->referrer->branch);
+        return !file->need.referrer || cell_text(cell, file->need.referrer->branch);
     case LAST_VERSION:
-        return !file->referrer || cell_unsigned(cell, file->referrer->version);
+        return !file->need.referrer || cell_unsigned(cell, file->need.referrer->version);
     case TAGS:
-        return !file->pins || tag_names(file->pins, cell);
+        return !file->need.pins || tag_names(file->need.pins, cell);
     default:
         return file->state != STATE_UNKNOWN || cell_text(cell, file->reason);
     }
@@ -88,7 +90,8 @@ static void rewind_files(void *state) {
 }
 
 static void stop(void *state) {
-    survey_free(&((Files *)state)->survey);
+    census_free(&((Files *)state)->census);
+    VECTOR_FREE(&((Files *)state)->shown);
 }
 
 const ScanTable files_table = {

@@ -1,7 +1,7 @@
 // lance_garbage: what lance_vacuum would delete, and why it would keep the rest.
 #include "sqlite/options.h"
-#include "sqlite/tables/doctor/faults.h"
 #include "sqlite/tables/doctor/tables.h"
+#include "upkeep/vacuum/planner.h"
 
 enum {
     PATH,
@@ -34,7 +34,6 @@ static const char *const kind_names[] = {
 
 typedef struct {
     const Scan *scan;
-    TableFaults faults;
     Planner *planner;
     const ShardPlan *plan;
     size_t kind;
@@ -56,11 +55,9 @@ static bool check_age(const char *argument, Error *error) {
 static bool start(void *opaque, const Scan *scan, Error *error) {
     State *state = opaque;
     Snapshot *snapshot = NULL;
-    PlannerOptions options = {.faults = table_faults_finder(&state->faults),
-                              .inventory_only =
+    PlannerOptions options = {.inventory_only =
                                   !scan_uses(scan, COLLECTABLE) && !scan_uses(scan, REASON)};
     state->scan = scan;
-    state->faults.store = scan->store;
     bool ok = read_age(scan->argument, &options.older_than, error) &&
               snapshot_open(scan->store, NULL, TABLE_READ, &snapshot, error) &&
               planner_open(snapshot, options, &state->planner, error);
@@ -114,7 +111,6 @@ static bool column(void *opaque, int index, Cell *cell, Error *error) {
 static void stop(void *opaque) {
     State *state = opaque;
     planner_close(state->planner);
-    faulty_shards_free(&state->faults.found);
 }
 
 const ScanTable garbage_table = {

@@ -1,5 +1,5 @@
 // Keeps the nodes by path, links those that are present, and makes requests for many at once.
-#include "doctor/inventory/file_tree.h"
+#include "census/file_tree.h"
 
 #include "store/prefetch.h"
 #include "util/limits.h"

@@ -29,7 +29,7 @@ typedef enum {
 // A higher state overrides a lower one.
 typedef enum {
     STATE_UNKNOWN,
-    STATE_UNREFERENCED, // only a suspicion until verdicts_decide
+    STATE_UNREFERENCED, // only a suspicion until census_conclude
     STATE_HISTORY,
     STATE_LIVE,
     STATE_MISSING,
@@ -68,6 +68,14 @@ typedef struct {
     uint64_t physical_rows;
 } RecordedDeletions;
 
+// Who needs a file.
+typedef struct {
+    NeededBy by;
+    const Referrer *referrer; // the newest version that refers to it, a live one if there is one
+    Pin *pins;                // the tagged versions that do
+    bool is_held; // so does a branch, the version that one started from, or a detached version
+} Need;
+
 typedef struct Node Node;
 
 struct Node {
@@ -78,8 +86,9 @@ struct Node {
     Store *store;
     const char *key; // the part of the path that lies inside the store
     bool is_directory;
-    bool is_link;
 
+    // What storage says.
+    bool is_link;
     bool present;
     bool unreachable; // nobody can say whether it is present
     StoreInfo info;   // for a directory, the time of the newest file below it
@@ -87,14 +96,17 @@ struct Node {
     Node *first_child;
     Node *next_sibling;
 
+    // What the manifests say.
     FileKind kind;
-    FileState state; // a directory's holds for all that is in it
-    NeededBy needed_by;
-    const char *reason;     // for STATE_UNKNOWN; a directory's holds for all that is in it
-    uint64_t recorded_size; // 0 when no manifest gives one
+    FileState state;    // a directory's holds for all that is in it
+    const char *reason; // for STATE_UNKNOWN, likewise
+    Need need;
+    uint64_t recorded_size;                      // 0 when no manifest gives one
     const RecordedDeletions *recorded_deletions; // of a deletion file that a retained version needs
-    const Referrer *referrer; // the newest version that refers to it, a live one if there is one
-    Pin *pins;                // the tagged versions that do
+
+    // What reading it showed. Each is NULL or a message.
+    const char *damage;
+    const char *bad_reference; // of a manifest: the first that leads nowhere
 };
 
 typedef VECTOR(Node *) Nodes;
@@ -134,6 +146,11 @@ typedef struct {
 
 typedef VECTOR(NumberedNode) NumberedNodes;
 
+// Zeroed if there is none.
+static inline NumberedNode highest_numbered(const NumberedNodes *files) {
+    return files->count ? files->items[files->count - 1] : (NumberedNode){0};
+}
+
 // Adds the present children whose names parse, and sorts `files` by number.
 MUST_USE bool numbered_children(const Node *directory, bool (*parse)(const char *, uint64_t *),
                                 NumberedNodes *files, Error *error);
@@ -148,12 +165,6 @@ MUST_USE bool file_tree_mark_present(FileTree *tree, Node *node, StoreInfo info,
 // were not entered, come in as files that are unreachable.
 MUST_USE bool file_tree_add_listing(FileTree *tree, const Node *directory,
                                     const StoreListing *listing, Error *error);
-
-static inline void node_claim(Node *node, FileKind kind, FileState state) {
-    node->kind = kind;
-    if (state > node->state)
-        node->state = state;
-}
 
 // A directory's name without its slash. False for a file, and for a name too long to be Lance's.
 typedef struct {

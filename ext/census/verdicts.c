@@ -1,6 +1,6 @@
 // Decides the state of the files that no manifest names. People delete what is called
 // unreferenced, so every uncertainty makes a file unknown.
-#include "doctor/inventory/verdicts.h"
+#include "census/steps.h"
 
 #include "util/text.h"
 
@@ -59,9 +59,9 @@ static void claim_markers(const FileTree *tree, const Node *root) {
 }
 
 // A base path that seems to lie outside may be this very table, moved or mounted elsewhere.
-static bool gather_outside_names(const Inventory *inventory, NameMap *names, Error *error) {
-    for (size_t i = 0; i < inventory->tree.nodes.count; i++) {
-        Node *node = inventory->tree.nodes.items[i];
+static bool gather_outside_names(const Census *census, NameMap *names, Error *error) {
+    for (size_t i = 0; i < census->tree.nodes.count; i++) {
+        Node *node = census->tree.nodes.items[i];
         if (node->key != node->path && !name_map_find(names, bytes_of_text(node->name)) &&
             !name_map_add(names, node->name, node, error))
             return false;
@@ -69,20 +69,20 @@ static bool gather_outside_names(const Inventory *inventory, NameMap *names, Err
     return true;
 }
 
-static const char *reason_to_keep(const Inventory *inventory, const NameMap *outside,
-                                  const Node *node) {
-    if (inventory->doubt)
-        return inventory->doubt;
+static const char *reason_to_keep(const Census *census, const NameMap *outside, const Node *node) {
+    for (Doubt doubt = 0; doubt < DOUBT_COUNT; doubt++)
+        if (census->doubts[doubt])
+            return doubt_reason(doubt);
     if (name_map_find(outside, bytes_of_text(node->name)))
         return "a base path outside the table is said to hold a file of this name";
-    if (!is_older_than(inventory, node->info, IN_FLIGHT_SECONDS))
+    if (!is_older_than(census, node->info, IN_FLIGHT_SECONDS))
         return "it is under seven days old, so a commit may be about to list it";
     return NULL;
 }
 
-static void confirm_suspicion(const Inventory *inventory, const NameMap *outside, Node *node) {
+static void confirm_suspicion(const Census *census, const NameMap *outside, Node *node) {
     const char *reason =
-        node->state == STATE_UNREFERENCED ? reason_to_keep(inventory, outside, node) : NULL;
+        node->state == STATE_UNREFERENCED ? reason_to_keep(census, outside, node) : NULL;
     if (reason) {
         node->state = STATE_UNKNOWN;
         node->reason = reason;
@@ -92,51 +92,49 @@ static void confirm_suspicion(const Inventory *inventory, const NameMap *outside
 static void inherit(Node *node, const Node *owner) {
     if (owner->state > node->state && owner->state != STATE_MISSING) {
         node->state = owner->state;
-        node->referrer = owner->referrer;
-        node->pins = owner->pins;
+        node->need = owner->need;
     }
     if (!node->reason)
         node->reason = owner->reason;
 }
 
 // The blobs of NAME.lance are in NAME/. Without that file, nothing says whose they are.
-static bool follow_data_file(Inventory *inventory, const NameMap *outside, Node *blob,
-                             Error *error) {
-    Buffer *path = &inventory->path;
+static bool follow_data_file(Census *census, const NameMap *outside, Node *blob, Error *error) {
+    Buffer *path = &census->path;
     buffer_truncate(path, 0);
     buffer_append(path, blob->path, (size_t)(blob->name - blob->path) - 1);
     buffer_append_text(path, DATA_FILE_SUFFIX);
     if (!buffer_check(path, error))
         return false;
-    const Node *data = name_map_find(&inventory->tree.by_path, buffer_bytes(path));
+    const Node *data = name_map_find(&census->tree.by_path, buffer_bytes(path));
     blob->kind = KIND_BLOB;
     if (data && data->kind == KIND_DATA && data->present)
         inherit(blob, data);
     else
         blob->reason = "the data file that it belongs to is gone";
-    confirm_suspicion(inventory, outside, blob);
+    confirm_suspicion(census, outside, blob);
     return true;
 }
 
 // A row names its managed blob, and keeps it when a compaction gives the row another data file.
-static bool may_be_managed(const Inventory *inventory, const Node *blob) {
+static bool may_be_managed(const Census *census, const Node *blob) {
     bool any = strcmp(blob->parent->name, BLOBS_DIRECTORY) == 0;
-    for (size_t i = 0; i < inventory->datasets.count; i++)
-        any |= inventory->datasets.items[i].has_managed_blobs;
+    for (size_t i = 0; i < census->datasets.count; i++)
+        any |= census->datasets.items[i].has_managed_blobs;
     return any;
 }
 
-static bool decide_file(Inventory *inventory, const NameMap *outside, Node *file, Error *error) {
+static bool decide_file(Census *census, const NameMap *outside, Node *file, Error *error) {
     for (const Node *above = file->parent; above; above = above->parent) {
         inherit(file, above);
         if (file->kind == KIND_OTHER && (above->kind == KIND_INDEX || above->kind == KIND_SSTABLE))
             file->kind = above->kind;
     }
-    bool is_blob = file->parent && file->parent != inventory->tree.root &&
+    bool is_blob = file->parent && file->parent != census->tree.root &&
                    text_ends_with(file->name, BLOB_SUFFIX);
-    if (is_blob && file->kind == KIND_OTHER && !follow_data_file(inventory, outside, file, error))
+    if (is_blob && file->kind == KIND_OTHER && !follow_data_file(census, outside, file, error))
         return false;
-    if (is_blob && file->state != STATE_LIVE && may_be_managed(inventory, file)) {
+    if (is_blob && file->state != STATE_LIVE && may_be_managed(census, file)) {
         file->state = STATE_UNKNOWN;
         file->reason = "it may be a managed blob, which only rows name";
     }
@@ -152,11 +150,11 @@ static bool decide_file(Inventory *inventory, const NameMap *outside, Node *file
 }
 
 // What an index's directory outside the table holds has no parent to take a state from.
-static void follow_outside_index(const Inventory *inventory, Node *file) {
+static void follow_outside_index(const Census *census, Node *file) {
     Bytes path = {(const uint8_t *)file->path, (size_t)(file->name - file->path)};
     for (; file->kind == KIND_OTHER && path.size; path.size--) {
         const Node *above =
-            path.data[path.size - 1] == '/' ? name_map_find(&inventory->tree.by_path, path) : NULL;
+            path.data[path.size - 1] == '/' ? name_map_find(&census->tree.by_path, path) : NULL;
         if (above && above->kind == KIND_INDEX) {
             file->kind = KIND_INDEX;
             inherit(file, above);
@@ -165,31 +163,31 @@ static void follow_outside_index(const Inventory *inventory, Node *file) {
 }
 
 static bool is_shown(const Node *node) {
-    if (node->state == STATE_MISSING || (node->unreachable && node->needed_by != NEEDED_BY_NONE))
+    if (node->state == STATE_MISSING || (node->unreachable && node->need.by != NEEDED_BY_NONE))
         return true;
     return !node->is_directory && (node->present || node->unreachable);
 }
 
-bool verdicts_decide(Inventory *inventory, Nodes *files, Error *error) {
-    const Nodes *nodes = &inventory->tree.nodes;
-    for (size_t i = 0; i < inventory->datasets.count; i++) {
-        const Dataset *dataset = &inventory->datasets.items[i];
-        claim_markers(&inventory->tree, dataset->root);
-        if (dataset->latest && dataset->is_named)
-            suspect_strays(&inventory->tree, dataset->root);
+bool census_conclude(Census *census, Nodes *files, Error *error) {
+    const Nodes *nodes = &census->tree.nodes;
+    for (size_t i = 0; i < census->datasets.count; i++) {
+        const Dataset *dataset = &census->datasets.items[i];
+        claim_markers(&census->tree, dataset->root);
+        if (dataset->history.count && dataset->is_named)
+            suspect_strays(&census->tree, dataset->root);
     }
     NameMap outside = {0};
-    bool ok = gather_outside_names(inventory, &outside, error);
+    bool ok = gather_outside_names(census, &outside, error);
     for (size_t i = 0; ok && i < nodes->count; i++)
-        confirm_suspicion(inventory, &outside, nodes->items[i]);
+        confirm_suspicion(census, &outside, nodes->items[i]);
     for (size_t i = 0; ok && i < nodes->count; i++) {
         Node *node = nodes->items[i];
         if (!is_shown(node))
             continue;
-        if (node->store != inventory->store)
-            follow_outside_index(inventory, node);
-        ok = (i % 1024 || interrupt_check(inventory->store->interrupt, error)) &&
-             decide_file(inventory, &outside, node, error) && node_push(files, node, error);
+        if (node->store != census->store)
+            follow_outside_index(census, node);
+        ok = (i % 1024 || interrupt_check(census->store->interrupt, error)) &&
+             decide_file(census, &outside, node, error) && node_push(files, node, error);
     }
     name_map_free(&outside);
     if (ok)
