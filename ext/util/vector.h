@@ -40,4 +40,10 @@ void *vector_grow(void *items, size_t *capacity, size_t count, size_t extra, siz
          ? qsort((vector)->items, (vector)->count, sizeof *(vector)->items, compare)               \
          : (void)0)
 
+// The item of a sorted vector that `compare` finds equal to `key`, or NULL.
+#define VECTOR_SEARCH(vector, key, compare)                                                        \
+    ((vector)->count                                                                               \
+         ? bsearch(key, (vector)->items, (vector)->count, sizeof *(vector)->items, compare)        \
+         : NULL)
+
 #define VECTOR_FREE(vector) (free((vector)->items), (void)memset(vector, 0, sizeof *(vector)))

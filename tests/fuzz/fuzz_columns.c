@@ -2,8 +2,8 @@
 // fragment.
 #include "fuzz.h"
 
-#include "table/commit/row_lineage.h"
-#include "upkeep/create/column_list.h"
+#include "table/rows/row_ids.h"
+#include "upkeep/create/parts.h"
 
 static void try_column_list(const char *text, Arena *arena) {
     Schema schema;

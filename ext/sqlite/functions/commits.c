@@ -3,7 +3,6 @@
 
 #include "upkeep/compact/compact.h"
 #include "upkeep/create/create.h"
-#include "upkeep/create/enable.h"
 #include "util/text.h"
 
 static bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error *error) {

@@ -1,9 +1,7 @@
-// The order of a commit's writes, and what each of their outcomes means.
+// The one loop that takes an operation from the latest version to the next.
 #include "table/commit/commit.h"
 
-#include "table/paths.h"
-#include "table/versions.h"
-#include "util/message.h"
+#include "table/commit/publish.h"
 #include "util/random.h"
 
 #include <inttypes.h>
@@ -12,35 +10,19 @@
 
 enum {
     MOST_LOST_RACES = 50,
+    MOST_FRESH_STARTS = 8,
     MOST_DOUBLINGS = 8, // of a wait of up to a millisecond
     NANOS_PER_MILLI = 1000000
 };
 
 typedef struct {
     Store *store;
-    Version version;
-    VersionKey key;
-    RandomUuid uuid;
-    char transaction_file[sizeof "18446744073709551615-" + sizeof(RandomUuid) +
-                          sizeof TRANSACTION_SUFFIX];
-    Buffer transaction;
-    Buffer manifest;
-} Commit;
-
-// The number is 0 where there is no version.
-static bool find_latest(Store *store, bool refuse_staged, Version *latest, Error *error) {
-    VersionList list = {0};
-    bool ok = versions_list(store, NULL, VERSIONS_NEWEST, &list, error);
-    if (ok && refuse_staged && list.staged[0])
-        ok = fail(error,
-                  "%s/" VERSIONS_DIRECTORY "%s is a staged manifest, so a writer commits here "
-                  "through DynamoDB, a catalog or renames, and would not see a version of ours. If "
-                  "no such writer is in use any more, delete that file",
-                  store->uri, list.staged);
-    *latest = versions_newest(&list);
-    versions_free(&list);
-    return ok;
-}
+    const Operation *operation;
+    NewFiles *files;
+    Snapshot *origin; // that the files were made for; NULL while there are none to use
+    Snapshot *latest;
+    unsigned lost_races, fresh_starts;
+} Attempts;
 
 bool commit_check(Manifest *base, bool no_catalog, Error *error) {
     Store *store = base->file.store;
@@ -52,120 +34,158 @@ bool commit_check(Manifest *base, bool no_catalog, Error *error) {
                     "be lost. If every writer commits straight to the store, say so with the "
                     "option catalog=none",
                     store->uri);
-    return next_version_check(base, error) && find_latest(store, true, &latest, error);
+    return next_version_check(base, error) && publish_find_latest(store, true, &latest, error);
 }
 
-static bool put(Store *store, StoreRequest *request, const Buffer *content, Error *error) {
-    Rope rope = {0};
-    rope_borrow(&rope, buffer_bytes(content));
-    request->content = &rope;
-    bool ok = buffer_check(content, error) && rope_check(&rope, error) &&
-              store_run_all(store, request, 1, error);
-    request->content = NULL;
-    rope_free(&rope);
-    return ok;
+static bool same_field(const Pb__Field *a, const Pb__Field *b) {
+    return a->id == b->id && a->parent_id == b->parent_id && a->nullable == b->nullable &&
+           a->primary_key == b->primary_key && a->primary_key_position == b->primary_key_position &&
+           strcmp(a->logical_type, b->logical_type) == 0;
 }
 
-static bool encode(Commit *commit, Change *change, Error *error) {
-    if (change->base && !version_name_parse(strrchr(change->base->key, '/') + 1, &commit->version))
-        return fail(error, "%s is not named like a version", change->base->key);
-    if (!random_uuid(&commit->uuid, error))
+static bool same_storage(const Pb__Manifest *a, const Pb__Manifest *b) {
+    if (a->n_fields != b->n_fields || a->n_base_paths != b->n_base_paths ||
+        ((a->reader_flags ^ b->reader_flags) & FLAG_STABLE_ROW_IDS) || !a->data_format ||
+        !b->data_format || strcmp(a->data_format->version, b->data_format->version) != 0)
         return false;
-    Pb__Transaction *transaction = &change->transaction;
-    transaction->has_read_version = change->base != NULL;
-    transaction->read_version = commit->version.number++;
-    transaction->uuid = commit->uuid.text;
-    commit->key = version_key(NULL, commit->version);
-    snprintf(commit->transaction_file, sizeof commit->transaction_file,
-             "%" PRIu64 "-%s" TRANSACTION_SUFFIX, transaction->read_version, commit->uuid.text);
-    message_encode(&transaction->base, &commit->transaction);
-    transaction->uuid = NULL;
-    return buffer_check(&commit->transaction, error) &&
-           next_version_write(change, commit->transaction_file, buffer_bytes(&commit->transaction),
-                              &commit->manifest, error);
+    for (size_t i = 0; i < a->n_fields; i++)
+        if (!same_field(a->fields[i], b->fields[i]))
+            return false;
+    return true;
 }
 
-// A writer of Lance 13 that is behind does not find the copy inside the manifest.
-static bool write_transaction(const Commit *commit, Error *error) {
-    char key[sizeof TRANSACTIONS_DIRECTORY + sizeof commit->transaction_file];
-    snprintf(key, sizeof key, TRANSACTIONS_DIRECTORY "%s", commit->transaction_file);
-    StoreRequest request = {
-        .operation = STORE_WRITE, .key = key, .makes_root = commit->version.number == 1};
-    return put(commit->store, &request, &commit->transaction, error);
-}
-
-static bool fail_as_lost(const Commit *commit, Error *error) {
-    return fail_as(error, ERROR_TAKEN, "%s: another writer made version %" PRIu64 " first",
-                   commit->store->uri, commit->version.number);
-}
-
-static bool check_not_overtaken(const Commit *commit, Error *error) {
-    Version latest;
-    return find_latest(commit->store, true, &latest, error) &&
-           ((latest.number == commit->version.number - 1 &&
-             latest.old_naming == commit->version.old_naming) ||
-            fail_as_lost(commit, error));
-}
-
-// The put may have been done although it failed, and a repeated request can lose to itself. The
-// name of the transaction file tells whose the version is. `error` holds the put's failure.
-static bool find_put_outcome(const Commit *commit, Error *error) {
-    Manifest found = {0};
-    StoreRequest sync = {.operation = STORE_SYNC, .key = commit->key.text};
-    Error cause;
-    bool read = manifest_open(commit->store, commit->key.text, &found, &cause);
-    bool ours = read && strcmp(found.message->transaction_file, commit->transaction_file) == 0;
-    manifest_close(&found);
-    if (ours &&
-        (!commit->store->traits.needs_sync || store_run_all(commit->store, &sync, 1, error)))
+// A file can have gone, as when the table was replaced or cleaned up by force.
+static bool ask_if_work_holds(const Attempts *attempts, bool *holds, Error *error) {
+    const Operation *operation = attempts->operation;
+    *holds = attempts->origin == attempts->latest;
+    if (*holds || !attempts->origin || !operation->holds ||
+        !same_storage(attempts->origin->manifest.message, attempts->latest->manifest.message) ||
+        (new_files_check(attempts->files, attempts->store, error) &&
+         operation->holds(operation->context, attempts->latest, holds, error)))
         return true;
-    if (!ours && (read || error->kind == ERROR_TAKEN))
-        return fail_as_lost(commit, error);
-    return fail_within(error, "version %" PRIu64 " may or may not have been committed",
-                       commit->version.number);
+    *holds = false;
+    return error->kind == ERROR_ABSENT;
 }
 
-static bool put_manifest(const Commit *commit, Error *error) {
-    StoreRequest request = {.operation = STORE_CREATE, .key = commit->key.text};
-    return put(commit->store, &request, &commit->manifest, error) ||
-           ((request.maybe_done || error->kind == ERROR_TAKEN) && find_put_outcome(commit, error));
+static void drop_work(Attempts *attempts) {
+    new_files_remove(attempts->files, attempts->store);
+    snapshot_release(attempts->origin);
+    attempts->origin = NULL;
 }
 
-// Lance keeps a hint only on a file system, and opens the right version without it.
-static void write_hint(const Commit *commit) {
-    if (!commit->store->traits.has_directories)
-        return;
-    StoreRequest request = {.operation = STORE_REPLACE, .key = VERSION_HINT_KEY, .unsynced = true};
-    Buffer hint = {0};
-    Error ignored;
-    buffer_printf(&hint, "{\"version\":%" PRIu64 "}", commit->version.number);
-    (void)!put(commit->store, &request, &hint, &ignored);
-    buffer_free(&hint);
+static bool make_ready(Attempts *attempts, Error *error) {
+    const Operation *operation = attempts->operation;
+    bool holds;
+    if (!interrupt_check(attempts->store->interrupt, error) ||
+        (!attempts->latest &&
+         !snapshot_open(attempts->store, NULL, TABLE_WRITE, &attempts->latest, error)) ||
+        !commit_check(&attempts->latest->manifest, operation->no_catalog, error))
+        return false;
+    if (!operation->prepare && !attempts->origin)
+        attempts->origin = snapshot_retain(attempts->latest);
+    if (!ask_if_work_holds(attempts, &holds, error))
+        return false;
+    if (holds)
+        return true;
+    if (!operation->prepare)
+        return fail_as(error, ERROR_CONFLICT, "%s: another writer changed the table first",
+                       attempts->store->uri);
+    drop_work(attempts);
+    attempts->origin = snapshot_retain(attempts->latest);
+    return operation->prepare(operation->context, attempts->origin, error);
 }
 
-bool commit(Store *store, Change *change, bool *is_latest, Error *error) {
-    Commit commit = {store};
-    Version latest;
-    Error ignored;
-    bool ok = encode(&commit, change, error) && write_transaction(&commit, error) &&
-              check_not_overtaken(&commit, error) && put_manifest(&commit, error);
-    *is_latest = ok && find_latest(store, false, &latest, &ignored) &&
-                 latest.number == commit.version.number;
-    if (*is_latest)
-        write_hint(&commit);
-    buffer_free(&commit.transaction);
-    buffer_free(&commit.manifest);
+// The very next version has had the least chance to undo the change.
+static bool look_for_change(const Attempts *attempts, uint64_t version, bool *found, Error *error) {
+    const Operation *operation = attempts->operation;
+    char successor[sizeof "18446744073709551615"];
+    Snapshot *later;
+    snprintf(successor, sizeof successor, "%" PRIu64, version + 1);
+    bool ok = (snapshot_open(attempts->store, successor, TABLE_EXPLAIN, &later, error) ||
+               (error->kind == ERROR_ABSENT &&
+                snapshot_open(attempts->store, NULL, TABLE_EXPLAIN, &later, error))) &&
+              (operation->is_in ? operation->is_in(operation->context, later, found, error)
+                                : new_files_find(attempts->files, &later->manifest, found, error));
+    snapshot_release(later);
     return ok;
 }
 
-bool commit_wait_to_retry(Store *store, unsigned *lost_races, Error *error) {
+static bool put_version(Attempts *attempts, NextVersion *next, Error *error) {
+    PublishOutcome outcome = publish(attempts->store, next, error);
+    if (outcome == PUBLISH_NOT_MADE)
+        return false;
+    bool won = outcome == PUBLISH_WON;
+    bool known = won || (outcome == PUBLISH_UNPROVEN &&
+                         look_for_change(attempts, next->number, &won, error));
+    // A version may name the files. If it is a lost one, a cleanup would take them at once, so they
+    // serve no further try.
+    new_files_keep(attempts->files);
+    if (won)
+        return true;
+    drop_work(attempts);
+    if (known && (attempts->operation->prepare || !next->base))
+        return fail_as(error, ERROR_TAKEN, "%s: another writer came first", attempts->store->uri);
+    if (known)
+        fail(error, "%s: later versions do not show the change", attempts->store->uri);
+    if (!error_ends_query(error))
+        error->kind = ERROR_FAILED;
+    return fail_within(error, "version %" PRIu64 " may or may not have been committed",
+                       next->number);
+}
+
+static bool apply_and_put(Attempts *attempts, Committed *committed, Error *error) {
+    const Operation *operation = attempts->operation;
+    NextVersion next;
+    bool ok = next_version_start(&next, attempts->latest, error) &&
+              operation->apply(operation->context, &next, error) &&
+              (!next.has_operation || put_version(attempts, &next, error));
+    *committed = (Committed){next.number - !next.has_operation, ok && next.has_operation};
+    next_version_free(&next);
+    return ok;
+}
+
+static bool wait_after_lost_race(Attempts *attempts, Error *error) {
     uint32_t chance;
-    if (++*lost_races >= MOST_LOST_RACES)
+    if (++attempts->lost_races >= MOST_LOST_RACES)
         return fail(error, "%s: other writers committed first %d times in a row; try again later",
-                    store->uri, MOST_LOST_RACES);
+                    attempts->store->uri, MOST_LOST_RACES);
     if (!random_fill(&chance, sizeof chance, error))
         return false;
-    uint32_t longest = (uint32_t)NANOS_PER_MILLI << size_min(*lost_races - 1, MOST_DOUBLINGS);
+    uint32_t longest = (uint32_t)NANOS_PER_MILLI
+                       << size_min(attempts->lost_races - 1, MOST_DOUBLINGS);
     nanosleep(&(struct timespec){.tv_nsec = chance % longest}, NULL);
-    return interrupt_check(store->interrupt, error);
+    return true;
+}
+
+// A vacuum or a cleanup may take what only a version that is no longer the latest needs.
+static bool was_overtaken(Attempts *attempts, const Error *error) {
+    Version latest;
+    Error ignored;
+    return error->kind == ERROR_ABSENT && attempts->operation->prepare && attempts->latest &&
+           attempts->fresh_starts++ < MOST_FRESH_STARTS &&
+           publish_find_latest(attempts->store, false, &latest, &ignored) && latest.number &&
+           latest.number != snapshot_version(attempts->latest);
+}
+
+static bool run_attempts(Attempts *attempts, Committed *committed, Error *error) {
+    while (!make_ready(attempts, error) || !apply_and_put(attempts, committed, error)) {
+        if (was_overtaken(attempts, error))
+            drop_work(attempts);
+        else if (error->kind != ERROR_TAKEN || !wait_after_lost_race(attempts, error))
+            return false;
+        snapshot_release(attempts->latest);
+        attempts->latest = NULL;
+    }
+    return true;
+}
+
+bool commit(Store *store, const Operation *operation, Committed *committed, Error *error) {
+    NewFiles none = {0};
+    Attempts attempts = {store, operation, operation->files ? operation->files : &none,
+                         .latest = operation->base ? snapshot_retain(operation->base) : NULL};
+    *committed = (Committed){0};
+    bool ok = (operation->makes_table ? apply_and_put : run_attempts)(&attempts, committed, error);
+    drop_work(&attempts);
+    snapshot_release(attempts.latest);
+    return ok;
 }

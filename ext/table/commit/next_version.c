@@ -1,40 +1,26 @@
-// Applies a transaction to a manifest. What the transaction does not touch is copied as bytes.
+// Applies edits to a manifest. What they do not touch is copied as bytes.
 #include "table/commit/next_version.h"
 
-#include "table/flags.h"
 #include "table/fragments.h"
 #include "table/manifest_write.h"
+#include "table/write/fragment_writer.h"
+#include "table/write/row_lineage.h"
 #include "util/message.h"
-#include "util/random.h"
-#include "util/text.h"
+#include "util/order.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-
-#define MEM_WAL_TYPE_URL "/lance.table.MemWalIndexDetails"
 
 // Bits 0 to 5, 7, 8, 10 and 18: all that Lance 13 and 15 set unless they are asked for more.
 #define COMMITTABLE_FLAGS ((uint64_t)0x405bf)
-#define FLAG_DELETIONS FLAG_BIT(0)
 #define FLAG_NO_TRANSACTION_FILE FLAG_BIT(5)
 
 // Sets of the manifest's field numbers. A field in neither might be an offset into the old file.
 #define FIELD(number) ((uint64_t)1 << (number))
-#define SCHEMA_FIELD FIELD(1)
 #define COPIED_FIELDS                                                                              \
-    (SCHEMA_FIELD | FIELD(5) | FIELD(15) | FIELD(16) | FIELD(18) | FIELD(19) | FIELD(20))
+    (FIELD(1) | FIELD(5) | FIELD(15) | FIELD(16) | FIELD(18) | FIELD(19) | FIELD(20))
 #define RENEWED_FIELDS                                                                             \
     (FIELD(3) | FIELD(4) | FIELD(6) | FIELD(7) | FIELD(8) | FIELD(9) | FIELD(10) | FIELD(11) |     \
      FIELD(12) | FIELD(13) | FIELD(14) | FIELD(21) | FIELD(23))
-
-typedef struct {
-    const Change *change;
-    ManifestContent content;
-    Pb__IndexSection indices;
-    Buffer carried;
-    bool has_deletions;
-    Arena memory;
-} Draft;
 
 // Appends the base's fields of the set `numbers` to `out`, and refuses one that is not known.
 static bool copy_fields(const Manifest *base, uint64_t numbers, Buffer *out, Error *error) {
@@ -74,109 +60,86 @@ static bool check_flags(const Manifest *base, Error *error) {
 
 // The legacy format is refused even where no rows are written. Lance's commits repair what its
 // early releases got wrong in such tables, but not once the manifest names another writer.
-bool next_version_data_format(const Manifest *base, DataFileVersion *version, Error *error) {
-    const Pb__DataFormat *format = base->message->data_format;
-    return data_file_version_parse(format ? format->version : "0.1", version, error) ||
-           fail_within(error, "%s", base->file.store->uri);
-}
-
 bool next_version_check(Manifest *base, Error *error) {
     DataFileVersion version;
-    return check_flags(base, error) && next_version_data_format(base, &version, error) &&
+    return check_flags(base, error) && manifest_data_version(base, &version, error) &&
            flags_check_writer(base, error) && manifest_check_version(base, error) &&
            copy_fields(base, 0, NULL, error) &&
            (base->message->version < INT64_MAX ||
             fail(error, "%s: no version number is left", base->file.store->uri));
 }
 
-bool next_fragment_id(Manifest *base, uint64_t *id, Error *error) {
-    const Pb__Manifest *message = base->message;
-    *id = message->has_max_fragment_id ? (uint64_t)message->max_fragment_id + 1 : 0;
+bool next_version_start(NextVersion *next, Snapshot *base, Error *error) {
+    *next = (NextVersion){base, base ? snapshot_version(base) + 1 : 1,
+                          .message = PB__MANIFEST__INIT, .transaction = PB__TRANSACTION__INIT};
+    if (!base)
+        return true;
+    const Pb__Manifest *before = base->manifest.message;
+    const Pb__IndexSection *section;
+    next->source = &base->manifest;
+    next->message.reader_flags = before->reader_flags;
+    next->message.writer_flags = before->writer_flags;
+    next->message.next_row_id = before->next_row_id;
+    if (!manifest_indices(next->source, &section, error))
+        return false;
+    for (size_t i = 0; i < section->n_indices; i++)
+        if (!VECTOR_APPEND(&next->indices, section->indices[i]))
+            return fail_no_memory(error);
     // Old releases of Lance did not record the highest id.
+    uint64_t id = before->has_max_fragment_id ? (uint64_t)before->max_fragment_id + 1 : 0;
     FragmentPosition position = {0};
     Fragment fragment;
     bool ok, found;
-    while ((ok = fragments_next(base, &position, &fragment, &found, error)) && found)
-        *id = size_max(*id, size_min(fragment.id, UINT32_MAX) + 1);
+    while ((ok = fragments_next(next->source, &position, &fragment, &found, error)) && found)
+        id = size_max(id, size_min(fragment.id, UINT32_MAX) + 1);
+    next->next_fragment_id = id;
     return ok;
 }
 
-static bool encode_into(const ProtobufCMessage *message, Arena *arena, ProtobufCBinaryData *out) {
-    out->len = protobuf_c_message_get_packed_size(message);
-    out->data = arena_allocate(arena, out->len + 1);
-    if (out->data)
-        protobuf_c_message_pack(message, out->data);
-    return out->data != NULL;
+void next_version_free(NextVersion *next) {
+    VECTOR_FREE(&next->added);
+    VECTOR_FREE(&next->changed);
+    VECTOR_FREE(&next->removed);
+    VECTOR_FREE(&next->indices);
+    VECTOR_FREE(&next->added_indices);
+    VECTOR_FREE(&next->removed_indices);
+    arena_free(&next->memory);
 }
 
-Pb__Index *mem_wal_entry_create(const Pb__MemWalDetails *details, uint64_t version, Arena *arena,
-                                Error *error) {
-    typedef struct {
-        Pb__Index index;
-        Pb__Any details;
-        Pb__Uuid uuid;
-        RandomUuid id;
-    } Parts;
-    Parts *parts = ARENA_ARRAY(arena, Parts, 1);
-    if (parts)
-        *parts = (Parts){PB__INDEX__INIT, PB__ANY__INIT, PB__UUID__INIT};
-    if (!parts || !encode_into(&details->base, arena, &parts->details.value)) {
+void *next_version_operation(NextVersion *next, const char *member, Error *error) {
+    const ProtobufCMessageDescriptor *kind =
+        protobuf_c_message_descriptor_get_field_by_name(&pb__transaction__descriptor, member)
+            ->descriptor;
+    next->has_operation = true;
+    return message_decode(kind, (Bytes){0}, &next->memory, error);
+}
+
+Pb__Fragment *next_version_add_fragment(NextVersion *next, const Pb__Fragment *fragment,
+                                        Error *error) {
+    Pb__Fragment *copy = ARENA_ARRAY(&next->memory, Pb__Fragment, 1);
+    if (!copy || !VECTOR_APPEND(&next->added, copy)) {
         fail_no_memory(error);
         return NULL;
     }
-    if (!random_uuid(&parts->id, error))
-        return NULL;
-    parts->uuid.has_uuid = parts->details.has_value = true;
-    parts->uuid.uuid = (ProtobufCBinaryData){sizeof parts->id.bytes, parts->id.bytes};
-    parts->details.type_url = MEM_WAL_TYPE_URL;
-    Pb__Index *index = &parts->index;
-    Instant now = instant_now();
-    index->uuid = &parts->uuid;
-    index->name = MEM_WAL_INDEX_NAME;
-    index->details = &parts->details;
-    index->has_dataset_version = index->has_index_version = index->has_created_at_millis = true;
-    index->dataset_version = version;
-    index->created_at_millis = (uint64_t)now.seconds * 1000 + (uint64_t)now.nanos / 1000000;
-    return index;
-}
-
-// A copy of an array of pointers, with room for `extra` more. NULL without memory.
-static void *copy_pointers(const void *items, size_t count, size_t extra, Arena *arena) {
-    void *copy = ARENA_ARRAY(arena, void *, count + extra + 1);
-    if (copy && count)
-        memcpy(copy, items, count * sizeof(void *));
+    *copy = *fragment;
+    copy->has_id = true;
+    copy->id = next->next_fragment_id++;
     return copy;
 }
 
-static int compare_marks(const void *left, const void *right) {
-    return bytes_compare(message_bytes((*(Pb__ShardGeneration *const *)left)->shard_id->uuid),
-                         message_bytes((*(Pb__ShardGeneration *const *)right)->shard_id->uuid));
+bool next_version_number_rows(NextVersion *next, Pb__Fragment *added, Error *error) {
+    uint64_t first = next->message.next_row_id;
+    return !(next->message.reader_flags & FLAG_STABLE_ROW_IDS) ||
+           ((checked_add(first, added->physical_rows, &next->message.next_row_id) ||
+             fail(error, "no row id is left")) &&
+            row_lineage_write_new(added, first, next->number, &next->memory, error));
 }
 
-// Only the marks of the details change. Lance caches them by the entry's uuid, so that is new.
-static bool raise_marks(Draft *draft, const Pb__Update *update, Error *error) {
-    const Pb__MemWalDetails *before;
-    if (!manifest_mem_wal(draft->change->base, &before, error))
-        return false;
-    if (!before)
-        return fail(error, "MemWAL is not on");
-    Pb__MemWalDetails details = *before;
-    details.compacted =
-        copy_pointers(update->compacted, update->n_compacted, before->n_compacted, &draft->memory);
-    if (!details.compacted)
-        return fail_no_memory(error);
-    details.n_compacted = update->n_compacted;
-    qsort(details.compacted, update->n_compacted, sizeof(void *), compare_marks);
-    for (size_t i = 0; i < before->n_compacted; i++)
-        if (!before->compacted[i]->shard_id ||
-            !bsearch(&before->compacted[i], details.compacted, update->n_compacted, sizeof(void *),
-                     compare_marks))
-            details.compacted[details.n_compacted++] = before->compacted[i];
-    Pb__Index **entry = draft->indices.indices;
-    while (strcmp((*entry)->name, MEM_WAL_INDEX_NAME) != 0)
-        entry++;
-    *entry = mem_wal_entry_create(&details, draft->content.message.version, &draft->memory, error);
-    return *entry != NULL;
+bool next_version_change_fragment(NextVersion *next, uint64_t id, Pb__Fragment *fragment,
+                                  Error *error) {
+    return (fragment ? VECTOR_APPEND(&next->changed, fragment)
+                     : VECTOR_APPEND(&next->removed, id)) ||
+           fail_no_memory(error);
 }
 
 static void append_fragment_header(size_t size, Buffer *out) {
@@ -186,126 +149,83 @@ static void append_fragment_header(size_t size, Buffer *out) {
     buffer_append_u8(out, (uint8_t)size);
 }
 
-static void append_fragment(Draft *draft, const Pb__Fragment *fragment) {
-    append_fragment_header(pb__fragment__get_packed_size(fragment), &draft->carried);
-    message_encode(&fragment->base, &draft->carried);
-    draft->has_deletions |= fragment->deletion_file != NULL;
+static void append_fragment(const Pb__Fragment *fragment, Buffer *out, bool *has_deletions) {
+    append_fragment_header(pb__fragment__get_packed_size(fragment), out);
+    message_encode(&fragment->base, out);
+    *has_deletions |= fragment->deletion_file != NULL;
 }
 
-// The update lists the fragments that it removes and replaces in the manifest's order.
-static bool carry_fragments(Draft *draft, const Pb__Update *update, Error *error) {
+static int order_id_and_fragment(const void *id, const void *fragment) {
+    return order_by_u64(id, &(*(Pb__Fragment *const *)fragment)->id);
+}
+
+static int order_fragments(const void *left, const void *right) {
+    return order_id_and_fragment(&(*(Pb__Fragment *const *)left)->id, right);
+}
+
+static bool carry_fragments(NextVersion *next, Buffer *out, bool *has_deletions, Error *error) {
     FragmentPosition position = {0};
-    Fragment fragment;
-    size_t removed = 0, updated = 0;
+    Fragment old;
+    size_t edited = 0;
     bool ok, found;
-    while ((ok = fragments_next(draft->change->base, &position, &fragment, &found, error)) &&
-           found) {
-        if (removed < update->n_removed_fragment_ids &&
-            update->removed_fragment_ids[removed] == fragment.id) {
-            removed++;
-        } else if (updated < update->n_updated_fragments &&
-                   update->updated_fragments[updated]->id == fragment.id) {
-            append_fragment(draft, update->updated_fragments[updated++]);
-        } else {
-            append_fragment_header(fragment.encoded.size, &draft->carried);
-            buffer_append(&draft->carried, fragment.encoded.data, fragment.encoded.size);
-            draft->has_deletions |= fragment.deletion_file.data != NULL;
+    VECTOR_SORT(&next->removed, order_by_u64);
+    VECTOR_SORT(&next->changed, order_fragments);
+    while ((ok = fragments_next(next->source, &position, &old, &found, error)) && found) {
+        Pb__Fragment **changed = VECTOR_SEARCH(&next->changed, &old.id, order_id_and_fragment);
+        if (changed || VECTOR_SEARCH(&next->removed, &old.id, order_by_u64)) {
+            edited++;
+            if (changed)
+                append_fragment(*changed, out, has_deletions);
+            continue;
         }
+        append_fragment_header(old.encoded.size, out);
+        buffer_append(out, old.encoded.data, old.encoded.size);
+        *has_deletions |= old.deletion_file.data != NULL;
     }
-    return ok &&
-           ((removed == update->n_removed_fragment_ids && updated == update->n_updated_fragments) ||
-            fail(error, "an update names a fragment that the version lacks"));
+    return ok && (edited == next->removed.count + next->changed.count ||
+                  fail(error, "a commit names a fragment that the version lacks, or has twice"));
 }
 
-static bool apply_update(Draft *draft, const Pb__Update *update, Error *error) {
-    Pb__Manifest *message = &draft->content.message;
-    uint64_t next_id;
-    if (!next_fragment_id(draft->change->base, &next_id, error) ||
-        !carry_fragments(draft, update, error))
-        return false;
-    for (size_t i = 0; i < update->n_new_fragments; i++) {
-        append_fragment(draft, update->new_fragments[i]);
-        next_id = update->new_fragments[i]->id + 1;
-    }
-    if (next_id > UINT32_MAX)
+static bool encode_content(NextVersion *next, Buffer *out, Error *error) {
+    Pb__Manifest *message = &next->message;
+    uint64_t replaced =
+        (message->n_fields ? FIELD(1) : 0) | (message->n_schema_metadata ? FIELD(5) : 0) |
+        (message->n_config ? FIELD(16) : 0) | (message->n_table_metadata ? FIELD(19) : 0);
+    bool has_deletions = false;
+    if (next->next_fragment_id > UINT32_MAX)
         return fail(error, "no fragment id is left");
-    message->has_max_fragment_id = next_id > 0;
-    message->max_fragment_id = (uint32_t)(next_id - 1);
-    if (!checked_add(message->next_row_id, draft->change->new_row_ids, &message->next_row_id))
-        return fail(error, "no row id is left");
-    return update->n_compacted == 0 || raise_marks(draft, update, error);
-}
-
-static bool carry_indices(Draft *draft, const Pb__CreateIndex *create, Error *error) {
-    const Pb__IndexSection *before;
-    if (!manifest_indices(draft->change->base, &before, error))
+    if (next->source && !(copy_fields(next->source, COPIED_FIELDS & ~replaced, out, error) &&
+                          carry_fragments(next, out, &has_deletions, error)))
         return false;
-    size_t added = create ? create->n_new_indices : 0;
-    Pb__Index **indices = copy_pointers(before->indices, before->n_indices, added, &draft->memory);
-    if (!indices)
-        return fail_no_memory(error);
-    for (size_t i = 0; i < added; i++)
-        indices[before->n_indices + i] = create->new_indices[i];
-    draft->indices = *before;
-    draft->indices.indices = indices;
-    draft->indices.n_indices += added;
-    return true;
-}
-
-static bool draft_successor(Draft *draft, Error *error) {
-    static const Pb__Update no_update = PB__UPDATE__INIT;
-    const Manifest *base = draft->change->base;
-    const Pb__Transaction *transaction = &draft->change->transaction;
-    const Pb__Project *project = transaction->project;
-    Pb__Manifest *message = &draft->content.message;
-    message->version = base->message->version + 1;
-    message->next_row_id = base->message->next_row_id;
-    if (!copy_fields(base, project ? COPIED_FIELDS & ~SCHEMA_FIELD : COPIED_FIELDS, &draft->carried,
-                     error) ||
-        !carry_indices(draft, transaction->create_index, error) ||
-        !apply_update(draft, transaction->update ? transaction->update : &no_update, error))
-        return false;
-    if (project) {
-        message->fields = project->fields;
-        message->n_fields = project->n_fields;
-    }
-    uint64_t kept = ~(FLAG_DELETIONS | FLAG_NO_TRANSACTION_FILE);
-    uint64_t deletions = draft->has_deletions ? FLAG_DELETIONS : 0;
-    message->reader_flags = (base->message->reader_flags & kept) | deletions;
-    message->writer_flags = (base->message->writer_flags & kept) | deletions;
-    return buffer_check(&draft->carried, error);
-}
-
-static void draft_first(Draft *draft) {
-    const Change *change = draft->change;
-    Pb__Manifest *message = &draft->content.message;
-    message->version = 1;
-    message->fields = change->transaction.overwrite->fields;
-    message->n_fields = change->transaction.overwrite->n_fields;
-    message->reader_flags = message->writer_flags =
-        change->stable_row_ids ? FLAG_STABLE_ROW_IDS : 0;
-    draft->content.data_version = change->data_version;
-    draft->indices.indices = (Pb__Index **)&change->first_index;
-    draft->indices.n_indices = change->first_index != NULL;
-}
-
-bool next_version_write(const Change *change, const char *transaction_file, Bytes transaction,
-                        Buffer *out, Error *error) {
-    Draft draft = {change, {PB__MANIFEST__INIT}, PB__INDEX_SECTION__INIT};
-    if (!change->base)
-        draft_first(&draft);
-    bool ok = !change->base || draft_successor(&draft, error);
-    Pb__Manifest *message = &draft.content.message;
-    message->has_version = true;
+    for (size_t i = 0; i < next->added.count; i++)
+        append_fragment(next->added.items[i], out, &has_deletions);
+    uint64_t kept = ~(FLAG_DELETION_FILES | FLAG_NO_TRANSACTION_FILE);
+    uint64_t deletions = has_deletions ? FLAG_DELETION_FILES : 0;
+    message->reader_flags = (message->reader_flags & kept) | deletions;
+    message->writer_flags = (message->writer_flags & kept) | deletions;
     message->has_reader_flags = message->reader_flags != 0;
     message->has_writer_flags = message->writer_flags != 0;
     message->has_next_row_id = message->next_row_id != 0;
-    message->transaction_file = (char *)transaction_file;
-    draft.content.carried = buffer_bytes(&draft.carried);
-    draft.content.indices = &draft.indices;
-    draft.content.transaction = transaction;
-    ok = ok && manifest_write(&draft.content, out, error);
-    buffer_free(&draft.carried);
-    arena_free(&draft.memory);
+    message->has_max_fragment_id = next->next_fragment_id > 0;
+    message->max_fragment_id = (uint32_t)(next->next_fragment_id - 1);
+    message->has_version = true;
+    message->version = next->number;
+    return buffer_check(out, error);
+}
+
+bool next_version_write(NextVersion *next, const char *transaction_file, Bytes transaction,
+                        Buffer *out, Error *error) {
+    Pb__IndexSection indices = PB__INDEX_SECTION__INIT;
+    if (next->base)
+        indices = *next->base->manifest.indices; // with any fields that we do not know
+    indices.indices = next->indices.items;
+    indices.n_indices = next->indices.count;
+    next->message.transaction_file = (char *)transaction_file;
+    Buffer carried = {0};
+    bool ok = encode_content(next, &carried, error) &&
+              manifest_write(&(ManifestContent){next->message, buffer_bytes(&carried), &indices,
+                                                transaction, next->data_version},
+                             out, error);
+    buffer_free(&carried);
     return ok;
 }

@@ -3,7 +3,7 @@
 
 #include "columnar/key.h"
 #include "columnar/key_block.h"
-#include "table/rows/fragment_rows.h"
+#include "table/rows/table_rows.h"
 
 #include <stdlib.h>
 
@@ -41,8 +41,7 @@ bool batch_scan_keys(const SourceBatch *rows, KeyVisitor visitor, Error *error) 
     return ok;
 }
 
-static bool source_scan_keys(RowSource *source, KeyVisitor visitor, Interrupt interrupt,
-                             Error *error) {
+bool source_scan_keys(RowSource *source, KeyVisitor visitor, Interrupt interrupt, Error *error) {
     for (SourceBatch rows;;) {
         if (!interrupt_check(interrupt, error) || !row_source_next(source, &rows, error))
             return false;
@@ -63,6 +62,17 @@ bool fragment_scan_keys(const Manifest *manifest, const Pb__Fragment *fragment,
               source_scan_keys(source, visitor, manifest->file.store->interrupt, error);
     if (ok && physical_rows)
         *physical_rows = fragment_rows_count(source);
+    row_source_close(source);
+    free(wanted);
+    return ok;
+}
+
+bool table_scan_keys(Manifest *manifest, const Schema *schema, KeyVisitor visitor, Error *error) {
+    bool *wanted = key_columns_wanted(schema);
+    RowSource *source = NULL;
+    bool ok = (wanted || fail_no_memory(error)) &&
+              table_rows_open(manifest, schema, wanted, &source, error) &&
+              source_scan_keys(source, visitor, manifest->file.store->interrupt, error);
     row_source_close(source);
     free(wanted);
     return ok;

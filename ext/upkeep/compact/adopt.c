@@ -1,5 +1,5 @@
 // Makes the data file of an SSTable a fragment of the base table without decoding its values.
-#include "upkeep/compact/adopt.h"
+#include "upkeep/compact/pass.h"
 
 #include "memwal/sstable/sstable_rows.h"
 #include "memwal/wal/schema.h"
@@ -145,14 +145,15 @@ static bool judge_rows(Adoption *adoption, Winners *winners, Error *error) {
     while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch) {
         look_for_nulls(adoption, rows.batch, wanted);
         ok = interrupt_check(adoption->store->interrupt, error) &&
-             winners_mask(winners, adoption->listed, &rows, error);
+             winners_judge(winners, adoption->listed, &rows, true, error);
         adoption->rows += rows.batch->row_count;
     }
     row_source_close(source);
     return ok;
 }
 
-static bool copy_file(Adoption *adoption, Pb__DataFile *described, NewFiles *files, Error *error) {
+static bool copy_file(Adoption *adoption, Pb__DataFile *described, FragmentWriter *writer,
+                      Error *error) {
     Manifest *manifest = &adoption->sstable.manifest;
     const char *key = file_place_key(manifest_key_root(manifest->key),
                                      data_file_place(adoption->file), &manifest->memory);
@@ -162,14 +163,12 @@ static bool copy_file(Adoption *adoption, Pb__DataFile *described, NewFiles *fil
                   : fail_no_memory(error);
     described->size_bytes = bytes.size;
     rope_adopt(&content, &bytes);
-    ok = ok && new_files_write_data(files, adoption->store,
-                                    (NewDataFile){described, adoption->rows}, &content, error);
+    ok = ok && fragment_writer_add_file(writer, described, adoption->rows, &content, error);
     rope_free(&content);
     return ok;
 }
 
-static bool adopt(Adoption *adoption, DataFileVersion version, Winners *winners, NewFiles *files,
-                  Error *error) {
+static bool adopt(Adoption *adoption, Winners *winners, FragmentWriter *writer, Error *error) {
     size_t masked_before = winners->masked.count;
     if (!find_file(adoption, error) || !judge_rows(adoption, winners, error))
         return false;
@@ -179,10 +178,11 @@ static bool adopt(Adoption *adoption, DataFileVersion version, Winners *winners,
         return true;
     }
     Pb__DataFile *described = NULL;
-    if (adoption->file && !describe_file(adoption, version, &files->memory, &described, error))
+    if (adoption->file &&
+        !describe_file(adoption, writer->version, &writer->memory, &described, error))
         return false;
     if (described && adoption->flaw.kind == ERROR_NONE)
-        return copy_file(adoption, described, files, error);
+        return copy_file(adoption, described, writer, error);
     fail(error,
          "column '%s' has a type that cannot be written, and the SSTable cannot be copied as "
          "it is: %s",
@@ -190,12 +190,13 @@ static bool adopt(Adoption *adoption, DataFileVersion version, Winners *winners,
     return fail_in_object(error, adoption->store, adoption->listed->directory);
 }
 
-bool adopt_sstable(Store *store, Snapshot *base, DataFileVersion version,
-                   const ListedSstable *sstable, Winners *winners, NewFiles *files, Error *error) {
+bool adopt_sstable(Pass *pass, const ListedSstable *sstable, Error *error) {
+    Snapshot *base = pass->origin;
+    Store *store = base->store;
     const Schema *schema = &base->schema;
     Adoption adoption = {store, schema, sstable, {.base = &base->manifest}};
     bool ok = sstable_open(store, sstable->directory, schema, &adoption.sstable, error) &&
-              adopt(&adoption, version, winners, files, error);
+              adopt(&adoption, &pass->winners, &pass->writer, error);
     sstable_close(&adoption.sstable);
     return ok;
 }

@@ -1,9 +1,8 @@
 // Reads the key columns of the base fragments, several side by side, against the keys of a pass.
-#include "upkeep/compact/base_scan.h"
+#include "upkeep/compact/pass.h"
 
-#include "table/flags.h"
-#include "table/rows/deletions.h"
 #include "table/rows/key_scan.h"
+#include "table/write/deletion_writer.h"
 #include "util/message.h"
 #include "util/parallel.h"
 
@@ -11,17 +10,15 @@
 
 #define OPENING_BYTES (32 * KIB) // opening even the smallest costs as much as decoding this
 
-typedef VECTOR(uint32_t) Offsets;
-
 typedef struct {
     const Winners *winners;
     bool stable_row_ids;
     size_t number; // in `seen`
     const Pb__Fragment *fragment;
     FragmentChange *change;
-    Offsets removed;
-    uint64_t physical_rows, deleted_rows;
-    Buffer bitmap; // of the old offsets and the new
+    VECTOR(uint32_t) removed;
+    uint64_t physical_rows;
+    Deletions deleted; // the old offsets and the new
 } FragmentJob;
 
 typedef struct {
@@ -29,6 +26,7 @@ typedef struct {
     Crew *crew;
     Snapshot *snapshot;
     const Winners *winners;
+    DeletionWriter writer;
     FragmentJob jobs[CREW_READERS];
     size_t count;
     size_t bytes;
@@ -42,27 +40,6 @@ static bool visit_key(void *context, const KeyedRow *row, Error *error) {
             (!job->stable_row_ids ||
              VECTOR_APPEND(&job->change->places, job->winners->places.items[row->member]))) ||
            fail_no_memory(error);
-}
-
-// A fragment has one deletion file, so the new one repeats what the old one held.
-static bool join_deletions(FragmentJob *job, const Roaring *old, Error *error) {
-    Offsets all = {0};
-    if (!VECTOR_RESERVE(&all, old->cardinality + job->removed.count) || !all.items)
-        return fail_no_memory(error);
-    uint32_t next_old;
-    bool has_old = roaring_next(old, 0, &next_old);
-    for (size_t i = 0; has_old || i < job->removed.count;) {
-        if (!has_old || (i < job->removed.count && job->removed.items[i] < next_old)) {
-            all.items[all.count++] = job->removed.items[i++];
-        } else {
-            all.items[all.count++] = next_old;
-            has_old = roaring_next(old, (uint64_t)next_old + 1, &next_old);
-        }
-    }
-    job->deleted_rows = all.count;
-    roaring_write(all.items, all.count, &job->bitmap);
-    VECTOR_FREE(&all);
-    return buffer_check(&job->bitmap, error);
 }
 
 static bool find_lineages(const Manifest *manifest, FragmentJob *job, Error *error) {
@@ -89,19 +66,14 @@ static bool run_job(void *context, size_t index, Error *error) {
                             error))
         return false;
     job->change->removed_rows = job->removed.count;
-    if (!job->removed.count)
-        return true;
-    DeletionSet old = {0};
-    bool ok = fragment_deletions(&manifest, job->fragment, &old, error) &&
-              join_deletions(job, &old.offsets, error) &&
-              (!job->stable_row_ids || find_lineages(&manifest, job, error));
-    deletion_set_free(&old);
-    return ok;
+    return !job->removed.count || (deletions_join(&manifest, job->fragment, job->removed.items,
+                                                  job->removed.count, &job->deleted, error) &&
+                                   (!job->stable_row_ids || find_lineages(&manifest, job, error)));
 }
 
 static bool give_deletion_file(Group *group, FragmentJob *job, Error *error) {
     BaseScan *scan = group->scan;
-    if (!job->removed.count || job->deleted_rows == job->physical_rows)
+    if (!job->removed.count || job->deleted.count == job->physical_rows)
         return true;
     Pb__Fragment *updated = job->change->updated = message_decode(
         &pb__fragment__descriptor, key_set_member(&scan->seen, job->number), &scan->memory, error);
@@ -109,14 +81,14 @@ static bool give_deletion_file(Group *group, FragmentJob *job, Error *error) {
         return false;
     updated->has_physical_rows = true;
     updated->physical_rows = job->physical_rows;
-    return new_files_add_deletions(&scan->files, updated, snapshot_version(group->snapshot),
-                                   &job->bitmap, job->deleted_rows, error);
+    return deletion_writer_add(&group->writer, updated, snapshot_version(group->snapshot),
+                               &job->deleted, error);
 }
 
 static void empty_group(Group *group) {
     for (size_t i = 0; i < group->count; i++) {
         VECTOR_FREE(&group->jobs[i].removed);
-        buffer_free(&group->jobs[i].bitmap);
+        buffer_free(&group->jobs[i].deleted.bitmap);
     }
     group->count = group->bytes = 0;
     arena_free(&group->memory);
@@ -130,7 +102,7 @@ static bool run_group(Group *group, Error *error) {
     for (size_t i = 0; ok && i < group->count; i++)
         ok = give_deletion_file(group, &group->jobs[i], error);
     empty_group(group);
-    return ok && new_files_flush(&group->scan->files, crew->table, error);
+    return ok && deletion_writer_flush(&group->writer, crew->table, error);
 }
 
 static bool add_job(Group *group, const Fragment *fragment, Error *error) {
@@ -157,12 +129,12 @@ static bool add_fragment(Group *group, const Fragment *fragment, Error *error) {
            (group->count < CREW_READERS || run_group(group, error));
 }
 
-bool base_scan(BaseScan *scan, Crew *crew, Snapshot *snapshot, const Winners *winners,
-               Error *error) {
+bool pass_scan_base(Pass *pass, Crew *crew, Snapshot *snapshot, Error *error) {
+    BaseScan *scan = &pass->base;
     scan->changes.count = 0;
-    if (key_set_count(&winners->keys) == 0)
+    if (key_set_count(&pass->winners.keys) == 0)
         return true;
-    Group group = {scan, crew, snapshot, winners};
+    Group group = {scan, crew, snapshot, &pass->winners, {&pass->files, &scan->memory}};
     FragmentPosition position = {0};
     Fragment fragment;
     bool ok, found;
@@ -171,6 +143,7 @@ bool base_scan(BaseScan *scan, Crew *crew, Snapshot *snapshot, const Winners *wi
              (found ? add_fragment(&group, &fragment, error) : run_group(&group, error));
     while (ok && found);
     empty_group(&group);
+    deletion_writer_free(&group.writer);
     return ok;
 }
 
@@ -182,6 +155,5 @@ void base_scan_free(BaseScan *scan) {
     VECTOR_FREE(&scan->outcomes);
     VECTOR_FREE(&scan->changes);
     key_set_free(&scan->seen);
-    new_files_free(&scan->files);
     arena_free(&scan->memory);
 }

@@ -3,7 +3,7 @@
 //
 //     backlog    which SSTables are pending, and which of them fit the pass
 //     overlap    that no key lies in two shards
-//     winners    the newest row of each key, which new_files writes as data files
+//     winners    the newest row of each key, which goes into new data files
 //     base_scan  the base rows that those keys replace or delete
 //     update     the commit, with the marks raised
 #pragma once

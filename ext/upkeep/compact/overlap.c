@@ -1,76 +1,49 @@
 // Gathers the keys of a pass, and probes them with all else that is not in the base table yet.
-#include "upkeep/compact/overlap.h"
+#include "upkeep/compact/pass.h"
 
-#include "columnar/key_set.h"
-#include "columnar/key_text.h"
 #include "memwal/wal/tail.h"
-#include "table/rows/key_scan.h"
-#include "upkeep/compact/sstable_queue.h"
+#include "table/rows/repeated_keys.h"
 
-// Where one key was seen.
-typedef struct {
-    const ListedSstable *first; // of the pass
-    const ListedShard *other;   // a second shard, or NULL
-    bool in_preferred;
-    bool preferred_too_soon; // its row would land in this pass, and another shard's in a later one
-} Sightings;
+// The marks of a key's rows. Their holders are shards.
+enum {
+    IN_PREFERRED = 1,
+    LEFT_IN_ANOTHER = 2, // for a later pass, in a shard that is not the preferred one
+};
 
 typedef struct {
     Crew *crew;
     const Schema *schema;
-    uint64_t ahead_bytes;
-    const ListedSstable *reading;
-    KeySet keys;
-    VECTOR(Sightings) sightings; // numbered like `keys`
+    const Backlog *backlog;
+    const PassPlan *plan;
+    const CompactRequest *request;
+    KeySearch search;
     size_t culprit;
     Buffer culprit_text;
 } Overlap;
 
-static void note(Sightings *sightings, const ListedShard *shard) {
-    sightings->in_preferred |= shard->is_preferred;
-    if (shard != sightings->first->shard)
-        sightings->other = shard;
-}
-
-static bool visit_taken(void *context, const KeyedRow *row, Error *error) {
-    Overlap *overlap = context;
-    size_t number;
-    if (!key_set_add(&overlap->keys, row->key, &number, error))
-        return false;
-    if (number == overlap->sightings.count &&
-        !VECTOR_APPEND(&overlap->sightings, (Sightings){overlap->reading}))
-        return fail_no_memory(error);
-    note(&overlap->sightings.items[number], overlap->reading->shard);
-    return true;
-}
-
-static bool visit_left(void *context, const KeyedRow *row, Error *error) {
-    (void)error;
-    Overlap *overlap = context;
-    Sightings *sightings = &overlap->sightings.items[row->member];
-    const ListedShard *shard = overlap->reading->shard;
-    sightings->preferred_too_soon |= sightings->first->shard->is_preferred && !shard->is_preferred;
-    note(sightings, shard);
-    return true;
+static void start_shard(Overlap *overlap, const ListedShard *shard, bool is_taken) {
+    overlap->search.holder = shard;
+    overlap->search.marks = shard->is_preferred ? IN_PREFERRED : is_taken ? 0 : LEFT_IN_ANOTHER;
 }
 
 static bool visit_culprit(void *context, const KeyedRow *row, Error *error) {
     Overlap *overlap = context;
-    if (!overlap->culprit_text.size && row->member == overlap->culprit) {
-        buffer_append_text(&overlap->culprit_text, "the key ");
-        key_describe(row->batch, row->row, &overlap->culprit_text);
-    }
+    if (!overlap->culprit_text.size && row->member == overlap->culprit)
+        keyed_row_name(row, true, &overlap->culprit_text);
     return buffer_check(&overlap->culprit_text, error);
 }
 
 static bool scan(Overlap *overlap, const SstableList *sstables, KeyVisitor visitor, Error *error) {
     bool *wanted = key_columns_wanted(overlap->schema);
     SstableQueue queue = {overlap->crew, overlap->schema, wanted, sstables,
-                          .ahead_bytes = overlap->ahead_bytes};
+                          .ahead_bytes = overlap->request->max_bytes / 2};
     SourceBatch rows;
+    const ListedSstable *from;
     bool ok = wanted || fail_no_memory(error);
-    while (ok && (ok = sstable_queue_next(&queue, &rows, &overlap->reading, error)) && rows.batch)
+    while (ok && (ok = sstable_queue_next(&queue, &rows, &from, error)) && rows.batch) {
+        start_shard(overlap, from->shard, sstables == &overlap->plan->taken);
         ok = batch_scan_keys(&rows, visitor, error);
+    }
     sstable_queue_free(&queue);
     free(wanted);
     return ok;
@@ -87,7 +60,7 @@ static bool scan_newer_sstables(Overlap *overlap, const ListedShard *shard,
             &(ListedSstable){shard, entry->generation,
                              sstable_directory_key(shard->shard, entry->path, arena, error)};
         if (!newer->directory || !scan(overlap, &(SstableList){&newer, 1, 1},
-                                       (KeyVisitor){visit_left, overlap, &overlap->keys}, error))
+                                       key_search_visitor(&overlap->search, true), error))
             return false;
     }
     return true;
@@ -99,20 +72,19 @@ static bool scan_unflushed(Overlap *overlap, const ListedShard *shard, const Sch
     Arena arena = {0};
     bool ok = wal_tail_read(&tail, overlap->crew->table, shard->shard, key_schema, error) &&
               scan_newer_sstables(overlap, shard, tail.manifest.message, &arena, error);
-    const ListedSstable log = {shard};
-    overlap->reading = &log;
+    start_shard(overlap, shard, false);
     for (size_t i = 0; ok && i < memtable_batch_count(&tail.rows); i++)
         ok = batch_scan_keys(&(SourceBatch){&memtable_batches(&tail.rows)[i]},
-                             (KeyVisitor){visit_left, overlap, &overlap->keys}, error);
-    overlap->reading = NULL;
+                             key_search_visitor(&overlap->search, true), error);
     arena_free(&arena);
     wal_tail_free(&tail);
     return ok;
 }
 
 // An unflushed row or tombstone would hide the row that another shard's SSTable puts in the base.
-static bool scan_all_unflushed(Overlap *overlap, const Backlog *backlog, const PassPlan *plan,
-                               Error *error) {
+static bool scan_all_unflushed(Overlap *overlap, Error *error) {
+    const Backlog *backlog = overlap->backlog;
+    const PassPlan *plan = overlap->plan;
     const Schema *table = overlap->schema;
     Arena arena = {0};
     Schema key_schema;
@@ -131,40 +103,46 @@ static bool scan_all_unflushed(Overlap *overlap, const Backlog *backlog, const P
     return ok;
 }
 
-static bool refuse(Overlap *overlap, const CompactRequest *request, Error *error) {
-    Sightings *sightings = &overlap->sightings.items[overlap->culprit];
-    SstableList holder = {&sightings->first, 1, 1};
-    if (request->show_values &&
-        !scan(overlap, &holder, (KeyVisitor){visit_culprit, overlap, &overlap->keys}, error))
+static bool refuse(Overlap *overlap, const KeySighting *sighting, bool is_too_soon, Error *error) {
+    const ListedShard *first = sighting->first, *other = sighting->other;
+    if (overlap->request->show_values &&
+        !scan(overlap, &overlap->plan->taken,
+              (KeyVisitor){visit_culprit, overlap, &overlap->search.keys}, error))
         return false;
     const char *key = overlap->culprit_text.size ? buffer_text(&overlap->culprit_text) : "a key";
     return fail(
         error, "%s: %s lies in two shards, %s and %s, which have no order between them. %s",
-        overlap->crew->table->uri, key ? key : "a key",
-        shard_id_format(sightings->first->shard->shard.id).text,
-        shard_id_format(sightings->other->shard.id).text,
-        sightings->preferred_too_soon
+        overlap->crew->table->uri, key ? key : "a key", shard_id_format(first->shard.id).text,
+        shard_id_format(other->shard.id).text,
+        is_too_soon
             ? "The preferred shard has to be compacted last, so flush the other, and leave out "
               "the option shard"
             : "Say whose row wins with the option prefer=UUID");
+}
+
+static bool read_and_judge(KeySearch *search, Error *error) {
+    Overlap *overlap = search->context;
+    if (!scan(overlap, &overlap->plan->taken, key_search_visitor(search, false), error) ||
+        !scan(overlap, &overlap->plan->left, key_search_visitor(search, true), error) ||
+        !scan_all_unflushed(overlap, error))
+        return false;
+    for (; overlap->culprit < search->sightings.count; overlap->culprit++) {
+        const KeySighting *sighting = &search->sightings.items[overlap->culprit];
+        // The preferred row would land in this pass, and another shard's in a later one.
+        bool is_too_soon = ((const ListedShard *)sighting->first)->is_preferred &&
+                           (sighting->marks & LEFT_IN_ANOTHER);
+        if (sighting->other && (!(sighting->marks & IN_PREFERRED) || is_too_soon))
+            return refuse(overlap, sighting, is_too_soon, error);
+    }
+    return true;
 }
 
 bool overlap_check(Crew *crew, const Schema *schema, const Backlog *backlog, const PassPlan *plan,
                    const CompactRequest *request, Error *error) {
     if (!schema->key_count || !plan->taken.count || backlog->shards.count < 2)
         return true;
-    Overlap overlap = {crew, schema, request->max_bytes / 2};
-    bool ok =
-        scan(&overlap, &plan->taken, (KeyVisitor){visit_taken, &overlap}, error) &&
-        scan(&overlap, &plan->left, (KeyVisitor){visit_left, &overlap, &overlap.keys}, error) &&
-        scan_all_unflushed(&overlap, backlog, plan, error);
-    for (; ok && overlap.culprit < overlap.sightings.count; overlap.culprit++) {
-        const Sightings *sightings = &overlap.sightings.items[overlap.culprit];
-        if (sightings->other && (!sightings->in_preferred || sightings->preferred_too_soon))
-            ok = refuse(&overlap, request, error);
-    }
-    key_set_free(&overlap.keys);
-    VECTOR_FREE(&overlap.sightings);
+    Overlap overlap = {crew, schema, backlog, plan, request, {&overlap, read_and_judge}};
+    bool ok = key_search_run(&overlap.search, error);
     buffer_free(&overlap.culprit_text);
     return ok;
 }

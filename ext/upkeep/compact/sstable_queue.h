@@ -4,8 +4,8 @@
 
 #include "columnar/row_source.h"
 #include "memwal/sstable/sstable_rows.h"
+#include "store/crew.h"
 #include "upkeep/compact/backlog.h"
-#include "upkeep/compact/crew.h"
 
 typedef struct {
     OpenSstable sstable;

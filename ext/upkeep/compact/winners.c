@@ -1,5 +1,5 @@
 // Keeps a row unless a newer SSTable has its key.
-#include "upkeep/compact/winners.h"
+#include "upkeep/compact/pass.h"
 
 #include "columnar/key.h"
 #include "columnar/key_block.h"
@@ -55,39 +55,24 @@ static bool judge_row(Winners *winners, const SourceBatch *rows, size_t row, Key
     return judge_key(winners, block->keys[row - block->first], kept, error);
 }
 
-static bool append_rows(const Batch *source, size_t start, size_t end, Batch *out, Error *error) {
-    for (size_t i = 0; start < end && i < out->schema->field_count; i++)
-        if (!column_append_range(&out->columns[i], &source->columns[i], start, end - start, error))
-            return false;
-    out->row_count += end - start;
-    return true;
-}
-
-bool winners_take(Winners *winners, const ListedSstable *from, const SourceBatch *rows,
-                  RowRange range, Batch *out, Error *error) {
-    KeyBlock block = {.first = range.first};
-    size_t start = range.first, end = range.first + range.count; // `start` is of a run of kept rows
-    bool ok = true, kept;
-    start_sstable(winners, from);
-    for (size_t row = range.first; ok && row < end; row++) {
-        ok = judge_row(winners, rows, row, &block, &kept, error) &&
-             (kept || append_rows(rows->batch, start, row, out, error));
-        winners->place_count += kept;
-        start = kept ? start : row + 1;
-    }
-    key_block_free(&block);
-    return ok && append_rows(rows->batch, start, end, out, error);
-}
-
-bool winners_mask(Winners *winners, const ListedSstable *from, const SourceBatch *rows,
-                  Error *error) {
+bool winners_judge(Winners *winners, const ListedSstable *from, SourceBatch *rows,
+                   bool keeps_losers, Error *error) {
+    size_t count = rows->batch->row_count;
     KeyBlock block = {0};
-    bool ok = true, kept;
+    buffer_truncate(&winners->losers, 0);
+    uint8_t *losers = buffer_extend_zeroed(&winners->losers, bitmap_size(count) + 1);
+    bool ok = losers || fail_no_memory(error), kept, has_losers = false;
     start_sstable(winners, from);
-    for (size_t row = 0; ok && row < rows->batch->row_count; row++, winners->place_count++)
+    for (size_t row = 0; ok && row < count; row++) {
         ok = judge_row(winners, rows, row, &block, &kept, error) &&
-             (kept || VECTOR_APPEND(&winners->masked, winners->place_count) ||
+             (kept || !keeps_losers || VECTOR_APPEND(&winners->masked, winners->place_count) ||
               fail_no_memory(error));
+        winners->place_count += kept || keeps_losers;
+        has_losers |= !kept;
+        if (!kept)
+            bitmap_set(losers, row);
+    }
+    rows->hidden = has_losers ? losers : NULL;
     key_block_free(&block);
     return ok;
 }
@@ -96,5 +81,5 @@ void winners_free(Winners *winners) {
     key_set_free(&winners->keys);
     VECTOR_FREE(&winners->places);
     VECTOR_FREE(&winners->masked);
-    *winners = (Winners){0};
+    buffer_free(&winners->losers);
 }

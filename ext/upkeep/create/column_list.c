@@ -1,10 +1,8 @@
 // Builds the fields of a new table from a column list.
-#include "upkeep/create/column_list.h"
+#include "upkeep/create/parts.h"
 
 #include "columnar/key_set.h"
 #include "memwal/wal/schema.h"
-#include "table/commit/key_markers.h"
-#include "upkeep/create/column_type.h"
 #include "util/text.h"
 
 #include <strings.h>

@@ -1,5 +1,5 @@
 // Turns the likes of INTEGER, DECIMAL(10,2), FLOAT[3] and TEXT[] into Lance's logical types.
-#include "upkeep/create/column_type.h"
+#include "upkeep/create/parts.h"
 
 #include "columnar/type.h"
 #include "util/text.h"

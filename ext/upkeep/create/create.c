@@ -1,14 +1,16 @@
 // Commits the first version of a table.
-#include "upkeep/create/create.h"
+#include "upkeep/create/parts.h"
 
-#include "store/store.h"
 #include "table/paths.h"
-#include "table/versions.h"
-#include "upkeep/create/column_list.h"
-#include "upkeep/create/first_index.h"
 #include "util/text.h"
 
 #define NEW_DATA_VERSION "2.2"
+
+typedef struct {
+    Schema schema;
+    bool stable_row_ids;
+    Pb__Index *mem_wal;
+} Creation;
 
 static bool fail_as_existing(const Store *store, Error *error) {
     return fail(error, "%s: a table already exists there", store->uri);
@@ -39,24 +41,30 @@ static bool check_vacant(Store *store, Error *error) {
     return ok;
 }
 
+static bool apply(void *context, NextVersion *next, Error *error) {
+    Creation *creation = context;
+    return next_version_add_index(next, creation->mem_wal, error) &&
+           next_version_as_overwrite(next, &creation->schema, NEW_DATA_VERSION,
+                                     creation->stable_row_ids, error);
+}
+
+static bool is_in(void *creation, Snapshot *later, bool *found, Error *error) {
+    return mem_wal_has_entry(later, ((Creation *)creation)->mem_wal, found, error);
+}
+
 static bool create_in(Store *store, const CreateRequest *request, Arena *arena, Error *error) {
-    Schema schema;
-    if (!column_list_parse(request->columns, arena, &schema, error))
+    Creation creation = {.stable_row_ids = request->stable_row_ids};
+    if (!column_list_parse(request->columns, arena, &creation.schema, error))
         return false;
-    Pb__MemWalDetails *details = mem_wal_details_create(&schema, request->sharding, arena, error);
+    Pb__MemWalDetails *details =
+        mem_wal_details_create(&creation.schema, request->sharding, arena, error);
     if (!details || !check_vacant(store, error) ||
         !mem_wal_check_no_old_shards(store, details, error))
         return false;
-    Pb__Overwrite overwrite = PB__OVERWRITE__INIT;
-    overwrite.fields = schema.messages;
-    overwrite.n_fields = schema.message_count;
-    Change change = {.transaction = PB__TRANSACTION__INIT,
-                     .data_version = NEW_DATA_VERSION,
-                     .stable_row_ids = request->stable_row_ids,
-                     .first_index = mem_wal_entry_create(details, 1, arena, error)};
-    change.transaction.overwrite = &overwrite;
-    return change.first_index && (mem_wal_commit_index(store, &change, change.first_index, error) ||
-                                  (error->kind == ERROR_TAKEN && fail_as_existing(store, error)));
+    Operation operation = {&creation, .apply = apply, is_in, .makes_table = true};
+    creation.mem_wal = mem_wal_entry_create(details, 1, arena, error);
+    return creation.mem_wal && (commit(store, &operation, &(Committed){0}, error) ||
+                                (error->kind == ERROR_TAKEN && fail_as_existing(store, error)));
 }
 
 bool table_create(Store *store, const CreateRequest *request, Error *error) {

@@ -1,11 +1,12 @@
 // Checks a choice of sharding against a schema, and describes it for the MemWAL index.
-#include "upkeep/create/details.h"
+#include "upkeep/create/parts.h"
 
 #include "columnar/key.h"
+#include "memwal/layout.h"
 #include "memwal/shard/sharding.h"
 #include "memwal/wal/schema.h"
 #include "table/describe/index_details.h"
-#include "upkeep/create/column_list.h"
+#include "util/message.h"
 #include "util/text.h"
 
 #include <inttypes.h>
@@ -127,4 +128,24 @@ bool mem_wal_can_name_index(const Schema *schema, const Pb__Index *index) {
         return text_starts_with(field->logical_type, "fixed_size_list:float:");
     return index_is_kind(index, "BTree") ||
            (index_is_kind(index, "Inverted") && field->type.kind == TYPE_STRING);
+}
+
+bool mem_wal_check_no_old_shards(Store *store, const Pb__MemWalDetails *details, Error *error) {
+    MemWalDirectory directory;
+    bool holds_files;
+    return mem_wal_directory(details, &directory, error) &&
+           store_holds_files(store, directory.name, &holds_files, error) &&
+           (!holds_files || fail(error,
+                                 "%s/%s is left from an earlier MemWAL, whose rows would come back "
+                                 "and override newer ones. Move that directory away first",
+                                 store->uri, directory.name));
+}
+
+bool mem_wal_has_entry(Snapshot *snapshot, const Pb__Index *entry, bool *same, Error *error) {
+    const Pb__Index *found;
+    if (!manifest_find_index(&snapshot->manifest, MEM_WAL_INDEX_NAME, &found, error))
+        return false;
+    *same = found && found->uuid &&
+            bytes_equal(message_bytes(found->uuid->uuid), message_bytes(entry->uuid->uuid));
+    return true;
 }

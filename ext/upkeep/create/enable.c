@@ -1,12 +1,18 @@
 // Commits the versions that give an existing table a key and a MemWAL.
-#include "upkeep/create/enable.h"
+#include "upkeep/create/parts.h"
 
-#include "table/commit/key_markers.h"
-#include "table/snapshot.h"
-#include "upkeep/create/column_list.h"
-#include "upkeep/create/first_index.h"
-#include "upkeep/create/owner.h"
-#include "upkeep/create/unique_keys.h"
+#include "columnar/key_text.h"
+#include "table/rows/repeated_keys.h"
+
+#define KEY_MEMORY (256 * MIB)
+
+typedef struct {
+    const EnableRequest *request;
+    Snapshot *base;
+    Schema keyed;       // its schema with the key that was asked for
+    Pb__Index *mem_wal; // NULL while the key is yet to be committed
+    Arena memory;
+} Enabling;
 
 // `keyed` is the table's schema with the key that was asked for.
 static bool choose_key(const Schema *table, const char *names, Arena *arena, Schema *keyed,
@@ -30,14 +36,36 @@ static bool choose_key(const Schema *table, const char *names, Arena *arena, Sch
     return true;
 }
 
+static bool refuse_repeat(KeySearch *search, const KeyedRow *row, const KeySighting *sighting,
+                          Error *error) {
+    (void)sighting;
+    const Enabling *enabling = search->context;
+    Buffer key = {0};
+    if (enabling->request->show_values) {
+        buffer_append_text(&key, ", such as ");
+        key_describe(row->batch, row->row, &key);
+    }
+    const char *example = buffer_text(&key);
+    fail(error, "%s: key: these columns hold duplicates%s, so they cannot be the primary key",
+         enabling->base->store->uri, example ? example : "");
+    buffer_free(&key);
+    return false;
+}
+
+static bool read_keys(KeySearch *search, Error *error) {
+    Enabling *enabling = search->context;
+    return table_scan_keys(&enabling->base->manifest, &enabling->keyed,
+                           key_search_visitor(search, false), error);
+}
+
 // Lance 13 writes back the whole schema that it read when it renames a column. It sees a conflict
 // with a Project, but not with an UpdateConfig, whose key it would erase.
-static bool commit_key(Snapshot *snapshot, const Schema *keyed, Arena *arena, Error *error) {
-    const Pb__Manifest *before = snapshot->manifest.message;
-    Pb__Project project = PB__PROJECT__INIT;
+static bool apply_key(const Schema *keyed, NextVersion *next, Error *error) {
+    const Pb__Manifest *before = next->base->manifest.message;
+    Arena *arena = &next->memory;
     Pb__Field *members = ARENA_ARRAY(arena, Pb__Field, keyed->key_count);
-    project.fields = ARENA_ARRAY(arena, Pb__Field *, before->n_fields);
-    if (!members || !project.fields)
+    Pb__Field **fields = ARENA_ARRAY(arena, Pb__Field *, before->n_fields);
+    if (!members || !fields)
         return fail_no_memory(error);
     for (size_t i = 0; i < keyed->key_count; i++) {
         members[i] = *keyed->key[i]->message;
@@ -45,15 +73,12 @@ static bool commit_key(Snapshot *snapshot, const Schema *keyed, Arena *arena, Er
             return false;
     }
     for (size_t i = 0; i < before->n_fields; i++) {
-        project.fields[project.n_fields++] = before->fields[i];
+        fields[i] = before->fields[i];
         for (size_t j = 0; j < keyed->key_count; j++)
             if (members[j].id == before->fields[i]->id)
-                project.fields[i] = &members[j];
+                fields[i] = &members[j];
     }
-    Change change = {&snapshot->manifest, PB__TRANSACTION__INIT};
-    change.transaction.project = &project;
-    bool is_latest; // the next step reads the latest version anyway
-    return commit(snapshot->store, &change, &is_latest, error);
+    return next_version_as_project(next, fields, before->n_fields, error);
 }
 
 // Lance 13 maintains only the indexes that are named. The segments of one share a name.
@@ -75,56 +100,56 @@ static bool name_indexes(Snapshot *snapshot, Pb__MemWalDetails *details, Arena *
     return true;
 }
 
-static bool commit_mem_wal(Snapshot *snapshot, const Pb__MemWalDetails *details, Arena *arena,
-                           Error *error) {
-    Pb__Index *index = mem_wal_entry_create(details, snapshot_version(snapshot), arena, error);
-    Pb__CreateIndex create = PB__CREATE_INDEX__INIT;
-    create.new_indices = &index;
-    create.n_new_indices = 1;
-    Change change = {&snapshot->manifest, PB__TRANSACTION__INIT};
-    change.transaction.create_index = &create;
-    return index && mem_wal_commit_index(snapshot->store, &change, index, error);
-}
-
-// Makes the next commit that is due. `*version` stays 0 if it was the key's.
-static bool enable_step(Snapshot *snapshot, const EnableRequest *request, Arena *arena,
-                        uint64_t *version, Error *error) {
-    Store *store = snapshot->store;
-    Schema keyed;
-    if (snapshot->mem_wal || snapshot->has_legacy_mem_wal)
-        return fail(error, "%s: MemWAL is already on", store->uri);
-    if (!commit_check(&snapshot->manifest, request->no_catalog, error))
-        return false;
+// Decides on the next commit that is due.
+static bool prepare(void *context, Snapshot *base, Error *error) {
+    Enabling *enabling = context;
+    const EnableRequest *request = enabling->request;
+    Arena *arena = &enabling->memory;
+    Schema *keyed = &enabling->keyed;
+    enabling->base = base;
+    enabling->mem_wal = NULL;
+    if (base->mem_wal || base->has_legacy_mem_wal)
+        return fail(error, "%s: MemWAL is already on", base->store->uri);
     Pb__MemWalDetails *details =
-        choose_key(&snapshot->schema, request->key, arena, &keyed, error)
-            ? mem_wal_details_create(&keyed, request->sharding, arena, error)
+        choose_key(&base->schema, request->key, arena, keyed, error)
+            ? mem_wal_details_create(keyed, request->sharding, arena, error)
             : NULL;
     if (!details)
-        return fail_within(error, "%s", store->uri);
-    if (!mem_wal_check_no_old_shards(store, details, error) ||
-        (!request->force && !owner_check_unharmed(snapshot, &keyed, error)))
+        return fail_within(error, "%s", base->store->uri);
+    if (!mem_wal_check_no_old_shards(base->store, details, error) ||
+        (!request->force && !owner_check_unharmed(base, keyed, error)))
         return false;
-    if (keyed.key_count > snapshot->schema.key_count)
-        return keys_check_unique(&snapshot->manifest, &keyed, request->show_values, error) &&
-               commit_key(snapshot, &keyed, arena, error);
-    if (!name_indexes(snapshot, details, arena, error) ||
-        !commit_mem_wal(snapshot, details, arena, error))
-        return false;
-    *version = snapshot_version(snapshot) + 1;
-    return true;
+    if (keyed->key_count > base->schema.key_count)
+        return key_search_run(&(KeySearch){enabling, read_keys, refuse_repeat, KEY_MEMORY}, error);
+    if (name_indexes(base, details, arena, error))
+        enabling->mem_wal = mem_wal_entry_create(details, snapshot_version(base), arena, error);
+    return enabling->mem_wal != NULL;
+}
+
+static bool apply(void *context, NextVersion *next, Error *error) {
+    Enabling *enabling = context;
+    return enabling->mem_wal ? next_version_add_index(next, enabling->mem_wal, error) &&
+                                   next_version_as_create_index(next, error)
+                             : apply_key(&enabling->keyed, next, error);
+}
+
+// The commit after the key's looks for the key anyway.
+static bool is_in(void *context, Snapshot *later, bool *found, Error *error) {
+    const Enabling *enabling = context;
+    *found = !enabling->mem_wal;
+    return *found || mem_wal_has_entry(later, enabling->mem_wal, found, error);
 }
 
 bool mem_wal_enable(Store *store, const EnableRequest *request, uint64_t *version, Error *error) {
-    unsigned lost_races = 0;
-    for (*version = 0; *version == 0;) {
-        Snapshot *snapshot;
-        Arena arena = {0};
-        bool ok = snapshot_open(store, NULL, TABLE_WRITE, &snapshot, error) &&
-                  enable_step(snapshot, request, &arena, version, error);
-        snapshot_release(snapshot);
-        arena_free(&arena);
-        if (!ok && !(error->kind == ERROR_TAKEN && commit_wait_to_retry(store, &lost_races, error)))
-            return false;
-    }
-    return true;
+    Enabling enabling = {request};
+    Operation operation = {&enabling, prepare, NULL,
+                           apply,     is_in,   .no_catalog = request->no_catalog};
+    Committed committed;
+    bool ok;
+    do
+        ok = commit(store, &operation, &committed, error);
+    while (ok && !enabling.mem_wal);
+    *version = committed.version;
+    arena_free(&enabling.memory);
+    return ok;
 }

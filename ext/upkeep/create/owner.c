@@ -1,10 +1,9 @@
 // Collects the ways in which MemWAL is known to break lancedb, an old Lance, or our own writer.
-#include "upkeep/create/owner.h"
+#include "upkeep/create/parts.h"
 
 #include "memwal/wal/schema.h"
 #include "table/describe/release.h"
 #include "table/history/schema_log.h"
-#include "upkeep/create/details.h"
 
 enum {
     FIRST_RELEASE_UNHARMED = 8, // earlier ones panic in a commit or in compact_files

@@ -3,15 +3,14 @@
 
 #include "doctor/checks/base/id_runs.h"
 #include "format/roaring.h"
-#include "row_ids.pb-c.h"
 #include "table/flags.h"
 #include "table/fragments.h"
+#include "table/rows/row_ids.h"
 #include "util/message.h"
 
 typedef struct {
     Findings *findings;
     const Manifest *manifest;
-    Arena scratch;
     IdRuns ids;
     uint64_t listed; // deleted rows that were stepped over one by one
 
@@ -34,62 +33,16 @@ static void keep_ids(RowIdCheck *check, uint64_t offset, uint64_t first, uint64_
         id_runs_add(&check->ids, first + done, first + (count - 1));
 }
 
-static void add_run(RowIdCheck *check, uint64_t first, uint64_t count) {
-    if (!count)
-        return;
-    uint64_t offset = check->count.value, last = first + (count - 1);
-    count_add(&check->count, (Count){count, last < first});
-    check->highest = size_max(check->highest, last);
+static void add_run(void *context, uint64_t first, uint64_t count) {
+    RowIdCheck *check = context;
+    uint64_t offset = check->count.value;
+    count_add(&check->count, (Count){count});
+    check->highest = size_max(check->highest, first + (count - 1));
     if (check->keeps_ids && !check->count.unknown)
         keep_ids(check, offset, first, count);
 }
 
-// False past the end.
-static bool number_at(const Pb__NumberArray *array, size_t index, uint64_t *number) {
-    if (!array)
-        return false;
-    size_t width = array->two_bytes ? 2 : array->four_bytes ? 4 : 8;
-    const Pb__PackedNumbers *packed = width == 2   ? array->two_bytes
-                                      : width == 4 ? array->four_bytes
-                                                   : array->eight_bytes;
-    if (!packed || index >= packed->numbers.len / width)
-        return false;
-    *number = 0;
-    memcpy(number, packed->numbers.data + index * width, width);
-    *number += packed->origin;
-    return true;
-}
-
-static void add_range(RowIdCheck *check, uint64_t start, uint64_t end) {
-    if (end < start)
-        check->count.unknown = true;
-    else
-        add_run(check, start, end - start);
-}
-
-static void add_segment(RowIdCheck *check, const Pb__NumberSegment *segment) {
-    uint64_t number;
-    if (segment->range) {
-        add_range(check, segment->range->start, segment->range->end);
-    } else if (segment->holed_range) {
-        uint64_t from = segment->holed_range->start;
-        for (size_t i = 0; number_at(segment->holed_range->holes, i, &number);
-             i++, from = number + 1)
-            add_range(check, from, number);
-        add_range(check, from, segment->holed_range->end);
-    } else if (segment->masked_range) {
-        const Pb__MaskedRange *range = segment->masked_range;
-        for (uint64_t i = 0; i < range->end - range->start && i / 8 < range->mask.len; i++)
-            add_run(check, range->start + i, range->mask.data[i / 8] >> (i % 8) & 1);
-    } else {
-        const Pb__NumberArray *array = segment->sorted ? segment->sorted : segment->unsorted;
-        for (size_t i = 0; number_at(array, i, &number); i++)
-            add_run(check, number, 1);
-    }
-}
-
 static void start_sequence(RowIdCheck *check, bool keeps_ids) {
-    arena_reset(&check->scratch);
     check->keeps_ids = keeps_ids;
     check->count = (Count){0};
     check->highest = 0;
@@ -131,11 +84,8 @@ static bool check_ids(RowIdCheck *check, const Pb__Fragment *fragment, Error *er
                       "the table has stable row ids, but fragment %" PRIu64 " has none",
                       fragment->id);
     start_sequence(check, start_fragment(check, fragment));
-    const Pb__RowIds *ids = message_decode(
-        &pb__row_ids__descriptor, message_bytes(fragment->row_ids), &check->scratch, error);
-    for (size_t i = 0; ids && i < ids->n_segments; i++)
-        add_segment(check, ids->segments[i]);
-    return judge_count(check, fragment, ids, "row ids", error) &&
+    bool decoded = row_ids_visit(fragment->row_ids, add_run, check, error);
+    return judge_count(check, fragment, decoded, "row ids", error) &&
            (!check->count.value || check->highest < next_id ||
             report(error, check->findings, CODE_ROW_IDS_INVALID, check->manifest->key,
                    "the next new row gets the id %" PRIu64 ", but fragment %" PRIu64
@@ -146,12 +96,8 @@ static bool check_ids(RowIdCheck *check, const Pb__Fragment *fragment, Error *er
 static bool check_versions_of_rows(RowIdCheck *check, const Pb__Fragment *fragment,
                                    ProtobufCBinaryData encoded, Error *error) {
     start_sequence(check, false);
-    const Pb__RowVersions *versions = message_decode(
-        &pb__row_versions__descriptor, message_bytes(encoded), &check->scratch, error);
-    for (size_t i = 0; versions && i < versions->n_runs; i++)
-        if (versions->runs[i]->rows)
-            add_segment(check, versions->runs[i]->rows);
-    return judge_count(check, fragment, versions, "row versions", error);
+    bool decoded = row_versions_visit(encoded, add_run, check, error);
+    return judge_count(check, fragment, decoded, "row versions", error);
 }
 
 static bool check_fragment(void *check, const Pb__Fragment *fragment, Error *error) {
@@ -170,6 +116,5 @@ bool check_row_ids(Findings *findings, Manifest *manifest, Error *error) {
               (id_runs_check_unique(&check.ids, error) ||
                report_error(findings, CODE_ROW_IDS_INVALID, manifest->key, error));
     id_runs_free(&check.ids);
-    arena_free(&check.scratch);
     return ok;
 }

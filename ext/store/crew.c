@@ -1,5 +1,5 @@
 // Opens further stores on one table, and passes the caller's interrupts on to them.
-#include "upkeep/compact/crew.h"
+#include "store/crew.h"
 
 // Only the calling thread may ask SQLite. The others learn its answer.
 static bool is_interrupted(void *context) {

@@ -1,4 +1,5 @@
-// Stores for the tasks of a compaction, since one store serves only one thread at a time.
+// Stores for the tasks that work on one table side by side, since a store serves one thread at a
+// time.
 #pragma once
 
 #include "store/store.h"

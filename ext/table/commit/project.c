@@ -1,5 +1,5 @@
-// Writes the metadata that marks a field as part of the primary key.
-#include "table/commit/key_markers.h"
+// Project, which changes a table's fields and nothing else, and the markers of a primary key.
+#include "table/commit/next_version.h"
 
 #define KEY_MARKER "lance-schema:unenforced-primary-key"
 #define POSITION_MARKER KEY_MARKER ":position"
@@ -12,6 +12,8 @@ static Pb__Entry text_entry(char *key, char *value) {
     return entry;
 }
 
+// A field has to say it twice: Lance's table layer reads its members, and its MemWAL writer the
+// metadata.
 bool field_join_key(Pb__Field *field, size_t position, Arena *arena, Error *error) {
     Pb__Entry *markers = ARENA_ARRAY(arena, Pb__Entry, 2);
     Pb__Entry **metadata = ARENA_ARRAY(arena, Pb__Entry *, field->n_metadata + 2);
@@ -34,5 +36,14 @@ bool field_join_key(Pb__Field *field, size_t position, Arena *arena, Error *erro
     field->has_primary_key = field->primary_key = true;
     field->has_primary_key_position = position > 0;
     field->primary_key_position = (uint32_t)position;
+    return true;
+}
+
+bool next_version_as_project(NextVersion *next, Pb__Field **fields, size_t count, Error *error) {
+    Pb__Project *project = NEXT_VERSION_OPERATION(next, project, error);
+    if (!project)
+        return false;
+    next->message.fields = project->fields = fields;
+    next->message.n_fields = project->n_fields = count;
     return true;
 }

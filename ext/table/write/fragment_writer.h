@@ -1,0 +1,50 @@
+// Rows in, fragments out, in bounded memory. Each fragment is one data file, which is written as
+// soon as it is full. It has no id until next_version_add_fragment gives it one.
+#pragma once
+
+#include "columnar/row_source.h"
+#include "format/lance_file/write/data_file.h"
+#include "table/snapshot.h"
+#include "table/write/new_files.h"
+
+#define DEFAULT_FRAGMENT_ROWS ((size_t)1 << 20) // Lance's own
+
+// Zeroed, it is safe to free.
+typedef struct {
+    VECTOR(Pb__Fragment) fragments; // those that are written, in the order of their rows
+    size_t file_rows, file_bytes;   // a fragment ends at either; the bytes are those in memory
+
+    Store *store;
+    NewFiles *files;
+    DataFileVersion version;
+    Batch filling, full;
+    Arena memory; // of the fragments
+} FragmentWriter;
+
+// The format of a table's new data files.
+MUST_USE bool manifest_data_version(const Manifest *manifest, DataFileVersion *version,
+                                    Error *error);
+
+// The `file_bytes` of a writer that may take about half of `max_bytes`.
+size_t fragment_writer_file_bytes(uint64_t max_bytes);
+
+// For rows of the table's schema. The table must outlive the writer.
+MUST_USE bool fragment_writer_start(FragmentWriter *writer, const Snapshot *table, Store *store,
+                                    NewFiles *files, uint64_t max_bytes, Error *error);
+void fragment_writer_free(FragmentWriter *writer);
+
+// A NULL in a column that allows none is ERROR_NULL_REFUSED, when its file is written.
+MUST_USE bool fragment_writer_add(FragmentWriter *writer, const Batch *rows, Error *error);
+// Adds the rows of a source that are not hidden. It reads them while it writes the file before on
+// another thread, so the source must not use the writer's store: see store/crew.h.
+MUST_USE bool fragment_writer_drain(FragmentWriter *writer, RowSource *source, Error *error);
+// Writes the rows that are left. Any that follow start a new fragment.
+MUST_USE bool fragment_writer_flush(FragmentWriter *writer, Error *error);
+
+// Adds a fragment whose data file is ready but for its path. `file` is in the writer's memory.
+MUST_USE bool fragment_writer_add_file(FragmentWriter *writer, Pb__DataFile *file, uint64_t rows,
+                                       const Rope *content, Error *error);
+
+// The first field at or under `field` that allows no NULL and has one in these slots, or NULL.
+const Field *find_forbidden_null(const Field *field, const Column *column, size_t start,
+                                 size_t end);
