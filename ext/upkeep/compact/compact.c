@@ -94,8 +94,9 @@ static bool is_in(void *context, Snapshot *later, bool *found, Error *error) {
     return true;
 }
 
-static bool drain(Compaction *compaction, CompactResult *result, Error *error) {
-    const Pass *pass = &compaction->pass;
+// A table without MemWAL is told from others before anything refuses a commit to it.
+static bool commit_pass(Compaction *compaction, Committed *committed, Error *error) {
+    Store *store = compaction->crew.table;
     Operation operation = {compaction,
                            prepare,
                            holds,
@@ -103,14 +104,25 @@ static bool drain(Compaction *compaction, CompactResult *result, Error *error) {
                            is_in,
                            &compaction->pass.files,
                            .no_catalog = compaction->request->no_catalog};
+    MemWalIndex index;
+    if (!snapshot_open(store, NULL, TABLE_WRITE, &operation.base, error))
+        return false;
+    *committed = (Committed){snapshot_version(operation.base)};
+    bool ok = mem_wal_require(operation.base, &index, error) &&
+              commit(store, &operation, committed, error);
+    snapshot_release(operation.base);
+    return ok;
+}
+
+static bool drain(Compaction *compaction, CompactResult *result, Error *error) {
+    const Pass *pass = &compaction->pass;
     do {
-        Committed committed;
-        if (!commit(compaction->crew.table, &operation, &committed, error))
-            return false;
+        Committed committed = {0};
+        bool ok = commit_pass(compaction, &committed, error);
         if (committed.is_new || !result->passes)
             result->version = committed.version;
         if (!committed.is_new)
-            return true;
+            return ok;
         leave_receipts(pass);
         result->passes++;
         result->sstables += pass->plan.taken.count;
