@@ -115,3 +115,12 @@ def test_a_table_without_a_key_gets_a_shard_beside_the_foreign_one(tmp_path, sha
     insert_ids(db := open_memtable(table), 1)
     flush(db)
     assert (len(shards(table)), sstable_ids(table)) == (2, [1, 1])
+
+
+def test_a_foreign_shard_is_found_behind_many_identity_shards(tmp_path):
+    table = create_table(tmp_path / "t.lance", identity_column="id")
+    insert_ids(open_memtable(table), *range(40))
+    last = "ffffffff" + HASHED[8:]
+    lance_flush(table, [simple_row(50)], shard=last)
+    with refused(f"shard {last} matches no sharding value", table):
+        insert_ids(open_memtable(table), 50)

@@ -1,7 +1,36 @@
-// Adds up the SSTables that lie above a shard's compaction mark.
+// Finds what a shard's list lacks, and adds up the SSTables that lie above its compaction mark.
 #include "memwal/shard/backlog.h"
 
 #include "util/bytes.h"
+
+GenerationGap generation_gap_before(const Pb__ShardManifest *manifest, size_t index) {
+    uint64_t below = index ? manifest->sstables[index - 1]->generation : 0;
+    uint64_t above = index < manifest->n_sstables ? manifest->sstables[index]->generation
+                                                  : manifest->current_generation;
+    return above > below && above - below > 1 ? (GenerationGap){below + 1, above - 1}
+                                              : (GenerationGap){0};
+}
+
+GenerationGap generation_gap_above(GenerationGap gap, uint64_t mark) {
+    return gap.last > mark ? (GenerationGap){size_max(gap.first, mark + 1), gap.last}
+                           : (GenerationGap){0};
+}
+
+Generations generations_of(const Pb__ShardManifest *manifest) {
+    Generations account = {size_max(manifest->current_generation, 1) - 1, .is_ordered = true};
+    uint64_t highest = 0;
+    for (size_t i = 0; i < manifest->n_sstables; i++) {
+        uint64_t listed = manifest->sstables[i]->generation;
+        if (listed <= highest || listed > account.last) {
+            account.is_ordered = false;
+            account.misplaced = size_max(account.misplaced, listed);
+        }
+        highest = size_max(highest, listed);
+    }
+    for (size_t i = manifest->n_sstables + 1; i-- > 0 && !account.gap.first;)
+        account.gap = generation_gap_before(manifest, i);
+    return account;
+}
 
 static bool add(SizeSum *sum, bool present, uint64_t size) {
     sum->known |= present;

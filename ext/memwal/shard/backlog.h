@@ -1,8 +1,28 @@
-// The SSTables of a shard that still wait for compaction.
+// The account of a shard's generations, and its SSTables that still wait for compaction.
 #pragma once
 
 #include "mem_wal.pb-c.h"
 #include "util/error.h"
+
+// The generations from `first` to `last` are not listed. There are none if `first` is 0.
+typedef struct {
+    uint64_t first, last;
+} GenerationGap;
+
+// A mark hides every generation up to it. So one above `last` would hide later flushes, and raising
+// one over a gap would lose the gap's rows without a trace.
+typedef struct {
+    uint64_t last;      // that was ever flushed
+    bool is_ordered;    // the listed ones rise from 1 or above, and do not pass `last`
+    uint64_t misplaced; // otherwise, the highest that does not
+    GenerationGap gap;  // the highest, whatever the mark
+} Generations;
+
+Generations generations_of(const Pb__ShardManifest *manifest);
+// The gap before an entry of the list, or after the last one if `index` is their count.
+GenerationGap generation_gap_before(const Pb__ShardManifest *manifest, size_t index);
+// The part of a gap that a mark does not cover, whose rows are missing. The mark is 0 if none.
+GenerationGap generation_gap_above(GenerationGap gap, uint64_t mark);
 
 typedef struct {
     uint64_t total;

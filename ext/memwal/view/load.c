@@ -4,7 +4,7 @@
 // Several busy shards may never hold still. The last round then takes what is new in them, but not
 // its tombstones. A key that moves is written before its old one's tombstone, and every tombstone
 // that counts was seen a round earlier than all the shards' rows, so no moved row is missed.
-#include "memwal/view/load.h"
+#include "memwal/view/view.h"
 
 enum {
     ROUNDS_FOR_STILLNESS = 3,

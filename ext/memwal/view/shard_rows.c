@@ -143,12 +143,6 @@ static bool load_wal(ShardRows *rows, ShardCache *cache, const BaseTable *base, 
     return true;
 }
 
-static int compare_newest_first(const void *left, const void *right) {
-    uint64_t a = (*(PendingSstable *const *)left)->generation;
-    uint64_t b = (*(PendingSstable *const *)right)->generation;
-    return (a < b) - (a > b);
-}
-
 // The cached generations count down by one.
 static PendingSstable *find_cached(const PendingSstables *cached, uint64_t generation,
                                    const char *directory) {
@@ -175,26 +169,20 @@ static bool add_sstable(ShardRows *rows, const ShardCache *cache, uint64_t gener
     return false;
 }
 
-static bool check_generations(const ShardRows *rows, uint64_t mark, Error *error) {
-    if (mark && mark >= rows->next_generation)
+static bool check_generations(Generations listed, uint64_t mark, Error *error) {
+    if (mark > listed.last)
         return fail(error,
                     "the base table counts generation %" PRIu64 " as compacted, but the shard has "
                     "yet to flush it, so its rows would be passed over",
                     mark);
-    uint64_t expected = rows->next_generation ? rows->next_generation - 1 : 0;
-    for (size_t i = 0; i < rows->sstables.count; i++, expected--) {
-        uint64_t listed = rows->sstables.items[i]->generation;
-        if (listed > expected)
-            return fail(error, "damaged: generation %" PRIu64 " is listed twice, or too early",
-                        listed);
-        if (listed < expected)
-            break;
-    }
-    return expected <= mark ||
+    if (listed.misplaced > mark)
+        return fail(error, "damaged: generation %" PRIu64 " is listed twice, or out of turn",
+                    listed.misplaced);
+    return !generation_gap_above(listed.gap, mark).first ||
            fail_as(error, ERROR_ABSENT,
                    "there is a gap in the generations: %" PRIu64 " is neither listed nor compacted "
                    "into this version of the base table, so its rows would be missing",
-                   expected);
+                   listed.gap.last);
 }
 
 // The answer holds for this version of the base table, unless the shard is replaced.
@@ -213,7 +201,7 @@ static bool check_none_hidden(ShardCache *cache, const BaseTable *base,
 static bool load_sstables(ShardRows *rows, ShardCache *cache, const BaseTable *base,
                           const ShardManifest *manifest, Arena *arena, Error *error) {
     const uint64_t *mark = mem_wal_compacted_generation(&base->mem_wal, rows->id);
-    for (size_t i = 0; i < manifest->message->n_sstables; i++) {
+    for (size_t i = manifest->message->n_sstables; i-- > 0;) {
         const Pb__Sstable *entry = manifest->message->sstables[i];
         if (sstable_is_compacted(entry, mark))
             continue;
@@ -221,8 +209,7 @@ static bool load_sstables(ShardRows *rows, ShardCache *cache, const BaseTable *b
         if (!directory || !add_sstable(rows, cache, entry->generation, directory, error))
             return false;
     }
-    VECTOR_SORT(&rows->sstables, compare_newest_first);
-    if (!check_generations(rows, mark ? *mark : 0, error) ||
+    if (!check_generations(generations_of(manifest->message), mark ? *mark : 0, error) ||
         (mark && !check_none_hidden(cache, base, manifest, *mark, error)))
         return false;
     release_sstables(&cache->sstables);

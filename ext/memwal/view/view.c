@@ -3,7 +3,6 @@
 // shard still lists all that the older base lacks.
 #include "memwal/view/view.h"
 
-#include "memwal/view/load.h"
 #include "util/order.h"
 
 bool view_add_shard(View *view, ShardId id, size_t *index, Error *error) {

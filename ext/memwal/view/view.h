@@ -67,3 +67,8 @@ void view_start_transaction(View *view, uint64_t revision);
 MUST_USE bool view_add_transaction(View *view, ShardId shard, const Batch *rows, Error *error);
 // Once those rows are committed, makes them a part of the view's WAL.
 MUST_USE bool view_keep_transaction(View *view, Error *error);
+
+// For view.c, from load.c. The first adds the shards that storage has and the view lacks, unread.
+MUST_USE bool view_list_shards(View *view, Error *error);
+// Reads these, which ascend. Unless they are all that it has, the view is partial.
+MUST_USE bool view_load_shards(View *view, const ShardIndexes *shards, Error *error);

@@ -32,12 +32,6 @@ static uint64_t memory_for(const Schema *schema, uint64_t bytes, uint64_t rows,
     return size_max(saturating_sum(bytes, schema->key_count ? keys : 0), 1);
 }
 
-static int compare_generations(const void *left, const void *right) {
-    uint64_t a = ((const ListedSstable *)left)->generation;
-    uint64_t b = ((const ListedSstable *)right)->generation;
-    return (a > b) - (a < b);
-}
-
 static bool list_sstables(ListedShard *shard, const Pb__ShardManifest *manifest,
                           const Schema *schema, Arena *arena, Error *error) {
     shard->sstables = ARENA_ARRAY(arena, ListedSstable, manifest->n_sstables + 1);
@@ -54,26 +48,18 @@ static bool list_sstables(ListedShard *shard, const Pb__ShardManifest *manifest,
             sstable->bytes = memory_for(schema, entry->in_memory_bytes, entry->physical_rows,
                                         entry->primary_key_bytes);
     }
-    qsort(shard->sstables, shard->count, sizeof *shard->sstables, compare_generations);
     return true;
 }
 
-// A mark hides every generation up to it, so one that is too high would hide later flushes.
-static bool check_generations(const ListedShard *shard, uint64_t mark, Error *error) {
-    if (mark > shard->last_generation)
+static bool check_generations(Generations listed, uint64_t mark, Error *error) {
+    if (mark > listed.last)
         return fail(error,
                     "damaged: the base table marks generation %" PRIu64
                     " as compacted, but the shard has flushed only %" PRIu64,
-                    mark, shard->last_generation);
-    for (size_t i = 0; i < shard->count; i++) {
-        uint64_t generation = shard->sstables[i].generation;
-        if (generation == 0 || generation > shard->last_generation ||
-            (i > 0 && generation == shard->sstables[i - 1].generation))
-            return fail(error,
-                        "damaged: generation %" PRIu64 " is listed twice, or was never flushed",
-                        generation);
-    }
-    return true;
+                    mark, listed.last);
+    return listed.is_ordered ||
+           fail(error, "damaged: generation %" PRIu64 " is listed twice, or out of turn",
+                listed.misplaced);
 }
 
 static bool is_chosen(const CompactRequest *request, ShardId shard) {
@@ -85,12 +71,12 @@ static bool add_shard(Backlog *backlog, const ShardManifest *manifest, const Sna
     ListedShard *shard = ARENA_ARRAY(&backlog->memory, ListedShard, 1);
     if (!shard || !VECTOR_APPEND(&backlog->shards, shard))
         return fail_no_memory(error);
-    *shard = (ListedShard){
-        manifest->shard, manifest->version, size_max(manifest->message->current_generation, 1) - 1,
-        request->preferred && shard_id_equal(*request->preferred, manifest->shard.id)};
+    *shard = (ListedShard){manifest->shard, manifest->version, generations_of(manifest->message),
+                           request->preferred &&
+                               shard_id_equal(*request->preferred, manifest->shard.id)};
     return (list_sstables(shard, manifest->message, &snapshot->schema, &backlog->memory, error) &&
             (!is_chosen(request, shard->shard.id) ||
-             check_generations(shard, mark_of(index, shard), error))) ||
+             check_generations(shard->generations, mark_of(index, shard), error))) ||
            fail_in_object(error, snapshot->store, shard_key(shard->shard).text);
 }
 
@@ -135,7 +121,7 @@ static bool check_exists(const Backlog *backlog, const Store *store, const Shard
 
 static bool has_work(const Backlog *backlog, const MemWalIndex *index) {
     for (size_t i = 0; i < backlog->shards.count; i++)
-        if (backlog->shards.items[i]->last_generation > mark_of(index, backlog->shards.items[i]))
+        if (backlog->shards.items[i]->generations.last > mark_of(index, backlog->shards.items[i]))
             return true;
     return false;
 }
@@ -226,23 +212,16 @@ static bool measure(const Snapshot *snapshot, ListedSstable *sstable, Error *err
     return true;
 }
 
-// A mark covers everything below it, so a generation that is passed over is lost without a trace.
 static bool check_no_gap(const Store *store, const ListedShard *shard, uint64_t mark,
                          Error *error) {
-    uint64_t reached = mark, next = shard->last_generation + 1;
-    for (size_t i = 0; i < shard->count && next > shard->last_generation; i++) {
-        if (shard->sstables[i].generation == reached + 1)
-            reached++;
-        else if (shard->sstables[i].generation > reached)
-            next = shard->sstables[i].generation;
-    }
-    return reached >= shard->last_generation ||
+    GenerationGap gap = generation_gap_above(shard->generations.gap, mark);
+    return !gap.first ||
            fail_as(error, ERROR_ABSENT,
                    "%s: shard %s has a gap: generations %" PRIu64 " to %" PRIu64
                    " are neither compacted nor listed, as after restoring a version whose SSTables "
                    "were vacuumed. Restore a later version to get their rows back, or give them up "
                    "with the option accept_gap=true",
-                   store->uri, shard_id_format(shard->shard.id).text, reached + 1, next - 1);
+                   store->uri, shard_id_format(shard->shard.id).text, gap.first, gap.last);
 }
 
 typedef struct {
@@ -278,7 +257,7 @@ static bool plan_shard(Planner *planner, ListedShard *shard, uint64_t mark, bool
     }
     // This differs from the last SSTable only past a gap that was accepted.
     if (chosen && !planner->is_full)
-        raised.to = shard->last_generation;
+        raised.to = shard->generations.last;
     return raised.to <= mark || VECTOR_APPEND(&plan->marks, raised) || fail_no_memory(error);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "memwal/mem_wal_index.h"
+#include "memwal/shard/backlog.h"
 #include "table/snapshot.h"
 #include "upkeep/compact/compact.h"
 #include "util/vector.h"
@@ -18,7 +19,7 @@ typedef struct {
 struct ListedShard {
     Shard shard;
     uint64_t manifest_version;
-    uint64_t last_generation; // that was ever flushed
+    Generations generations;
     bool is_preferred;
     ListedSstable *sstables; // by generation
     size_t count;

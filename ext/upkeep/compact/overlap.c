@@ -54,7 +54,7 @@ static bool scan_newer_sstables(Overlap *overlap, const ListedShard *shard,
                                 const Pb__ShardManifest *manifest, Arena *arena, Error *error) {
     for (size_t i = 0; manifest && i < manifest->n_sstables; i++) {
         const Pb__Sstable *entry = manifest->sstables[i];
-        if (entry->generation <= shard->last_generation)
+        if (entry->generation <= shard->generations.last)
             continue;
         const ListedSstable *newer =
             &(ListedSstable){shard, entry->generation,

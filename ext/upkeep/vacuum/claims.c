@@ -3,6 +3,7 @@
 
 #include "memwal/wal/end.h"
 #include "memwal/wal/entry.h"
+#include "memwal/wal/fetch.h"
 #include "util/order.h"
 
 #define UNDER_WAY "a writer may still be claiming the shard, which is allowed a day"
@@ -79,8 +80,7 @@ static bool has_put_its_fence(const ShardPlan *plan, bool *has_put, Error *error
     Buffer bytes = {0};
     WalEntry last;
     bool ok = wal_find_end(plan->store, plan->latest.shard, &end, error) &&
-              store_read(plan->store, wal_entry_key(plan->latest.shard, end).text,
-                         LIMIT_WAL_ENTRY_BYTES, &bytes, error) &&
+              wal_fetch_one(plan->store, plan->latest.shard, end, &bytes, error) &&
               wal_entry_read(buffer_bytes(&bytes), WAL_HEADER, NULL, NULL, &last, error);
     buffer_free(&bytes);
     *has_put = ok && last.epoch >= latest->writer_epoch;

@@ -3,7 +3,7 @@
 #include "upkeep/vacuum/steps.h"
 
 #include "memwal/wal/entry.h"
-#include "store/prefetch.h"
+#include "memwal/wal/fetch.h"
 
 enum {
     LARGEST_FENCE_BYTES = 320, // Lance's take 200, or 264 with a long epoch
@@ -17,14 +17,6 @@ typedef struct {
     size_t count;
     VECTOR(size_t) wanted; // the entries to read in the next round
 } Search;
-
-static bool plan_read(const void *context, size_t item, PrefetchPlan *plan, Error *error) {
-    const Search *search = context;
-    const Garbage *entry = &search->entries[search->wanted.items[item]];
-    plan->bytes = entry->info.size;
-    plan->request->limit = LIMIT_WAL_ENTRY_BYTES;
-    return prefetch_plan_key(plan, STORE_READ, entry->key, error);
-}
 
 static bool take_entry(Search *search, size_t item, const StoreRequest *read, Error *error) {
     WalEntry entry;
@@ -45,13 +37,20 @@ static bool take_entry(Search *search, size_t item, const StoreRequest *read, Er
 
 static bool read_wanted(Search *search, Error *error) {
     Prefetch ahead = {0};
-    PrefetchList list = {search->plan->store, search->wanted.count, plan_read, search};
-    bool ok = true;
-    for (size_t i = 0; ok && i < list.count; i++) {
-        const StoreRequest *read = prefetch_get_or_absent(&ahead, &list, i, error);
+    NumberedFiles files = {0};
+    bool ok = VECTOR_RESERVE(&files, search->wanted.count) || fail_no_memory(error);
+    for (size_t i = 0; ok && i < search->wanted.count; i++) {
+        const Garbage *entry = &search->entries[search->wanted.items[i]];
+        files.items[files.count++] = (NumberedFile){entry->number, entry->info};
+    }
+    WalRun run = {search->plan->store, files.count, search->plan->latest.shard,
+                  .listed = files.items};
+    for (size_t i = 0; ok && i < run.count; i++) {
+        const StoreRequest *read = wal_fetch_or_absent(&ahead, &run, i, error);
         ok = read && take_entry(search, search->wanted.items[i], read, error);
     }
     prefetch_free(&ahead);
+    VECTOR_FREE(&files);
     search->wanted.count = 0;
     return ok;
 }

@@ -1,43 +1,38 @@
 // An SSTable leaves the list once no version needs it, and its directory goes a while later.
 #include "upkeep/vacuum/steps.h"
 
+#include "memwal/shard/backlog.h"
 #include "memwal/sstable/receipt.h"
 #include "store/prefetch.h"
 
 #include <inttypes.h>
 
-static bool is_regular(const Pb__ShardManifest *manifest) {
-    uint64_t previous = 0, named;
+static bool has_regular_names(const Pb__ShardManifest *manifest) {
     for (size_t i = 0; i < manifest->n_sstables; i++) {
-        const Pb__Sstable *entry = manifest->sstables[i];
-        if (entry->generation <= previous || entry->generation >= manifest->current_generation ||
-            !sstable_directory_name_parse(entry->path, &named) || named != entry->generation)
+        uint64_t named;
+        if (!sstable_directory_name_parse(manifest->sstables[i]->path, &named) ||
+            named != manifest->sstables[i]->generation)
             return false;
-        previous = entry->generation;
     }
     return true;
 }
 
 bool sstables_check_generations(ShardPlan *plan, Error *error) {
-    const Pb__ShardManifest *latest = plan->latest.message;
-    if (!is_regular(latest))
-        return shard_plan_pass_over(
-            plan, "the shard lists SSTables out of order, or not under their generations' names",
-            error);
-    if (plan->mark >= size_max(latest->current_generation, 1))
-        return shard_plan_pass_over(
-            plan, "the shard is marked as compacted beyond the generations that it has written",
-            error);
-    uint64_t covered = plan->mark;
-    for (size_t i = 0; i < latest->n_sstables; i++)
-        covered += latest->sstables[i]->generation == covered + 1;
-    return covered + 1 >= latest->current_generation ||
-           shard_plan_pass_over(plan,
-                                arena_printf(&plan->memory,
-                                             "the shard has a gap: generation %" PRIu64
-                                             " is neither listed nor compacted",
-                                             covered + 1),
-                                error);
+    Generations listed = generations_of(plan->latest.message);
+    GenerationGap gap = generation_gap_above(listed.gap, plan->mark);
+    const char *reason;
+    if (!listed.is_ordered || !has_regular_names(plan->latest.message))
+        reason = "the shard lists SSTables out of order, or not under their generations' names";
+    else if (plan->mark > listed.last)
+        reason = "the shard is marked as compacted beyond the generations that it has written";
+    else if (gap.first)
+        reason = arena_printf(&plan->memory,
+                              "the shard has a gap: generation %" PRIu64
+                              " is neither listed nor compacted",
+                              gap.first);
+    else
+        return true;
+    return shard_plan_pass_over(plan, reason, error);
 }
 
 typedef struct {
