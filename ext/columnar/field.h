@@ -3,6 +3,7 @@
 
 #include "columnar/type.h"
 #include "schema.pb-c.h"
+#include "util/arena.h"
 
 // What a field is in Lance, where that is more than the type which holds it in memory.
 typedef enum {
@@ -49,3 +50,10 @@ const Field *field_find_member(const Field *field, Bytes name);
 // The memory that each slot takes, even a null one, with a byte for a bit. It is at least 1, and
 // stops growing just above LIMIT_FIXED_ROW_BYTES.
 size_t field_slot_bytes(const Field *field);
+
+// Why Lance stores a field differently from others of its logical type, or NULL.
+const char *read_only_reason(const Pb__Field *message);
+
+// Gives its type and storage to a field that cannot be written, whose children are complete. One
+// that we cannot read either stays TYPE_UNSUPPORTED.
+MUST_USE bool read_only_resolve(Field *field, Arena *arena, Error *error);

@@ -1,5 +1,7 @@
-// Encodes the primary key of a row.
+// Encodes the primary key of a row, and puts it in words.
 #include "columnar/key.h"
+
+#include "util/json_writer.h"
 
 static bool is_top_level(const Schema *schema, const Field *field) {
     for (size_t i = 0; i < schema->field_count; i++)
@@ -115,4 +117,23 @@ bool key_fold_row(const Batch *batch, size_t row, Buffer *scratch, Bytes *key, E
     }
     *key = buffer_bytes(scratch);
     return buffer_check(scratch, error);
+}
+
+void key_describe(const Batch *batch, size_t row, Buffer *out) {
+    JsonWriter json = {out};
+    json_begin_object(&json, NULL);
+    for (size_t member = 0; member < batch->schema->key_count; member++) {
+        const Column *column = key_column(batch->schema, batch, member);
+        const char *name = column->field->name;
+        TypeKind kind = column->field->type.kind;
+        if (kind == TYPE_STRING)
+            json_put_bytes(&json, name, column_bytes(column, row));
+        else if (kind == TYPE_BINARY)
+            json_put_hex(&json, name, column_bytes(column, row));
+        else if (kind == TYPE_INT)
+            json_put_signed(&json, name, (int64_t)column_integer(column, row));
+        else
+            json_put_unsigned(&json, name, column_integer(column, row));
+    }
+    json_end_object(&json);
 }

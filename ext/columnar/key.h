@@ -66,3 +66,7 @@ static inline Bytes key_of_slot(const Column *column, size_t slot, uint64_t *roo
     *room = __builtin_bswap64(key_flip_sign(column->field, column_integer(column, slot)));
     return (Bytes){(const uint8_t *)room, sizeof *room};
 }
+
+// For messages. Appends the likes of {"region":"eu","id":7}, by the batch's own schema. Binary
+// members are in hex.
+void key_describe(const Batch *batch, size_t row, Buffer *out);

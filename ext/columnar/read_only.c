@@ -1,5 +1,5 @@
 // Finds the plain type that holds a dictionary, a map, JSON, a blob or an unusual fixed-size list.
-#include "columnar/read_only.h"
+#include "columnar/field.h"
 
 #include "util/message.h"
 #include "util/text.h"

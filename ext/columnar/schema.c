@@ -1,7 +1,7 @@
 // Builds the tree of a schema from Lance's flat list of fields.
 #include "columnar/schema.h"
 
-#include "columnar/read_only.h"
+#include "columnar/field.h"
 
 #include <stdlib.h>
 

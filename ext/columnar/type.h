@@ -50,7 +50,7 @@ static inline bool type_is_number(const Type *type) {
     return type->kind == TYPE_INT || type->kind == TYPE_UINT || type->kind == TYPE_FLOAT;
 }
 
-// Anything that we cannot write is TYPE_UNSUPPORTED here; see read_only.h. `item` is set for a
+// Anything that we cannot write is TYPE_UNSUPPORTED here; see read_only.c. `item` is set for a
 // FIXED_LIST, and `zone` points into `logical_type`.
 void type_parse(const char *logical_type, Type *type, Type *item);
 

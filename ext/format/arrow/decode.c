@@ -2,7 +2,6 @@
 #include "format/arrow/decode.h"
 
 #include "format/arrow/arrow.h"
-#include "format/arrow/expand.h"
 #include "util/text.h"
 
 // The order of an array's buffers.

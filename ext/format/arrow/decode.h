@@ -26,3 +26,14 @@ typedef struct {
 MUST_USE bool decoder_decode(Decoder *decoder, StoredSchema *schema, const StoredBatch *source,
                              Batch *batch, Error *error);
 void decoder_free(Decoder *decoder);
+
+// Arrays that hold something other than their values: the indices of a dictionary, or JSONB.
+
+// Fills an empty column from a plain array.
+typedef bool (*ColumnDecoder)(Decoder *decoder, const StoredField *stored, size_t length,
+                              Column *column, Error *error);
+
+MUST_USE bool decode_dictionary(Decoder *decoder, ColumnDecoder decode, const StoredField *stored,
+                                size_t length, Column *column, Error *error);
+MUST_USE bool decode_json(Decoder *decoder, ColumnDecoder decode, const StoredField *stored,
+                          size_t length, Column *column, Error *error);

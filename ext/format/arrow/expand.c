@@ -1,5 +1,5 @@
 // Decodes the stored array as a plain column first, and then appends what each slot stands for.
-#include "format/arrow/expand.h"
+#include "format/arrow/decode.h"
 
 #include "format/jsonb.h"
 

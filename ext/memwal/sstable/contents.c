@@ -7,7 +7,7 @@
 
 typedef struct {
     const Store *store;
-    const ListedSstable *list;
+    const ShardSstable *list;
     bool old_naming;
 } Plan;
 
@@ -37,7 +37,7 @@ static bool plan_listing(const void *context, size_t item, PrefetchPlan *planned
     return request->key;
 }
 
-bool sstable_disk_bytes(SstableContents *contents, Store *store, const ListedSstable *list,
+bool sstable_disk_bytes(SstableContents *contents, Store *store, const ShardSstable *list,
                         size_t item, size_t count, Count *bytes, Error *error) {
     const Plan plan = {store, list};
     const StoreRequest *request = prefetch_get_or_absent(
@@ -100,7 +100,7 @@ static bool read_commit(SstableContents *contents, Plan plan, Store *store, size
     return true;
 }
 
-bool sstable_commit(SstableContents *contents, Store *store, const ListedSstable *list, size_t item,
+bool sstable_commit(SstableContents *contents, Store *store, const ShardSstable *list, size_t item,
                     size_t count, SstableCommit *commit, Error *error) {
     Error *outcome = &contents->commit_error;
     if (contents->commit_item != item + 1 &&

@@ -9,7 +9,7 @@
 typedef struct {
     const ShardManifest *manifest;
     const Pb__Sstable *entry;
-} ListedSstable;
+} ShardSstable;
 
 typedef struct {
     Count physical_rows;
@@ -30,7 +30,7 @@ typedef struct {
 
 void sstable_contents_free(SstableContents *contents);
 
-MUST_USE bool sstable_disk_bytes(SstableContents *contents, Store *store, const ListedSstable *list,
+MUST_USE bool sstable_disk_bytes(SstableContents *contents, Store *store, const ShardSstable *list,
                                  size_t item, size_t count, Count *bytes, Error *error);
-MUST_USE bool sstable_commit(SstableContents *contents, Store *store, const ListedSstable *list,
+MUST_USE bool sstable_commit(SstableContents *contents, Store *store, const ShardSstable *list,
                              size_t item, size_t count, SstableCommit *commit, Error *error);

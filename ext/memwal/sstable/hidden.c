@@ -79,7 +79,7 @@ static bool read_flush(const HiddenSearch *search, const Pb__Sstable *entry, Sst
                        Error *error) {
     SstableContents contents = {0};
     bool ok = sstable_commit(&contents, search->latest->file.store,
-                             &(ListedSstable){search->shard, entry}, 0, 1, flush, error);
+                             &(ShardSstable){search->shard, entry}, 0, 1, flush, error);
     sstable_contents_free(&contents);
     if (!ok)
         *flush = (SstableCommit){0};

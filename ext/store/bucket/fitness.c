@@ -19,11 +19,11 @@ typedef struct {
     const char *key;
     bool yields;                             // to another writer that has just used the name
     bool refused, found, has_token, crowded; // at the last look
-} Probe;
+} FitnessTrial;
 
 static const Rope nothing;
 
-static void run_probing(Probe *probe, StoreRequest *first, StoreRequest *second) {
+static void run_probing(FitnessTrial *probe, StoreRequest *first, StoreRequest *second) {
     Job jobs[2];
     job_init(&jobs[0], probe->bucket, first);
     if (second) {
@@ -44,7 +44,7 @@ static bool ended_well(const StoreRequest *request, ErrorKind expected, Error *e
 }
 
 // Tries to create the object and reads it, in one round trip.
-static bool look(Probe *probe, Error *error) {
+static bool look(FitnessTrial *probe, Error *error) {
     StoreRequest requests[] = {
         {.operation = STORE_CREATE, .key = probe->key, .content = &nothing},
         {.operation = STORE_READ, .key = probe->key, .limit = LIMIT_SMALL_FILE_BYTES},
@@ -60,13 +60,13 @@ static bool look(Probe *probe, Error *error) {
 }
 
 // A copy of the table may have brought the object here without its metadata.
-static bool rewrite(Probe *probe, Error *error) {
+static bool rewrite(FitnessTrial *probe, Error *error) {
     StoreRequest request = {.operation = STORE_REPLACE, .key = probe->key, .content = &nothing};
     run_probing(probe, &request, NULL);
     return ended_well(&request, ERROR_NONE, error);
 }
 
-static bool look_at_spare(Probe *probe, Error *error) {
+static bool look_at_spare(FitnessTrial *probe, Error *error) {
     uint16_t random;
     if (!random_fill(&random, sizeof random, error))
         return false;
@@ -77,14 +77,14 @@ static bool look_at_spare(Probe *probe, Error *error) {
     return probe->key ? look(probe, error) : fail_no_memory(error);
 }
 
-static bool look_first(Probe *probe, Error *error) {
+static bool look_first(FitnessTrial *probe, Error *error) {
     probe->yields = true;
     bool ok = look(probe, error);
     probe->yields = false;
     return ok || (probe->crowded && look_at_spare(probe, error));
 }
 
-static bool examine(Probe *probe, Error *error) {
+static bool examine(FitnessTrial *probe, Error *error) {
     const Service *service = probe->bucket->service;
     if (!look_first(probe, error))
         return false;
@@ -109,7 +109,7 @@ bool bucket_check_fitness(Bucket *bucket, const char *key, Error *error) {
     // In the key's top directory a writer has rights, and only directories mean anything to
     // readers.
     const char *slash = strchr(key, '/');
-    Probe probe = {bucket};
+    FitnessTrial probe = {bucket};
     probe.key = arena_printf(&bucket->memory, "%.*s" STORE_MARKER_NAME,
                              slash ? (int)(slash + 1 - key) : 0, key);
     if (!probe.key)

@@ -2,7 +2,6 @@
 // its hash.
 #include "table/rows/repeated_keys.h"
 
-#include "columnar/key_text.h"
 
 enum {
     MOST_SHARE_BITS = 16 // keys that are huge or collide must not split the shares for ever

@@ -1,8 +1,7 @@
 // Cuts the chosen rows into batches, and reads each wanted column of each batch.
 #include "format/lance_file/read/rows.h"
 
-#include "format/lance_file/read/fields/assembly.h"
-#include "format/lance_file/read/fields/join.h"
+#include "format/lance_file/read/fields/binding.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 // Chooses the smallest form for the values of a mini-block page, from samples.
-#include "format/lance_file/write/chunk_choice.h"
+#include "format/lance_file/write/chunk_values.h"
 
 #include "format/lance_file/bit_pack.h"
 

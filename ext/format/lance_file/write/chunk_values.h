@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/lance_file/write/codec.h"
-#include "format/lance_file/write/dictionary.h"
+#include "format/lance_file/write/page.h"
 
 typedef enum {
     STORED_FLAT,
@@ -43,3 +43,7 @@ size_t chunk_values_buffer_count(const ChunkValues *values);
 void chunk_values_append(ChunkValues *values, size_t first, size_t count, Buffer *out,
                          size_t sizes[MOST_VALUE_BUFFERS]);
 Pb__Codec *chunk_values_codec(const ChunkValues *values, Codecs *codecs);
+
+// Picks the encoding of a page's values. The caller frees `values` whatever the outcome.
+MUST_USE bool chunk_values_choose(ChunkValues *values, const Page *page, Compressor *compressor,
+                                  Error *error);

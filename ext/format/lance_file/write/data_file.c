@@ -1,7 +1,7 @@
 // Lists a file's columns, cuts them into pages, and encodes the pages side by side.
 #include "format/lance_file/write/data_file.h"
 
-#include "format/lance_file/write/trailer.h"
+#include "format/lance_file/write/layout.h"
 #include "util/parallel.h"
 #include "util/random.h"
 

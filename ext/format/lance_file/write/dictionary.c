@@ -1,5 +1,5 @@
 // Finds the distinct values of a page, where they are few.
-#include "format/lance_file/write/dictionary.h"
+#include "format/lance_file/write/page.h"
 
 #include "util/hash.h"
 

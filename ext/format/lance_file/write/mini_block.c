@@ -1,6 +1,6 @@
 // The mini-block layout: levels and values in small chunks.
 #include "format/lance_file/bit_pack.h"
-#include "format/lance_file/write/chunk_choice.h"
+#include "format/lance_file/write/chunk_values.h"
 #include "format/lance_file/write/layout.h"
 #include "util/message.h"
 

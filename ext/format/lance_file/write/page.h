@@ -59,3 +59,14 @@ static inline bool page_entry_starts_row(const Page *page, size_t entry) {
 static inline size_t page_offset_width(const Page *page) {
     return page->leaf->type.large ? sizeof(uint64_t) : sizeof(uint32_t);
 }
+
+// Values that repeat, stored once for a page.
+typedef struct {
+    size_t count;   // 0 where the values repeat too little
+    Buffer block;   // the distinct values, as the page stores them
+    Buffer indices; // a uint32 for each slot
+} Dictionary;
+
+// The caller frees the dictionary whatever the outcome.
+MUST_USE bool dictionary_build(const Page *page, Dictionary *dictionary, Error *error);
+void dictionary_free(Dictionary *dictionary);

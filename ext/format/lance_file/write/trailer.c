@@ -1,5 +1,5 @@
 // Lays out a file: pages, global buffers, the columns' metadata, a table for each, the footer.
-#include "format/lance_file/write/trailer.h"
+#include "format/lance_file/write/layout.h"
 
 #include "format/lance_file/container.h"
 #include "util/message.h"

@@ -40,9 +40,9 @@ static const ScanColumn columns[] = {
 
 typedef struct {
     ShardScan shards;
-    size_t entry;                 // in the current manifest
-    size_t row_in_batch;          // among the entries of all the manifests of the batch
-    VECTOR(ListedSstable) listed; // those entries, once a column needs their directories
+    size_t entry;                // in the current manifest
+    size_t row_in_batch;         // among the entries of all the manifests of the batch
+    VECTOR(ShardSstable) listed; // those entries, once a column needs their directories
     SstableContents contents;
 } State;
 
@@ -72,7 +72,7 @@ static bool list_batch(State *state, Error *error) {
     for (const ShardManifest *manifest = walk->batch; manifest < walk->batch + walk->count;
          manifest++) {
         for (size_t i = 0; i < manifest->message->n_sstables; i++) {
-            ListedSstable listed = {manifest, manifest->message->sstables[i]};
+            ShardSstable listed = {manifest, manifest->message->sstables[i]};
             if (!VECTOR_APPEND(&state->listed, listed))
                 return fail_no_memory(error);
         }
@@ -86,7 +86,7 @@ __attribute__((noinline)) static bool directory_column(State *state, int index, 
     if (state->listed.count == 0 && !list_batch(state, error))
         return false;
     Store *store = state->shards.scan->store;
-    const ListedSstable *list = state->listed.items;
+    const ShardSstable *list = state->listed.items;
     size_t row = state->row_in_batch, count = state->listed.count;
     Count bytes;
     if (index == DISK_BYTES)

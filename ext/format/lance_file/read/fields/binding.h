@@ -57,3 +57,34 @@ void bound_field_free(BoundField *bound);
 
 // The columns that are read for it.
 size_t bound_field_column_count(const BoundField *bound);
+
+// Puts the values of a top-level field together from its columns in one file.
+//
+// Both append from row `first` on: at least one row and at most `count`, until about `room` bytes
+// are used. After a failure `out` is only fit to be emptied.
+
+// Versions 2.1 and 2.2, where the levels of each leaf give the shape.
+MUST_USE bool assemble_from_levels(Decoding *decoding, const BoundField *bound, uint64_t first,
+                                   size_t count, size_t room, Column *out, size_t *done,
+                                   Error *error);
+
+// Version 2.0, where each list has a column of offsets.
+MUST_USE bool assemble_from_arrays(Decoding *decoding, const BoundField *bound, uint64_t first,
+                                   size_t count, size_t room, Column *out, size_t *done,
+                                   Error *error);
+
+// A top-level field whose leaves lie in several files, as after members were added to a struct.
+
+// The field as one file has it, and the rows that were read from there.
+typedef struct {
+    const FileMap *map;
+    BoundField bound;
+    Column rows;
+} FieldPart;
+
+// Fails if two parts have the same leaf.
+MUST_USE bool parts_check(const FieldPart *parts, size_t count, Error *error);
+
+// Appends their first `rows` rows. A struct is null only where every file says so.
+MUST_USE bool parts_join(const FieldPart *parts, size_t count, size_t rows, Column *out,
+                         Error *error);

@@ -1,6 +1,6 @@
 // Reads lists and structs of version 2.0, a column at a time. The items of a list are in columns of
 // their own, with their own page breaks, and a struct is never null.
-#include "format/lance_file/read/fields/assembly.h"
+#include "format/lance_file/read/fields/binding.h"
 
 #include "format/lance_file/read/values/append.h"
 

@@ -1,6 +1,6 @@
 // Reads lists and structs from repetition and definition levels. Each leaf repeats the shape of all
 // that is around it, and the leaves must agree.
-#include "format/lance_file/read/fields/assembly.h"
+#include "format/lance_file/read/fields/binding.h"
 
 typedef enum {
     SHAPE_VALUE,

@@ -1,5 +1,5 @@
 // Joins the values of one field from several files, slot by slot.
-#include "format/lance_file/read/fields/join.h"
+#include "format/lance_file/read/fields/binding.h"
 
 // A slot of one part.
 typedef struct {

@@ -1,6 +1,6 @@
 // Reads pages that have one value throughout, or none. Their levels are one block for the whole
 // page, which is decoded a chunk at a time.
-#include "format/lance_file/read/pages/layouts.h"
+#include "format/lance_file/read/pages/page.h"
 
 #include "util/message.h"
 

@@ -1,6 +1,6 @@
 // Reads full-zip pages, where each entry is a control word and a value. A row is found by
 // arithmetic, or else in a second buffer of positions. A chunk is any run of whole rows.
-#include "format/lance_file/read/pages/layouts.h"
+#include "format/lance_file/read/pages/page.h"
 
 enum {
     BUFFER_ENTRIES,

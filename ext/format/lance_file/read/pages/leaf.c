@@ -1,7 +1,7 @@
 // Opens the pages of a column as the cursor reaches them, and keeps one chunk decoded.
 #include "format/lance_file/read/pages/leaf.h"
 
-#include "format/lance_file/read/pages/layouts.h"
+#include "format/lance_file/read/pages/page.h"
 
 enum {
     BLOB_LEVEL_SHIFT = 16

@@ -1,6 +1,6 @@
 // Reads mini-block pages: a table of chunks, the chunks, a dictionary, and under a list an index of
 // the rows that end in each chunk.
-#include "format/lance_file/read/pages/layouts.h"
+#include "format/lance_file/read/pages/page.h"
 
 enum {
     BUFFER_TABLE,
