@@ -105,3 +105,12 @@ def test_a_later_statement_looks_only_where_a_writer_may_have_come(tmp_path, mak
         rows(db, "SELECT * FROM t")
     elsewhere = [r for r in seen if not r.key.startswith((mem_wal_dir(table).name, "_versions"))]
     assert [(r.key, r.starts_batch) for r in elsewhere] == [(key, False) for key in listed]
+
+
+def test_a_new_index_and_a_cleanup_do_not_hide_what_lance_13_wrote(table):
+    flushed(table, simple_row(1))
+    compact(table)
+    in_release(OLDEST, lance_flush, table, [simple_row(9)])
+    lance.dataset(table).create_scalar_index("id", "BTREE")
+    clean_up(table)
+    assert_refused(table, WROTE_HERE)

@@ -20,6 +20,7 @@ typedef struct {
     bool was_turned_off; // in a version after that one
     bool is_whole;       // the versions that were read reach back to the first, without a hole
     __int128 since;      // in ms; whatever was written later came when the other was in use
+    int64_t leeway;      // in ms, by which the times of files may be out of order
 } Past;
 
 typedef struct {
@@ -27,6 +28,7 @@ typedef struct {
     VersionReader reader; // newest first
     Manifest manifest;
     MemWalIndex index;
+    __int128 first_write; // in ms, of the files that the directory in use still has
 } Search;
 
 // The index's entry is at least as new as its directory.
@@ -38,9 +40,9 @@ static bool note_use(Manifest *manifest, Past *past, Error *error) {
     __int128 stored = instant_milliseconds(manifest->file.info.modified);
     __int128 delay = made ? stored - instant_milliseconds((Instant){made->seconds, made->nanos})
                           : UPLOAD_MILLISECONDS;
-    past->since = stored + COPY_MILLISECONDS;
-    if (delay < UPLOAD_MILLISECONDS && delay > -UPLOAD_MILLISECONDS)
-        past->since = since + (delay > 0 ? delay : 0);
+    bool is_copy = delay >= UPLOAD_MILLISECONDS || delay <= -UPLOAD_MILLISECONDS;
+    past->leeway = is_copy ? COPY_MILLISECONDS : 0;
+    past->since = is_copy ? stored + COPY_MILLISECONDS : since + (delay > 0 ? delay : 0);
     return true;
 }
 
@@ -76,6 +78,8 @@ static bool read_past(Search *search, size_t first, Past *past, Error *error) {
     if (is_open && !manifest_operation(&search->manifest, &operation, error) &&
         error_ends_query(error))
         return false;
+    if (search->first_write + past->leeway < past->since)
+        past->since = search->first_write + past->leeway;
     past->is_whole = !has_hole && (expected == 0 || operation == OPERATION_CLONE);
     return true;
 }
@@ -123,6 +127,27 @@ static bool judge(Search *search, Error *error) {
     return false;
 }
 
+static bool note_first_write(void *context, const StoreEntry *entry, Error *error) {
+    (void)error;
+    Search *search = context;
+    if (instant_milliseconds(entry->info.modified) < search->first_write)
+        search->first_write = instant_milliseconds(entry->info.modified);
+    return true;
+}
+
+// A commit can renew the index's entry, and a cleanup then removes the versions that had the older
+// one. The files of the directory still show since when it has been in use.
+static bool find_first_write(Store *store, Search *search, Error *error) {
+    const UnusedDirectory *unused = search->unused;
+    StoreRequest list = {STORE_LIST,      unused->in_use.name,       .recursive = true,
+                         .details = true, .visit = note_first_write, .visit_context = search};
+    search->first_write = INT64_MAX;
+    bool ok = unused->branch || !mem_wal_directory_has_id(&unused->in_use) ||
+              store_run_all(store, &list, 1, error);
+    store_request_free(&list);
+    return ok;
+}
+
 bool unused_directory_check(Store *store, const UnusedDirectory *unused, Error *error) {
     if (mem_wal_directory_has_id(&unused->directory) == mem_wal_directory_has_id(&unused->in_use))
         return true;
@@ -131,7 +156,7 @@ bool unused_directory_check(Store *store, const UnusedDirectory *unused, Error *
     bool ok = versions_require(store, unused->branch, false, &versions, error);
     // Where a cleanup has taken the version meanwhile, the next one stands in for it.
     versions.count = ok ? size_max(versions_up_to(&versions, unused->version), 1) : 0;
-    ok = ok && judge(&search, error);
+    ok = ok && find_first_write(store, &search, error) && judge(&search, error);
     manifest_close(&search.manifest);
     version_reader_free(&search.reader);
     versions_free(&versions);
