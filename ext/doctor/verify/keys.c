@@ -1,10 +1,10 @@
 // Finds keys that lie in two shards, or twice in the base table.
 #include "doctor/verify/steps.h"
 
-#include "doctor/verify/entries.h"
 #include "memwal/shard/backlog.h"
 #include "memwal/sstable/sstable_rows.h"
 #include "memwal/wal/entry.h"
+#include "memwal/wal/fetch.h"
 #include "table/rows/repeated_keys.h"
 
 #define KEY_BYTES_AT_ONCE (64 * MIB)
@@ -62,7 +62,7 @@ static bool add_wal(Comparison *comparison, const ShardManifest *manifest, Error
     EntryReader reader = {0};
     const StoreRequest *read;
     uint64_t position;
-    bool ok = entry_reader_start(&reader, comparison->context->store, manifest, false, error);
+    bool ok = entry_reader_start(&reader, comparison->context->store, manifest, error);
     while (ok && (ok = entry_reader_next(&reader, &position, &read, error)) && read)
         ok = read->error.kind != ERROR_NONE ||
              add_entry(comparison, buffer_bytes(&read->data), error) || !error_ends_query(error);

@@ -3,10 +3,10 @@
 #include "doctor/verify/steps.h"
 
 #include "doctor/checks/checks.h"
-#include "doctor/verify/entries.h"
 #include "format/lance_file/read/rows.h"
 #include "memwal/shard/backlog.h"
 #include "memwal/sstable/sstable_rows.h"
+#include "memwal/wal/fetch.h"
 
 typedef struct {
     VerifyContext *context;
@@ -138,7 +138,7 @@ static bool check_entries(VerifyContext *context, const ShardManifest *manifest,
 
 bool verify_wal(VerifyContext *context, const ShardManifest *manifest, Error *error) {
     EntryReader reader = {0};
-    bool ok = entry_reader_start(&reader, context->store, manifest, false, error)
+    bool ok = entry_reader_start(&reader, context->store, manifest, error)
                   ? check_entries(context, manifest, &reader, error)
                   : verify_report_error(context, CODE_FILE_UNREADABLE,
                                         wal_directory_key(manifest->shard).text, error);

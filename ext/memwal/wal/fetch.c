@@ -39,3 +39,30 @@ bool wal_fetch_one(Store *store, Shard shard, uint64_t position, Buffer *bytes, 
     return store_read(store, wal_entry_key(shard, position).text, LIMIT_WAL_ENTRY_BYTES, bytes,
                       error);
 }
+
+bool entry_reader_start(EntryReader *reader, Store *store, const ShardManifest *manifest,
+                        Error *error) {
+    const NumberedFiles *listed = &reader->listed;
+    if (!shard_list_wal(store, manifest->shard, &reader->listed, error))
+        return false;
+    reader->run = (WalRun){store, listed->count, manifest->shard, .listed = listed->items};
+    while (reader->given < listed->count &&
+           listed->items[reader->given].number <= manifest->message->replay_after)
+        reader->given++;
+    return true;
+}
+
+bool entry_reader_next(EntryReader *reader, uint64_t *position, const StoreRequest **read,
+                       Error *error) {
+    *read = NULL;
+    if (reader->given == reader->run.count)
+        return true;
+    *position = reader->listed.items[reader->given].number;
+    *read = wal_fetch(&reader->reads, &reader->run, reader->given++, error);
+    return *read != NULL;
+}
+
+void entry_reader_free(EntryReader *reader) {
+    VECTOR_FREE(&reader->listed);
+    prefetch_free(&reader->reads);
+}

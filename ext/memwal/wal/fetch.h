@@ -22,3 +22,18 @@ MUST_USE StoreRequest *wal_fetch_or_absent(Prefetch *reads, const WalRun *run, s
 
 MUST_USE bool wal_fetch_one(Store *store, Shard shard, uint64_t position, Buffer *bytes,
                             Error *error);
+
+// The entries above a shard's cursor, as one listing found them. A zeroed one is at its end.
+typedef struct {
+    NumberedFiles listed;
+    WalRun run;
+    size_t given;
+    Prefetch reads;
+} EntryReader;
+
+MUST_USE bool entry_reader_start(EntryReader *reader, Store *store, const ShardManifest *manifest,
+                                 Error *error);
+// `*read` is NULL at the end. Otherwise its outcome, good or bad, is in its `error`.
+MUST_USE bool entry_reader_next(EntryReader *reader, uint64_t *position, const StoreRequest **read,
+                                Error *error);
+void entry_reader_free(EntryReader *reader);

@@ -1,40 +1,29 @@
 // A shard's SSTables: the entries of its manifest, and the directories beside it.
 #include "doctor/checks/checks.h"
 
+#include "memwal/shard/backlog.h"
+
 // No flush takes this long.
 #define FLUSH_SECONDS SECONDS_PER_DAY
 
-static bool is_ordered(const Pb__ShardManifest *manifest) {
-    uint64_t above = manifest->current_generation;
-    for (size_t i = manifest->n_sstables; i-- > 0; above = manifest->sstables[i]->generation)
-        if (manifest->sstables[i]->generation >= above)
-            return false;
-    return true;
-}
-
 static bool check_gaps(Findings *findings, const CensusShard *shard, Error *error) {
-    const Pb__ShardManifest *manifest = shard->latest;
-    uint64_t covered = shard->compaction_mark;
-    for (size_t i = 0; i <= manifest->n_sstables; i++) {
-        uint64_t next = i < manifest->n_sstables ? manifest->sstables[i]->generation
-                                                 : manifest->current_generation;
-        if (next <= covered)
-            continue;
-        Finding gap = {CODE_GENERATION_GAP, shard->directory->path, .first = covered + 1,
-                       .last = next - 1};
-        if (gap.first <= gap.last && !report_finding(error, findings, gap,
-                                                     "generations from %" PRIu64 " to %" PRIu64
-                                                     " are neither listed nor compacted",
-                                                     gap.first, gap.last))
+    for (size_t i = 0; i <= shard->latest->n_sstables; i++) {
+        GenerationGap gap =
+            generation_gap_above(generation_gap_before(shard->latest, i), shard->compaction_mark);
+        Finding found = {CODE_GENERATION_GAP, shard->directory->path, .first = gap.first,
+                         .last = gap.last};
+        if (gap.first && !report_finding(error, findings, found,
+                                         "generations from %" PRIu64 " to %" PRIu64
+                                         " are neither listed nor compacted",
+                                         gap.first, gap.last))
             return false;
-        covered = next;
     }
     return true;
 }
 
 static bool check_mark(Findings *findings, const CensusShard *shard, Error *error) {
     uint64_t mark = shard->compaction_mark, next = shard->latest->current_generation;
-    return !mark || mark < next ||
+    return mark <= generations_of(shard->latest).last ||
            report_finding(
                error, findings,
                (Finding){CODE_COMPACTION_MARK_AHEAD, shard->directory->path, .recorded = mark},
@@ -63,7 +52,7 @@ bool check_sstables(Findings *findings, const Census *census, const CensusShard 
     if (shard->bad_entry &&
         !report(error, findings, CODE_SSTABLE_UNREADABLE, manifest, "%s", shard->bad_entry))
         return false;
-    if (!is_ordered(shard->latest))
+    if (!generations_of(shard->latest).is_ordered)
         return report(error, findings, CODE_GENERATION_DISORDER, manifest,
                       "the listed generations do not rise, or do not stay below the next, %" PRIu64,
                       shard->latest->current_generation);
