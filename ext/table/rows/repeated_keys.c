@@ -1,7 +1,7 @@
 // Keeps the keys of one share at a time. A key belongs to the share whose number is the low bits of
 // its hash.
 #include "table/rows/repeated_keys.h"
-
+#include "columnar/key.h"
 
 enum {
     MOST_SHARE_BITS = 16 // keys that are huge or collide must not split the shares for ever

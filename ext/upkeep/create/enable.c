@@ -1,6 +1,7 @@
 // Commits the versions that give an existing table a key and a MemWAL.
 #include "upkeep/create/parts.h"
 
+#include "columnar/key.h"
 #include "table/rows/repeated_keys.h"
 
 #define KEY_MEMORY (256 * MIB)
