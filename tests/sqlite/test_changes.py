@@ -366,3 +366,18 @@ def test_no_insert_puts_a_key_in_a_second_shard(tmp_path, open_table):
         open_table(manual, shard=other).execute("REPLACE INTO t(id) VALUES (2), (3), (1)")
     with refused("keeps its shard", untouched=manual):
         open_table(manual).execute("REPLACE INTO t(id, _shard_id) VALUES (1, ?)", [other])
+
+
+def test_a_savepoint_takes_back_half_a_deletion(tmp_path):
+    table = create_table(tmp_path / "t.lance", base=REPEATS)
+    open_lance(table).executescript("""BEGIN; SAVEPOINT s; DELETE FROM t WHERE rowid > 0 AND id = 1;
+        ROLLBACK TO s; DELETE FROM t WHERE id = 2; COMMIT""")
+    assert stored_rows(table) == REPEATS[:3]
+
+
+def test_a_shard_that_begins_with_a_changed_value_is_not_foreign(tmp_path):
+    table = create_table(tmp_path / "t.lance", base=simple_rows(1), identity_column="name")
+    open_lance(table).execute("UPDATE t SET name = 'other'")
+    insert_ids(open_lance(table), 2)
+    assert stored_rows(table, "id, name") == [(1, "other"), (2, "n2")]
+    assert rows(open_lance(table), "SELECT code FROM lance_check(?)", table) == []

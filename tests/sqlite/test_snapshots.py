@@ -143,3 +143,88 @@ def test_a_subquery_beside_full_text_search_opens_the_table_once(spread, inner):
     with store_requests() as seen:
         assert rows(db, f"SELECT ({count}) FROM notes WHERE notes MATCH 'word'") == [(3,)] * 20
     assert sum(request.key.rstrip("/").endswith("/wal") for request in seen) == 1
+
+
+@pytest.fixture
+def three(tmp_path):
+    return create_table(tmp_path / "t.lance", base=simple_rows(1, 2, 3, 4))
+
+
+@pytest.mark.parametrize("undo", [["ROLLBACK TO s"], ["ROLLBACK", "BEGIN"]])
+def test_a_query_ends_when_its_rows_are_rolled_back(three, undo):
+    db = open_lance(three)
+    earlier = db.execute("SELECT score FROM t")
+    for statement in ("BEGIN", "SAVEPOINT s", "UPDATE t SET score = 99"):
+        db.execute(statement)
+    query = db.execute("SELECT rowid, * FROM t")
+    for statement in undo:
+        db.execute(statement)
+    with pytest.raises(sqlite3.OperationalError) as raised:
+        query.fetchall()
+    assert raised.value.sqlite_errorname == "SQLITE_ABORT_ROLLBACK"
+    assert earlier.fetchall() == [(0.5,), (1.0,), (1.5,), (2.0,)]
+    insert_ids(db, 11, 12, 13)
+    db.execute("DELETE FROM t WHERE id = 13")
+    db.execute("COMMIT")
+    assert stored_rows(three) == simple_rows(1, 2, 3, 4, 11, 12)
+
+
+@pytest.mark.parametrize("opening", ["SELECT 1", "BEGIN"])
+@pytest.mark.parametrize(
+    "write", ["REPLACE INTO t VALUES (1, '', 0), (2, '', 0), (3, '', 0)", "DELETE FROM t"]
+)
+def test_a_query_from_before_the_transaction_loses_no_update(three, opening, write):
+    db = open_lance(three)
+    query = db.execute("SELECT * FROM t")
+    open_lance(three).execute("UPDATE t SET score = 100 WHERE id = 3")
+    db.execute("REPLACE INTO t VALUES (4, 'ours', 0)")
+    db.execute(opening)
+    with refused("have changed since"):
+        db.execute(write)
+        db.commit()
+    query.close()
+    assert stored_rows(three)[2:] == [(3, "n3", 100.0), (4, "ours", 0.0)]
+
+
+def test_an_update_does_not_undo_what_its_function_wrote(three):
+    db = open_lance(three)
+    db.create_function("f", 1, lambda id: db.execute("DELETE FROM t WHERE id = 3").rowcount)
+    with refused("another statement changed the table", untouched=three):
+        db.execute("UPDATE t SET score = f(id)")
+
+
+def test_a_savepoint_outlasts_the_twin_that_took_it(table):
+    db = open_lance(table, open_lance(table), "twin")
+    db.executescript("""BEGIN; SAVEPOINT a; INSERT INTO t(id) VALUES (1);
+        INSERT INTO twin(id) VALUES (2); ROLLBACK TO a; DROP TABLE t;
+        INSERT INTO twin(id) VALUES (3), (4); ROLLBACK TO a; COMMIT""")
+    assert stored_rows(table) == []
+
+
+def test_lance_rows_holds_no_snapshot_of_a_table_that_it_has_finished(three, table):
+    db = open_lance(table)
+    other = db.execute("SELECT row FROM lance_rows(?)", [str(three)])
+    assert rows(db, "SELECT count(*) FROM lance_rows(?)", table) == [(0,)]
+    insert_ids(open_lance(table), 1)
+    assert rows(db, "SELECT id FROM t") == [(1,)] and other.fetchone()
+
+
+@pytest.mark.parametrize(
+    ("condition", "count"),
+    [
+        ("id = 3 OR id IN (SELECT max(id) FROM t)", 2),
+        ("(id = 1 AND score) OR (id = 3 AND score)", 2),
+    ],
+)
+def test_a_snapshot_may_widen_while_rows_are_found(sharded, condition, count):
+    db = open_lance(sharded)
+    assert db.execute(f"UPDATE t SET name = '' WHERE {condition}").rowcount == count
+    assert db.execute(f"DELETE FROM t WHERE {condition}").rowcount == count
+
+
+def test_own_rows_never_keep_a_snapshot_from_widening(sharded):
+    db = open_lance(sharded)
+    look_up = db.execute("SELECT name FROM t CROSS JOIN (VALUES (1), (2), (3)) WHERE id = ?", [0])
+    for id in range(50, 60):
+        db.execute("INSERT INTO t(id) VALUES (?)", [id])
+    assert rows(db, "SELECT count(*) FROM t") == [(22,)] and look_up.fetchone()

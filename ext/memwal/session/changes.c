@@ -12,13 +12,14 @@ struct Changes {
     Batch candidate;
     KeyList key; // of the row that is being written
     Value *nulls;
-    bool *key_columns;
+    bool *key_columns, *all_columns;
     Arena memory;
 
     NotedRows noted;
     bool is_changing;    // the statement has gone on from finding rows to changing them
     size_t half_deleted; // keys of which it has deleted some copies
     bool is_spoilt;      // an earlier statement left one so
+    size_t spoilt_depth; // inside so many savepoints
 };
 
 static Changes *changes_of(Session *session, Error *error) {
@@ -46,12 +47,15 @@ static Changes *prepare(Session *session, Error *error) {
     forget_schema(changes);
     changes->nulls = ARENA_ARRAY(&changes->memory, Value, schema->field_count + ROW_HIDDEN_COUNT);
     changes->key_columns = ARENA_ARRAY(&changes->memory, bool, schema->field_count);
-    if (!((changes->nulls && changes->key_columns) || fail_no_memory(error)) ||
+    changes->all_columns = ARENA_ARRAY(&changes->memory, bool, schema->field_count);
+    if (!((changes->nulls && changes->key_columns && changes->all_columns) ||
+          fail_no_memory(error)) ||
         !batch_init(&changes->candidate, schema, error) ||
         !key_list_init(&changes->key, schema, error))
         return NULL;
     for (size_t i = 0; i < schema->field_count; i++)
         changes->key_columns[i] = schema_is_key_column(schema, i);
+    memset(changes->all_columns, true, schema->field_count);
     changes->snapshot = snapshot_retain(snapshot);
     return changes;
 }
@@ -65,16 +69,31 @@ void changes_forget_rows(Session *session) {
     changes->half_deleted = 0;
 }
 
-void changes_end_statement(Session *session) {
+void changes_rollback_to(Session *session, size_t depth) {
+    changes_forget_rows(session);
+    if (session->changes && depth < session->changes->spoilt_depth)
+        session->changes->is_spoilt = false;
+}
+
+void changes_end_statement(Session *session, size_t depth) {
     Changes *changes = session->changes;
     if (!changes || !changes->is_changing)
         return;
-    changes->is_spoilt |= changes->half_deleted > 0;
+    if (changes->half_deleted > 0 && !changes->is_spoilt) {
+        changes->is_spoilt = true;
+        changes->spoilt_depth = depth;
+    }
     changes_forget_rows(session);
 }
 
+void changes_release(Session *session, size_t depth) {
+    changes_end_statement(session, depth);
+    if (session->changes)
+        session->changes->spoilt_depth = size_min(session->changes->spoilt_depth, depth);
+}
+
 bool changes_check_whole(Session *session, Error *error) {
-    changes_end_statement(session);
+    changes_end_statement(session, 0);
     return !session->changes || !session->changes->is_spoilt ||
            fail(error, "%s: " REPEATED_KEY, writer_store(session->writer)->uri);
 }
@@ -147,7 +166,7 @@ static bool look_up(Session *session, const ShardId *wished, bool only_shards, P
     Learnt learnt = only_shards                               ? LEARNT_SHARDS
                     : presence->has_row || presence->in_shard ? LEARNT_ROWS
                                                               : LEARNT_ABSENCE;
-    return ok && session_note_read(session, reading, (Comparison){learnt, shape, key}, true, error);
+    return ok && session_guard(session, reading, (Comparison){learnt, shape, key}, error);
 }
 
 // A vacuum may have taken files of the state in which an earlier row was looked for.
@@ -155,12 +174,29 @@ static bool find_key(Session *session, const ShardId *wished, bool only_shards, 
                      Error *error) {
     if (look_up(session, wished, only_shards, presence, error))
         return true;
-    if (error->kind != ERROR_ABSENT || session->cursor_count > 0)
+    if (error->kind != ERROR_ABSENT || session->cursors.count > 0)
         return false;
-    session_open_cursor(session);
-    bool ok = look_up(session, wished, only_shards, presence, error);
-    session_close_cursor(session);
-    return ok;
+    session_drop_snapshot(session);
+    return look_up(session, wished, only_shards, presence, error);
+}
+
+// A query from before the transaction may have given the row that is being replaced, and what that
+// read is not guarded. So no row is written over one that has changed since its snapshot.
+static bool guard_replaced(Session *session, const Row *row, Error *error) {
+    if (!session->has_unguarded_cursor)
+        return true;
+    Changes *changes = prepare(session, error);
+    Reading *reading = changes && take_key(changes, row, error)
+                           ? session_read(session, VIEW_MERGED, &changes->key, error)
+                           : NULL;
+    if (!reading)
+        return false;
+    const Schema *schema = &reading->view.base->snapshot->schema;
+    Comparison read = {LEARNT_ROWS, {VIEW_MERGED, changes->all_columns}, &changes->key};
+    return ((view_fits_keys(&reading->view, &changes->key) &&
+             schema->field_count == changes->snapshot->schema.field_count) ||
+            fail_for_schema(session, error)) &&
+           session_guard(session, reading, read, error);
 }
 
 static const ShardId *named_shard(const Row *row) {
@@ -191,8 +227,10 @@ bool changes_insert(Session *session, const Value *values, bool replaces, Error 
     if (!writer_read_row(writer, &row, error))
         return false;
     replaces |= row.is_tombstone;
-    if (writer_snapshot(writer)->schema.key_count == 0 ||
-        (replaces && row.choice == SHARD_ROUTED && !writer_may_misplace(writer)))
+    bool has_key = writer_snapshot(writer)->schema.key_count > 0;
+    if (has_key && replaces && !guard_replaced(session, &row, error))
+        return false;
+    if (!has_key || (replaces && row.choice == SHARD_ROUTED && !writer_may_misplace(writer)))
         return writer_insert(writer, &row, error);
     const WriterOptions *options = writer_options(writer);
     const ShardId *wished = options->has_shard ? &options->shard : named_shard(&row);
@@ -211,11 +249,10 @@ bool changes_insert(Session *session, const Value *values, bool replaces, Error 
 
 // ---- UPDATE and DELETE
 
-bool changes_note_row(Session *session, Reading *reading, const MergeCursor *at, int64_t rowid,
-                      bool with_values, Error *error) {
-    Changes *changes = changes_of(session, error);
-    changes_end_statement(session);
-    return changes && noted_add(&changes->noted, reading, at, rowid, with_values, error);
+bool changes_note_row(const SessionCursor *cursor, int64_t rowid, bool with_values, Error *error) {
+    Changes *changes = changes_of(cursor->session, error);
+    changes_end_statement(cursor->session, 0);
+    return changes && noted_add(&changes->noted, cursor, rowid, with_values, error);
 }
 
 static NotedRow *find_row(Session *session, int64_t rowid, Error *error) {
@@ -224,9 +261,12 @@ static NotedRow *find_row(Session *session, int64_t rowid, Error *error) {
     if (!old || changes->is_changing)
         return old;
     const BaseTable *base = changes->noted.reading->view.base;
-    changes->is_changing = (base->wal_schema || fail_for_schema(session, error)) &&
-                           writer_check_schema(session->writer, base->wal_schema, error) &&
-                           noted_count_copies(&changes->noted, error);
+    changes->is_changing =
+        (changes->noted.mark == writer_mark(session->writer) ||
+         fail(error, "another statement changed the table while this one was reading it")) &&
+        (base->wal_schema || fail_for_schema(session, error)) &&
+        writer_check_schema(session->writer, base->wal_schema, error) &&
+        noted_count_copies(&changes->noted, error);
     return changes->is_changing ? old : NULL;
 }
 
@@ -242,9 +282,10 @@ bool changes_find_values(Session *session, int64_t rowid, KeptValues *old, Error
 static bool guard_row(Session *session, const Row *row, Error *error) {
     Changes *changes = session->changes;
     Comparison read = {LEARNT_SHARDS, {VIEW_MERGED}, &changes->key};
-    return !writer_may_misplace(session->writer) ||
-           (take_key(changes, row, error) &&
-            session_note_read(session, changes->noted.reading, read, true, error));
+    return guard_replaced(session, row, error) &&
+           (!writer_may_misplace(session->writer) ||
+            (take_key(changes, row, error) &&
+             session_guard(session, changes->noted.reading, read, error)));
 }
 
 static Row tombstone_of(const Changes *changes, const NotedRow *old) {

@@ -8,8 +8,8 @@
 MUST_USE bool changes_insert(Session *session, const Value *values, bool replaces, Error *error);
 
 // As noted_add. The first row after a change begins another statement.
-MUST_USE bool changes_note_row(Session *session, Reading *reading, const MergeCursor *at,
-                               int64_t rowid, bool with_values, Error *error);
+MUST_USE bool changes_note_row(const SessionCursor *cursor, int64_t rowid, bool with_values,
+                               Error *error);
 // Gives a row that was noted with its values, and leaves the flags of the columns NULL.
 MUST_USE bool changes_find_values(Session *session, int64_t rowid, KeptValues *old, Error *error);
 
@@ -18,11 +18,14 @@ MUST_USE bool changes_update(Session *session, int64_t rowid, const Value *value
                              bool replaces, Error *error);
 MUST_USE bool changes_delete(Session *session, int64_t rowid, Error *error);
 
-// Call where a statement is known to have ended well.
-void changes_end_statement(Session *session);
+// Call where a statement is known to have ended well, and so many savepoints are open, at least.
+void changes_end_statement(Session *session, size_t depth);
 // Fails if one has deleted some rows of a key and left others, which a WAL cannot say.
 MUST_USE bool changes_check_whole(Session *session, Error *error);
 
-// After a rollback, which gives rowids new meanings.
+// The same where savepoints are released, so that no more than those stay.
+void changes_release(Session *session, size_t depth);
+// To the savepoint that had so many others around it.
+void changes_rollback_to(Session *session, size_t depth);
 void changes_forget_rows(Session *session);
 void changes_free(Session *session);

@@ -7,16 +7,24 @@ void noted_free(NotedRows *noted) {
     key_list_free(&noted->keys);
     VECTOR_FREE(&noted->key_facts);
     batch_free(&noted->values);
+    snapshot_release(noted->snapshot);
     reading_hold(&noted->reading, NULL);
     *noted = (NotedRows){0};
 }
 
-static bool start_over(NotedRows *noted, Reading *reading, Error *error) {
-    const Schema *schema = &reading->view.base->snapshot->schema;
-    noted_free(noted);
-    if (!key_list_init(&noted->keys, schema, error) || !batch_init(&noted->values, schema, error))
-        return false;
-    reading_hold(&noted->reading, reading);
+// A rowid means the same row in every view of one version, so a snapshot may widen meanwhile.
+static bool follow_cursor(NotedRows *noted, const SessionCursor *cursor, Error *error) {
+    Snapshot *snapshot = cursor->reading->view.base->snapshot;
+    if (!noted->snapshot || !snapshot_is_same(noted->snapshot, snapshot) ||
+        noted->mark != cursor->mark) {
+        noted_free(noted);
+        if (!key_list_init(&noted->keys, &snapshot->schema, error) ||
+            !batch_init(&noted->values, &snapshot->schema, error))
+            return false;
+        noted->snapshot = snapshot_retain(snapshot);
+        noted->mark = cursor->mark;
+    }
+    reading_hold(&noted->reading, cursor->reading);
     return true;
 }
 
@@ -70,12 +78,13 @@ static bool add_row(NotedRows *noted, const MergeCursor *at, int64_t rowid, size
     return true;
 }
 
-bool noted_add(NotedRows *noted, Reading *reading, const MergeCursor *at, int64_t rowid,
-               bool with_values, Error *error) {
+bool noted_add(NotedRows *noted, const SessionCursor *cursor, int64_t rowid, bool with_values,
+               Error *error) {
+    const MergeCursor *at = &cursor->at;
     // Such a row cannot be written back, and noted_find will say so.
-    if (key_is_null(at->rows.batch, at->row))
+    if (cursor->is_undone || key_is_null(at->rows.batch, at->row))
         return true;
-    if (noted->reading != reading && !start_over(noted, reading, error))
+    if (!follow_cursor(noted, cursor, error))
         return false;
     size_t number = key_set_find(&noted->rowids, bytes_of_rowid(&rowid));
     if (number == KEY_ABSENT && !add_row(noted, at, rowid, &number, error))

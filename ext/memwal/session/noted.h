@@ -2,8 +2,7 @@
 // names each by its rowid alone, so a row is noted when its rowid is asked for.
 #pragma once
 
-#include "memwal/session/reading.h"
-#include "memwal/writer/row.h"
+#include "memwal/session/cursor.h"
 
 #define NO_VALUES UINT32_MAX
 
@@ -27,7 +26,9 @@ typedef struct {
 
 // A zeroed one is empty.
 typedef struct {
-    Reading *reading; // that the rowids are of
+    Reading *reading;   // the latest that a row came from; all are of one version of the base table
+    Snapshot *snapshot; // whose schema the batches have
+    uint64_t mark;      // the writer's, when the rows were read
     KeySet rowids;
     VECTOR(NotedRow) rows; // by their numbers in `rowids`
     KeyList keys;
@@ -38,7 +39,7 @@ typedef struct {
 void noted_free(NotedRows *noted);
 
 // The cursor's merge has the columns that noted_want_columns asks for, and all if `with_values`.
-MUST_USE bool noted_add(NotedRows *noted, Reading *reading, const MergeCursor *at, int64_t rowid,
+MUST_USE bool noted_add(NotedRows *noted, const SessionCursor *cursor, int64_t rowid,
                         bool with_values, Error *error);
 void noted_want_columns(const Reading *reading, bool *wanted);
 

@@ -2,6 +2,7 @@
 #include "memwal/session/session.h"
 
 #include "memwal/session/changes.h"
+#include "memwal/session/cursor.h"
 
 static bool reads_hold(CommitCondition *condition, Snapshot *latest, CommitTarget *targets,
                        size_t count, bool afresh, Error *error);
@@ -17,7 +18,7 @@ Session *session_create(Store *store, const char *at) {
     return session;
 }
 
-static void drop_snapshot(Session *session) {
+void session_drop_snapshot(Session *session) {
     for (size_t kind = 0; kind < VIEW_KINDS; kind++) {
         if (session->readings[kind])
             reading_rest(session->readings[kind]);
@@ -30,6 +31,7 @@ void session_free(Session *session) {
     if (!session)
         return;
     session_end_transaction(session);
+    VECTOR_FREE(&session->cursors);
     view_cache_release(session->cache);
     writer_free(session->writer);
     free(session);
@@ -43,22 +45,13 @@ void session_drop_caches(Session *session) {
 
 // ---- The snapshot
 
-static void let_go(Session *session) {
-    if (session->cursor_count > 0 || writer_has_pending_rows(session->writer))
+void session_rest(Session *session) {
+    session->has_unguarded_cursor &= session->cursors.count > 0;
+    if (session->cursors.count > 0 || writer_has_pending_rows(session->writer))
         return;
-    drop_snapshot(session);
+    session_drop_snapshot(session);
     if (!guards_exist(&session->guards))
         view_cache_trim(&session->cache);
-}
-
-void session_open_cursor(Session *session) {
-    if (session->cursor_count++ == 0)
-        drop_snapshot(session);
-}
-
-void session_close_cursor(Session *session) {
-    session->cursor_count--;
-    let_go(session);
 }
 
 static Reading *open_latest(Session *session, ViewKind kind, const KeyList *keys, Error *error) {
@@ -151,18 +144,9 @@ static bool check_guards(Session *session, Reading **merged, Error *error) {
     return ok;
 }
 
-bool session_note_read(Session *session, Reading *reading, Comparison read, bool guards,
-                       Error *error) {
-    if (reading->view.is_partial && session->cursor_count > 0 &&
-        !guards_add(&session->shown, reading, read, error))
-        return false;
-    return !guards || session->at ||
-           (guards_add(&session->guards, reading, read, error) &&
-            (!guards_are_many(&session->guards) || check_guards(session, NULL, error)));
-}
-
-void session_forget_reads(Session *session) {
-    guards_clear(&session->guards);
+bool session_guard(Session *session, Reading *reading, Comparison read, Error *error) {
+    return guards_add(&session->guards, reading, read, error) &&
+           (!guards_are_many(&session->guards) || check_guards(session, NULL, error));
 }
 
 static bool check_unbroken(const Session *session, Error *error) {
@@ -195,9 +179,19 @@ static bool reads_hold(CommitCondition *condition, Snapshot *latest, CommitTarge
 
 // ---- The end of a transaction
 
+static void undo_cursors(Session *session, uint64_t mark) {
+    for (size_t i = 0; i < session->cursors.count; i++) {
+        SessionCursor *cursor = session->cursors.items[i];
+        if (cursor->mark > mark && !merge_cursor_at_end(&cursor->at)) {
+            cursor->is_undone = true;
+            cursor->at.end = cursor->at.row + 1;
+        }
+    }
+}
+
 // Cursors that stay open keep their snapshot, which must gain the rows that are being committed.
 static bool lay_over_snapshot(Session *session, Error *error) {
-    for (size_t kind = 0; session->cursor_count > 0 && kind < VIEW_KINDS; kind++)
+    for (size_t kind = 0; session->cursors.count > 0 && kind < VIEW_KINDS; kind++)
         if (session->readings[kind] &&
             !follow_transaction(session->readings[kind], session->writer, error))
             return false;
@@ -220,28 +214,34 @@ bool session_commit(Session *session, bool *wrote, Error *error) {
     if (!writer_has_pending_rows(session->writer))
         return true;
     Error unkept;
-    bool keeps = session->cursor_count > 0 && lay_over_snapshot(session, &unkept), written = false;
+    bool keeps = session->cursors.count > 0 && lay_over_snapshot(session, &unkept), written = false;
+    uint64_t before = writer_committed_mark(session->writer);
     bool ok =
         writer_commit(session->writer, guards_exist(&session->guards) ? &session->condition : NULL,
                       &written, error);
     store_unlock(writer_store(session->writer));
     *wrote |= written;
+    if (!ok)
+        undo_cursors(session, before);
     if (written && !(ok && keeps && keep_in_snapshot(session, &unkept)))
-        drop_snapshot(session);
+        session_drop_snapshot(session);
     changes_free(session);
     guards_clear(&session->guards);
     return ok;
 }
 
-void session_rollback_to(Session *session, uint64_t mark) {
+void session_rollback_to(Session *session, uint64_t mark, size_t depth) {
+    undo_cursors(session, size_max(mark, writer_committed_mark(session->writer)));
     writer_rollback_to(session->writer, mark);
-    changes_forget_rows(session);
+    changes_rollback_to(session, depth);
 }
 
 void session_end_transaction(Session *session) {
+    undo_cursors(session, writer_committed_mark(session->writer));
+    session->has_unguarded_cursor = true;
     writer_rollback(session->writer);
     changes_free(session);
     guards_clear(&session->guards);
     view_cache_end_transaction(session->cache);
-    let_go(session);
+    session_rest(session);
 }

@@ -124,6 +124,9 @@ bool shard_value_from_entry(ShardValues *values, Bytes entry, ShardId shard, Sha
     bool ok = wal_entry_read(entry, WAL_VALUES, &values->source, &rows, &read, error) &&
               (rows.row_count == 0 ||
                take_first_row(values, &rows.batches.items->columns[0], shard, value, error));
+    // A change that we write stays in the shard of its key, whatever value it gives the row.
+    if (ok && read.is_ours)
+        value->contradicts_id = false;
     memtable_reset(&rows, 0);
     return ok;
 }

@@ -221,6 +221,10 @@ uint64_t writer_mark(const Writer *writer) {
     return writer->rows_done + writer->pending.row_count;
 }
 
+uint64_t writer_committed_mark(const Writer *writer) {
+    return writer->rows_done;
+}
+
 void writer_rollback_to(Writer *writer, uint64_t mark) {
     Pending *pending = &writer->pending;
     if (mark <= writer->rows_done) {

@@ -66,6 +66,8 @@ MUST_USE bool writer_close_plain(Writer *writer, bool is_whole, size_t bytes, Er
 
 // A place in the transaction to roll back to. No two rows of a writer have the same mark.
 uint64_t writer_mark(const Writer *writer);
+// The mark before the first pending row.
+uint64_t writer_committed_mark(const Writer *writer);
 // Drops the rows that came after the mark.
 void writer_rollback_to(Writer *writer, uint64_t mark);
 // Drops every pending row.

@@ -46,7 +46,7 @@ void registry_tidy(Registry *registry) {
     size_t kept = 0;
     for (size_t i = 0; i < registry->tables.count; i++) {
         RegisteredTable table = registry->tables.items[i];
-        if (table.is_declared || table.session->cursor_count > 0 ||
+        if (table.is_declared || table.session->cursors.count > 0 ||
             guards_exist(&table.session->guards))
             registry->tables.items[kept++] = table;
         else

@@ -2,7 +2,7 @@
 // again at will, even in a transaction, so claims, snapshots and pending rows live here instead.
 #pragma once
 
-#include "memwal/session/session.h"
+#include "memwal/session/cursor.h"
 #include "sqlite/api.h"
 
 typedef struct RowTable RowTable;
@@ -29,9 +29,10 @@ typedef struct {
     size_t joined_count; // of the tables that SQLite will tell when the transaction ends
     TransactionMark mark;
 
-    // Of lance_rows. A correlated subquery opens its next cursor before it closes the last.
-    size_t function_cursors;
-    Session *function_session; // has a cursor counted for as long as there are any
+    // Of lance_rows. A correlated subquery opens its next cursor, closes the last, and only then
+    // says which table it reads.
+    bool awaits_function_start;
+    SessionCursor function_pin; // keeps the snapshot meanwhile
 } Registry;
 
 // Has one reference, or is NULL.

@@ -20,85 +20,70 @@ static const ScanColumn columns[] = {
 
 typedef struct {
     const Scan *scan;
-    Session *session; // the connection's, or with `at` its own
-    Reading *reading;
-    MergeCursor at;
+    SessionCursor rows; // in the connection's session, or with `at` in one of its own
     bool started;
     Buffer json;
 } State;
 
-static void pin_session(Registry *registry, Session *session) {
-    if (session)
-        session_open_cursor(session);
-    if (registry->function_session)
-        session_close_cursor(registry->function_session);
-    registry->function_session = session;
+static void unpin(Registry *registry) {
+    session_cursor_close(&registry->function_pin);
     registry_tidy(registry);
 }
 
 static void count_cursor(void *context, bool opens) {
     Registry *registry = context;
-    if (opens)
-        registry->function_cursors++;
-    else if (--registry->function_cursors == 0)
-        pin_session(registry, NULL);
+    if (!opens && !registry->awaits_function_start)
+        unpin(registry);
+    registry->awaits_function_start = opens;
 }
 
 static bool start(void *context, const Scan *scan, Error *error) {
     State *state = context;
+    Registry *registry = scan->context;
     Store *store;
     state->scan = scan;
     if (!store_open(scan->store->uri, scan->store->interrupt, &store, error))
         return false;
-    state->session = scan->argument ? session_create(store, scan->argument)
-                                    : registry_session(scan->context, store, false, error);
-    if (!state->session)
-        return fail_no_memory(error);
-    session_open_cursor(state->session);
-    if (!scan->argument)
-        pin_session(scan->context, state->session);
-    return true;
-}
-
-static void leave_reading(State *state) {
-    if (state->reading)
-        reading_give_back(state->reading, state->at.merge);
-    state->at.merge = NULL;
-    reading_hold(&state->reading, NULL);
+    Session *session = scan->argument ? session_create(store, scan->argument)
+                                      : registry_session(registry, store, false, error);
+    bool ok = session ? session_cursor_open(&state->rows, session, error) : fail_no_memory(error);
+    if (!ok && scan->argument)
+        session_free(session);
+    registry->awaits_function_start = false;
+    unpin(registry);
+    return ok;
 }
 
 static bool start_merge(State *state, Error *error) {
     const Scan *scan = state->scan;
     MergeShape shape = {scan->argument ? VIEW_BASE : VIEW_MERGED};
     bool guards = false;
-    leave_reading(state);
-    if (!scan->argument && !bounds_before_read(scan->context, NULL, &guards, error))
+    if ((!scan->argument && !bounds_before_read(scan->context, NULL, &guards, error)) ||
+        !session_cursor_enter(&state->rows, shape.kind, NULL, error))
         return false;
-    reading_hold(&state->reading, session_read(state->session, shape.kind, NULL, error));
-    if (!state->reading)
-        return false;
-    size_t count = state->reading->view.base->snapshot->schema.field_count;
+    size_t count = state->rows.reading->view.base->snapshot->schema.field_count;
     bool *wanted = malloc(count + 1);
     if (!wanted)
         return fail_no_memory(error);
     shape.wanted = memset(wanted, scan_uses(scan, ROW), count);
-    state->started = session_note_read(state->session, state->reading,
-                                       (Comparison){LEARNT_ROWS, shape}, guards, error) &&
-                     (state->at.merge = reading_take_merge(state->reading, shape, error));
+    state->started = session_cursor_start(&state->rows, shape, (MergeRequest){0},
+                                          (Comparison){LEARNT_ROWS, shape}, guards, error);
     free(wanted);
-    return state->started && merge_cursor_start(&state->at, (MergeRequest){0}, error);
+    return state->started;
 }
 
 static bool next(void *context, bool *found, Error *error) {
     State *state = context;
-    bool ok = state->started ? merge_cursor_next(&state->at, error) : start_merge(state, error);
-    *found = ok && !merge_cursor_at_end(&state->at);
+    bool ok = state->started ? merge_cursor_step(&state->rows.at) ||
+                                   session_cursor_find_row(&state->rows, error)
+                             : start_merge(state, error);
+    *found = ok && !merge_cursor_at_end(&state->rows.at);
     return ok;
 }
 
 // A row reads as a struct of its columns.
 static bool row_cell(State *state, Cell *cell, Error *error) {
-    const Batch *batch = state->at.rows.batch;
+    const Batch *batch = state->rows.at.rows.batch;
     Field field = {.name = "row",
                    .logical_type = "struct",
                    .type.kind = TYPE_STRUCT,
@@ -106,13 +91,13 @@ static bool row_cell(State *state, Cell *cell, Error *error) {
                    .child_count = batch->schema->field_count};
     Column row = {.field = &field, .length = batch->row_count, .children = batch->columns};
     Value value;
-    return value_read(&row, state->at.row, &state->json, &value, error) &&
+    return value_read(&row, state->rows.at.row, &state->json, &value, error) &&
            cell_bytes(cell, value.bytes);
 }
 
 static bool column(void *context, int index, Cell *cell, Error *error) {
     State *state = context;
-    const Part *part = merge_part(state->at.merge);
+    const Part *part = merge_part(state->rows.at.merge);
     switch (index) {
     case ROW:
         return row_cell(state, cell, error);
@@ -131,11 +116,16 @@ static void restart(void *context) {
 
 static void stop(void *context) {
     State *state = context;
-    leave_reading(state);
-    if (state->session)
-        session_close_cursor(state->session);
+    Registry *registry = state->scan->context;
+    Session *session = state->rows.session;
+    Error unpinned;
+    if (session && !state->scan->argument && registry->awaits_function_start) {
+        session_cursor_close(&registry->function_pin);
+        (void)!session_cursor_open(&registry->function_pin, session, &unpinned);
+    }
+    session_cursor_close(&state->rows);
     if (state->scan->argument)
-        session_free(state->session);
+        session_free(session);
     buffer_free(&state->json);
 }
 

@@ -27,6 +27,9 @@ Session *transaction_session(RowTable *table, Error *error) {
         (!table->has_savepoints && !join_savepoints(table, error)) ||
         !writer_begin(session->writer, table->schema, &table->options, error))
         return NULL;
+    // A mark that was taken behind a twin's rows may lie beyond where a rollback has left us.
+    for (size_t i = 0; i < table->marks.count; i++)
+        table->marks.items[i] = size_min(table->marks.items[i], writer_mark(session->writer));
     table->registry->inserting = table;
     return session;
 }
@@ -98,7 +101,7 @@ int transaction_savepoint(sqlite3_vtab *vtab, int level) {
     RowTable *table = (RowTable *)vtab;
     if (level < 0 || !table->session)
         return SQLITE_OK;
-    changes_end_statement(table->session);
+    changes_end_statement(table->session, (size_t)level);
     table->marks.count = size_min(table->marks.count, (size_t)level);
     while (table->marks.count <= (size_t)level)
         if (!VECTOR_APPEND(&table->marks, writer_mark(table->session->writer)))
@@ -108,9 +111,10 @@ int transaction_savepoint(sqlite3_vtab *vtab, int level) {
 
 int transaction_release(sqlite3_vtab *vtab, int level) {
     RowTable *table = (RowTable *)vtab;
+    size_t depth = level > 0 ? (size_t)level : 0;
     if (table->session)
-        changes_end_statement(table->session);
-    table->marks.count = size_min(table->marks.count, level > 0 ? (size_t)level : 0);
+        changes_release(table->session, depth);
+    table->marks.count = size_min(table->marks.count, depth);
     return SQLITE_OK;
 }
 
@@ -118,6 +122,7 @@ int transaction_rollback_to(sqlite3_vtab *vtab, int level) {
     RowTable *table = (RowTable *)vtab;
     if (!table->session || level >= (int)table->marks.count)
         return SQLITE_OK;
-    session_rollback_to(table->session, level < 0 ? 0 : table->marks.items[level]);
+    session_rollback_to(table->session, level < 0 ? 0 : table->marks.items[level],
+                        level < 0 ? 0 : (size_t)level);
     return transaction_release(vtab, level + 1);
 }

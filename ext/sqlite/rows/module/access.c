@@ -41,24 +41,23 @@ static Session *session_for_reading(LanceTable *table, Error *error) {
     return table->past;
 }
 
-Session *access_open(LanceTable *table, Error *error) {
+bool access_open(LanceTable *table, SessionCursor *cursor, Error *error) {
     if (table->cursor_count == 0 && (!power_require(POWER_ROWS, module_name(table), error) ||
                                      !host_check_not_connecting(table->table.registry->db, error)))
-        return NULL;
+        return false;
     Session *session = check_reader(table, error) ? session_for_reading(table, error) : NULL;
-    if (session) {
-        table->cursor_count++;
-        session_open_cursor(session);
-    }
-    return session;
+    if (!session || !session_cursor_open(cursor, session, error))
+        return false;
+    table->cursor_count++;
+    return true;
 }
 
-void access_close(LanceTable *table, Session *session) {
+void access_close(LanceTable *table, SessionCursor *cursor) {
     if (--table->cursor_count == 0) {
         snapshot_release(table->matched);
         table->matched = NULL;
     }
-    session_close_cursor(session);
+    session_cursor_close(cursor);
 }
 
 static bool still_fits(const Field *declared, const Field *now) {

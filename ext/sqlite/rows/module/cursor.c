@@ -20,17 +20,16 @@ enum {
 
 typedef struct {
     sqlite3_vtab_cursor base;
-    MergeCursor at;
+    SessionCursor rows;
     size_t column_count;
     bool notes_rows;   // an UPDATE or DELETE may come for the rows whose rowid is asked for
-    bool notes_values; // and has asked for all columns, as an UPDATE does
+    bool notes_values; // and has asked for every bit of the mask, as an UPDATE does
 
-    Session *session;
-    Reading *reading;
     Probe probe;
     UnsignedTerms terms;
     Buffer wanted, scratch;
-    size_t positions[]; // of each declared column, in the reading's schema
+    const Reading *placed_in;
+    size_t positions[]; // of each declared column, in that reading's schema
 } Cursor;
 
 static LanceTable *table_of(const Cursor *cursor) {
@@ -67,7 +66,7 @@ int lance_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **opened) {
     if (!cursor)
         return SQLITE_NOMEM;
     if ((is_memtable(table) && !memtable_check_scan(table, &error)) ||
-        !(cursor->session = access_open(table, &error))) {
+        !access_open(table, &cursor->rows, &error)) {
         free(cursor);
         return row_table_fail(&table->table, &error);
     }
@@ -77,17 +76,9 @@ int lance_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **opened) {
     return SQLITE_OK;
 }
 
-static void leave_reading(Cursor *cursor) {
-    if (cursor->reading)
-        reading_give_back(cursor->reading, cursor->at.merge);
-    cursor->at.merge = NULL;
-    reading_hold(&cursor->reading, NULL);
-}
-
 int lance_close(sqlite3_vtab_cursor *base) {
     Cursor *cursor = (Cursor *)base;
-    leave_reading(cursor);
-    access_close(table_of(cursor), cursor->session);
+    access_close(table_of(cursor), &cursor->rows);
     probe_free(&cursor->probe);
     unsigned_terms_free(&cursor->terms);
     buffer_free(&cursor->wanted);
@@ -103,48 +94,40 @@ static bool seems_only_look_up(const Cursor *cursor, const Plan *plan, bool has_
     for (int i = 0; !has_literals && i < count; i++)
         if (!plan_has_list(plan, (size_t)i) && !sqlite3_value_frombind(arguments[i]))
             return false;
-    return cursor->session->cursor_count == 1;
+    return cursor->rows.session->cursors.count == 1;
 }
 
 static bool enter_reading(Cursor *cursor, const KeyList *keys, Error *error) {
     LanceTable *table = table_of(cursor);
-    Reading *reading = session_read(cursor->session, table->kind, keys, error);
-    if (!reading || reading == cursor->reading)
-        return reading != NULL;
-    leave_reading(cursor);
-    if (!access_find_columns(table, &reading->view, error))
+    const Reading *earlier = cursor->placed_in;
+    if (!session_cursor_enter(&cursor->rows, table->kind, keys, error))
+        return false;
+    if (cursor->rows.reading == earlier)
+        return true;
+    cursor->placed_in = NULL;
+    if (!access_find_columns(table, &cursor->rows.reading->view, error))
         return false;
     memcpy(cursor->positions, table->positions, cursor->column_count * sizeof *cursor->positions);
-    reading_hold(&cursor->reading, reading);
+    cursor->placed_in = cursor->rows.reading;
     return true;
 }
 
 static const bool *want_columns(Cursor *cursor, uint64_t used_columns) {
     const LanceTable *table = table_of(cursor);
-    size_t count = cursor->reading->view.base->snapshot->schema.field_count;
+    size_t count = cursor->rows.reading->view.base->snapshot->schema.field_count;
     buffer_truncate(&cursor->wanted, 0);
     bool *wanted = (bool *)buffer_extend_zeroed(&cursor->wanted, count + 1);
     if (!wanted)
         return NULL;
     cursor->notes_rows = table->table.has_joined && table->table.schema && table->has_key &&
                          table->kind == VIEW_MERGED;
-    cursor->notes_values = cursor->notes_rows;
-    for (size_t i = 0; i < cursor->column_count; i++) {
+    cursor->notes_values =
+        cursor->notes_rows && used_columns == UINT64_MAX && count == cursor->column_count;
+    for (size_t i = 0; i < cursor->column_count; i++)
         wanted[cursor->positions[i]] = (used_columns >> size_min(i, LAST_MASK_BIT)) & 1;
-        cursor->notes_values &= wanted[cursor->positions[i]];
-    }
-    cursor->notes_values &= count == cursor->column_count;
     if (cursor->notes_rows)
-        noted_want_columns(cursor->reading, wanted);
+        noted_want_columns(cursor->rows.reading, wanted);
     return wanted;
-}
-
-static bool choose_merge(Cursor *cursor, MergeShape shape, Error *error) {
-    if (cursor->at.merge && merge_has_shape(cursor->at.merge, shape))
-        return true;
-    reading_give_back(cursor->reading, cursor->at.merge);
-    cursor->at.merge = reading_take_merge(cursor->reading, shape, error);
-    return cursor->at.merge != NULL;
 }
 
 static bool start(Cursor *cursor, int number, const char *text, int count,
@@ -174,18 +157,17 @@ static bool start(Cursor *cursor, int number, const char *text, int count,
     if (plan.kind == PLAN_BY_KEY)
         read.keys = by_key ? keys : request.alike;
     if (plan.kind == PLAN_BY_COLUMN && (request.keys || request.alike)) {
-        if (!reading_choose_finder(cursor->reading, table->kind, cursor->positions[plan.column],
-                                   &shape.by_column, error))
+        if (!reading_choose_finder(cursor->rows.reading, table->kind,
+                                   cursor->positions[plan.column], &shape.by_column, error))
             return false;
         if (!shape.by_column)
             request = (MergeRequest){0};
     }
-    return session_note_read(cursor->session, cursor->reading, read, guards, error) &&
-           choose_merge(cursor, shape, error) && merge_cursor_start(&cursor->at, request, error);
+    return session_cursor_start(&cursor->rows, shape, request, read, guards, error);
 }
 
 static bool skip_mismatches(Cursor *cursor, Error *error) {
-    MergeCursor *at = &cursor->at;
+    MergeCursor *at = &cursor->rows.at;
     while (!merge_cursor_at_end(at) &&
            !unsigned_terms_hold(&cursor->terms, at->rows.batch, cursor->positions, at->row))
         if (!merge_cursor_next(at, error))
@@ -206,7 +188,7 @@ int lance_filter(sqlite3_vtab_cursor *base, int number, const char *text, int co
                  sqlite3_value **arguments) {
     Cursor *cursor = (Cursor *)base;
     Error error;
-    cursor->at.row = cursor->at.end = 0;
+    cursor->rows.at.row = cursor->rows.at.end = 0;
     return start(cursor, number, text, count, arguments, &error) &&
                    unsigned_terms_read(&cursor->terms, text, arguments, &error) &&
                    skip_mismatches(cursor, &error)
@@ -217,28 +199,29 @@ int lance_filter(sqlite3_vtab_cursor *base, int number, const char *text, int co
 // The callbacks of each row keep their Error, which is large, in functions of its own.
 __attribute__((noinline)) static int find_row(Cursor *cursor) {
     Error error;
-    return merge_cursor_find_row(&cursor->at, &error) && skip_mismatches(cursor, &error)
+    return session_cursor_find_row(&cursor->rows, &error) && skip_mismatches(cursor, &error)
                ? SQLITE_OK
                : report(cursor, &error);
 }
 
 int lance_next(sqlite3_vtab_cursor *base) {
     Cursor *cursor = (Cursor *)base;
-    return merge_cursor_step(&cursor->at) && !cursor->terms.all.count ? SQLITE_OK
-                                                                      : find_row(cursor);
+    return merge_cursor_step(&cursor->rows.at) && !cursor->terms.all.count ? SQLITE_OK
+                                                                           : find_row(cursor);
 }
 
 int lance_eof(sqlite3_vtab_cursor *base) {
-    return merge_cursor_at_end(&((Cursor *)base)->at);
+    return merge_cursor_at_end(&((Cursor *)base)->rows.at);
 }
 
 __attribute__((noinline)) static int give_hidden(const Cursor *cursor, sqlite3_context *context,
                                                  HiddenColumn column) {
-    const Part *part = merge_part(cursor->at.merge);
+    const Part *part = merge_part(cursor->rows.at.merge);
     if (column == HIDDEN_SHARD_ID && part->kind != PART_BASE)
         sqlite3_result_text(context, shard_id_format(part->shard).text, -1, SQLITE_TRANSIENT);
     else if (column == HIDDEN_TOMBSTONE)
-        sqlite3_result_int(context, source_row_is_tombstone(&cursor->at.rows, cursor->at.row));
+        sqlite3_result_int(context,
+                           source_row_is_tombstone(&cursor->rows.at.rows, cursor->rows.at.row));
     else if (column == HIDDEN_SOURCE)
         sqlite3_result_text(context, part_name(part), -1, SQLITE_STATIC);
     else if (column == HIDDEN_GENERATION && part->kind == PART_SSTABLE)
@@ -251,8 +234,8 @@ __attribute__((noinline)) static int give_converted(Cursor *cursor, sqlite3_cont
     bool packs = table_of(cursor)->packs_vectors && value_is_packed_vector(column->field);
     Value value;
     Error error;
-    if (!(packs ? value_read_packed : value_read)(column, cursor->at.row, &cursor->scratch, &value,
-                                                  &error))
+    if (!(packs ? value_read_packed : value_read)(column, cursor->rows.at.row, &cursor->scratch,
+                                                  &value, &error))
         return report(cursor, &error);
     result_value(context, &value);
     return SQLITE_OK;
@@ -264,9 +247,9 @@ int lance_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index)
         return SQLITE_OK;
     if ((size_t)index >= cursor->column_count)
         return give_hidden(cursor, context, (HiddenColumn)((size_t)index - cursor->column_count));
-    const Column *column = &cursor->at.rows.batch->columns[cursor->positions[index]];
+    const Column *column = &cursor->rows.at.rows.batch->columns[cursor->positions[index]];
     const Type *type = &column->field->type;
-    size_t row = cursor->at.row;
+    size_t row = cursor->rows.at.row;
     if (column_is_null(column, row))
         return SQLITE_OK;
     if (type->kind == TYPE_STRING) {
@@ -290,10 +273,10 @@ int lance_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index)
 int lance_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
     Cursor *cursor = (Cursor *)base;
     Error error;
-    *rowid = part_row_id(merge_part(cursor->at.merge),
-                         source_row_number(&cursor->at.rows, cursor->at.row));
-    return !cursor->notes_rows || changes_note_row(cursor->session, cursor->reading, &cursor->at,
-                                                   *rowid, cursor->notes_values, &error)
+    *rowid = part_row_id(merge_part(cursor->rows.at.merge),
+                         source_row_number(&cursor->rows.at.rows, cursor->rows.at.row));
+    return !cursor->notes_rows ||
+                   changes_note_row(&cursor->rows, *rowid, cursor->notes_values, &error)
                ? SQLITE_OK
                : report(cursor, &error);
 }

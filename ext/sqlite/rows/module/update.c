@@ -73,7 +73,9 @@ static bool insert(LanceTable *table, sqlite3_value **sources, int on_conflict, 
         table->table.registry->inserting == &table->table && (replaces || !table->has_key)
             ? table->table.session->writer
             : NULL;
-    Column *columns = writer ? writer_open_plain(writer) : NULL;
+    Column *columns = writer && !(table->has_key && table->table.session->has_unguarded_cursor)
+                          ? writer_open_plain(writer)
+                          : NULL;
     if (columns && !sets_hidden(table, sources, 0))
         return input_insert_plain(writer, columns, sources, count, error);
     if (sets_hidden(table, sources, HIDDEN_SOURCE))

@@ -1,0 +1,69 @@
+// Keeps the session's list of cursors, and each one's merge.
+#include "memwal/session/cursor.h"
+
+#include "memwal/session/changes.h"
+
+bool session_cursor_open(SessionCursor *cursor, Session *session, Error *error) {
+    if (session->cursors.count == 0) {
+        session_drop_snapshot(session);
+        changes_end_statement(session, 0);
+        changes_forget_rows(session);
+    }
+    if (!VECTOR_APPEND(&session->cursors, cursor))
+        return fail_no_memory(error);
+    *cursor = (SessionCursor){.session = session};
+    return true;
+}
+
+static void leave_reading(SessionCursor *cursor) {
+    if (cursor->reading)
+        reading_give_back(cursor->reading, cursor->at.merge);
+    cursor->at = (MergeCursor){0};
+    reading_hold(&cursor->reading, NULL);
+}
+
+void session_cursor_close(SessionCursor *cursor) {
+    Session *session = cursor->session;
+    if (!session)
+        return;
+    leave_reading(cursor);
+    size_t place = session->cursors.count - 1;
+    while (session->cursors.items[place] != cursor)
+        place--;
+    session->cursors.items[place] = session->cursors.items[--session->cursors.count];
+    cursor->session = NULL;
+    session_rest(session);
+}
+
+bool session_cursor_enter(SessionCursor *cursor, ViewKind kind, const KeyList *keys, Error *error) {
+    Reading *reading = session_read(cursor->session, kind, keys, error);
+    cursor->at.row = cursor->at.end = 0;
+    if (reading && reading != cursor->reading) {
+        leave_reading(cursor);
+        reading_hold(&cursor->reading, reading);
+    }
+    return reading != NULL;
+}
+
+bool session_cursor_start(SessionCursor *cursor, MergeShape shape, MergeRequest request,
+                          Comparison read, bool guards, Error *error) {
+    Session *session = cursor->session;
+    session->has_unguarded_cursor |= !guards;
+    if ((cursor->reading->view.is_partial &&
+         !guards_add(&session->shown, cursor->reading, read, error)) ||
+        (guards && !session_guard(session, cursor->reading, read, error)))
+        return false;
+    if (!cursor->at.merge || !merge_has_shape(cursor->at.merge, shape)) {
+        reading_give_back(cursor->reading, cursor->at.merge);
+        cursor->at.merge = reading_take_merge(cursor->reading, shape, error);
+    }
+    cursor->mark = view_parts(shape.kind).wal ? writer_mark(session->writer) : 0;
+    cursor->is_undone = false;
+    return cursor->at.merge && merge_cursor_start(&cursor->at, request, error);
+}
+
+bool session_cursor_find_row(SessionCursor *cursor, Error *error) {
+    return cursor->is_undone
+               ? fail_as(error, ERROR_UNDONE, "rows that this query was reading were rolled back")
+               : merge_cursor_find_row(&cursor->at, error);
+}

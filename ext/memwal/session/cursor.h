@@ -1,0 +1,28 @@
+// A cursor on a session's snapshot. The snapshot lasts from the first read after the first of them
+// opens until the last closes.
+#pragma once
+
+#include "memwal/session/session.h"
+
+// It stays in place while it is open.
+struct SessionCursor {
+    MergeCursor at;
+    Session *session;
+    Reading *reading; // NULL until it has entered one
+    uint64_t mark;    // the writer's, when it last started
+    bool is_undone;   // rows that it would give were rolled back since
+};
+
+MUST_USE bool session_cursor_open(SessionCursor *cursor, Session *session, Error *error);
+// Takes a zeroed one too.
+void session_cursor_close(SessionCursor *cursor);
+
+// Moves to the snapshot, as session_read gives it.
+MUST_USE bool session_cursor_enter(SessionCursor *cursor, ViewKind kind, const KeyList *keys,
+                                   Error *error);
+// Then starts on the rows of a request. `read` is what they tell, which the next commit rests on if
+// it `guards`.
+MUST_USE bool session_cursor_start(SessionCursor *cursor, MergeShape shape, MergeRequest request,
+                                   Comparison read, bool guards, Error *error);
+// As merge_cursor_find_row. A cursor that is undone always needs it, and fails.
+MUST_USE bool session_cursor_find_row(SessionCursor *cursor, Error *error);
