@@ -43,10 +43,14 @@ def compact_the_first_and_write_to_the_others(erased, *written):
         lance_flush(table, [simple_row(9)])
 
 
+def turn_on(table):
+    lance.dataset(table).initialize_mem_wal(unsharded=True)
+
+
 def turn_on_again(table):
     lance.dataset(table).drop_index("__lance_mem_wal")
     time.sleep(0.01)
-    lance.dataset(table).initialize_mem_wal(unsharded=True)
+    turn_on(table)
 
 
 def test_what_lance_13_leaves_behind_is_refused(table, tmp_path):
@@ -86,7 +90,9 @@ def test_a_directory_that_was_given_up_refuses_nothing(table, tmp_path):
         flushed(each, simple_row(1))
     turn_on_again(plain)
     lance.dataset(table).drop_index("__lance_mem_wal")
-    enable(table)
+    with refused("is left from an earlier MemWAL, whose rows would later pass for lost", table):
+        enable(table)
+    in_release(OLDEST, turn_on, table)
     for each in (table, plain):
         flushed(each, simple_row(2))
         compact(each)

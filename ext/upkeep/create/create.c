@@ -58,8 +58,7 @@ static bool create_in(Store *store, const CreateRequest *request, Arena *arena, 
         return false;
     Pb__MemWalDetails *details =
         mem_wal_details_create(&creation.schema, request->sharding, arena, error);
-    if (!details || !check_vacant(store, error) ||
-        !mem_wal_check_no_old_shards(store, details, error))
+    if (!details || !check_vacant(store, error) || !mem_wal_check_no_old_shards(store, error))
         return false;
     Operation operation = {&creation, .apply = apply, is_in, .makes_table = true};
     creation.mem_wal = mem_wal_entry_create(details, 1, arena, error);

@@ -130,15 +130,30 @@ bool mem_wal_can_name_index(const Schema *schema, const Pb__Index *index) {
            (index_is_kind(index, "Inverted") && field->type.kind == TYPE_STRING);
 }
 
-bool mem_wal_check_no_old_shards(Store *store, const Pb__MemWalDetails *details, Error *error) {
-    MemWalDirectory directory;
+// One with an id would not be read. But once a cleanup has removed the version that gave it up, it
+// looks just like one whose id an older Lance erased, and readers refuse the table.
+static bool check_not_left(Store *store, const MemWalDirectory *directory, Error *error) {
     bool holds_files;
-    return mem_wal_directory(details, &directory, error) &&
-           store_holds_files(store, directory.name, &holds_files, error) &&
-           (!holds_files || fail(error,
-                                 "%s/%s is left from an earlier MemWAL, whose rows would come back "
-                                 "and override newer ones. Move that directory away first",
-                                 store->uri, directory.name));
+    return store_holds_files(store, directory->name, &holds_files, error) &&
+           (!holds_files ||
+            fail(error,
+                 "%s/%s is left from an earlier MemWAL, whose rows %s. Move that directory away "
+                 "first",
+                 store->uri, directory->name,
+                 mem_wal_directory_has_id(directory) ? "would later pass for lost"
+                                                     : "would come back and override newer ones"));
+}
+
+bool mem_wal_check_no_old_shards(Store *store, Error *error) {
+    StoreRequest root = {STORE_LIST, ""};
+    bool ok = store_run_all(store, &root, 1, error);
+    for (size_t i = 0; ok && i < root.listing.count; i++) {
+        MemWalDirectory directory;
+        ok = !mem_wal_directory_name_parse(root.listing.entries[i].name, &directory) ||
+             check_not_left(store, &directory, error);
+    }
+    store_request_free(&root);
+    return ok;
 }
 
 bool mem_wal_has_entry(Snapshot *snapshot, const Pb__Index *entry, bool *same, Error *error) {

@@ -116,7 +116,7 @@ static bool prepare(void *context, Snapshot *base, Error *error) {
             : NULL;
     if (!details)
         return fail_within(error, "%s", base->store->uri);
-    if (!mem_wal_check_no_old_shards(base->store, details, error) ||
+    if (!mem_wal_check_no_old_shards(base->store, error) ||
         (!request->force && !owner_check_unharmed(base, keyed, error)))
         return false;
     if (keyed->key_count > base->schema.key_count)

@@ -37,8 +37,7 @@ MUST_USE Pb__MemWalDetails *mem_wal_details_create(const Schema *schema, Shardin
 bool mem_wal_can_name_index(const Schema *schema, const Pb__Index *index);
 
 // Without their marks, old SSTables would override the base table and bring deleted rows back.
-MUST_USE bool mem_wal_check_no_old_shards(Store *store, const Pb__MemWalDetails *details,
-                                          Error *error);
+MUST_USE bool mem_wal_check_no_old_shards(Store *store, Error *error);
 
 // Whether the version has that very entry for its MemWAL.
 MUST_USE bool mem_wal_has_entry(Snapshot *snapshot, const Pb__Index *entry, bool *same,
