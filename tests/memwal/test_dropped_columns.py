@@ -119,6 +119,48 @@ def test_a_writer_of_lance_that_still_has_the_old_schema(tmp_path):
     assert_rows_all_the_way(table, [(1, None, None)])
 
 
+def test_rows_that_lance_flushes_after_the_replacement_are_refused(table):
+    with lance_writer(table) as writer:
+        writer.put(to_table(SCHEMA, [(1, "hunter2")]))
+        time.sleep(0.02)
+        replace(table, SCHEMA[1])
+    for read in (merged, compact):
+        with refused('written before column "secret" was added'):
+            read(table)
+    lance.dataset(table).drop_columns(["secret"])
+    assert_rows_all_the_way(table, [(1,)])
+
+
+def test_a_writer_of_lance_that_opens_after_the_replacement_keeps_its_values(table):
+    lance_flush(table, [(1, "hunter2")])
+    replace(table, SCHEMA[1])
+    lance_flush(table, [(2, "public")])
+    assert_rows_all_the_way(table, [(1, None), (2, "public")])
+
+
+def test_a_copy_whose_data_files_seem_older_than_the_wal(table):
+    in_our_wal(table)
+    replace(table, SCHEMA[1])
+    lance.write_dataset(to_table(SCHEMA, [(2, "public")]), table, mode="append")
+    for path in table.glob("*_mem_wal/*/wal/*"):
+        os.utime(path, (time.time() + 1,) * 2)
+    assert_rows_all_the_way(table, [(1, None), (2, "public")])
+
+
+def test_entries_without_field_ids_as_lance_12_writes_them(tmp_path):
+    table = create_table(tmp_path / "t.lance", SCHEMA, base=[(2, "base")])
+    in_lances_wal(table)
+    for path in table.glob("*_mem_wal/*/wal/*.arrow"):
+        entry = pa.ipc.open_stream(path.read_bytes()).read_all()
+        schema = pa.schema([f.remove_metadata() for f in entry.schema], entry.schema.metadata)
+        with pa.ipc.new_stream(str(path), schema) as stream:
+            stream.write_table(pa.table(entry.columns, schema=schema))
+    assert merged(table) == [(1, "hunter2"), (2, "base")]
+    time.sleep(0.02)
+    replace(table, SCHEMA[1])
+    assert_rows_all_the_way(table, [(1, None), (2, None)])
+
+
 @pytest.mark.parametrize("flushed", [False, True])
 def test_nested_columns(tmp_path, flushed):
     old, new = (pa.struct([("a", pa.string()), (name, pa.string())]) for name in "bc")
@@ -201,4 +243,4 @@ def test_an_older_data_file_saves_reading_the_history(tmp_path):
 
     with store_requests(note):
         assert merged(table, db=connect_probed()) == [(0, "base"), (1, "hunter2")]
-    assert len(manifests) == 1
+    assert len(manifests) == 2, "the latest, and the one that the entry names"

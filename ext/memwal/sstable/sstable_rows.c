@@ -1,9 +1,12 @@
 // Reads an SSTable's one fragment under its table's schema, with _tombstone set apart.
 #include "memwal/sstable/sstable_rows.h"
 
+#include "memwal/layout.h"
 #include "memwal/wal/schema.h"
 #include "table/flags.h"
 #include "table/history/reused_ids.h"
+#include "table/manifest_write.h"
+#include "table/paths.h"
 #include "table/rows/table_rows.h"
 #include "table/versions.h"
 
@@ -36,6 +39,21 @@ static const Field *find_tombstone(const Schema *stored) {
     return NULL;
 }
 
+// We replay the WAL before a flush under a new schema. Lance flushes what it has gathered since its
+// shard's last manifest, in the schema that it began with.
+static bool find_beginning(Manifest *manifest, RowOrigin *origin, Error *error) {
+    const Pb__WriterVersion *writer = manifest->message->writer_version;
+    Bytes shard = manifest_key_root(manifest->key);
+    if ((writer && strcmp(writer->library, OUR_LIBRARY_NAME) == 0) || !shard.size)
+        return true;
+    do
+        shard.size--;
+    while (shard.size && shard.data[shard.size - 1] != '/');
+    origin->begun_in = arena_printf(&manifest->memory, "%.*s" SHARD_MANIFEST_DIRECTORY,
+                                    (int)shard.size, (const char *)shard.data);
+    return origin->begun_in || fail_no_memory(error);
+}
+
 static bool find_reused_ids(OpenSstable *sstable, const Field *tombstone, Error *error) {
     Manifest *manifest = &sstable->manifest;
     sstable->first_reused_id = NO_REUSED_ID;
@@ -51,7 +69,8 @@ static bool find_reused_ids(OpenSstable *sstable, const Field *tombstone, Error 
         if (field != tombstone)
             fields[origin.field_count++] = (FieldName){field->id, bytes_of_text(field->name)};
     }
-    return reused_ids_find(sstable->base, manifest->file.store, &origin, &sstable->first_reused_id,
+    return find_beginning(manifest, &origin, error) &&
+           reused_ids_find(sstable->base, manifest->file.store, &origin, &sstable->first_reused_id,
                            error);
 }
 

@@ -5,6 +5,9 @@
 // A file's time is cut to the kernel's tick, or by an object store to the second.
 #define FILE_TIME_LAG_NANOS 10000000
 
+// A column can only have been dropped and added again by this version.
+#define FIRST_VERSION_WITH_A_TWIN 3
+
 typedef enum {
     SAME_COLUMN,
     OTHER_COLUMN,
@@ -21,6 +24,7 @@ typedef struct {
     FieldName stored;
     const char *name_now;
     bool has_same_name;
+    bool is_by_name; // the rows have no id for it, so `stored` has the base's
 } Question;
 
 static bool get(const Question *question, uint64_t version, LoggedSchema *schema, Error *error) {
@@ -52,6 +56,13 @@ static bool has_stored_name(const Question *question, const LoggedSchema *schema
     return field && bytes_equal(field->name, question->stored.name);
 }
 
+static bool has_name_under_another_id(const Question *question, const LoggedSchema *schema) {
+    for (size_t i = 0; !logged_field(schema, question->stored.id) && i < schema->field_count; i++)
+        if (bytes_equal(schema->fields[i].name, question->stored.name))
+            return true;
+    return false;
+}
+
 // Stops at a version that calls the field as the rows do, or else at one that does not exist.
 static bool seek_name(const Question *question, uint64_t version, bool upwards,
                       LoggedSchema *schema, Error *error) {
@@ -74,8 +85,12 @@ static bool seek_time(const Question *question, Instant time, LoggedSchema *sche
 static bool judge_at(const Question *question, Instant time, Verdict *verdict, Error *error) {
     uint64_t now = question->base->version;
     LoggedSchema then, found, newer;
-    if (!seek_time(question, time, &then, error) ||
-        !seek_name(question, then.version, false, &found, error))
+    if (!seek_time(question, time, &then, error))
+        return false;
+    *verdict = OTHER_COLUMN;
+    if (question->is_by_name && has_name_under_another_id(question, &then))
+        return true;
+    if (!seek_name(question, then.version, false, &found, error))
         return false;
     if (found.exists)
         return trace(question, found.version, verdict, error);
@@ -120,17 +135,52 @@ static bool judge_by_time(const Question *question, Verdict *verdict, Error *err
     return true;
 }
 
-// One look at a data file usually saves reading every version since the rows were written.
+// One look at a data file usually saves reading every version since the rows were written. A copy
+// of the table has new file times in any order, so the time of the rows' version counts where it is
+// known.
+static bool ask_anchor(const Question *question, Instant since, bool *anchored, Error *error) {
+    LoggedSchema theirs;
+    if (!schema_log_is_anchored(question->log, question->store, question->stored.id, since,
+                                anchored, error) ||
+        !get(question, *anchored ? question->origin->version : 0, &theirs, error))
+        return false;
+    return !theirs.exists ||
+           schema_log_is_anchored(question->log, question->store, question->stored.id,
+                                  theirs.committed, anchored, error);
+}
+
+// Rows from both sides of a replacement look alike.
+static bool judge_beginning(const Question *question, Verdict *verdict, Error *error) {
+    const RowOrigin *origin = question->origin;
+    Instant begun;
+    Verdict then = SAME_COLUMN;
+    bool anchored;
+    if (!schema_log_last_file_before(question->log, question->store, origin->begun_in,
+                                     origin->written, &begun, error))
+        return false;
+    begun = latest_true_time(begun);
+    if (instant_compare(manifest_commit_time(question->base), begun) > 0 &&
+        !(ask_anchor(question, begun, &anchored, error) &&
+          (anchored || judge_at(question, begun, &then, error))))
+        return false;
+    if (then == OTHER_COLUMN)
+        *verdict = UNSURE;
+    return true;
+}
+
 static bool judge(const Question *question, Verdict *verdict, Error *error) {
     const RowOrigin *origin = question->origin;
-    bool anchored = false;
+    bool anchored = origin->begun_in && question->has_same_name &&
+                    instant_compare(manifest_commit_time(question->base), origin->written) <= 0;
     *verdict = SAME_COLUMN;
-    if (question->has_same_name && origin->version + 1 != question->base->version &&
-        !schema_log_is_anchored(question->log, question->store, question->stored.id,
-                                origin->written, &anchored, error))
+    if (!anchored && question->has_same_name && origin->version + 1 != question->base->version &&
+        !ask_anchor(question, origin->written, &anchored, error))
         return false;
     if (!anchored && !(origin->version ? trace(question, origin->version, verdict, error)
                                        : judge_by_time(question, verdict, error)))
+        return false;
+    if (*verdict == SAME_COLUMN && question->has_same_name && origin->begun_in &&
+        !judge_beginning(question, verdict, error))
         return false;
     if (*verdict == HISTORY_GONE)
         *verdict = question->has_same_name ? SAME_COLUMN : UNSURE;
@@ -169,6 +219,7 @@ static bool pick_field(Question *question, int64_t limit, bool only_renamed) {
         question->stored = (FieldName){best, stored->name};
         question->name_now = field->name;
         question->has_same_name = same_name;
+        question->is_by_name = stored->id < 0;
     }
     return best >= 0;
 }
@@ -215,7 +266,8 @@ static bool is_up_to_date(Question question) {
     const RowOrigin *origin = question.origin;
     if (origin->version)
         return origin->version == question.base->version;
-    return instant_compare(manifest_commit_time(question.base), origin->written) <= 0 &&
+    return (!origin->begun_in || question.base->version < FIRST_VERSION_WITH_A_TWIN) &&
+           instant_compare(manifest_commit_time(question.base), origin->written) <= 0 &&
            !pick_field(&question, NO_REUSED_ID, true);
 }
 

@@ -14,6 +14,9 @@ typedef struct {
     uint64_t version; // of the table, or 0 if they do not name it
     Instant written;
     bool is_file_time; // so they may have been written a little later
+    // For rows that were gathered for a while before `written`: a directory that got a file when
+    // that began. Otherwise NULL.
+    const char *begun_in;
 } RowOrigin;
 
 // From `*first_id` up, no field of `base` is the one that the rows have under its id. Fails where

@@ -198,6 +198,40 @@ bool schema_log_is_anchored(SchemaLog *log, Store *store, int32_t id, Instant si
     return true;
 }
 
+static bool note_time(void *context, const StoreEntry *entry, Error *error) {
+    SchemaLog *log = context;
+    return VECTOR_APPEND(&log->listed_times, entry->info.modified) || fail_no_memory(error);
+}
+
+// False if the listing may be older than that time.
+static bool find_last_before(const SchemaLog *log, Instant time, Instant *last) {
+    bool has_earlier = false, has_later = false;
+    *last = time;
+    for (size_t i = 0; i < log->listed_times.count; i++) {
+        Instant listed = log->listed_times.items[i];
+        bool is_earlier = instant_compare(listed, time) < 0;
+        if (is_earlier && (!has_earlier || instant_compare(listed, *last) > 0))
+            *last = listed;
+        has_earlier |= is_earlier;
+        has_later |= !is_earlier;
+    }
+    return has_later;
+}
+
+bool schema_log_last_file_before(SchemaLog *log, Store *store, const char *directory, Instant time,
+                                 Instant *last, Error *error) {
+    if (log->listed && strcmp(log->listed, directory) == 0 && find_last_before(log, time, last))
+        return true;
+    StoreRequest list = {STORE_LIST, directory, .details = true, .visit = note_time,
+                         .visit_context = log};
+    log->listed_times.count = 0;
+    bool ok = store_run_all(store, &list, 1, error);
+    store_request_free(&list);
+    log->listed = ok ? arena_copy(&log->memory, bytes_of_text(directory)) : NULL;
+    find_last_before(log, time, last);
+    return ok;
+}
+
 SchemaLog *schema_log_of(Manifest *base, Error *error) {
     if (base->schema_log)
         return base->schema_log;
@@ -222,6 +256,7 @@ void schema_log_free(SchemaLog *log) {
     pthread_mutex_destroy(&log->lock);
     VECTOR_FREE(&log->versions);
     VECTOR_FREE(&log->anchors);
+    VECTOR_FREE(&log->listed_times);
     arena_free(&log->memory);
     free(log);
 }

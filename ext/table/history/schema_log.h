@@ -34,6 +34,8 @@ typedef struct SchemaLog {
     bool old_naming;
     VECTOR(LoggedSchema) versions; // descending
     VECTOR(Anchor) anchors;        // by rising highest id
+    char *listed;                  // the directory that was last asked about
+    VECTOR(Instant) listed_times;
     Arena memory;
 } SchemaLog;
 
@@ -48,6 +50,10 @@ MUST_USE bool schema_log_get(SchemaLog *log, Store *store, uint64_t version, Log
 // Whether a data file has kept that id from being given out again ever since that time.
 MUST_USE bool schema_log_is_anchored(SchemaLog *log, Store *store, int32_t id, Instant since,
                                      bool *anchored, Error *error);
+
+// The time of the last file that a directory of the table got before `time`, or else `time`.
+MUST_USE bool schema_log_last_file_before(SchemaLog *log, Store *store, const char *directory,
+                                          Instant time, Instant *last, Error *error);
 
 // NULL if the version has no field of that id.
 const FieldName *logged_field(const LoggedSchema *schema, int32_t id);
