@@ -16,6 +16,15 @@ Interrupt host_interrupt(sqlite3 *db) {
     return (Interrupt){interrupts_parser, db};
 }
 
+static void log_notice(const char *line) {
+    sqlite3_log(SQLITE_NOTICE, "%s", line);
+}
+
+Interrupt host_interrupt_with_progress(sqlite3 *db, const char *call, ProgressLog *progress) {
+    *progress = progress_start(log_notice, call);
+    return (Interrupt){interrupts_parser, db, progress};
+}
+
 // What R-tree and FTS5 ask as they connect, up to the quote that closes the names.
 static const struct {
     const char *opening, *names;

@@ -8,6 +8,9 @@
 // Valid while the connection is open, on the thread that is running one of its statements.
 Interrupt host_interrupt(sqlite3 *db);
 
+// The same for a call that reports its progress to sqlite3_log. It is valid as long as `progress`.
+Interrupt host_interrupt_with_progress(sqlite3 *db, const char *call, ProgressLog *progress);
+
 // Fails if the scan that is starting was asked for by one of SQLite's own modules as it connects.
 MUST_USE bool host_check_not_connecting(sqlite3 *db, Error *error);
 

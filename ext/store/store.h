@@ -184,6 +184,11 @@ MUST_USE bool store_stat(Store *store, const char *key, StoreInfo *info, Error *
 MUST_USE bool store_list(Store *store, const char *key, StoreListing *listing, Error *error);
 void store_listing_free(StoreListing *listing);
 
+// Says how far the work on this store's table has come; see util/interrupt.h. SQLite cuts a line
+// after some 200 bytes, so the uri comes last.
+#define store_progress(store, format, ...)                                                         \
+    progress_report((store)->interrupt, format " (%s)", __VA_ARGS__, (store)->uri)
+
 // Puts the object's full name before the error's message, and is false.
 #define fail_in_object(error, store, key)                                                          \
     fail_within(error, "%s%s%s", (store)->uri, (key)[0] ? "/" : "", key)

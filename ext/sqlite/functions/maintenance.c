@@ -116,6 +116,8 @@ static bool run_in_directory(const Invocation *invocation, const char *uri, Json
 static bool report_table(Invocation *invocation, const char *uri, JsonWriter *json, Error *error) {
     json_begin_object(json, NULL);
     json_put_text(json, "uri", uri);
+    progress_report(invocation->call.store->interrupt, "table %zu (%s)", invocation->tables + 1,
+                    uri);
     invocation->tables++;
     if (!run_in_directory(invocation, uri, json, error)) {
         if (error_ends_query(error))
@@ -180,14 +182,16 @@ static void call_function(sqlite3_context *context, int count, sqlite3_value **a
     const Binding *binding = sqlite3_user_data(context);
     const Maintenance *function = binding->function;
     Invocation invocation = {function};
+    ProgressLog progress;
+    Interrupt interrupt =
+        host_interrupt_with_progress(binding->registry->db, function->name, &progress);
     Buffer result = {0};
     Error error;
     if (power_require(function->power, function->name, &error) &&
         function_check_may_write(binding->registry, function->name, &error) &&
         (read_arguments(&invocation, (size_t)count, arguments, &error) ||
          fail_within(&error, "%s", function->name)) &&
-        store_open(invocation.uri, host_interrupt(binding->registry->db), &invocation.call.store,
-                   &error) &&
+        store_open(invocation.uri, interrupt, &invocation.call.store, &error) &&
         run(&invocation, &result, &error)) {
         give_outcome(context, &invocation, buffer_bytes(&result));
     } else {
