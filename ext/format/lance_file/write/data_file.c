@@ -151,7 +151,7 @@ static bool encode_pages(FilePlan *plan, Interrupt interrupt, Error *error) {
     return parallel_run(&work, error);
 }
 
-bool data_file_write_content(const DataFileContent *content, Rope *out, Error *error) {
+bool data_file_step(DataFileSteps *steps, const DataFileContent *content, Rope *out, Error *error) {
     const Schema *schema = content->schema;
     RowSpan rows = {content->ranges};
     for (size_t i = 0; i < content->range_count; i++)
@@ -160,12 +160,20 @@ bool data_file_write_content(const DataFileContent *content, Rope *out, Error *e
     bool ok = list_columns(&plan, schema->fields, schema->field_count, NO_PARENT, 1, error);
     for (size_t column = 0; ok && column < plan.columns.count; column++)
         ok = cut_column(&plan, column, rows, error);
-    ok = ok && encode_pages(&plan, content->interrupt, error);
-    if (ok)
-        trailer_join(content, plan.pages.items, plan.pages.count, plan.columns.count, rows.count,
-                     out);
+    ok = ok && encode_pages(&plan, content->interrupt, error) &&
+         trailer_add_pages(steps, plan.pages.items, plan.pages.count, plan.columns.count, out,
+                           error);
+    steps->row_count += rows.count;
     plan_free(&plan);
-    return ok && rope_check(out, error);
+    return ok;
+}
+
+bool data_file_write_content(const DataFileContent *content, Rope *out, Error *error) {
+    DataFileSteps steps = {0};
+    bool ok =
+        data_file_step(&steps, content, out, error) && data_file_end(&steps, content, out, error);
+    data_file_steps_free(&steps);
+    return ok;
 }
 
 bool data_file_write(const Schema *schema, const Batch *batches, size_t batch_count,

@@ -68,6 +68,5 @@ typedef struct {
 } FilePage;
 
 // Takes the content of the pages, which are in the order of their columns and then their rows.
-// A failed allocation is left in `out`.
-void trailer_join(const DataFileContent *content, FilePage *pages, size_t page_count,
-                  size_t column_count, uint64_t row_count, Rope *out);
+MUST_USE bool trailer_add_pages(DataFileSteps *steps, FilePage *pages, size_t page_count,
+                                size_t column_count, Rope *out, Error *error);

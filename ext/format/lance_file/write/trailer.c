@@ -89,36 +89,47 @@ static uint32_t place_global_buffers(const DataFileContent *content, uint64_t ro
     return 2;
 }
 
-static void place_column_metadata(FilePage *pages, size_t page_count, size_t column_count,
-                                  Buffer *table, Rope *out) {
-    for (size_t column = 0, next = 0; column < column_count; column++) {
-        Buffer metadata = {0};
-        describe_column(&metadata);
-        // In 2.0 the items of a list may have empty pages. Lance needs one page, and no more.
-        for (size_t first = next; next < page_count && pages[next].column == column; next++)
-            if (pages[next].length || next == first)
-                describe_page(&pages[next], &metadata);
-        place(&metadata, table, out);
+bool trailer_add_pages(DataFileSteps *steps, FilePage *pages, size_t page_count,
+                       size_t column_count, Rope *out, Error *error) {
+    while (steps->columns.count < column_count) {
+        Buffer *metadata = VECTOR_PUSH(&steps->columns);
+        if (!metadata)
+            return fail_no_memory(error);
+        describe_column(metadata);
     }
+    for (size_t i = 0; i < page_count; i++) {
+        FilePage *page = &pages[i];
+        place_page(page, out);
+        page->first_row += steps->row_count;
+        // In 2.0 the items of a list may have empty pages. Lance needs one page, and no more.
+        if (page->length || page->first_row == 0)
+            describe_page(page, &steps->columns.items[page->column]);
+    }
+    return rope_check(out, error);
 }
 
-void trailer_join(const DataFileContent *content, FilePage *pages, size_t page_count,
-                  size_t column_count, uint64_t row_count, Rope *out) {
-    for (size_t i = 0; i < page_count; i++)
-        place_page(&pages[i], out);
+void data_file_steps_free(DataFileSteps *steps) {
+    for (size_t i = 0; i < steps->columns.count; i++)
+        buffer_free(&steps->columns.items[i]);
+    VECTOR_FREE(&steps->columns);
+}
+
+bool data_file_end(DataFileSteps *steps, const DataFileContent *content, Rope *out, Error *error) {
     Buffer global_table = {0}, column_table = {0}, footer = {0};
-    uint32_t global_count = place_global_buffers(content, row_count, &global_table, out);
+    uint32_t global_count = place_global_buffers(content, steps->row_count, &global_table, out);
     buffer_append_u64(&footer, out->size);
-    place_column_metadata(pages, page_count, column_count, &column_table, out);
+    for (size_t i = 0; i < steps->columns.count; i++)
+        place(&steps->columns.items[i], &column_table, out);
     buffer_append_u64(&footer, out->size);
     rope_adopt(out, &column_table);
     buffer_append_u64(&footer, out->size);
     rope_adopt(out, &global_table);
     buffer_append_u32(&footer, global_count);
-    buffer_append_u32(&footer, (uint32_t)column_count);
+    buffer_append_u32(&footer, (uint32_t)steps->columns.count);
     // Version 2.0 still bears the number that it had before its release.
     buffer_append_u16(&footer, content->version == DATA_FILE_2_0 ? 0 : 2);
     buffer_append_u16(&footer, content->version == DATA_FILE_2_0 ? 3 : (uint16_t)content->version);
     buffer_append_text(&footer, FILE_MAGIC);
     rope_adopt(out, &footer);
+    return rope_check(out, error);
 }
