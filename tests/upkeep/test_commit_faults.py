@@ -9,6 +9,7 @@ import sqlite3
 import lance
 import pyarrow as pa
 import pytest
+from support.indexing import assert_filters, create_index, drop_index, segments
 from support.oracle import UNSHARDED, to_table
 from support.power_cut import Disk, restore
 from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_requests
@@ -24,6 +25,7 @@ from support.upkeep import (
     merged_rows,
     new_row,
     with_backlog,
+    with_fragments,
 )
 from support.writing import refused, simple_row
 
@@ -78,7 +80,37 @@ class Compact:
         assert (base_rows if finished else merged_rows)(table) == self.rows
 
 
-@pytest.fixture(params=[Create, Enable, Compact])
+class CreateIndex:
+    def prepare(self, table):
+        with_fragments(table, range(5), range(5, 10), enable_stable_row_ids=True)
+
+    def run(self, table, db=None):
+        create_index(table, "id", db=db)
+
+    def is_finished(self, table):
+        return bool(segments(table, "id_idx"))
+
+    def check(self, table, finished):
+        assert base_rows(table) == list(map(simple_row, range(10)))
+        assert not finished or assert_filters(table, "id > 2") == [7]
+
+
+class DropIndex(CreateIndex):
+    def prepare(self, table):
+        super().prepare(table)
+        super().run(table)
+
+    def run(self, table, db=None):
+        drop_index(table, "id_idx", db=db)
+
+    def is_finished(self, table):
+        return not super().is_finished(table)
+
+    def check(self, table, finished):
+        super().check(table, not finished)
+
+
+@pytest.fixture(params=[Create, Enable, Compact, CreateIndex, DropIndex])
 def work(request, env):
     env["LANCE_SQLITE_THREADS"] = "1"
     return request.param()

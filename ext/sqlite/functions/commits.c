@@ -5,7 +5,7 @@
 #include "upkeep/create/create.h"
 #include "util/text.h"
 
-static bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error *error) {
+bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error *error) {
     *no_catalog = catalog->text != NULL;
     return !catalog->text || text_is_word(bytes_of_text(catalog->text), "none") ||
            fail(error,

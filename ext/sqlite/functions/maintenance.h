@@ -40,6 +40,10 @@ int maintenance_register(Registry *registry, const Maintenance *function);
 MUST_USE bool function_check_may_write(const Registry *registry, const char *function,
                                        Error *error);
 
+// The option `catalog`, of each function that commits.
+MUST_USE bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error *error);
+
+extern const Maintenance lance_create_index, lance_drop_index;
 extern const Maintenance lance_create, lance_enable_mem_wal, lance_compact, lance_vacuum;
 
 // These give a connection lance_flush, and all the others. They return an SQLite code.

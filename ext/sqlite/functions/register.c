@@ -2,7 +2,8 @@
 #include "sqlite/functions/maintenance.h"
 
 static const Maintenance *const functions[] = {
-    &lance_create, &lance_enable_mem_wal, &lance_compact, &lance_vacuum, NULL,
+    &lance_create,       &lance_enable_mem_wal, &lance_compact, &lance_vacuum,
+    &lance_create_index, &lance_drop_index,     NULL,
 };
 
 int maintenance_register_all(Registry *registry) {

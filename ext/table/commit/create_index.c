@@ -1,6 +1,7 @@
 // Index entries, and CreateIndex, which adds and removes them.
 #include "table/commit/next_version.h"
 
+#include "util/message.h"
 #include "util/random.h"
 
 #define MEM_WAL_TYPE_URL "/lance.table.MemWalIndexDetails"
@@ -52,6 +53,34 @@ bool next_version_set_mem_wal(NextVersion *next, const Pb__MemWalDetails *detail
         entry++;
     *entry = mem_wal_entry_create(details, next->number, &next->memory, error);
     return *entry != NULL;
+}
+
+// The entry keeps its time and version, which date the compaction marks.
+bool next_version_forget_catchup(NextVersion *next, const char *name, Error *error) {
+    Pb__Index **entry = next->indices.items, **end = entry + next->indices.count;
+    while (entry < end && strcmp((*entry)->name, MEM_WAL_INDEX_NAME) != 0)
+        entry++;
+    if (entry == end || !(*entry)->details || index_is_legacy_mem_wal(*entry))
+        return true;
+    const Pb__Index *before = *entry;
+    Pb__MemWalDetails *details =
+        message_decode(&pb__mem_wal_details__descriptor, message_bytes(before->details->value),
+                       &next->memory, error);
+    if (!details)
+        return false;
+    size_t count = details->n_index_catchup;
+    details->n_index_catchup = 0;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(details->index_catchup[i]->index_name, name) != 0)
+            details->index_catchup[details->n_index_catchup++] = details->index_catchup[i];
+    if (details->n_index_catchup == count)
+        return true;
+    if (!next_version_set_mem_wal(next, details, error))
+        return false;
+    (*entry)->dataset_version = before->dataset_version;
+    (*entry)->has_created_at_millis = before->has_created_at_millis;
+    (*entry)->created_at_millis = before->created_at_millis;
+    return true;
 }
 
 bool next_version_add_index(NextVersion *next, Pb__Index *index, Error *error) {

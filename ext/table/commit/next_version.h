@@ -57,6 +57,9 @@ MUST_USE Pb__Index *mem_wal_entry_create(const Pb__MemWalDetails *details, uint6
 MUST_USE bool next_version_set_mem_wal(NextVersion *next, const Pb__MemWalDetails *details,
                                        Error *error);
 
+// The MemWAL, if it is on, no longer says how far the index of that name has caught up.
+MUST_USE bool next_version_forget_catchup(NextVersion *next, const char *name, Error *error);
+
 // Makes a field part of the primary key and NOT NULL. `position` counts from 1, or is 0 for the
 // only member.
 MUST_USE bool field_join_key(Pb__Field *field, size_t position, Arena *arena, Error *error);

@@ -4,16 +4,13 @@
 
 #include "columnar/key.h"
 #include "format/lance_file/read/rows.h"
-#include "table/flags.h"
 #include "table/paths.h"
 #include "util/message.h"
 #include "util/text.h"
 
 enum {
     DEFAULT_PAGE_ROWS = 4096,
-    MOST_TRIED_VALUES = 4096, // on the bounds of a page, before reading it is cheaper
-    // Version 0 holds row ids, which are addresses only without stable row ids.
-    BTREE_OF_ADDRESSES = 1
+    MOST_TRIED_VALUES = 4096 // on the bounds of a page, before reading it is cheaper
 };
 
 typedef struct {
@@ -180,21 +177,6 @@ void btree_close(Btree *tree) {
     buffer_free(&tree->folded);
     arena_free(&tree->memory);
     free(tree);
-}
-
-bool index_is_btree(const Pb__Index *index) {
-    return index->details && text_ends_with(index->details->type_url, ".BTreeIndexDetails") &&
-           index->n_fields == 1;
-}
-
-bool btree_holds_addresses(Manifest *manifest, const Pb__Index *index, bool *holds, Error *error) {
-    bool stable_ids = manifest->message->reader_flags & FLAG_STABLE_ROW_IDS;
-    const Pb__Index *reuse; // with one, the addresses may be from before a compaction
-    if (!manifest_find_index(manifest, FRAGMENT_REUSE_INDEX_NAME, &reuse, error))
-        return false;
-    *holds = !reuse && index->has_fragment_bitmap &&
-             (index->index_version == BTREE_OF_ADDRESSES || (!index->index_version && !stable_ids));
-    return true;
 }
 
 // ---- Reading entries

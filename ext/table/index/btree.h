@@ -5,8 +5,11 @@
 #include "table/manifest.h"
 #include "util/vector.h"
 
+#define BTREE_TYPE_URL "/lance.table.BTreeIndexDetails"
+
 typedef struct Btree Btree;
 typedef VECTOR(uint64_t) RowAddresses;
+typedef VECTOR(RowRange) RowRanges;
 
 // Opens the trees in some directories, whose names end in a slash, with one round of requests. A
 // tree is NULL, with no error, where it is laid out in a way that we do not know or holds values of
@@ -40,6 +43,13 @@ MUST_USE bool btree_walk(Btree *tree, BtreeVisit *visit, void *context, Error *e
 
 // Whether an index of a base table is a B-tree of one column.
 bool index_is_btree(const Pb__Index *index);
+// Whether it is one like those that we write.
+bool btree_is_plain(const Pb__Index *index);
+// Whether its ids are stable row ids.
+bool btree_holds_row_ids(const Manifest *manifest, const Pb__Index *index);
+// Replaces `runs` with those of a fragment's physical rows, of which it has `rows`, in their order.
+MUST_USE bool btree_list_row_ids(const Manifest *manifest, const Pb__Fragment *fragment,
+                                 uint64_t rows, RowRanges *runs, Error *error);
 // Whether its ids are the addresses of rows in this version.
 MUST_USE bool btree_holds_addresses(Manifest *manifest, const Pb__Index *index, bool *holds,
                                     Error *error);

@@ -15,7 +15,13 @@ enum {
 typedef struct {
     Btree *tree;
     Roaring fragments; // that it covers, in a base table
+    bool holds_row_ids;
 } Segment;
+
+// Neighbouring rows whose stable ids count up.
+typedef struct {
+    uint64_t first_id, count, first_address;
+} IdRun;
 
 struct KeyFinder {
     Manifest *manifest;
@@ -27,6 +33,7 @@ struct KeyFinder {
     VECTOR(Segment) segments;
     size_t indexed_member; // of the key; an SSTable's tree has the whole key
     RowRanges unindexed;   // whole fragments
+    VECTOR(IdRun) id_runs; // of the fragments under segments that hold row ids
     Count row_count;
     bool *key_columns;
     Arena memory;
@@ -57,6 +64,7 @@ void key_finder_free(KeyFinder *finder) {
     close_segments(finder);
     bases_free(&finder->bases);
     VECTOR_FREE(&finder->unindexed);
+    VECTOR_FREE(&finder->id_runs);
     key_map_free(&finder->map);
     key_map_free(&finder->loose_map);
     VECTOR_FREE(&finder->values);
@@ -67,7 +75,9 @@ void key_finder_free(KeyFinder *finder) {
 }
 
 size_t key_finder_memory(const KeyFinder *finder) {
-    return finder ? key_map_memory(&finder->map) + key_map_memory(&finder->loose_map) : 0;
+    return finder ? key_map_memory(&finder->map) + key_map_memory(&finder->loose_map) +
+                        finder->id_runs.count * sizeof(IdRun)
+                  : 0;
 }
 
 // Takes over the tree, which may be NULL.
@@ -107,12 +117,12 @@ static bool open_sstable_index(KeyFinder *finder, Error *error) {
 }
 
 static bool open_segment(KeyFinder *finder, const Pb__Index *index, TypeKind kind, Error *error) {
-    Segment segment;
+    Segment segment = {.holds_row_ids = btree_holds_row_ids(finder->manifest, index)};
     StoredFile directory;
     bool holds_addresses;
     if (!btree_holds_addresses(finder->manifest, index, &holds_addresses, error))
         return false;
-    if (!holds_addresses)
+    if (!holds_addresses && !(segment.holds_row_ids && index->has_fragment_bitmap))
         return true;
     if (!roaring_open(message_bytes(index->fragment_bitmap), &segment.fragments, error))
         return fail_in_manifest(error, finder->manifest);
@@ -149,8 +159,26 @@ static bool covers(const KeyFinder *finder, const Segment *segment, uint64_t fra
            roaring_contains(&segment->fragments, (uint32_t)fragment_id);
 }
 
+// Clears `*covered` where the manifest does not have the ids.
+static bool note_row_ids(KeyFinder *finder, const Fragment *summary, bool *covered, Error *error) {
+    RowRanges runs = {0};
+    arena_reset(&finder->value_memory);
+    const Pb__Fragment *fragment =
+        fragment_decode(finder->manifest, summary, &finder->value_memory, error);
+    *covered = fragment && btree_list_row_ids(finder->manifest, fragment,
+                                              summary->physical_rows.value, &runs, error);
+    bool ok = *covered || error->kind == ERROR_UNSUPPORTED;
+    uint64_t address = row_address(summary->id, 0);
+    for (size_t i = 0; ok && *covered && i < runs.count; address += runs.items[i++].count)
+        ok = VECTOR_APPEND(&finder->id_runs,
+                           ((IdRun){runs.items[i].first, runs.items[i].count, address})) ||
+             fail_no_memory(error);
+    VECTOR_FREE(&runs);
+    return ok;
+}
+
 static bool survey_fragments(KeyFinder *finder, Error *error) {
-    finder->unindexed.count = 0;
+    finder->unindexed.count = finder->id_runs.count = 0;
     finder->row_count = (Count){0};
     for (FragmentPosition position = {0};;) {
         Fragment fragment;
@@ -160,8 +188,12 @@ static bool survey_fragments(KeyFinder *finder, Error *error) {
         if (!found)
             break;
         count_add(&finder->row_count, fragment.physical_rows);
-        for (size_t i = 0; !covered && i < finder->segments.count; i++)
-            covered = covers(finder, &finder->segments.items[i], fragment.id);
+        size_t i = 0;
+        while (!covered && i < finder->segments.count)
+            covered = covers(finder, &finder->segments.items[i++], fragment.id);
+        if (covered && finder->segments.items[i - 1].holds_row_ids &&
+            !note_row_ids(finder, &fragment, &covered, error))
+            return false;
         RowRange whole = {row_address(fragment.id, 0), WHOLE_FRAGMENT};
         if (!covered && !VECTOR_APPEND(&finder->unindexed, whole))
             return fail_no_memory(error);
@@ -265,6 +297,36 @@ static bool sort_indexed_values(KeyFinder *finder, KeyList *keys, BtreeValues *v
     return true;
 }
 
+// Replaces the row ids from `start` on. One may have several addresses, since an updated row leaves
+// its id behind in a deleted one.
+static bool turn_into_addresses(KeyFinder *finder, size_t start, Error *error) {
+    RowAddresses *found = &finder->addresses;
+    size_t end = found->count;
+    if (start == end)
+        return true;
+    qsort(found->items + start, end - start, sizeof *found->items, order_by_u64);
+    for (size_t i = 0; i < finder->id_runs.count; i++) {
+        IdRun run = finder->id_runs.items[i];
+        size_t low = start;
+        for (size_t high = end; low < high;) {
+            size_t middle = low + (high - low) / 2;
+            if (found->items[middle] < run.first_id)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        for (; low < end && found->items[low] - run.first_id < run.count; low++) {
+            uint64_t address = run.first_address + (found->items[low] - run.first_id);
+            if (!VECTOR_APPEND(found, address))
+                return fail_no_memory(error);
+        }
+    }
+    memmove(found->items + start, found->items + end, (found->count - end) * sizeof *found->items);
+    found->count -= end - start;
+    finder->rows_read += finder->id_runs.count;
+    return true;
+}
+
 static bool search_segments(KeyFinder *finder, KeyList *keys, Error *error) {
     RowAddresses *addresses = &finder->addresses;
     BtreeValues values;
@@ -273,7 +335,8 @@ static bool search_segments(KeyFinder *finder, KeyList *keys, Error *error) {
     for (size_t i = 0; i < finder->segments.count; i++) {
         const Segment *segment = &finder->segments.items[i];
         size_t kept = addresses->count;
-        if (!btree_search(segment->tree, values, addresses, &finder->rows_read, error))
+        if (!btree_search(segment->tree, values, addresses, &finder->rows_read, error) ||
+            (segment->holds_row_ids && !turn_into_addresses(finder, kept, error)))
             return false;
         for (size_t hit = kept; hit < addresses->count; hit++)
             if (covers(finder, segment, addresses->items[hit] >> 32))
@@ -326,7 +389,7 @@ static bool search(KeyFinder *finder, KeyList *keys, bool with_deleted, RowRange
         finder->addresses.count = 0;
         return search_columns(finder, keys, NULL, error);
     }
-    return (!keys->is_loose || finder->schema->key_count == 1 ||
+    return (!keys->is_loose || (finder->schema->key_count == 1 && !finder->id_runs.count) ||
             narrow_down(finder, keys, scratch, error)) &&
            (!finder->unindexed.count || search_columns(finder, keys, &finder->unindexed, error));
 }

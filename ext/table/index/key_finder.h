@@ -8,7 +8,6 @@
 #include "table/manifest.h"
 
 typedef struct KeyFinder KeyFinder;
-typedef VECTOR(RowRange) RowRanges;
 
 typedef enum {
     KEYS_OF_TABLE,   // its manifest lists the indexes

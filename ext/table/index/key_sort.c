@@ -1,12 +1,15 @@
 // Sorts by the ranks of keys, and strings by seven bytes at a time.
 #include "table/index/key_order.h"
 
+#include "util/parallel.h"
 #include "util/vector.h"
 
 #include <stdlib.h>
 
 enum {
+    DIGITS = 256,
     FEWEST_FOR_RADIX = 48,
+    MOST_CACHED = 1 << 16,
     RANKED_BYTES = 7 // of a key at a time; the eighth byte of the rank tells how many there were
 };
 
@@ -33,18 +36,20 @@ static void insertion_sort(KeyEntry *entries, size_t count) {
     }
 }
 
-static void distribute(const KeyEntry *from, KeyEntry *to, size_t count, unsigned shift) {
-    uint32_t next[UINT8_MAX + 1] = {0};
+// Sets the end of each digit's entries in `to`.
+static void distribute(const KeyEntry *from, KeyEntry *to, size_t count, unsigned shift,
+                       uint32_t ends[DIGITS]) {
+    memset(ends, 0, DIGITS * sizeof *ends);
     for (size_t i = 0; i < count; i++)
-        next[(uint8_t)(from[i].rank >> shift)]++;
+        ends[(uint8_t)(from[i].rank >> shift)]++;
     uint32_t start = 0;
-    for (size_t digit = 0; digit < COUNT_OF(next); digit++) {
-        uint32_t size = next[digit];
-        next[digit] = start;
+    for (size_t digit = 0; digit < DIGITS; digit++) {
+        uint32_t size = ends[digit];
+        ends[digit] = start;
         start += size;
     }
     for (size_t i = 0; i < count; i++)
-        to[next[(uint8_t)(from[i].rank >> shift)]++] = from[i];
+        to[ends[(uint8_t)(from[i].rank >> shift)]++] = from[i];
 }
 
 typedef struct {
@@ -62,6 +67,53 @@ static Trend trend_of(const KeyEntry *entries, size_t count) {
     return trend;
 }
 
+// Entries that were split by their highest digit. They move back to `to` as they are sorted.
+typedef struct {
+    KeyEntry *from, *to;
+    uint32_t ends[DIGITS];
+} Buckets;
+
+static void radix_sort(KeyEntry *entries, KeyEntry *spare, size_t count, uint64_t varying);
+
+static bool sort_bucket(void *context, size_t digit, Error *error) {
+    (void)error;
+    const Buckets *buckets = context;
+    size_t start = digit ? buckets->ends[digit - 1] : 0, count = buckets->ends[digit] - start;
+    KeyEntry *entries = memcpy(buckets->to + start, buckets->from + start, count * sizeof *entries);
+    if (count < FEWEST_FOR_RADIX)
+        insertion_sort(entries, count);
+    else
+        radix_sort(entries, buckets->from + start, count, trend_of(entries, count).varying);
+    return true;
+}
+
+// Going up from the lowest digit takes a pass for each, so it is for few digits and for entries
+// that fit the cache. Others are first split by their highest.
+static void radix_sort(KeyEntry *entries, KeyEntry *spare, size_t count, uint64_t varying) {
+    if (!varying)
+        return;
+    unsigned low = (unsigned)__builtin_ctzll(varying),
+             high = 64 - (unsigned)__builtin_clzll(varying);
+    Buckets buckets = {spare, entries};
+    if (high - low <= 8 || (high - low <= 24 && count <= MOST_CACHED)) {
+        for (unsigned shift = low; shift < high; shift += 8) {
+            distribute(buckets.to, buckets.from, count, shift, buckets.ends);
+            KeyEntry *filled = buckets.from;
+            buckets.from = buckets.to;
+            buckets.to = filled;
+        }
+        if (buckets.to != entries)
+            memcpy(entries, spare, count * sizeof *entries);
+        return;
+    }
+    distribute(entries, spare, count, high - 8, buckets.ends);
+    Error none;
+    ParallelWork work = {sort_bucket, &buckets, DIGITS, count * sizeof *entries};
+    if (count <= MOST_CACHED || !parallel_run(&work, &none))
+        for (size_t digit = 0; digit < DIGITS; digit++)
+            sort_bucket(&buckets, digit, &none);
+}
+
 static bool sort_by_rank(Sorter *sorter, KeyEntry *entries, size_t count, uint64_t varying,
                          Error *error) {
     if (count < FEWEST_FOR_RADIX) {
@@ -72,17 +124,7 @@ static bool sort_by_rank(Sorter *sorter, KeyEntry *entries, size_t count, uint64
         sorter->spare = malloc(sorter->order->count * sizeof *sorter->spare);
     if (!sorter->spare)
         return fail_no_memory(error);
-    KeyEntry *from = entries, *to = sorter->spare;
-    for (unsigned shift = 0; shift < 64; shift += 8) {
-        if (!(uint8_t)(varying >> shift))
-            continue;
-        distribute(from, to, count, shift);
-        KeyEntry *filled = to;
-        to = from;
-        from = filled;
-    }
-    if (from != entries)
-        memcpy(entries, from, count * sizeof *entries);
+    radix_sort(entries, sorter->spare, count, varying);
     return true;
 }
 
