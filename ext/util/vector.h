@@ -16,6 +16,10 @@
 // For the macros. When memory runs out it returns `items` and leaves `capacity` as it was.
 void *vector_grow(void *items, size_t *capacity, size_t count, size_t extra, size_t item_size);
 
+// For an array of many megabytes that is about to be filled: asks for large pages, since the faults
+// of small ones cost as much as a sort.
+void vector_will_fill(void *items, size_t size);
+
 // Makes room for `extra` more items, and is false when memory runs out.
 #define VECTOR_RESERVE(vector, extra)                                                              \
     ((extra) <= (vector)->capacity - (vector)->count ||                                            \

@@ -33,6 +33,17 @@ void btree_sorter_free(BtreeSorter *sorter) {
     VECTOR_FREE(&sorter->run_ends);
 }
 
+// Adding reports a lack of memory.
+void btree_sorter_expect(BtreeSorter *sorter, uint64_t count) {
+    size_t rows =
+        size_min(size_min(count, MOST_RUN_ROWS), sorter->max_bytes / ENTRY_BYTES) + BLOCK_ROWS;
+    if (!has_ranks(sorter) || !VECTOR_RESERVE(&sorter->entries, rows) ||
+        !VECTOR_RESERVE(&sorter->ids, rows))
+        return;
+    vector_will_fill(sorter->entries.items, rows * sizeof *sorter->entries.items);
+    vector_will_fill(sorter->ids.items, rows * sizeof *sorter->ids.items);
+}
+
 static bool sort_run(BtreeSorter *sorter, KeyOrder *order, Error *error) {
     *order = (KeyOrder){sorter->entries.items, sorter->entries.count, .keys = sorter->keys.items};
     for (size_t row = 0, at = 0; at < sorter->key_bytes.size; at += order->keys[row++].size)

@@ -19,6 +19,8 @@ typedef struct {
     VECTOR(size_t) run_ends;
 } BtreeSorter;
 
+// Optional: makes room for about so many values at once.
+void btree_sorter_expect(BtreeSorter *sorter, uint64_t count);
 // Adds `count` slots from `start`, which are not NULL, with one id for each.
 MUST_USE bool btree_sorter_add(BtreeSorter *sorter, const Column *column, size_t start,
                                size_t count, const uint64_t *ids, Error *error);

@@ -4,7 +4,7 @@
 #include "table/index/file_schema.h"
 
 #define TOP_BIT (UINT64_C(1) << 63)
-#define LARGEST_STEP_BYTES (2 * LARGEST_PAGE_BYTES)
+#define LARGEST_STEP_BYTES (4 * MIB)
 
 enum {
     BLOCK_ROWS = 512,

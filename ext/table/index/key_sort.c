@@ -124,6 +124,7 @@ static bool sort_by_rank(Sorter *sorter, KeyEntry *entries, size_t count, uint64
         sorter->spare = malloc(sorter->order->count * sizeof *sorter->spare);
     if (!sorter->spare)
         return fail_no_memory(error);
+    vector_will_fill(sorter->spare, count * sizeof *entries);
     radix_sort(entries, sorter->spare, count, varying);
     return true;
 }

@@ -144,12 +144,16 @@ Pb__Index *btree_build(Snapshot *table, const BtreePlan *plan, uint64_t max_byte
     builder.sorter = (BtreeSorter){&builder.writer, max_bytes / 2};
     BtreeShape shape = {field->logical_type, .page_rows = PAGE_ROWS, .max_bytes = max_bytes / 2,
                         .interrupt = table->store->interrupt};
+    FragmentTotals totals;
     bool ok = (builder.wanted || fail_no_memory(error)) &&
               manifest_data_version(&table->manifest, &shape.version, error) &&
-              btree_writer_open(&builder.writer, shape, error) &&
-              fragments_visit(&table->manifest, add_fragment, &builder, error) &&
-              btree_sorter_finish(&builder.sorter, error) &&
-              write_files(&builder, entry, files, arena, error);
+              fragments_total_rows(&table->manifest, &totals, error) &&
+              btree_writer_open(&builder.writer, shape, error);
+    if (ok)
+        btree_sorter_expect(&builder.sorter, totals.live_rows.value);
+    ok = ok && fragments_visit(&table->manifest, add_fragment, &builder, error) &&
+         btree_sorter_finish(&builder.sorter, error) &&
+         write_files(&builder, entry, files, arena, error);
     *rows += builder.writer.entry_count;
     btree_sorter_free(&builder.sorter);
     btree_writer_free(&builder.writer);
