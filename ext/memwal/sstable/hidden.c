@@ -1,12 +1,13 @@
-// An SSTable is hidden if a mark covered it before it was flushed. The MemWAL index's entry says
-// since when its marks have stood, in a clone too, and the SSTable's manifest when it was flushed.
+// An SSTable is hidden if a mark covered it before it was flushed. Its manifest says when that was.
+// Where the version of that time is gone, the MemWAL index's entry says since when its marks have
+// stood, in a clone too.
 #include "memwal/sstable/hidden.h"
 
 #include "memwal/sstable/contents.h"
-#include "memwal/sstable/receipt.h"
 #include "table/table.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 typedef enum {
     COMPACTED,
@@ -50,16 +51,26 @@ static uint64_t mark_in(const MemWalIndex *index, const HiddenSearch *search) {
     return mark ? *mark : 0;
 }
 
-// A MemWAL that was dropped and turned on again starts without marks, and may keep its directory.
-static bool was_above_mark(const HiddenSearch *search, const Pb__Sstable *entry, Instant time,
-                           bool *was_above, Error *error) {
+// Asks the version that was the latest at that time. `*verdict` stays where all versions are newer,
+// and is UNPROVED where a cleanup may have removed the one in question.
+static bool ask_version_of(const HiddenSearch *search, const Pb__Sstable *entry, Instant time,
+                           Verdict *verdict, bool *is_settled, Error *error) {
+    Store *store = search->latest->file.store;
     Manifest then = {0};
     MemWalIndex index;
-    bool ok = table_open_as_of(search->latest->file.store, time, &then, error) &&
-              mem_wal_index_read(&then, &index, error);
-    *was_above = ok && mark_in(&index, search) < entry->generation;
+    Version next;
+    StoreInfo info;
+    bool found = table_open_as_of(store, time, &then, error);
+    bool ok = found && mem_wal_index_read(&then, &index, error) &&
+              version_name_parse(strrchr(then.key, '/') + 1, &next);
+    *is_settled = ok && (next.number++ >= search->latest->message->version ||
+                         store_stat(store, version_key(NULL, next).text, &info, error));
+    if (*is_settled)
+        *verdict = mark_in(&index, search) < entry->generation ? COMPACTED : HIDDEN;
+    else if (found || error->kind != ERROR_ABSENT)
+        *verdict = UNPROVED;
     manifest_close(&then);
-    return ok || !error_ends_query(error);
+    return *is_settled || !error_ends_query(error);
 }
 
 static bool has_receipt(const HiddenSearch *search, const Pb__Sstable *entry, bool *found,
@@ -86,37 +97,63 @@ static bool read_flush(const HiddenSearch *search, const Pb__Sstable *entry, Sst
     return ok;
 }
 
-static bool judge(const HiddenSearch *search, const Pb__Sstable *entry, Verdict *verdict,
-                  Error *error) {
+// What the judging of one shard's SSTables has met.
+typedef struct {
+    bool is_strict; // an SSTable that cannot be read is a failure
+    bool met_lance; // a flush that is not ours
+} Judging;
+
+static bool judge(const HiddenSearch *search, const Pb__Sstable *entry, Judging *judging,
+                  Verdict *verdict, Error *error) {
     Inheritance *inheritance = search->inheritance;
+    SstableCommit flush;
+    Error unread = {0};
+    bool is_settled = false;
+    if (!read_flush(search, entry, &flush, error)) {
+        if (error_ends_query(error))
+            return false;
+        unread = *error;
+    }
+    // Our writer starts above the mark.
+    *verdict = COMPACTED;
+    judging->met_lance |= !flush.is_ours;
+    if (flush.is_ours || !has_receipt(search, entry, &is_settled, error) || is_settled)
+        return flush.is_ours || is_settled;
+    if (!read_inheritance(inheritance, search->latest->file.store, error))
+        return false;
     // Where the oldest version's mark is lower, this table has raised it itself.
     bool was_raised =
         inheritance->is_read && mark_in(&inheritance->index, search) < entry->generation;
-    Manifest *witness = was_raised || !inheritance->is_read ? search->latest : &inheritance->oldest;
-    __int128 marked;
-    SstableCommit flush;
     *verdict = was_raised ? COMPACTED : UNPROVED;
-    if (!mem_wal_marks_since(witness, &marked, error))
+    if (unread.kind != ERROR_NONE && judging->is_strict && !was_raised) {
+        *error = unread;
         return false;
-    if (search->is_quick && was_raised &&
-        instant_milliseconds(search->shard->info.modified) < marked)
+    }
+    __int128 marked;
+    Manifest *witness = was_raised || !inheritance->is_read ? search->latest : &inheritance->oldest;
+    if (!flush.has_time)
         return true;
-    // Upkeep can keep what it cannot read, but a reader would have to guess.
-    if (!read_flush(search, entry, &flush, error) &&
-        (error_ends_query(error) || (search->is_quick && !was_raised)))
+    if (!mem_wal_marks_since(witness, &marked, error) ||
+        !ask_version_of(search, entry, flush.flushed_at, verdict, &is_settled, error))
         return false;
-    // Our writer starts above the mark.
-    bool is_cleared = flush.is_ours;
-    if (!is_cleared && flush.has_time && instant_milliseconds(flush.flushed_at) > marked)
+    if (!is_settled && instant_milliseconds(flush.flushed_at) > marked)
         *verdict = HIDDEN;
-    bool matters = *verdict == HIDDEN || (*verdict == UNPROVED && !search->is_quick);
-    if ((matters && !is_cleared && !has_receipt(search, entry, &is_cleared, error)) ||
-        (*verdict == HIDDEN && !is_cleared &&
-         !was_above_mark(search, entry, flush.flushed_at, &is_cleared, error)))
-        return false;
-    if (is_cleared)
-        *verdict = COMPACTED;
     return true;
+}
+
+static ShardKey note_key(Shard shard) {
+    ShardKey key = shard_key(shard);
+    size_t length = strlen(key.text);
+    snprintf(key.text + length, sizeof key.text - length, "/_hidden");
+    return key;
+}
+
+bool shard_note_hidden(Store *store, Shard shard, Error *error) {
+    static const Rope nothing;
+    ShardKey key = note_key(shard);
+    return store_run_all(store, &(StoreRequest){STORE_CREATE, key.text, .content = &nothing}, 1,
+                         error) ||
+           error->kind == ERROR_TAKEN;
 }
 
 static bool fail_as_hidden(const HiddenSearch *search, Error *error) {
@@ -132,27 +169,60 @@ static bool fail_as_hidden(const HiddenSearch *search, Error *error) {
                    last->generation, inheritance->is_clone ? "" : ", or the shard was begun anew");
 }
 
-// If any generation is hidden then the first is, unless older ones were copied from the source.
+// Hidden generations run from the first that Lance flushed in the shard to the mark of that time.
+// So they take in generation 1, the mark that a clone inherited, or the latest mark, unless a
+// compaction has gone on regardless.
 bool sstables_check_none_hidden(const HiddenSearch *search, const Pb__Sstable **unproved,
                                 Error *error) {
+    Store *store = search->latest->file.store;
     Inheritance *inheritance = search->inheritance;
-    const Pb__Sstable *first = sstable_listed_up_to(search->shard, 1);
-    bool is_shallow = search->latest->message->n_base_paths > 0;
+    const Pb__Sstable *first = sstable_listed_up_to(search->shard, 1), *inherited = NULL;
+    const Pb__Sstable *last = sstable_listed_up_to(search->shard, search->mark);
     *unproved = NULL;
-    if (!search->mark || !sstable_listed_up_to(search->shard, search->mark) ||
-        (!first && search->is_quick && !is_shallow))
+    if (!search->mark || !last)
         return true;
-    if (!read_inheritance(inheritance, search->latest->file.store, error))
+    if ((first || !search->is_quick || search->latest->message->n_base_paths) &&
+        !read_inheritance(inheritance, store, error))
         return false;
-    const Pb__Sstable *last =
-        inheritance->is_clone
-            ? sstable_listed_up_to(search->shard,
-                                   size_min(mark_in(&inheritance->index, search), search->mark))
-            : NULL;
-    Verdict of_first = COMPACTED, of_last = COMPACTED;
-    if ((first && !judge(search, first, &of_first, error)) ||
-        (last && last != first && !judge(search, last, &of_last, error)))
+    if (inheritance->is_clone)
+        inherited = sstable_listed_up_to(
+            search->shard, size_min(mark_in(&inheritance->index, search), search->mark));
+    // Upkeep can keep what it cannot read, but a reader would have to guess.
+    Judging judging = {search->is_quick};
+    Verdict of_first = COMPACTED, of_inherited = COMPACTED, of_last = COMPACTED;
+    if ((first && !judge(search, first, &judging, &of_first, error)) ||
+        (inherited && inherited != first &&
+         !judge(search, inherited, &judging, &of_inherited, error)))
+        return false;
+    judging.is_strict = false;
+    if (last != first && last != inherited && !judge(search, last, &judging, &of_last, error))
         return false;
     *unproved = of_first == UNPROVED ? first : NULL;
-    return (of_first != HIDDEN && of_last != HIDDEN) || fail_as_hidden(search, error);
+    if (of_first == HIDDEN || of_inherited == HIDDEN || of_last == HIDDEN)
+        return fail_as_hidden(search, error);
+    StoreInfo note;
+    if (search->is_quick && !judging.met_lance)
+        return true;
+    return store_stat(store, note_key(search->shard->shard).text, &note, error)
+               ? fail_as_hidden(search, error)
+               : error->kind == ERROR_ABSENT;
+}
+
+bool sstables_want_receipts(const HiddenSearch *search, Arena *arena, ReceiptList *receipts,
+                            Error *error) {
+    const Pb__Sstable *entries[] = {sstable_listed_up_to(search->shard, search->mark),
+                                    sstable_listed_up_to(search->shard, size_min(search->mark, 1))};
+    for (size_t i = 0; i < (entries[0] == entries[1] ? 1U : 2U) && entries[i]; i++) {
+        bool found;
+        if (!has_receipt(search, entries[i], &found, error))
+            return false;
+        // An error may hide one, and writing it again would only make it younger.
+        if (found || error->kind != ERROR_ABSENT)
+            continue;
+        const char *directory =
+            sstable_directory_key(search->shard->shard, entries[i]->path, arena, error);
+        if (!directory || !(VECTOR_APPEND(receipts, directory) || fail_no_memory(error)))
+            return false;
+    }
+    return true;
 }

@@ -3,6 +3,9 @@
 #pragma once
 
 #include "store/store.h"
+#include "util/vector.h"
+
+typedef VECTOR(const char *) ReceiptList; // the keys of SSTables' directories
 
 // Those of the SSTables whose directories have these keys. Nothing rests on a receipt that is
 // absent, so one that cannot be written is no error.

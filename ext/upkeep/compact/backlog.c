@@ -87,8 +87,9 @@ static bool check_none_hidden(Backlog *backlog, const HiddenSearch *search,
     Store *store = search->latest->file.store;
     const Pb__Sstable *unproved;
     if (!sstables_check_none_hidden(search, &unproved, error))
-        return (request->accept_gap && error->kind == ERROR_HIDDEN_ROWS) ||
-               fail_in_object(error, store, shard_key(search->shard->shard).text);
+        return request->accept_gap && error->kind == ERROR_HIDDEN_ROWS
+                   ? shard_note_hidden(store, search->shard->shard, error)
+                   : fail_in_object(error, store, shard_key(search->shard->shard).text);
     if (!unproved || !request->accept_gap || !is_chosen(request, search->shard->shard.id))
         return true;
     const char *directory =
