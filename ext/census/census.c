@@ -51,6 +51,7 @@ void census_free(Census *census) {
     file_tree_free(&census->tree);
     refs_free(&census->tags);
     refs_free(&census->branches);
+    name_map_free(&census->outside_names);
     bases_free(&census->bases);
     buffer_free(&census->path);
     *census = (Census){0};

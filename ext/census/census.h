@@ -15,6 +15,11 @@
 #include "table/bases.h"
 #include "table/refs.h"
 
+// For so long a commit may be about to list a file. Lance's own cleanup waits as long.
+#define IN_FLIGHT_SECONDS ((int64_t)7 * SECONDS_PER_DAY)
+// The files that a cleanup of ours has yet to delete.
+#define UNFINISHED_CLEANUP_KEY TRANSACTIONS_DIRECTORY "cleanup.unfinished"
+
 typedef enum {
     CENSUS_WHOLE,
     CENSUS_LATEST, // only main's latest version and its MemWAL directories
@@ -78,12 +83,14 @@ typedef struct {
     Hint hint;
 } CensusShard;
 
+// One that is pending.
 typedef struct {
     Node *manifest;
     const Pb__Sstable *entry;
+    const Dataset *dataset;
     bool is_read;
     uint64_t physical_rows; // by its own manifest
-} PendingSstable;
+} CensusSstable;
 
 typedef struct {
     Store *store;
@@ -94,7 +101,10 @@ typedef struct {
     RefList tags, branches;
     Bases bases;
     VECTOR(CensusShard) shards; // those of one dataset are together
-    VECTOR(PendingSstable) sstables;
+    VECTOR(CensusSstable) sstables;
+    // The names of what lies in base paths outside the table. Such a path may be this very table,
+    // moved or mounted elsewhere.
+    NameMap outside_names;
     bool doubts[DOUBT_COUNT]; // with any, no file is called unreferenced
     bool overtaken;           // a latest manifest was deleted before it could be read
     Buffer path;              // scratch

@@ -63,7 +63,11 @@ static Node *node_in_base(Census *census, const Base *base, const char *key, Err
         node->key = node->path + key_start;
         node->unreachable = !base->store;
     }
-    return node;
+    NameMap *names = &census->outside_names;
+    return node && (name_map_find(names, bytes_of_text(node->name)) ||
+                    name_map_add(names, node->name, node, error))
+               ? node
+               : NULL;
 }
 
 typedef struct {

@@ -101,13 +101,19 @@ struct Node {
     FileState state;    // a directory's holds for all that is in it
     const char *reason; // for STATE_UNKNOWN, likewise
     Need need;
-    uint64_t recorded_size;                      // 0 when no manifest gives one
+    bool is_stray;          // Lance writes such files here, and no manifest that was read names it
+    const Node *owner;      // the data file of a blob, or the directory of an index's file
+    uint64_t recorded_size; // 0 when no manifest gives one
     const RecordedDeletions *recorded_deletions; // of a deletion file that a retained version needs
 
     // What reading it showed. Each is NULL or a message.
     const char *damage;
     const char *bad_reference; // of a manifest: the first that leads nowhere
 };
+
+static inline bool node_is_outside(const Node *node) {
+    return node->key != node->path;
+}
 
 typedef VECTOR(Node *) Nodes;
 

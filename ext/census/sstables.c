@@ -23,8 +23,8 @@ static bool require_files(Census *census, const CensusShard *shard, const Pb__Ss
         return false;
     Version first = {.number = 1, .old_naming = true};
     first.old_naming = file_tree_find(&census->tree, directory, version_key(NULL, first).text);
-    PendingSstable sstable = {require(census, directory, version_key(NULL, first).text, error),
-                              entry};
+    CensusSstable sstable = {require(census, directory, version_key(NULL, first).text, error),
+                             entry, shard->dataset};
     return sstable.manifest && (!sstable.manifest->present ||
                                 VECTOR_APPEND(&census->sstables, sstable) || fail_no_memory(error));
 }
@@ -110,7 +110,7 @@ bool sstables_account_for(Census *census, CensusShard *shard, Error *error) {
 static bool read_sstable(void *context, Node *file, size_t index, StoreRequest *request,
                          Error *error) {
     Census *census = context;
-    PendingSstable *sstable = &census->sstables.items[index];
+    CensusSstable *sstable = &census->sstables.items[index];
     Dependent dependent = pending;
     dependent.root = file->parent->parent;
     Manifest manifest = {0};

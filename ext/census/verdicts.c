@@ -4,12 +4,11 @@
 
 #include "util/text.h"
 
-// As long as Lance's own cleanup waits for a commit.
-#define IN_FLIGHT_SECONDS ((int64_t)7 * SECONDS_PER_DAY)
-
 static void suspect(Node *node, FileKind kind) {
-    if (node->state == STATE_UNKNOWN)
-        node_claim(node, kind, STATE_UNREFERENCED);
+    if (node->state != STATE_UNKNOWN)
+        return;
+    node_claim(node, kind, STATE_UNREFERENCED);
+    node->is_stray = true;
 }
 
 void suspect_temporary_files(const Node *directory) {
@@ -50,7 +49,8 @@ static void suspect_strays(const FileTree *tree, const Node *root) {
 
 // These files mean something by being there.
 static void claim_markers(const FileTree *tree, const Node *root) {
-    static const char *const names[] = {RESERVED_MARKER_KEY, DEREGISTERED_MARKER_KEY};
+    static const char *const names[] = {RESERVED_MARKER_KEY, DEREGISTERED_MARKER_KEY,
+                                        UNFINISHED_CLEANUP_KEY};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         Node *marker = file_tree_find(tree, root, names[i]);
         if (marker)
@@ -58,31 +58,19 @@ static void claim_markers(const FileTree *tree, const Node *root) {
     }
 }
 
-// A base path that seems to lie outside may be this very table, moved or mounted elsewhere.
-static bool gather_outside_names(const Census *census, NameMap *names, Error *error) {
-    for (size_t i = 0; i < census->tree.nodes.count; i++) {
-        Node *node = census->tree.nodes.items[i];
-        if (node->key != node->path && !name_map_find(names, bytes_of_text(node->name)) &&
-            !name_map_add(names, node->name, node, error))
-            return false;
-    }
-    return true;
-}
-
-static const char *reason_to_keep(const Census *census, const NameMap *outside, const Node *node) {
+static const char *reason_to_keep(const Census *census, const Node *node) {
     for (Doubt doubt = 0; doubt < DOUBT_COUNT; doubt++)
         if (census->doubts[doubt])
             return doubt_reason(doubt);
-    if (name_map_find(outside, bytes_of_text(node->name)))
+    if (name_map_find(&census->outside_names, bytes_of_text(node->name)))
         return "a base path outside the table is said to hold a file of this name";
     if (!is_older_than(census, node->info, IN_FLIGHT_SECONDS))
         return "it is under seven days old, so a commit may be about to list it";
     return NULL;
 }
 
-static void confirm_suspicion(const Census *census, const NameMap *outside, Node *node) {
-    const char *reason =
-        node->state == STATE_UNREFERENCED ? reason_to_keep(census, outside, node) : NULL;
+static void confirm_suspicion(const Census *census, Node *node) {
+    const char *reason = node->state == STATE_UNREFERENCED ? reason_to_keep(census, node) : NULL;
     if (reason) {
         node->state = STATE_UNKNOWN;
         node->reason = reason;
@@ -99,7 +87,7 @@ static void inherit(Node *node, const Node *owner) {
 }
 
 // The blobs of NAME.lance are in NAME/. Without that file, nothing says whose they are.
-static bool follow_data_file(Census *census, const NameMap *outside, Node *blob, Error *error) {
+static bool follow_data_file(Census *census, Node *blob, Error *error) {
     Buffer *path = &census->path;
     buffer_truncate(path, 0);
     buffer_append(path, blob->path, (size_t)(blob->name - blob->path) - 1);
@@ -109,10 +97,10 @@ static bool follow_data_file(Census *census, const NameMap *outside, Node *blob,
     const Node *data = name_map_find(&census->tree.by_path, buffer_bytes(path));
     blob->kind = KIND_BLOB;
     if (data && data->kind == KIND_DATA && data->present)
-        inherit(blob, data);
+        inherit(blob, blob->owner = data);
     else
         blob->reason = "the data file that it belongs to is gone";
-    confirm_suspicion(census, outside, blob);
+    confirm_suspicion(census, blob);
     return true;
 }
 
@@ -124,18 +112,21 @@ static bool may_be_managed(const Census *census, const Node *blob) {
     return any;
 }
 
-static bool decide_file(Census *census, const NameMap *outside, Node *file, Error *error) {
+static bool decide_file(Census *census, Node *file, Error *error) {
     for (const Node *above = file->parent; above; above = above->parent) {
         inherit(file, above);
+        if (above->kind == KIND_INDEX)
+            file->owner = above;
         if (file->kind == KIND_OTHER && (above->kind == KIND_INDEX || above->kind == KIND_SSTABLE))
             file->kind = above->kind;
     }
     bool is_blob = file->parent && file->parent != census->tree.root &&
                    text_ends_with(file->name, BLOB_SUFFIX);
-    if (is_blob && file->kind == KIND_OTHER && !follow_data_file(census, outside, file, error))
+    if (is_blob && file->kind == KIND_OTHER && !follow_data_file(census, file, error))
         return false;
     if (is_blob && file->state != STATE_LIVE && may_be_managed(census, file)) {
         file->state = STATE_UNKNOWN;
+        file->owner = NULL;
         file->reason = "it may be a managed blob, which only rows name";
     }
     if (file->kind == KIND_OTHER && strcmp(file->name, STORE_MARKER_NAME) == 0)
@@ -176,10 +167,9 @@ bool census_conclude(Census *census, Nodes *files, Error *error) {
         if (dataset->history.count && dataset->is_named)
             suspect_strays(&census->tree, dataset->root);
     }
-    NameMap outside = {0};
-    bool ok = gather_outside_names(census, &outside, error);
+    bool ok = true;
     for (size_t i = 0; ok && i < nodes->count; i++)
-        confirm_suspicion(census, &outside, nodes->items[i]);
+        confirm_suspicion(census, nodes->items[i]);
     for (size_t i = 0; ok && i < nodes->count; i++) {
         Node *node = nodes->items[i];
         if (!is_shown(node))
@@ -187,9 +177,8 @@ bool census_conclude(Census *census, Nodes *files, Error *error) {
         if (node->store != census->store)
             follow_outside_index(census, node);
         ok = (i % 1024 || interrupt_check(census->store->interrupt, error)) &&
-             decide_file(census, &outside, node, error) && node_push(files, node, error);
+             decide_file(census, node, error) && node_push(files, node, error);
     }
-    name_map_free(&outside);
     if (ok)
         nodes_sort_by_path(files);
     return ok;

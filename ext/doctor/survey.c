@@ -26,6 +26,7 @@ static bool run_passes(Store *store, CensusScope scope, Census *census, Findings
             return false;
     } while (findings->pass < CENSUS_MOST_LOOKS &&
              (census->overtaken || (findings->pass == 1 && findings->unconfirmed)));
+    findings->trusts_all = true;
     return check_deletion_files(findings, census, error) &&
            check_wal_contents(findings, census, error) &&
            (scope == CENSUS_LATEST || check_writers(findings, census, error));

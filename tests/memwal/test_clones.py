@@ -22,7 +22,7 @@ from support.probe import connect_probed, store_requests
 from support.releases import OLDEST, in_release
 from support.shard_files import mem_wal_dir
 from support.upkeep import call, compact, create, enable, flushed, merged_rows, problems
-from support.vacuuming import reasons, sstable_directories
+from support.vacuuming import HOUR, let_time_pass, reasons, sstable_directories
 from support.views import compact_with_lance, open_lance, stored_rows
 from support.writing import flush, insert, open_memtable, refused, simple_row
 
@@ -235,8 +235,59 @@ def test_the_search_for_hidden_rows_is_made_once_for_a_version(table):
     compact(table)
     flush_each_with_lance(table, 2)
     db = open_lance(table, connect_probed())
-    for expected in (2, 0):
+    for expected in (3, 0):
         with store_requests() as seen:
             assert rows(db, "SELECT count(*) FROM t") == [(2,)]
         oldest = f"_versions/{manifests.manifest_name(1)}"
         assert len([r for r in seen if "_gen_1/" in r.key or r.key == oldest]) == expected
+
+
+def begun_anew(table):
+    flush_each_with_lance(table, 1, 2)
+    compact(table)
+    shutil.rmtree(mem_wal_dir(table) / UNSHARDED)
+    time.sleep(0.02)
+    flush_each_with_lance(table, 3, 4, 5)
+
+
+def put_back_from_a_backup(table):
+    shard, backup = mem_wal_dir(table) / UNSHARDED, table.with_name("backup")
+    flush_each_with_lance(table, 1)
+    compact(table)
+    shutil.copytree(shard, backup)
+    flush_each_with_lance(table, 2, 3)
+    compact(table)
+    shutil.rmtree(shard)
+    backup.rename(shard)
+    time.sleep(0.02)
+    flush_each_with_lance(table, 10, 11, 12)
+
+
+def go_on_regardless(table):
+    compact(table, accept_gap="true")
+    clean_up(table)
+
+
+@pytest.mark.parametrize("hide", [begun_anew, put_back_from_a_backup])
+@pytest.mark.parametrize(
+    "renew", [lambda t: lance.dataset(t).create_scalar_index("id", "BTREE"), go_on_regardless]
+)
+def test_later_commits_do_not_clear_hidden_sstables(table, hide, renew):
+    hide(table)
+    time.sleep(0.02)
+    renew(table)
+    with refused("count as compacted only because"):
+        stored_rows(table)
+    assert [code for code, _ in problems(table)] == ["sstable_hidden"]
+    assert collectable(table) == []
+
+
+def test_an_early_vacuum_keeps_the_proof_and_the_date_that_a_cleanup_takes(table):
+    flush_each_with_lance(table, 1, 2)
+    compact_with_lance(table)
+    assert call("lance_vacuum", table, older_than="1h")["trimmed"] == 0
+    let_time_pass(table, 2 * HOUR)
+    flushed(table, simple_row(3))
+    compact_with_lance(table)
+    clean_up(table)
+    assert call("lance_vacuum", table, older_than="1h")["trimmed"] == 2

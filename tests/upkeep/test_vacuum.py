@@ -249,7 +249,8 @@ def test_an_interrupted_vacuum_is_finished_by_the_next(compacted):
     db = connect_probed()
     with store_requests(lambda r: r.operation == "rmdir" and db.interrupt()), refused("interrupt"):
         call("lance_vacuum", compacted, db=db, older_than="0s")
-    assert vacuum(compacted)["wal_entries"] == 8
+    vacuum(compacted)
+    assert wal_positions(compacted) == [7, 10]
     assert list(sstable_directories(compacted)) == [3]
 
 

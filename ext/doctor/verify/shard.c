@@ -109,6 +109,15 @@ static bool reach(VerifyContext *context, WalGaps *gaps, uint64_t position, Erro
            check_wal_reaches(&context->findings, gaps, position, error);
 }
 
+static bool is_gone(const StoreRequest *read) {
+    WalEntry entry;
+    Error ignored;
+    return read->error.kind == ERROR_ABSENT ||
+           (read->error.kind == ERROR_NONE && read->data.size <= WAL_LARGEST_FENCE_BYTES &&
+            wal_entry_read(buffer_bytes(&read->data), WAL_FRAMING, NULL, NULL, &entry, &ignored) &&
+            entry.is_emptied);
+}
+
 static bool check_entry(VerifyContext *context, ReplayCheck *replay, const StoreRequest *read,
                         Error *error) {
     Code code = CODE_WAL_ENTRY_UNREADABLE;
@@ -129,8 +138,8 @@ static bool check_entries(VerifyContext *context, const ShardManifest *manifest,
         if (!read)
             return reach(context, &gaps, end + 1, error);
         end = size_max(end, position);
-        if (read->error.kind != ERROR_ABSENT && (!reach(context, &gaps, position, error) ||
-                                                 !check_entry(context, &replay, read, error)))
+        if (!is_gone(read) && (!reach(context, &gaps, position, error) ||
+                               !check_entry(context, &replay, read, error)))
             return false;
     }
     return false;

@@ -12,6 +12,7 @@
 #define EPOCH_KEY "writer_epoch"
 #define FENCE_KEY "fence_sentinel"
 #define BASE_VERSION_KEY "sqlite-lance:base_version"
+#define EMPTIED_KEY "emptied"
 #define BLOB_KEY_PREFIX "mem_wal_target_"
 
 typedef struct {
@@ -82,6 +83,14 @@ bool wal_fence_encode(uint64_t epoch, Rope *entry, Error *error) {
     static const Schema no_fields = {0};
     Decimal epoch_text = decimal(epoch);
     const ArrowMetadata own[] = {{EPOCH_KEY, epoch_text.text}, {FENCE_KEY, "true"}};
+    return arrow_write_stream(&no_fields, own, COUNT_OF(own), NULL, entry, error);
+}
+
+bool wal_emptied_encode(uint64_t epoch, Rope *entry, Error *error) {
+    static const Schema no_fields = {0};
+    Decimal epoch_text = decimal(epoch);
+    const ArrowMetadata own[] = {
+        {EPOCH_KEY, epoch_text.text}, {FENCE_KEY, "true"}, {EMPTIED_KEY, "true"}};
     return arrow_write_stream(&no_fields, own, COUNT_OF(own), NULL, entry, error);
 }
 
@@ -194,8 +203,12 @@ static bool read_entry(Reading reading, MemTable *rows, WalEntry *entry, Error *
               pass_over_dropped(reader, entry, reading.base, reading.written, error) &&
               read_batches(reader, schema, rows, entry, error) &&
               check_whole(reading.bytes, entry, error);
+    Bytes unused;
+    entry->is_emptied = ok && entry->is_fence && arrow_metadata(reader, EMPTIED_KEY, &unused);
     arrow_close(reader);
-    return ok;
+    return ok &&
+           (!entry->is_emptied || reading.validation != WAL_VALUES ||
+            fail_as(error, ERROR_ABSENT, "a vacuum has removed the entry's rows, as flushed"));
 }
 
 bool wal_entry_read(Bytes bytes, WalValidation validation, const Schema *schema, MemTable *rows,

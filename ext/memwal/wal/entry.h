@@ -17,6 +17,13 @@ typedef struct {
 // The entry borrows the batch.
 MUST_USE bool wal_entry_encode(const Batch *batch, WalLabel label, Rope *entry, Error *error);
 MUST_USE bool wal_fence_encode(uint64_t epoch, Rope *entry, Error *error);
+// A fence that takes the place of a flushed entry. For a reader of rows it is ERROR_ABSENT, like
+// one that was deleted.
+MUST_USE bool wal_emptied_encode(uint64_t epoch, Rope *entry, Error *error);
+
+enum {
+    WAL_LARGEST_FENCE_BYTES = 320 // Lance's take 200, or 264 with a long epoch
+};
 
 typedef enum {
     WAL_FRAMING, // it is a whole stream, so that its rows can be counted
@@ -30,6 +37,7 @@ typedef struct {
     uint64_t generation;   // of the SSTable that its rows are meant for; 0 if it names none
     uint64_t base_version; // as in WalLabel; 0 if it names none, as only ours do
     bool is_fence;         // it has no batches, which is all that Lance goes by
+    bool is_emptied;       // it is a fence, but had rows until a vacuum
     bool has_empty_batch;  // we pass over such a batch, but Lance cannot replay it
     bool is_tied_to_blobs; // only Lance can flush it
     bool is_ours;          // this library wrote it, in any release

@@ -87,11 +87,11 @@ static bool has_mem_wal(Store *store, bool *on, Error *error) {
 }
 
 // Where directories outlive their files, one may be all that is left of a dropped table.
-static bool find_reason_to_skip(Store *store, const char **reason, Error *error) {
+static bool find_reason_to_skip(Store *store, bool any_table, const char **reason, Error *error) {
     bool on, holds_files;
     Error ignored;
     if (has_mem_wal(store, &on, error)) {
-        *reason = on ? NULL : "MemWAL is not on";
+        *reason = on || any_table ? NULL : "MemWAL is not on";
         return true;
     }
     *reason = "the directory holds no files";
@@ -104,7 +104,7 @@ static bool run_in_directory(const Invocation *invocation, const char *uri, Json
     MaintenanceCall call = invocation->call;
     const char *reason = NULL;
     bool ok = store_open(uri, invocation->call.store->interrupt, &call.store, error) &&
-              find_reason_to_skip(call.store, &reason, error) &&
+              find_reason_to_skip(call.store, invocation->function->any_table, &reason, error) &&
               (reason || invocation->function->run(&call, json, error));
     if (ok && reason)
         json_put_text(json, "skipped", reason);
@@ -134,6 +134,8 @@ static bool report_table(Invocation *invocation, const char *uri, JsonWriter *js
 
 static bool run_for_directory(Invocation *invocation, JsonWriter *json, Error *error) {
     Discovery discovery = {.store = invocation->call.store};
+    Clones clones = {discovery.store};
+    invocation->call.clones = &clones;
     const char *key;
     bool ok;
     json_begin_array(json, "tables");
@@ -145,6 +147,8 @@ static bool run_for_directory(Invocation *invocation, JsonWriter *json, Error *e
     }
     json_end_array(json);
     json_put_unsigned(json, "failed", invocation->failed);
+    invocation->call.clones = NULL;
+    clones_free(&clones);
     discovery_free(&discovery);
     return ok;
 }

@@ -10,12 +10,15 @@
 #include "sqlite/powers.h"
 #include "sqlite/rows/registry.h"
 #include "store/store.h"
+#include "upkeep/cleanup/cleanup.h"
+#include "upkeep/vacuum/vacuum.h"
 #include "util/json_writer.h"
 
 typedef struct {
     Store *store;
     const char *operand;        // the second argument, in a function that has one
     const OptionValue *options; // one for each of the function's
+    Clones *clones;             // of the directory in a recursive call, and otherwise NULL
 } MaintenanceCall;
 
 typedef struct {
@@ -26,6 +29,7 @@ typedef struct {
     size_t option_count;
     // It also takes `recursive=true`, and then runs for each table with MemWAL on under the uri.
     bool takes_directory;
+    bool any_table; // and for those without MemWAL too
     // Puts the members of the result into an open object. Those of a failed call are dropped.
     bool (*run)(const MaintenanceCall *call, JsonWriter *result, Error *error);
 } Maintenance;
@@ -43,8 +47,12 @@ MUST_USE bool function_check_may_write(const Registry *registry, const char *fun
 // The option `catalog`, of each function that commits.
 MUST_USE bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error *error);
 
-extern const Maintenance lance_create_index, lance_drop_index;
+extern const Maintenance lance_create_index, lance_drop_index, lance_cleanup;
 extern const Maintenance lance_create, lance_enable_mem_wal, lance_compact, lance_vacuum;
+
+// The members of the results of lance_cleanup and lance_vacuum.
+void put_cleanup(JsonWriter *result, const CleanupPlan *plan, CleanupTotals done);
+void put_vacuum(JsonWriter *result, const VacuumTotals *totals);
 
 // These give a connection lance_flush, and all the others. They return an SQLite code.
 int flush_register(Registry *registry);

@@ -3,7 +3,7 @@
 
 static const Maintenance *const functions[] = {
     &lance_create,       &lance_enable_mem_wal, &lance_compact, &lance_vacuum,
-    &lance_create_index, &lance_drop_index,     NULL,
+    &lance_create_index, &lance_drop_index,     &lance_cleanup, NULL,
 };
 
 int maintenance_register_all(Registry *registry) {

@@ -27,6 +27,8 @@ static const char *const entries[][COUNT_OF(columns)] = {
         "The rows of a table, flushed or not, to read and to write"),
     ENTRY("table", "lance_branches", "(uri)", "The branches other than main"),
     ENTRY("table", "lance_check", "(uri)", "What is wrong with a table's metadata and files"),
+    ENTRY("function", "lance_cleanup", "(uri [, 'name=value', ...])",
+          "Removes old versions, and the files that only they need"),
     ENTRY("function", "lance_compact", "(uri [, 'name=value', ...])",
           "Merges pending SSTables into the base table"),
     ENTRY("table", "lance_config", "(uri [, at])", "The settings of a table and of its MemWAL"),

@@ -24,9 +24,7 @@ typedef struct {
     unsigned lost_races, fresh_starts;
 } Attempts;
 
-bool commit_check(Manifest *base, bool no_catalog, Error *error) {
-    Store *store = base->file.store;
-    Version latest;
+bool commit_check_catalog(const Store *store, bool no_catalog, Error *error) {
     if (store->traits.may_have_catalog && !no_catalog)
         return fail(error,
                     "%s: on an object store, DynamoDB (s3+ddb://) or a catalog service may own a "
@@ -34,7 +32,14 @@ bool commit_check(Manifest *base, bool no_catalog, Error *error) {
                     "be lost. If every writer commits straight to the store, say so with the "
                     "option catalog=none",
                     store->uri);
-    return next_version_check(base, error) && publish_find_latest(store, true, &latest, error);
+    return true;
+}
+
+bool commit_check(Manifest *base, bool no_catalog, Error *error) {
+    Store *store = base->file.store;
+    Version latest;
+    return commit_check_catalog(store, no_catalog, error) && next_version_check(base, error) &&
+           publish_find_latest(store, true, &latest, error);
 }
 
 static bool same_field(const Pb__Field *a, const Pb__Field *b) {

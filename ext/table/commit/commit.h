@@ -51,3 +51,5 @@ MUST_USE bool commit(Store *store, const Operation *operation, Committed *commit
 // kind is staged, or because a catalog might own its versions and the user has not ruled that out.
 // `commit` asks this itself, before any `prepare`.
 MUST_USE bool commit_check(Manifest *base, bool no_catalog, Error *error);
+// The last of those alone.
+MUST_USE bool commit_check_catalog(const Store *store, bool no_catalog, Error *error);

@@ -6,7 +6,6 @@
 #include "memwal/wal/fetch.h"
 
 enum {
-    LARGEST_FENCE_BYTES = 320, // Lance's take 200, or 264 with a long epoch
     FIRST_EPOCH = 1
 };
 
@@ -28,9 +27,8 @@ static bool take_entry(Search *search, size_t item, const StoreRequest *read, Er
         return !error_ends_query(error);
     } else {
         search->epochs[item].epoch = entry.epoch;
-        search->epochs[item].has_rows = !entry.is_fence;
-        if (entry.is_fence)
-            garbage_keep(&search->entries[item], "it is a fence against an earlier writer");
+        search->epochs[item].has_rows = !entry.is_fence || entry.is_emptied;
+        search->epochs[item].is_fence = entry.is_fence;
     }
     return true;
 }
@@ -56,7 +54,7 @@ static bool read_wanted(Search *search, Error *error) {
 }
 
 static bool may_be_fence(const Search *search, size_t item) {
-    return search->entries[item].info.size <= LARGEST_FENCE_BYTES;
+    return search->entries[item].info.size <= WAL_LARGEST_FENCE_BYTES;
 }
 
 static bool want_fences_and_their_neighbours(Search *search, Error *error) {
@@ -97,9 +95,14 @@ static void keep_first_of_each_epoch(const Search *search) {
         if (epoch == UNKNOWN_EPOCH || previous == UNKNOWN_EPOCH)
             garbage_keep(&search->entries[i],
                          "it may be the first entry of its writer, and so a fence");
-        else if (epoch != previous)
-            garbage_keep(&search->entries[i],
-                         "it is the first entry of its writer, and so a fence");
+        else if (epoch != previous && search->epochs[i].is_fence)
+            garbage_keep(&search->entries[i], "it is a fence against an earlier writer");
+        else if (epoch != previous && !search->entries[i].holds_a_place)
+            search->entries[i].holds_a_place =
+                "it is the first entry of its writer, and so a fence";
+        if (search->epochs[i].is_fence)
+            garbage_keep(&search->entries[i], search->entries[i].holds_a_place);
+        search->entries[i].epoch = epoch;
         previous = epoch;
     }
 }

@@ -6,6 +6,7 @@
 #define VACUUM_DEFAULT_AGE "7d"
 
 enum {
+    WRITEBACK_SECONDS = 3600, // a file of this age has reached the disk without being asked to
     UNLISTED_SSTABLE_SECONDS = 3600, // at most; a reader may still hold the list that named it
     LEFTOVER_SECONDS = 3600,         // at least; its writer may still be at work
     CLAIM_SECONDS = SECONDS_PER_DAY, // at least; so long may a writer take to claim a shard

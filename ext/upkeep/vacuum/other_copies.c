@@ -7,10 +7,6 @@
 #include "util/name_map.h"
 #include "util/text.h"
 
-enum {
-    WRITEBACK_SECONDS = 3600 // a file of this age has reached the disk without being asked to
-};
-
 typedef struct {
     KeyBatch batch;
     Grace writeback;

@@ -5,6 +5,7 @@ void shard_plan_free(ShardPlan *plan) {
     for (size_t kind = 0; kind < GARBAGE_KIND_COUNT; kind++)
         VECTOR_FREE(&plan->garbage[kind]);
     VECTOR_FREE(&plan->sstables_read);
+    VECTOR_FREE(&plan->receipts);
     arena_free(&plan->memory);
     *plan = (ShardPlan){0};
 }
@@ -31,7 +32,7 @@ bool shard_plan_pass_over(ShardPlan *plan, const char *reason, Error *error) {
         return fail_no_memory(error);
     if (!plan->passed_over)
         plan->passed_over = reason;
-    plan->entries_to_trim = 0;
+    plan->entries_to_trim = plan->receipts.count = 0;
     for (size_t kind = 0; kind < GARBAGE_KIND_COUNT; kind++)
         for (size_t i = 0; i < plan->garbage[kind].count; i++)
             plan->garbage[kind].items[i].reason = plan->passed_over;
@@ -41,7 +42,8 @@ bool shard_plan_pass_over(ShardPlan *plan, const char *reason, Error *error) {
 bool shard_plan_has_work(const ShardPlan *plan) {
     for (size_t kind = 0; kind < GARBAGE_KIND_COUNT; kind++)
         for (size_t i = 0; i < plan->garbage[kind].count; i++)
-            if (!plan->garbage[kind].items[i].reason)
+            if (!plan->garbage[kind].items[i].reason ||
+                plan->garbage[kind].items[i].freed_by_emptying)
                 return true;
     return plan->entries_to_trim > 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "memwal/shard/manifest.h"
+#include "memwal/sstable/receipt.h"
 #include "upkeep/vacuum/grace.h"
 #include "util/vector.h"
 
@@ -21,6 +22,12 @@ typedef struct {
     bool is_directory;
     size_t file_count;
     const char **files; // the keys of the files in a collectable directory
+
+    // A WAL entry whose place must stay taken, for this reason, but whose rows need not stay. Where
+    // nothing else keeps it, a fence of its epoch replaces it.
+    const char *holds_a_place;
+    uint64_t epoch;
+    uint64_t freed_by_emptying; // 0 unless that is planned
 } Garbage;
 
 typedef VECTOR(Garbage) GarbageList;
@@ -38,6 +45,7 @@ typedef struct {
     size_t entries_to_trim;                  // the first so many of the latest manifest
     // The pending SSTables that were read through, and so stand in for collectable WAL entries.
     VECTOR(const char *) sstables_read;
+    ReceiptList receipts;    // to write
     const char *passed_over; // why the whole shard is left alone, or NULL
     Arena memory;
 } ShardPlan;
@@ -49,7 +57,7 @@ MUST_USE Garbage *shard_plan_add(ShardPlan *plan, GarbageKind kind, const char *
                                  const StoreEntry *entry, uint64_t number, Error *error);
 // Keeps everything. The first reason stands, and a NULL one means that memory ran out.
 MUST_USE bool shard_plan_pass_over(ShardPlan *plan, const char *reason, Error *error);
-// True if a vacuum would trim or delete anything.
+// True if a vacuum would trim, delete or empty anything.
 bool shard_plan_has_work(const ShardPlan *plan);
 
 // Gives a reason to what has none yet.

@@ -220,17 +220,29 @@ static bool ask_for_faults(Planner *planner, ShardPlan *plan, Error *error) {
                 plan, arena_printf(&plan->memory, "lance_check finds an error: %s", fault), error));
 }
 
-// lance_check knows of hidden SSTables too, but reports only what it can show.
+// lance_check knows of hidden SSTables too, but reports only what it can show. Those that are shown
+// to be compacted and stay for now get receipts, since a cleanup may take the proof and its date.
 static bool keep_unproved(Planner *planner, ShardPlan *plan, Error *error) {
     HiddenSearch search = {&planner->inheritance, &planner->snapshot->manifest, &plan->latest,
                            plan->mark};
     const Pb__Sstable *unproved = NULL;
-    if (!plan->entries_to_trim || plan->passed_over)
+    size_t listed = plan->latest.message->n_sstables;
+    bool some_stay =
+        plan->entries_to_trim < listed &&
+        plan->latest.message->sstables[plan->entries_to_trim]->generation <= plan->mark;
+    if (plan->passed_over)
+        return true;
+    if (some_stay && !planner->options.is_dry_run &&
+        !sstables_want_receipts(&search, &plan->memory, &plan->receipts, error))
+        return false;
+    if (!plan->entries_to_trim && !plan->receipts.count)
         return true;
     bool none_hidden = sstables_check_none_hidden(&search, &unproved, error);
     if (!none_hidden && error->kind != ERROR_HIDDEN_ROWS)
         return false;
     if (!none_hidden || unproved)
+        plan->receipts.count = 0;
+    if ((!none_hidden || unproved) && plan->entries_to_trim)
         sstables_keep_listed(plan, "no version is left to show that generation 1 was compacted, "
                                    "and not hidden by a mark that a clone inherited; the manual "
                                    "says how to go on, under Clones");
@@ -248,7 +260,8 @@ static bool judge(Planner *planner, ShardPlan *plan, Error *error) {
            inventory_open_directories(plan, error) &&
            (!shard_plan_has_work(plan) || ask_for_faults(planner, plan, error)) &&
            keep_unproved(planner, plan, error) &&
-           wal_entries_confirm(plan, &planner->snapshot->schema, settled, error);
+           wal_entries_confirm(plan, &planner->snapshot->schema, settled, error) &&
+           wal_entries_settle(plan, error);
 }
 
 static bool plan_shard(Planner *planner, size_t shard, ShardPlan *plan, Error *error) {

@@ -7,6 +7,7 @@
 typedef struct {
     uint64_t older_than; // in seconds
     bool inventory_only; // find the garbage and its sizes, but leave the reasons meaningless
+    bool is_dry_run;     // leave out the receipts, which change nothing that a plan shows
 } PlannerOptions;
 
 typedef struct Planner Planner;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "memwal/shard/value.h"
+#include "table/snapshot.h"
 #include "upkeep/vacuum/plan.h"
 #include "upkeep/vacuum/retention.h"
 
@@ -76,7 +77,8 @@ enum {
 typedef struct {
     uint64_t epoch;
     bool was_read; // otherwise it lies between two entries of that epoch
-    bool has_rows;
+    bool is_fence;
+    bool has_rows; // or had them, until a vacuum emptied it
 } EntryEpoch;
 
 // Gives a reason to each such entry among the plan's first `count`, and to each that might be one.
@@ -103,6 +105,9 @@ MUST_USE bool wal_entries_judge(ShardPlan *plan, ShardValues *values,
 MUST_USE bool wal_entries_confirm(ShardPlan *plan, const Schema *schema,
                                   const Pb__ShardManifest *settled, Error *error);
 
+// Comes last. Keeps the entries that hold a place, and plans to empty those that could else go.
+MUST_USE bool wal_entries_settle(ShardPlan *plan, Error *error);
+
 // other_copies.c. Makes durable what stands in for a shard's garbage. Lance syncs nothing, so after
 // a short grace period a power cut could keep our deletions and take the flush or compaction that
 // made them safe.
@@ -111,3 +116,15 @@ MUST_USE bool wal_entries_confirm(ShardPlan *plan, const Schema *schema,
 // the later shards of the table from syncing the base again.
 MUST_USE bool other_copies_secure(const ShardPlan *plan, Manifest *latest, bool *base_is_durable,
                                   Error *error);
+
+// sweep.c. Carries out the plans of a table's shards. It may stop at any point, by a failure or a
+// power cut: no row changes, and the next vacuum finishes the work.
+
+// Set `snapshot`, from which the plans were made, and zero the rest.
+typedef struct {
+    Snapshot *snapshot;
+    uint64_t trimmed; // entries of shard manifests
+    bool base_is_durable;
+} Sweep;
+
+MUST_USE bool sweep_shard(Sweep *sweep, const ShardPlan *plan, Error *error);

@@ -1,12 +1,12 @@
-// The order of a vacuum: what stands in for the garbage is made durable, the list is trimmed, and
-// only then is anything deleted.
-#include "upkeep/vacuum/sweep.h"
+// The order of a vacuum. What stands in for the garbage is made durable. What needs no write goes
+// first, since the disk may be full. A listed SSTable goes only after the list is trimmed.
+#include "upkeep/vacuum/steps.h"
 
 #include "memwal/mem_wal_index.h"
 #include "memwal/shard/publish.h"
+#include "memwal/wal/entry.h"
 #include "store/store.h"
 #include "upkeep/vacuum/key_batch.h"
-#include "upkeep/vacuum/steps.h"
 
 enum {
     TRIM_ATTEMPTS = 64,
@@ -97,28 +97,21 @@ static bool advance_hint(Store *store, Shard shard, uint64_t version, Error *err
     return true;
 }
 
-// A directory without files goes too, but is no SSTable.
-static void count_collected(Sweep *sweep, GarbageKind kind, const Garbage *garbage) {
-    sweep->collected[kind] += garbage->file_count > 0;
-    sweep->files += garbage->file_count;
-    sweep->bytes += garbage->info.size;
-}
-
-static bool delete_kind(Sweep *sweep, const ShardPlan *plan, GarbageKind kind, Error *error) {
+static bool delete_kind(const ShardPlan *plan, GarbageKind kind, bool listed, Error *error) {
     const GarbageList *list = &plan->garbage[kind];
     KeyBatch deletes = {plan->store, STORE_DELETE};
     VECTOR(const char *) directories = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < list->count; i++) {
         const Garbage *garbage = &list->items[i];
-        if (garbage->reason)
+        if (garbage->reason || listed != (kind == GARBAGE_SSTABLE &&
+                                          listed_sstable(plan->latest.message, garbage->number)))
             continue;
         for (size_t file = 0; ok && file < garbage->file_count; file++)
             ok = key_batch_add(&deletes,
                                garbage->is_directory ? garbage->files[file] : garbage->key, error);
         if (ok && garbage->is_directory)
             ok = VECTOR_APPEND(&directories, garbage->key) || fail_no_memory(error);
-        count_collected(sweep, kind, garbage);
     }
     ok = ok && key_batch_run(&deletes, error) &&
          store_delete_directories(plan->store, directories.items, directories.count, error);
@@ -129,7 +122,7 @@ static bool delete_kind(Sweep *sweep, const ShardPlan *plan, GarbageKind kind, E
 
 // Once the first manifests are gone, Lance 13 finds the shard only through its hint. They go one
 // at a time, since a batch has no order.
-static bool prune_manifests(Sweep *sweep, const ShardPlan *plan, Error *error) {
+static bool prune_manifests(const ShardPlan *plan, Error *error) {
     const GarbageList *old = &plan->garbage[GARBAGE_SHARD_MANIFEST];
     if (old->count == 0 || old->items[0].reason)
         return true;
@@ -139,9 +132,24 @@ static bool prune_manifests(Sweep *sweep, const ShardPlan *plan, Error *error) {
     for (size_t i = 0; i < old->count && !old->items[i].reason; i++) {
         if (!store_run_all(plan->store, &(StoreRequest){STORE_DELETE, old->items[i].key}, 1, error))
             return false;
-        count_collected(sweep, GARBAGE_SHARD_MANIFEST, &old->items[i]);
     }
     return true;
+}
+
+static bool empty_entries(const ShardPlan *plan, Error *error) {
+    const GarbageList *entries = &plan->garbage[GARBAGE_WAL];
+    bool ok = true;
+    for (size_t i = 0; ok && i < entries->count; i++) {
+        Rope fence = {0};
+        ok =
+            !entries->items[i].freed_by_emptying ||
+            (wal_emptied_encode(entries->items[i].epoch, &fence, error) &&
+             store_run_all(plan->store,
+                           &(StoreRequest){STORE_REPLACE, entries->items[i].key, .content = &fence},
+                           1, error));
+        rope_free(&fence);
+    }
+    return ok;
 }
 
 // A hint that is behind is mended even in a shard that is passed over, since that may be the
@@ -152,13 +160,17 @@ bool sweep_shard(Sweep *sweep, const ShardPlan *plan, Error *error) {
     bool ok =
         !shard_plan_has_work(plan) ||
         (other_copies_secure(plan, &sweep->snapshot->manifest, &sweep->base_is_durable, error) &&
-         check_mark_stands(sweep, plan, error) &&
-         (!plan->entries_to_trim || trim(sweep, plan, &latest, &arena, error)));
+         check_mark_stands(sweep, plan, error) && delete_kind(plan, GARBAGE_WAL, false, error) &&
+         delete_kind(plan, GARBAGE_SSTABLE, false, error) &&
+         delete_kind(plan, GARBAGE_LEFTOVER, false, error) &&
+         (!plan->entries_to_trim ||
+          (check_mark_stands(sweep, plan, error) && trim(sweep, plan, &latest, &arena, error))));
     arena_free(&arena);
+    if (ok)
+        receipts_write(plan->store, plan->receipts.items, plan->receipts.count);
     return ok &&
            (!(plan->hint_is_behind || plan->entries_to_trim) ||
             advance_hint(plan->store, latest.shard, latest.version, error)) &&
-           delete_kind(sweep, plan, GARBAGE_SSTABLE, error) &&
-           delete_kind(sweep, plan, GARBAGE_WAL, error) &&
-           delete_kind(sweep, plan, GARBAGE_LEFTOVER, error) && prune_manifests(sweep, plan, error);
+           delete_kind(plan, GARBAGE_SSTABLE, true, error) && empty_entries(plan, error) &&
+           prune_manifests(plan, error);
 }

@@ -2,6 +2,7 @@
 #include "upkeep/vacuum/steps.h"
 
 #include "memwal/sstable/sstable_rows.h"
+#include "memwal/wal/entry.h"
 
 #include <inttypes.h>
 
@@ -30,7 +31,7 @@ static bool keep_value(ShardPlan *plan, ShardValues *values, size_t count, Error
     bool holds = false;
     for (size_t i = 0, tried = 0; !holds && i < count && tried < VALUE_ENTRIES_TRIED; i++) {
         Garbage *entry = &plan->garbage[GARBAGE_WAL].items[i];
-        if (entry->reason)
+        if (entry->reason || entry->info.size <= WAL_LARGEST_FENCE_BYTES)
             continue;
         if (shard_values_are_in_rows(values) && !may_hold_value(plan, values, entry, &holds, error))
             return false;
@@ -51,10 +52,11 @@ bool wal_entries_judge(ShardPlan *plan, ShardValues *values, const Pb__ShardMani
         Garbage *entry = &entries->items[i];
         // Without this one, Lance's next claim would put its fence too low.
         if (entry->number == plan->latest.message->replay_after)
-            garbage_keep(entry,
-                         "it is at the replay cursor, where Lance looks for the end of the WAL");
-        else if (entry->number > settled->replay_after || settled->replay_after == 0)
-            garbage_keep(entry, "it was flushed during the grace period");
+            entry->holds_a_place =
+                "it is at the replay cursor, where Lance looks for the end of the WAL";
+        if (entry->number > settled->replay_after || settled->replay_after == 0)
+            garbage_keep(entry, entry->holds_a_place ? entry->holds_a_place
+                                                     : "it was flushed during the grace period");
         else
             candidates++;
     }
@@ -122,6 +124,23 @@ bool wal_entries_confirm(ShardPlan *plan, const Schema *schema, const Pb__ShardM
             return !error_ends_query(error) && keep_from_generation(plan, entry->generation, error);
         if (!VECTOR_APPEND(&plan->sstables_read, key))
             return fail_no_memory(error);
+    }
+    return true;
+}
+
+bool wal_entries_settle(ShardPlan *plan, Error *error) {
+    const GarbageList *entries = &plan->garbage[GARBAGE_WAL];
+    for (size_t i = 0; i < entries->count; i++) {
+        Garbage *entry = &entries->items[i];
+        if (entry->reason || !entry->holds_a_place)
+            continue;
+        Rope fence = {0};
+        bool ok = wal_emptied_encode(entry->epoch, &fence, error);
+        entry->reason = entry->holds_a_place;
+        entry->freed_by_emptying = entry->info.size - size_min(fence.size, entry->info.size);
+        rope_free(&fence);
+        if (!ok)
+            return false;
     }
     return true;
 }

@@ -65,7 +65,7 @@ bool check_shards(Findings *findings, const Census *census, Error *error) {
         ok = check_shard(findings, census, &census->shards.items[i], &inheritance, error);
     inheritance_free(&inheritance);
     for (size_t i = 0; ok && i < census->sstables.count; i++) {
-        const PendingSstable *sstable = &census->sstables.items[i];
+        const CensusSstable *sstable = &census->sstables.items[i];
         const Node *file = sstable->manifest;
         if (sstable->is_read)
             ok = check_sstable_rows(findings, file->parent->parent->path, sstable->entry,

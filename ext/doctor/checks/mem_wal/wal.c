@@ -32,23 +32,31 @@ typedef struct {
     uint64_t earlier_bytes; // of the shards before this one that can be replayed
 } WalCheck;
 
-// A writer may have claimed the shard since its manifest was listed, so that is read again.
-static bool check_epoch(const WalCheck *check, const CensusShard *shard, const Node *file,
-                        uint64_t epoch, Error *error) {
-    if (epoch <= shard->latest->writer_epoch || shard->dataset->branch)
+// A writer may have claimed or flushed the shard since its manifest was listed, so that is read
+// again.
+static bool check_against_manifest(const WalCheck *check, const CensusShard *shard,
+                                   const Node *file, const WalEntry *entry, Error *error) {
+    if ((entry->epoch <= shard->latest->writer_epoch && !entry->is_emptied) ||
+        shard->dataset->branch)
         return true;
     Arena memory = {0};
     ShardManifest latest;
-    bool ok = shard_manifest_read(check->store, shard->shard, SHARD_MANIFEST_LATEST, &memory,
+    uint64_t position = 0;
+    bool ok = wal_entry_name_parse(file->name, &position) &&
+              shard_manifest_read(check->store, shard->shard, SHARD_MANIFEST_LATEST, &memory,
                                   &latest, error);
-    uint64_t claimed = ok && latest.message ? latest.message->writer_epoch : epoch;
+    uint64_t claimed = ok && latest.message ? latest.message->writer_epoch : entry->epoch;
+    uint64_t flushed = ok && latest.message ? latest.message->replay_after : position;
     arena_free(&memory);
-    if (epoch <= claimed)
+    if (entry->is_emptied && position > flushed)
+        return check_wal_reaches(check->findings, &(WalGaps){"", shard->shard, position - 1},
+                                 position + 1, error);
+    if (entry->epoch <= claimed)
         return ok || !error_ends_query(error);
     return report(error, check->findings, CODE_WAL_EPOCH_AHEAD, shard->directory->path,
                   "%s is from the writer of epoch %" PRIu64
                   ", but the latest manifest has epoch %" PRIu64,
-                  file->path, epoch, claimed);
+                  file->path, entry->epoch, claimed);
 }
 
 // A shard that is over the limit by itself has been reported.
@@ -81,8 +89,9 @@ static bool check_entry(void *context, Node *file, size_t index, StoreRequest *r
                       request->error.message);
     WalEntry entry;
     Code code;
-    return replay_check_entry(&check->replay, buffer_bytes(&request->data), &entry, &code, error)
-               ? check_epoch(check, shard, file, entry.epoch, error)
+    return replay_check_entry(&check->replay, buffer_bytes(&request->data), &entry, &code, error) ||
+                   entry.is_emptied
+               ? check_against_manifest(check, shard, file, &entry, error)
                : report_error(check->findings, code, file->path, error);
 }
 

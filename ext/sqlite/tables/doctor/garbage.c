@@ -55,7 +55,8 @@ static bool check_age(const char *argument, Error *error) {
 static bool start(void *opaque, const Scan *scan, Error *error) {
     State *state = opaque;
     Snapshot *snapshot = NULL;
-    PlannerOptions options = {.inventory_only =
+    PlannerOptions options = {.is_dry_run = true,
+                              .inventory_only =
                                   !scan_uses(scan, COLLECTABLE) && !scan_uses(scan, REASON)};
     state->scan = scan;
     bool ok = read_age(scan->argument, &options.older_than, error) &&
