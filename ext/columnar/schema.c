@@ -211,3 +211,27 @@ const Field *schema_find_by_id(const Schema *schema, int32_t id) {
                                       schema->message_count, sizeof(Field *), compare_ids);
     return found ? *found : NULL;
 }
+
+static bool is_same_field(const Pb__Field *a, const Pb__Field *b) {
+    return a->id == b->id && a->parent_id == b->parent_id && a->nullable == b->nullable &&
+           a->primary_key == b->primary_key && a->primary_key_position == b->primary_key_position &&
+           strcmp(a->name, b->name) == 0 && strcmp(a->logical_type, b->logical_type) == 0;
+}
+
+bool schema_extends(const Schema *schema, const Schema *earlier) {
+    size_t count = earlier->message_count;
+    bool extends = schema->message_count >= count && schema->key_count == earlier->key_count;
+    for (size_t i = 0; extends && i < count; i++)
+        extends = is_same_field(schema->messages[i], earlier->messages[i]);
+    for (size_t i = earlier->field_count; extends && i < schema->field_count; i++)
+        extends = schema->fields[i].nullable;
+    return extends && (schema->message_count == count || schema->messages[count]->parent_id == -1);
+}
+
+Pb__Entry metadata_entry(const char *key, const char *value) {
+    Pb__Entry entry = PB__ENTRY__INIT;
+    entry.key = (char *)key;
+    entry.has_value = true;
+    entry.value = (ProtobufCBinaryData){strlen(value), (uint8_t *)value};
+    return entry;
+}

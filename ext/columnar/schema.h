@@ -20,5 +20,11 @@ typedef struct {
 MUST_USE bool schema_build(Pb__Field **messages, size_t message_count, Pb__Entry **metadata,
                            size_t metadata_count, Arena *arena, Schema *schema, Error *error);
 
+// An entry of metadata, which borrows both texts.
+Pb__Entry metadata_entry(const char *key, const char *value);
+
+// Whether it has the fields of `earlier` as they were, and after them at most nullable columns.
+bool schema_extends(const Schema *schema, const Schema *earlier);
+
 // At any depth; NULL if there is none.
 const Field *schema_find_by_id(const Schema *schema, int32_t id);

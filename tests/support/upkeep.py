@@ -37,6 +37,10 @@ def enable(uri, **options):
     return call("lance_enable_mem_wal", uri, **_without_catalog(uri, options))
 
 
+def alter(uri, change, **options):
+    return call("lance_alter", uri, change, **_without_catalog(uri, options))
+
+
 def compact(uri, **options):
     return call("lance_compact", uri, **_without_catalog(uri, options))
 

@@ -259,3 +259,33 @@ def test_lancedb_searches_by_indexes_that_it_makes_later(tmp_path):
         assert theirs.search([-4, 0]).limit(2).to_arrow()["id"].to_pylist() == [9, 0]
         assert theirs.search("pear", fts_columns="body").to_arrow()["id"].to_pylist() == [9]
         compact(table)
+
+
+@pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
+def test_a_table_without_mem_wal_is_an_ordinary_one(tmp_path, key):
+    result = call("lance_create", tmp_path, f"id INTEGER {key}, name TEXT", mem_wal="false")
+    assert result == {"version": 1}
+    dataset = lance.dataset(tmp_path)
+    assert dataset.mem_wal_index_details() is None
+    assert len(dataset.lance_schema.unenforced_primary_key()) == bool(key)
+    dataset.insert(pa.table({"id": [1], "name": ["a"]}))
+    assert base_rows(tmp_path) == [(1, "a")] and problems(tmp_path) == []
+    with refused("cannot go with mem_wal=false", untouched=tmp_path):
+        create(tmp_path / "other", mem_wal="false", buckets=2)
+
+
+@pytest.mark.parametrize("mem_wal", ["true", "false"])
+def test_if_not_exists_leaves_a_table_alone(tmp_path, mem_wal):
+    def ensure(uri, columns="id INTEGER", **options):
+        return call("lance_create", uri, columns, if_not_exists="true", mem_wal=mem_wal, **options)
+
+    table, raced = tmp_path / "t.lance", tmp_path / "raced.lance"
+    assert ensure(table)["created"] is True
+    lance.dataset(table).insert(pa.table({"id": [1]}))
+    assert ensure(table, "other TEXT") == {"version": 2, "created": False}
+    assert base_rows(table) == [(1,)]
+    assert overtaken(ensure, raced, lambda: create(raced)) == {"version": 1, "created": False}
+    with refused("expected a type"):
+        ensure(table, "id NONSENSE")
+    with refused("holds tables such as"):
+        ensure(tmp_path)

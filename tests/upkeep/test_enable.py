@@ -84,13 +84,39 @@ def test_without_the_option_the_key_stays_as_it_is(plain, tmp_path):
         enable(keyed)
 
 
-def test_a_nullable_key_is_refused_with_a_call_that_works(tmp_path):
+def test_a_nullable_column_without_nulls_becomes_the_key(tmp_path):
+    table = tmp_path / "t.lance"
+    stale = lance.write_dataset(pa.table({"id": [1, 2]}), table)
+    assert enable(table, key="id")["version"] == 3
+    assert key_of(table) == ["id"] and not lance.dataset(table).schema.field("id").nullable
+    with pytest.raises(OSError, match="(?i)conflict"):
+        stale.insert(pa.table({"id": [None, 5]}))
+    lance.dataset(table).insert(pa.table({"id": [3]}))
+    lance_flush(table, [(4,)])
+    assert merged_rows(table) == [(1,), (2,), (3,), (4,)] and problems(table) == []
+
+
+def test_a_null_is_refused_even_in_a_deleted_row_or_a_column_without_a_file(tmp_path):
+    table = tmp_path / "t.lance"
+    dataset = lance.write_dataset(pa.table({"id": [None, *range(20)]}), table)
+    dataset.add_columns(pa.field("later", pa.int64()))
+    for key in "id", "later":
+        with refused(f"column '{key}' holds a NULL", untouched=table):
+            enable(table, key=key)
+    dataset.delete("id IS NULL")
+    with pytest.raises(Exception, match="deleted rows still hold a NULL in column 'id'") as refusal:
+        enable(table, key="id")
+    eval(str(refusal.value).partition("pylance, ")[2].removesuffix(" does"), locals())
+    enable(table, key="id")
+    assert merged_rows(table) == [(id, None) for id in range(20)]
+
+
+def test_a_null_that_arrives_during_the_call_is_refused(tmp_path):
     table = tmp_path / "t.lance"
     dataset = lance.write_dataset(pa.table({"id": [1, 2]}), table)
-    with pytest.raises(Exception, match="'id' is nullable") as refusal:
-        enable(table, key="id")
-    eval(str(refusal.value).partition("In pylance, ")[2].partition(" changes")[0], locals())
-    assert enable(table, key="id")["version"] == dataset.version + 2
+    with refused("holds a NULL"):
+        overtaken(enable, table, lambda: dataset.insert(pa.table({"id": [None, 5]})), key="id")
+    assert key_of(table) == []
 
 
 def test_duplicates_are_refused_until_they_are_deleted(plain, env):

@@ -1,6 +1,7 @@
-// The options and results of lance_create, lance_enable_mem_wal and lance_compact.
+// The options and results of lance_create, lance_enable_mem_wal, lance_alter and lance_compact.
 #include "sqlite/functions/maintenance.h"
 
+#include "upkeep/alter/alter.h"
 #include "upkeep/compact/compact.h"
 #include "upkeep/create/create.h"
 #include "util/text.h"
@@ -19,6 +20,8 @@ enum {
     BUCKETS,
     SETUP_CATALOG,
     STABLE_ROW_IDS,
+    MEM_WAL,
+    IF_NOT_EXISTS,
     KEY = STABLE_ROW_IDS,
     FORCE
 };
@@ -27,7 +30,9 @@ enum {
     [SHARD_BY] = {"shard_by"}, [BUCKETS] = {"buckets", OPTION_COUNT}, [SETUP_CATALOG] = {"catalog"}
 
 static const Option create_options[] = {
-    SETUP_OPTIONS, [STABLE_ROW_IDS] = {"stable_row_ids", OPTION_BOOLEAN}};
+    SETUP_OPTIONS, [STABLE_ROW_IDS] = {"stable_row_ids", OPTION_BOOLEAN},
+    [MEM_WAL] = {"mem_wal", OPTION_BOOLEAN, "true"},
+    [IF_NOT_EXISTS] = {"if_not_exists", OPTION_BOOLEAN}};
 static const Option enable_options[] = {
     SETUP_OPTIONS, [KEY] = {"key"}, [FORCE] = {"force", OPTION_BOOLEAN}};
 
@@ -47,12 +52,19 @@ static void report_setup(const MaintenanceCall *call, uint64_t version, JsonWrit
 // A new table needs no word on catalogs, but a script may pass the same option to every call.
 static bool create(const MaintenanceCall *call, JsonWriter *result, Error *error) {
     CreateRequest request = {call->operand, sharding_choice(call->options),
-                             call->options[STABLE_ROW_IDS].number};
+                             call->options[STABLE_ROW_IDS].number, call->options[MEM_WAL].number,
+                             call->options[IF_NOT_EXISTS].number};
+    Committed committed;
     bool no_catalog;
     if (!parse_catalog(&call->options[SETUP_CATALOG], &no_catalog, error) ||
-        !table_create(call->store, &request, error))
+        !table_create(call->store, &request, &committed, error))
         return false;
-    report_setup(call, 1, result);
+    if (committed.is_new && request.with_mem_wal)
+        report_setup(call, committed.version, result);
+    else
+        json_put_unsigned(result, "version", committed.version);
+    if (request.if_not_exists)
+        json_put_bool(result, "created", committed.is_new);
     return true;
 }
 
@@ -81,6 +93,26 @@ const Maintenance lance_enable_mem_wal = {
     .power = POWER_COMMIT,
     MAINTENANCE_OPTIONS(enable_options),
     .run = enable,
+};
+
+static const Option alter_options[] = {{"catalog"}};
+
+static bool alter(const MaintenanceCall *call, JsonWriter *result, Error *error) {
+    AlterRequest request = {call->operand};
+    uint64_t version;
+    if (!parse_catalog(&call->options[0], &request.no_catalog, error) ||
+        !table_alter(call->store, &request, &version, error))
+        return false;
+    json_put_unsigned(result, "version", version);
+    return true;
+}
+
+const Maintenance lance_alter = {
+    .name = "lance_alter",
+    .power = POWER_COMMIT,
+    .operand = "change",
+    MAINTENANCE_OPTIONS(alter_options),
+    .run = alter,
 };
 
 enum {

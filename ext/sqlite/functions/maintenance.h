@@ -48,7 +48,8 @@ MUST_USE bool function_check_may_write(const Registry *registry, const char *fun
 MUST_USE bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error *error);
 
 extern const Maintenance lance_create_index, lance_drop_index, lance_cleanup;
-extern const Maintenance lance_create, lance_enable_mem_wal, lance_compact, lance_vacuum;
+extern const Maintenance lance_create, lance_alter, lance_enable_mem_wal, lance_compact,
+    lance_vacuum;
 
 // The members of the results of lance_cleanup and lance_vacuum.
 void put_cleanup(JsonWriter *result, const CleanupPlan *plan, CleanupTotals done);

@@ -75,9 +75,10 @@ MUST_USE bool next_version_as_update(NextVersion *next, Pb__ShardGeneration **ma
                                      Error *error);
 // Indexes were added or removed.
 MUST_USE bool next_version_as_create_index(NextVersion *next, Error *error);
-// The table gets these fields.
+// The table gets these fields. Unless it `keeps_nullability`, a Lance writer whose rows nobody has
+// checked against them gets a conflict.
 MUST_USE bool next_version_as_project(NextVersion *next, Pb__Field **fields, size_t count,
-                                      Error *error);
+                                      bool keeps_nullability, Error *error);
 
 // For those: sets `next->transaction.member` to an empty message and gives it, or NULL.
 #define NEXT_VERSION_OPERATION(next, member, error)                                                \

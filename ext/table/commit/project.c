@@ -4,14 +4,6 @@
 #define KEY_MARKER "lance-schema:unenforced-primary-key"
 #define POSITION_MARKER KEY_MARKER ":position"
 
-static Pb__Entry text_entry(char *key, char *value) {
-    Pb__Entry entry = PB__ENTRY__INIT;
-    entry.key = key;
-    entry.has_value = true;
-    entry.value = (ProtobufCBinaryData){strlen(value), (uint8_t *)value};
-    return entry;
-}
-
 // A field has to say it twice: Lance's table layer reads its members, and its MemWAL writer the
 // metadata.
 bool field_join_key(Pb__Field *field, size_t position, Arena *arena, Error *error) {
@@ -20,8 +12,8 @@ bool field_join_key(Pb__Field *field, size_t position, Arena *arena, Error *erro
     char *number = arena_printf(arena, "%zu", position);
     if (!markers || !metadata || !number)
         return fail_no_memory(error);
-    markers[0] = text_entry(KEY_MARKER, "true");
-    markers[1] = text_entry(POSITION_MARKER, number);
+    markers[0] = metadata_entry(KEY_MARKER, "true");
+    markers[1] = metadata_entry(POSITION_MARKER, number);
     size_t count = 0;
     metadata[count++] = &markers[0];
     if (position)
@@ -39,10 +31,12 @@ bool field_join_key(Pb__Field *field, size_t position, Arena *arena, Error *erro
     return true;
 }
 
-bool next_version_as_project(NextVersion *next, Pb__Field **fields, size_t count, Error *error) {
+bool next_version_as_project(NextVersion *next, Pb__Field **fields, size_t count,
+                             bool keeps_nullability, Error *error) {
     Pb__Project *project = NEXT_VERSION_OPERATION(next, project, error);
     if (!project)
         return false;
+    project->has_preserves_nullability = project->preserves_nullability = keeps_nullability;
     next->message.fields = project->fields = fields;
     next->message.n_fields = project->n_fields = count;
     return true;

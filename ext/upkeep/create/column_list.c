@@ -35,14 +35,17 @@ static bool fold(Parser *parser, const char *name, Error *error) {
     return buffer_check(&parser->folded, error);
 }
 
-static bool check_name(Parser *parser, const char *name, const char *at, Error *error) {
-    const Tokens *tokens = &parser->tokens;
+bool column_name_check(const Tokens *tokens, const char *at, const char *name, Error *error) {
     if (strpbrk(name, ".`"))
         return fail_at(tokens, at, error, "Lance allows no dot or backquote in a column's name");
-    if (column_name_is_reserved(name))
-        return fail_at(tokens, at, error, "the column name '%s' is reserved", name);
+    return !column_name_is_reserved(name) ||
+           fail_at(tokens, at, error, "the column name '%s' is reserved", name);
+}
+
+static bool check_name(Parser *parser, const char *name, const char *at, Error *error) {
+    const Tokens *tokens = &parser->tokens;
     size_t number;
-    return fold(parser, name, error) &&
+    return column_name_check(tokens, at, name, error) && fold(parser, name, error) &&
            key_set_add(&parser->names, buffer_bytes(&parser->folded), &number, error) &&
            (number == parser->columns.count ||
             fail_at(tokens, at, error, "there is a column named '%s' already", name));
@@ -177,20 +180,26 @@ static bool parse_list(Parser *parser, Schema *schema, Error *error) {
     return schema_build(messages, count, NULL, 0, parser->tokens.arena, schema, error);
 }
 
-bool column_list_parse(const char *text, Arena *arena, Schema *schema, Error *error) {
-    Parser parser = {tokens_start(text, arena)};
-    bool ok = text_is_utf8(bytes_of_text(text)) ? parse_list(&parser, schema, error)
-                                                : fail(error, "it is not UTF-8");
+bool column_list_take(Tokens *tokens, Schema *schema, Error *error) {
+    Parser parser = {*tokens};
+    bool ok = parse_list(&parser, schema, error);
+    *tokens = parser.tokens;
     VECTOR_FREE(&parser.fields);
     VECTOR_FREE(&parser.columns);
     VECTOR_FREE(&parser.key);
     key_set_free(&parser.names);
     buffer_free(&parser.folded);
-    return ok || fail_within(error, "in the column list");
+    return ok;
 }
 
-// The top-level field of that name, or else the only one that differs from it just in case.
-static bool find_column(const Schema *schema, const char *name, const Field **field, Error *error) {
+bool column_list_parse(const char *text, Arena *arena, Schema *schema, Error *error) {
+    Tokens tokens = tokens_start(text, arena);
+    return (text_is_utf8(bytes_of_text(text)) ? column_list_take(&tokens, schema, error)
+                                              : fail(error, "it is not UTF-8")) ||
+           fail_within(error, "in the column list");
+}
+
+bool column_find(const Schema *schema, const char *name, const Field **field, Error *error) {
     size_t alike = 0;
     for (const Field *each = schema->fields; each < schema->fields + schema->field_count; each++) {
         if (strcasecmp(each->name, name) != 0)
@@ -210,13 +219,13 @@ bool column_names_parse(const char *text, const Schema *schema, Arena *arena, co
     if (!found)
         return fail_no_memory(error);
     *count = 1;
-    if (find_column(schema, text, found, error))
+    if (column_find(schema, text, found, error))
         return true;
     *count = 0;
     do {
         char *name;
         if (!tokens_expect_name(&tokens, &name, error) ||
-            !find_column(schema, name, &found[*count], error))
+            !column_find(schema, name, &found[*count], error))
             return false;
         for (size_t i = 0; i < *count; i++)
             if (found[i] == found[*count])

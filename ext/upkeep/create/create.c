@@ -1,6 +1,7 @@
 // Commits the first version of a table.
 #include "upkeep/create/parts.h"
 
+#include "columnar/key.h"
 #include "table/paths.h"
 #include "util/text.h"
 
@@ -9,11 +10,11 @@
 typedef struct {
     Schema schema;
     bool stable_row_ids;
-    Pb__Index *mem_wal;
+    Pb__Index *mem_wal; // or NULL
 } Creation;
 
 static bool fail_as_existing(const Store *store, Error *error) {
-    return fail(error, "%s: a table already exists there", store->uri);
+    return fail_as(error, ERROR_TAKEN, "%s: a table already exists there", store->uri);
 }
 
 // Version 1 of a table may have been cleaned up, so any manifest counts.
@@ -43,32 +44,63 @@ static bool check_vacant(Store *store, Error *error) {
 
 static bool apply(void *context, NextVersion *next, Error *error) {
     Creation *creation = context;
-    return next_version_add_index(next, creation->mem_wal, error) &&
+    return (!creation->mem_wal || next_version_add_index(next, creation->mem_wal, error)) &&
            next_version_as_overwrite(next, &creation->schema, NEW_DATA_VERSION,
                                      creation->stable_row_ids, error);
 }
 
-static bool is_in(void *creation, Snapshot *later, bool *found, Error *error) {
-    return mem_wal_has_entry(later, ((Creation *)creation)->mem_wal, found, error);
+// Without a MemWAL nothing tells two new tables apart but their columns.
+static bool is_in(void *context, Snapshot *later, bool *found, Error *error) {
+    const Creation *creation = context;
+    if (creation->mem_wal)
+        return mem_wal_has_entry(later, creation->mem_wal, found, error);
+    *found = schema_extends(&later->schema, &creation->schema);
+    return true;
 }
 
-static bool create_in(Store *store, const CreateRequest *request, Arena *arena, Error *error) {
-    Creation creation = {.stable_row_ids = request->stable_row_ids};
-    if (!column_list_parse(request->columns, arena, &creation.schema, error))
+static bool describe(const CreateRequest *request, Arena *arena, Creation *creation, Error *error) {
+    if (!column_list_parse(request->columns, arena, &creation->schema, error))
         return false;
+    if (!request->with_mem_wal)
+        return request->sharding.column || request->sharding.buckets
+                   ? fail(error, "shard_by and buckets cannot go with mem_wal=false")
+                   : key_check_flushable(&creation->schema, error);
     Pb__MemWalDetails *details =
-        mem_wal_details_create(&creation.schema, request->sharding, arena, error);
-    if (!details || !check_vacant(store, error) || !mem_wal_check_no_old_shards(store, error))
-        return false;
-    Operation operation = {&creation, .apply = apply, is_in, .makes_table = true};
-    creation.mem_wal = mem_wal_entry_create(details, 1, arena, error);
-    return creation.mem_wal && (commit(store, &operation, &(Committed){0}, error) ||
-                                (error->kind == ERROR_TAKEN && fail_as_existing(store, error)));
+        mem_wal_details_create(&creation->schema, request->sharding, arena, error);
+    creation->mem_wal = details ? mem_wal_entry_create(details, 1, arena, error) : NULL;
+    return creation->mem_wal != NULL;
 }
 
-bool table_create(Store *store, const CreateRequest *request, Error *error) {
+// A place that has a table is ERROR_TAKEN. Shards may be those of one that was made just now.
+static bool create(Store *store, Creation *creation, Committed *committed, Error *error) {
+    if (!check_vacant(store, error))
+        return false;
+    if (!mem_wal_check_no_old_shards(store, error)) {
+        Error second_look;
+        if (!check_vacant(store, &second_look))
+            *error = second_look;
+        return false;
+    }
+    Operation operation = {creation, .apply = apply, is_in, .makes_table = true};
+    return commit(store, &operation, committed, error) ||
+           (error->kind == ERROR_TAKEN && fail_as_existing(store, error));
+}
+
+static bool find_existing(Store *store, Committed *committed, Error *error) {
+    Manifest manifest = {0};
+    bool ok = table_open(store, NULL, TABLE_EXPLAIN, &manifest, error);
+    *committed = (Committed){ok ? manifest.message->version : 0};
+    manifest_close(&manifest);
+    return ok;
+}
+
+bool table_create(Store *store, const CreateRequest *request, Committed *committed, Error *error) {
     Arena arena = {0};
-    bool ok = create_in(store, request, &arena, error);
+    Creation creation = {.stable_row_ids = request->stable_row_ids};
+    bool ok = describe(request, &arena, &creation, error) &&
+              (create(store, &creation, committed, error) ||
+               (error->kind == ERROR_TAKEN && request->if_not_exists &&
+                find_existing(store, committed, error)));
     arena_free(&arena);
     return ok;
 }

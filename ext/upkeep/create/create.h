@@ -1,7 +1,7 @@
-// Makes a table with MemWAL on, or turns MemWAL on for one that exists.
+// Makes a table with or without MemWAL, or turns MemWAL on for one that exists.
 #pragma once
 
-#include "store/store.h"
+#include "table/commit/commit.h"
 
 // Neither gives one shard, a column alone a shard for each of its values, and a count that many
 // buckets. The column of the buckets may be left out where the key has just one.
@@ -14,11 +14,14 @@ typedef struct {
     const char *columns; // a column list
     ShardingChoice sharding;
     bool stable_row_ids;
+    bool with_mem_wal;
+    bool if_not_exists; // a table that is there is no error, whatever its columns are
 } CreateRequest;
 
 // One commit makes version 1, so there is never a table whose MemWAL is still to come. Nothing is
 // written unless the request is sound and the place holds no table.
-MUST_USE bool table_create(Store *store, const CreateRequest *request, Error *error);
+MUST_USE bool table_create(Store *store, const CreateRequest *request, Committed *committed,
+                           Error *error);
 
 typedef struct {
     const char *key; // names of columns, or NULL to keep the table's key or its lack of one

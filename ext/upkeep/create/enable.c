@@ -22,18 +22,10 @@ static bool choose_key(const Schema *table, const char *names, Arena *arena, Sch
         return true;
     if (!column_names_parse(names, table, arena, &keyed->key, &keyed->key_count, error))
         return fail_within(error, "key");
-    if (table->key_count)
-        return (table->key_count == keyed->key_count &&
-                memcmp(table->key, keyed->key, table->key_count * sizeof(void *)) == 0) ||
-               fail(error, "key: the table has another primary key, which Lance never changes");
-    for (size_t i = 0; i < keyed->key_count; i++)
-        if (keyed->key[i]->nullable)
-            return fail(error,
-                        "key: column '%s' is nullable, and Lance takes only NOT NULL columns for a "
-                        "key. In pylance, dataset.alter_columns({\"path\": \"%s\", \"nullable\": "
-                        "False}) changes that",
-                        keyed->key[i]->name, keyed->key[i]->name);
-    return true;
+    return !table->key_count ||
+           (table->key_count == keyed->key_count &&
+            memcmp(table->key, keyed->key, table->key_count * sizeof(void *)) == 0) ||
+           fail(error, "key: the table has another primary key, which Lance never changes");
 }
 
 static bool refuse_repeat(KeySearch *search, const KeyedRow *row, const KeySighting *sighting,
@@ -78,7 +70,7 @@ static bool apply_key(const Schema *keyed, NextVersion *next, Error *error) {
             if (members[j].id == before->fields[i]->id)
                 fields[i] = &members[j];
     }
-    return next_version_as_project(next, fields, before->n_fields, error);
+    return next_version_as_project(next, fields, before->n_fields, false, error);
 }
 
 // Lance 13 maintains only the indexes that are named. The segments of one share a name.
@@ -120,7 +112,8 @@ static bool prepare(void *context, Snapshot *base, Error *error) {
         (!request->force && !owner_check_unharmed(base, keyed, error)))
         return false;
     if (keyed->key_count > base->schema.key_count)
-        return key_search_run(&(KeySearch){enabling, read_keys, refuse_repeat, KEY_MEMORY}, error);
+        return key_check_no_nulls(base, keyed, error) &&
+               key_search_run(&(KeySearch){enabling, read_keys, refuse_repeat, KEY_MEMORY}, error);
     if (name_indexes(base, details, arena, error))
         enabling->mem_wal = mem_wal_entry_create(details, snapshot_version(base), arena, error);
     return enabling->mem_wal != NULL;

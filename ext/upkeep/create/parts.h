@@ -2,8 +2,8 @@
 #pragma once
 
 #include "table/commit/commit.h"
+#include "upkeep/create/columns.h"
 #include "upkeep/create/create.h"
-#include "upkeep/create/tokens.h"
 
 // The type of a column in a column list, in SQL's words or in Lance's.
 typedef struct {
@@ -12,18 +12,6 @@ typedef struct {
 } ColumnType;
 
 MUST_USE bool column_type_parse(Tokens *tokens, ColumnType *type, Error *error);
-
-// A list of columns as CREATE TABLE spells it, such as
-//
-//     id INTEGER PRIMARY KEY, body TEXT NOT NULL, tags TEXT[], vec FLOAT[3], seen timestamp:ms:UTC
-//
-// The schema lives in the arena. An error points at the mistake.
-MUST_USE bool column_list_parse(const char *text, Arena *arena, Schema *schema, Error *error);
-
-// Finds top-level columns by one name as it is, or by names with commas between them, which may be
-// quoted. Case matters only between columns that differ in nothing else.
-MUST_USE bool column_names_parse(const char *text, const Schema *schema, Arena *arena,
-                                 const Field ***fields, size_t *count, Error *error);
 
 // The details of a new MemWAL index, as Lance itself would write them.
 // They name no directory id, which Lance 13 would ignore and then erase. They maintain all indexes,
@@ -42,6 +30,10 @@ MUST_USE bool mem_wal_check_no_old_shards(Store *store, Error *error);
 // Whether the version has that very entry for its MemWAL.
 MUST_USE bool mem_wal_has_entry(Snapshot *snapshot, const Pb__Index *entry, bool *same,
                                 Error *error);
+
+// Refuses a key whose columns hold a NULL, even in a deleted row. `keyed` is the snapshot's schema
+// with that key.
+MUST_USE bool key_check_no_nulls(Snapshot *snapshot, const Schema *keyed, Error *error);
 
 // Fails with all that would break for the program that uses the table, once MemWAL is on. `keyed`
 // is the snapshot's schema with the key that it will have.
