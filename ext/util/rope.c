@@ -73,6 +73,18 @@ void rope_join(Rope *rope, Rope *other) {
     rope_free(other);
 }
 
+void rope_keep_lender(Rope *rope, size_t first_part, Buffer *buffer) {
+    for (size_t i = first_part; buffer->size && i < rope->parts.count; i++) {
+        if ((uintptr_t)rope->parts.items[i].data - (uintptr_t)buffer->data >= buffer->size)
+            continue;
+        if (VECTOR_APPEND(&rope->owned, buffer->data))
+            *buffer = (Buffer){0};
+        else
+            rope->failed = true;
+        return;
+    }
+}
+
 void rope_pad(Rope *rope, size_t multiple) {
     size_t padding = (multiple - rope->size % multiple) % multiple;
     buffer_append_zeros(&rope->tail, padding);

@@ -22,6 +22,8 @@ void rope_borrow(Rope *rope, Bytes bytes);
 void rope_adopt(Rope *rope, Buffer *buffer);
 // Moves all of `other`, or its failure, to the end, and leaves it empty.
 void rope_join(Rope *rope, Rope *other);
+// If a part from `first_part` on borrows from the buffer, takes its memory and leaves it empty.
+void rope_keep_lender(Rope *rope, size_t first_part, Buffer *buffer);
 void rope_pad(Rope *rope, size_t multiple);
 
 MUST_USE bool rope_check(const Rope *rope, Error *error);

@@ -11,7 +11,7 @@ from support.upkeep import base_rows, call, compact, create, flushed, new_row
 from support.writing import insert, open_memtable, refused
 
 
-@pytest.fixture(params=["lance_create", "lance_enable_mem_wal", "lance_compact"])
+@pytest.fixture(params=["lance_create", "lance_enable_mem_wal", "lance_compact", "lance_optimize"])
 def expression(request, tmp_path):
     """A call that would change something below tmp_path."""
     table = tmp_path / "tables" / "t.lance"

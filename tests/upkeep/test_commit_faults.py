@@ -9,7 +9,9 @@ import sqlite3
 import lance
 import pyarrow as pa
 import pytest
+from support.extension import connect, rows
 from support.indexing import assert_filters, create_index, drop_index, segments
+from support.optimizing import optimize, sizes, with_lineage, with_sizes
 from support.oracle import UNSHARDED, to_table
 from support.power_cut import Disk, restore
 from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_requests
@@ -110,10 +112,32 @@ class DropIndex(CreateIndex):
         super().check(table, not finished)
 
 
-@pytest.fixture(params=[Create, Enable, Compact, CreateIndex, DropIndex])
+class Optimize:
+    def prepare(self, table):
+        with_sizes(table, 3, 3, 3, enable_stable_row_ids=True)
+        lance.dataset(str(table)).delete("id = 4")
+        self.rows = with_lineage(table)
+
+    def run(self, table, db=None):
+        optimize(table, target_rows=5, db=db)
+
+    def is_finished(self, table):
+        return sizes(table) == [5, 3]
+
+    def check(self, table, finished):
+        assert with_lineage(table) == self.rows and self.is_finished(table) == finished
+
+
+@pytest.fixture(params=[Create, Enable, Compact, Optimize, CreateIndex, DropIndex])
 def work(request, env):
     env["LANCE_SQLITE_THREADS"] = "1"
     return request.param()
+
+
+def assert_no_file_is_left_over(table):
+    if has_version(table):
+        query = "SELECT path FROM lance_files(?) WHERE state = 'unreferenced'"
+        assert rows(connect(), query, table) == []
 
 
 def recover(work, table, acknowledged):
@@ -154,6 +178,8 @@ def test_a_fault_at_every_request(work, place, scratch, emulator, fault, lasting
             assert "injected fault" in message
         if request.operation == "create" and fault == LOSE_REPLY:
             assert "may or may not have been committed" in message if lasting else not message
+        if message and not lasting and "may or may not" not in message:
+            assert_no_file_is_left_over(table)
         outcomes.add(message is None)
         recover(work, table, acknowledged=message is None)
     assert False in outcomes

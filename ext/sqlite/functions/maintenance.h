@@ -11,6 +11,7 @@
 #include "sqlite/rows/registry.h"
 #include "store/store.h"
 #include "upkeep/cleanup/cleanup.h"
+#include "upkeep/optimize/optimize.h"
 #include "upkeep/vacuum/vacuum.h"
 #include "util/json_writer.h"
 
@@ -49,7 +50,11 @@ MUST_USE bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error 
 
 extern const Maintenance lance_create_index, lance_drop_index, lance_cleanup;
 extern const Maintenance lance_create, lance_alter, lance_enable_mem_wal, lance_compact,
-    lance_vacuum;
+    lance_optimize, lance_vacuum;
+
+// Merges fragments and extends B-trees, and puts the members of lance_optimize's result.
+MUST_USE bool optimize_and_report(Store *store, const OptimizeOptions *asked, JsonWriter *result,
+                                  Error *error);
 
 // The members of the results of lance_cleanup and lance_vacuum.
 void put_cleanup(JsonWriter *result, const CleanupPlan *plan, CleanupTotals done);

@@ -58,6 +58,8 @@ static const char *const entries[][COUNT_OF(columns)] = {
           "(uri [, shard = ...] [, max_memtable_rows = ...] [, max_memtable_size = ...] [, "
           "max_transaction_size = ...])",
           "Writes to a table's MemWAL, and shows the rows that are not flushed yet"),
+    ENTRY("function", "lance_optimize", "(uri [, 'name=value', ...])",
+          "Merges small fragments, drops deleted rows, and brings B-trees up to date"),
     ENTRY("table", "lance_rows", "(uri [, at])", "The rows of a table as JSON objects"),
     ENTRY("table", "lance_schema", "(uri [, at])",
           "The fields of a version, and the space that each takes"),

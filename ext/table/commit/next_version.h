@@ -73,6 +73,13 @@ MUST_USE bool next_version_as_overwrite(NextVersion *next, const Schema *schema,
 // Rows were added, deleted or moved. It raises the MemWAL's marks to `marks`, if there are any.
 MUST_USE bool next_version_as_update(NextVersion *next, Pb__ShardGeneration **marks, size_t count,
                                      Error *error);
+// Fragments were merged. Each group takes the next so many of the removed and the added ones, and
+// the live rows of the former are the rows of the latter.
+typedef struct {
+    size_t removed, added;
+} RewriteGroup;
+MUST_USE bool next_version_as_rewrite(NextVersion *next, const RewriteGroup *groups, size_t count,
+                                      Error *error);
 // Indexes were added or removed.
 MUST_USE bool next_version_as_create_index(NextVersion *next, Error *error);
 // The table gets these fields. Unless it `keeps_nullability`, a Lance writer whose rows nobody has

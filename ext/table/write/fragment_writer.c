@@ -5,14 +5,16 @@
 #include "util/parallel.h"
 
 #define SMALLEST_FILE_BOUND MIB
-#define LARGEST_FILE_BOUND (512 * MIB)
+#define LARGEST_FILE_BOUND GIB
+#define LARGEST_STEP_BYTES (16 * MIB)
 
 // Rows on their way into a writer.
 typedef struct {
     FragmentWriter *writer;
     RowSource *source; // NULL where `rows` are all
     SourceBatch rows;
-    size_t row; // the first that is yet to be taken
+    size_t row;       // the first that is yet to be taken
+    size_t step_rows; // the most that the step may have, for its file to end in time
     bool is_over;
 } Intake;
 
@@ -46,9 +48,9 @@ bool manifest_data_version(const Manifest *manifest, DataFileVersion *version, E
            fail_within(error, "%s", manifest->file.store->uri);
 }
 
-// Two files are in memory at a time, and one also in its encoded form.
+// Beside the file, two steps are in memory, and one of them also in its encoded form.
 size_t fragment_writer_file_bytes(uint64_t max_bytes) {
-    return size_min(size_max(max_bytes / 6, SMALLEST_FILE_BOUND), LARGEST_FILE_BOUND);
+    return size_min(size_max(max_bytes / 4, SMALLEST_FILE_BOUND), LARGEST_FILE_BOUND);
 }
 
 bool fragment_writer_start(FragmentWriter *writer, const Snapshot *table, Store *store,
@@ -64,6 +66,8 @@ void fragment_writer_free(FragmentWriter *writer) {
     VECTOR_FREE(&writer->fragments);
     batch_free(&writer->filling);
     batch_free(&writer->full);
+    data_file_steps_free(&writer->steps);
+    rope_free(&writer->file);
     arena_free(&writer->memory);
 }
 
@@ -84,56 +88,94 @@ bool fragment_writer_add_file(FragmentWriter *writer, Pb__DataFile *file, uint64
     return new_files_write(writer->files, writer->store, &key, content, 1, error);
 }
 
-// Leaves the batch empty.
-static bool write_file(FragmentWriter *writer, Batch *rows, Error *error) {
-    if (!rows->row_count)
-        return true;
-    const Schema *schema = rows->schema;
-    for (size_t i = 0; i < schema->field_count; i++) {
-        const Field *field =
-            find_forbidden_null(&schema->fields[i], &rows->columns[i], 0, rows->row_count);
-        if (field)
-            return fail_as(error, ERROR_NULL_REFUSED, "%s", field->name);
-    }
-    DataFileContent content = {schema, &(BatchRange){rows, 0, rows->row_count}, 1, writer->version,
-                               .interrupt = writer->store->interrupt};
-    Pb__DataFile *file = NULL;
-    Rope encoded = {0};
-    if (data_file_write_content(&content, &encoded, error) ||
-        fail_within(error, "%s", writer->store->uri))
-        file = data_file_describe(schema, writer->version, encoded.size, &writer->memory, error);
-    bool ok = file && fragment_writer_add_file(writer, file, rows->row_count, &encoded, error);
-    rope_free(&encoded);
-    batch_truncate(rows, 0);
+static DataFileContent file_content(const FragmentWriter *writer, const BatchRange *rows) {
+    return (DataFileContent){writer->full.schema, rows, rows != NULL, writer->version,
+                             .interrupt = writer->store->interrupt};
+}
+
+static bool end_file(FragmentWriter *writer, Error *error) {
+    DataFileContent content = file_content(writer, NULL);
+    Pb__DataFile *file = data_file_end(&writer->steps, &content, &writer->file, error)
+                             ? data_file_describe(content.schema, content.version,
+                                                  writer->file.size, &writer->memory, error)
+                             : NULL;
+    bool ok = file &&
+              fragment_writer_add_file(writer, file, writer->steps.row_count, &writer->file, error);
+    data_file_steps_free(&writer->steps);
+    writer->steps.row_count = 0;
+    rope_free(&writer->file);
     return ok;
 }
 
-bool fragment_writer_flush(FragmentWriter *writer, Error *error) {
-    return write_file(writer, &writer->filling, error);
+// Wide values go from the batch to the store without a copy, so the file has to keep them.
+static void keep_lenders(Rope *file, size_t first_part, Column *columns, size_t count) {
+    for (Column *column = columns; column < columns + count; column++) {
+        rope_keep_lender(file, first_part, &column->values);
+        if (column->children)
+            keep_lenders(file, first_part, column->children, column->field->child_count);
+    }
 }
 
-// Takes as many rows as will probably fit the file, which has room for `bytes`.
+static bool check_nulls(const Batch *rows, Error *error) {
+    for (size_t i = 0; i < rows->schema->field_count; i++) {
+        const Field *field =
+            find_forbidden_null(&rows->schema->fields[i], &rows->columns[i], 0, rows->row_count);
+        if (field)
+            return fail_as(error, ERROR_NULL_REFUSED, "%s", field->name);
+    }
+    return true;
+}
+
+// Leaves the batch empty.
+static bool take_step(FragmentWriter *writer, Batch *rows, Error *error) {
+    BatchRange all = {rows, 0, rows->row_count};
+    DataFileContent content = file_content(writer, &all);
+    size_t first_part = writer->file.parts.count;
+    if (!check_nulls(rows, error))
+        return false;
+    if (!data_file_step(&writer->steps, &content, &writer->file, error))
+        return fail_within(error, "%s", writer->store->uri);
+    keep_lenders(&writer->file, first_part, rows->columns, rows->schema->field_count);
+    batch_truncate(rows, 0);
+    return rope_check(&writer->file, error) && ((writer->file.size < writer->file_bytes &&
+                                                 writer->steps.row_count < writer->file_rows) ||
+                                                end_file(writer, error));
+}
+
+bool fragment_writer_flush(FragmentWriter *writer, Error *error) {
+    return (!writer->filling.row_count || take_step(writer, &writer->filling, error)) &&
+           (!writer->steps.row_count || end_file(writer, error));
+}
+
+static void plan_step(Intake *intake) {
+    const FragmentWriter *writer = intake->writer;
+    intake->step_rows =
+        writer->file_rows - (writer->steps.row_count + writer->full.row_count) % writer->file_rows;
+}
+
+// Takes as many rows as will probably fit the step, which has room for `bytes`.
 static bool take_rows(Intake *intake, size_t bytes, Error *error) {
-    Batch *file = &intake->writer->filling;
+    Batch *step = &intake->writer->filling;
     const Batch *batch = intake->rows.batch;
     const uint8_t *hidden = intake->rows.hidden;
     size_t room = size_min(bytes / (batch_memory(batch) / batch->row_count + 1) + 1,
-                           intake->writer->file_rows - file->row_count);
+                           intake->step_rows - step->row_count);
     size_t end = intake->row + size_min(room, batch->row_count - intake->row);
     while (intake->row < end) {
         size_t first = intake->row, after = hidden ? first : end;
         while (after < end && !bitmap_get(hidden, after))
             after++;
         intake->row = size_min(after + 1, end);
-        if (after > first && !batch_append_range(file, batch, first, after - first, error))
+        if (after > first && !batch_append_range(step, batch, first, after - first, error))
             return false;
     }
     return true;
 }
 
-// Stops when the file is full and another row is at hand, or the rows are over.
+// Stops when the step is full and another row is at hand, or the rows are over.
 static bool fill(Intake *intake, Error *error) {
     const FragmentWriter *writer = intake->writer;
+    size_t step_bytes = size_min(writer->file_bytes / 4, LARGEST_STEP_BYTES);
     for (;;) {
         while (!intake->rows.batch || intake->row == intake->rows.batch->row_count) {
             intake->rows = (SourceBatch){0};
@@ -145,35 +187,39 @@ static bool fill(Intake *intake, Error *error) {
                 return true;
         }
         size_t bytes = batch_memory(&writer->filling);
-        if (bytes >= writer->file_bytes || writer->filling.row_count >= writer->file_rows)
+        if (bytes >= step_bytes || writer->filling.row_count >= intake->step_rows)
             return true;
-        if (!take_rows(intake, writer->file_bytes - bytes, error))
+        if (!take_rows(intake, step_bytes - bytes, error))
             return false;
     }
 }
 
 bool fragment_writer_add(FragmentWriter *writer, const Batch *rows, Error *error) {
     Intake intake = {writer, .rows = {rows}};
-    while (!intake.is_over)
-        if (!fill(&intake, error) || (!intake.is_over && !fragment_writer_flush(writer, error)))
-            return false;
-    return true;
+    bool ok = true;
+    while (ok && !intake.is_over) {
+        plan_step(&intake);
+        ok = fill(&intake, error) && (intake.is_over || take_step(writer, &writer->filling, error));
+    }
+    return ok;
 }
 
 static bool fill_or_write(void *context, size_t task, Error *error) {
     Intake *intake = context;
     return task == 0 ? fill(intake, error)
-                     : write_file(intake->writer, &intake->writer->full, error);
+                     : take_step(intake->writer, &intake->writer->full, error);
 }
 
 bool fragment_writer_drain(FragmentWriter *writer, RowSource *source, Error *error) {
     Intake intake = {writer, source};
     ParallelWork both = {fill_or_write, &intake, 2, .waits = true, writer->store->interrupt};
+    plan_step(&intake);
     bool ok = fill(&intake, error);
     while (ok && !intake.is_over) {
         Batch empty = writer->full;
         writer->full = writer->filling;
         writer->filling = empty;
+        plan_step(&intake);
         ok = parallel_run(&both, error);
     }
     return ok;

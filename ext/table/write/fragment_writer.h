@@ -1,5 +1,5 @@
-// Rows in, fragments out, in bounded memory. Each fragment is one data file, which is written as
-// soon as it is full. It has no id until next_version_add_fragment gives it one.
+// Rows in, fragments out, in bounded memory. Rows are encoded a step at a time, and a data file is
+// written as soon as it is full. Its fragment has no id until next_version_add_fragment gives one.
 #pragma once
 
 #include "columnar/row_source.h"
@@ -12,12 +12,14 @@
 // Zeroed, it is safe to free.
 typedef struct {
     VECTOR(Pb__Fragment) fragments; // those that are written, in the order of their rows
-    size_t file_rows, file_bytes;   // a fragment ends at either; the bytes are those in memory
+    size_t file_rows, file_bytes;   // a fragment ends at either; the bytes are those of its file
 
     Store *store;
     NewFiles *files;
     DataFileVersion version;
-    Batch filling, full;
+    Batch filling, full; // the rows of a step each
+    DataFileSteps steps;
+    Rope file;    // so far
     Arena memory; // of the fragments
 } FragmentWriter;
 

@@ -145,3 +145,21 @@ bool compact(Store *store, const CompactRequest *request, CompactResult *result,
     crew_free(&compaction.crew);
     return ok;
 }
+
+bool compact_measure(Snapshot *snapshot, CompactWork *work, Error *error) {
+    *work = (CompactWork){0};
+    if (!snapshot->mem_wal)
+        return true;
+    CompactRequest request = {.max_bytes = UINT64_MAX};
+    MemWalIndex index;
+    Backlog backlog = {0};
+    PassPlan plan = {0};
+    bool ok = mem_wal_require(snapshot, &index, error) &&
+              backlog_load(&backlog, snapshot, &index, &request, error) &&
+              pass_plan(&plan, &backlog, snapshot, &index, &request, error);
+    for (; ok && work->sstables < plan.taken.count; work->sstables++)
+        work->bytes += size_min(plan.taken.items[work->sstables]->bytes, UINT64_MAX - work->bytes);
+    pass_plan_free(&plan);
+    backlog_free(&backlog);
+    return ok;
+}

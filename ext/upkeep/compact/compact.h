@@ -9,7 +9,7 @@
 #pragma once
 
 #include "memwal/layout.h"
-#include "store/store.h"
+#include "table/snapshot.h"
 
 typedef struct {
     uint64_t max_bytes;       // of memory, roughly
@@ -31,3 +31,12 @@ typedef struct {
 // Drains what was pending when it began. After a failure, `result` tells of the passes that stand.
 MUST_USE bool compact(Store *store, const CompactRequest *request, CompactResult *result,
                       Error *error);
+
+typedef struct {
+    uint64_t sstables;
+    uint64_t bytes; // that their rows and keys take in memory
+} CompactWork;
+
+// What a compaction would take. It fails where that would, for a gap or for hidden rows. Without
+// MemWAL it reads nothing.
+MUST_USE bool compact_measure(Snapshot *snapshot, CompactWork *work, Error *error);

@@ -35,8 +35,10 @@ static bool visit_culprit(void *context, const KeyedRow *row, Error *error) {
 
 static bool scan(Overlap *overlap, const SstableList *sstables, KeyVisitor visitor, Error *error) {
     bool *wanted = key_columns_wanted(overlap->schema);
-    SstableQueue queue = {overlap->crew, overlap->schema, wanted, sstables,
-                          .ahead_bytes = overlap->request->max_bytes / 2};
+    SstableQueue queue = {{overlap->crew, .ahead_bytes = overlap->request->max_bytes / 2},
+                          overlap->schema,
+                          wanted,
+                          sstables};
     SourceBatch rows;
     const ListedSstable *from;
     bool ok = wanted || fail_no_memory(error);

@@ -86,7 +86,11 @@ bool pass_run(Pass *pass, Crew *crew, uint64_t max_bytes, Error *error) {
     Merging merging = {{next_winners},
                        pass,
                        crew,
-                       {crew, schema, NULL, &pass->plan.taken, schema->key_count > 0, max_bytes / 8,
+                       {{crew, .ahead_bytes = max_bytes / 8},
+                        schema,
+                        NULL,
+                        &pass->plan.taken,
+                        schema->key_count > 0,
                         &pass->origin->manifest}};
     bool ok =
         schema_log_of(&pass->origin->manifest, error) && // before threads share it

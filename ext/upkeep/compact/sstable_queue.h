@@ -1,32 +1,19 @@
-// The rows of many SSTables, one after another. Those that come next are opened side by side, so
-// that thousands of small ones do not each wait for the store.
+// The rows of many SSTables, one after another.
 #pragma once
 
-#include "columnar/row_source.h"
 #include "memwal/sstable/sstable_rows.h"
-#include "store/crew.h"
+#include "table/rows/source_queue.h"
 #include "upkeep/compact/backlog.h"
 
+// Of `sources`, set `crew` and `ahead_bytes`. Leave `opened` zero.
 typedef struct {
-    OpenSstable sstable;
-    RowSource *source;
-    SourceBatch first;
-    bool has_first;
-} OpenedAhead;
-
-// Set the first group of members and leave the rest zero.
-typedef struct {
-    Crew *crew;
+    SourceQueue sources;
     const Schema *schema;
     const bool *wanted; // as for sstable_rows_open
     const SstableList *sstables;
     bool backwards;
-    uint64_t ahead_bytes; // bounds the SSTables that are open at once
-    Manifest *base;       // as in OpenSstable
-
-    size_t current;                  // the place in the order of reading
-    size_t first, count;             // the places of those in `ahead`
-    OpenedAhead ahead[CREW_READERS]; // each has the reader of its index
+    Manifest *base; // as in OpenSstable
+    OpenSstable opened[CREW_READERS];
 } SstableQueue;
 
 // As row_source_next, and `*from` is the batch's SSTable.

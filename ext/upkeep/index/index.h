@@ -44,6 +44,8 @@ MUST_USE bool index_plan(Snapshot *table, bool may_wait, IndexPlan *plan, Error 
 MUST_USE bool index_plan_one(Snapshot *table, const char *column, const char *name, IndexPlan *plan,
                              Error *error);
 void index_plan_free(IndexPlan *plan);
+// Whether index_plan would cover new rows with the index of that name.
+MUST_USE bool index_can_extend(Snapshot *table, const char *name, bool *can, Error *error);
 
 typedef struct {
     uint64_t version;        // the new one, or else the latest

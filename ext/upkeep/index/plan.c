@@ -139,6 +139,14 @@ static bool find_segments(Manifest *manifest, const char *name, Segments *found,
     return true;
 }
 
+bool index_can_extend(Snapshot *table, const char *name, bool *can, Error *error) {
+    Segments segments;
+    FieldPath path;
+    bool ok = find_segments(&table->manifest, name, &segments, error);
+    *can = ok && segments.count && can_extend(&table->schema, segments, &path);
+    return ok;
+}
+
 bool index_plan_one(Snapshot *table, const char *column, const char *name, IndexPlan *plan,
                     Error *error) {
     const char *uri = table->store->uri;

@@ -96,6 +96,7 @@ static bool cut_column(FilePlan *plan, size_t column, RowSpan rows, Error *error
         if (!page)
             return fail_no_memory(error);
         page->column = column;
+        page->is_whole = whole;
         page->first_row = total - rows.count;
         page->rows = whole ? rows : page_cut(&path, &rows, target, &page->bytes);
         if (whole)

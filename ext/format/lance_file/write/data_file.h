@@ -36,14 +36,19 @@ MUST_USE bool data_file_write_content(const DataFileContent *content, Rope *out,
 MUST_USE bool data_file_write(const Schema *schema, const Batch *batches, size_t batch_count,
                               DataFileVersion version, Rope *out, Error *error);
 
+typedef struct {
+    Buffer metadata;
+    uint64_t length;
+} ColumnSoFar;
+
 // Such a file in steps, so that its rows need not be in memory together. Zeroed, it has no rows.
 typedef struct {
-    VECTOR(Buffer) columns; // the metadata of each, so far
+    VECTOR(ColumnSoFar) columns;
     uint64_t row_count;
 } DataFileSteps;
 
-// Appends the pages of more rows to `out`, whose size is that of the file so far. Version 2.0
-// takes no struct in several steps. There is at least one step, and then the end.
+// Appends the pages of more rows to `out`, whose size is that of the file so far. There is at
+// least one step, and then the end.
 MUST_USE bool data_file_step(DataFileSteps *steps, const DataFileContent *content, Rope *out,
                              Error *error);
 MUST_USE bool data_file_end(DataFileSteps *steps, const DataFileContent *content, Rope *out,

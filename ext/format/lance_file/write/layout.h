@@ -65,6 +65,7 @@ typedef struct {
     size_t bytes;    // an estimate
     Rope content;    // the writer's `out`, from whose start its buffers are counted
     PageWriter writer;
+    bool is_whole; // its column has just one page, which holds nothing but a length
 } FilePage;
 
 // Takes the content of the pages, which are in the order of their columns and then their rows.

@@ -92,25 +92,33 @@ static uint32_t place_global_buffers(const DataFileContent *content, uint64_t ro
 bool trailer_add_pages(DataFileSteps *steps, FilePage *pages, size_t page_count,
                        size_t column_count, Rope *out, Error *error) {
     while (steps->columns.count < column_count) {
-        Buffer *metadata = VECTOR_PUSH(&steps->columns);
-        if (!metadata)
+        ColumnSoFar *column = VECTOR_PUSH(&steps->columns);
+        if (!column)
             return fail_no_memory(error);
-        describe_column(metadata);
+        describe_column(&column->metadata);
     }
     for (size_t i = 0; i < page_count; i++) {
         FilePage *page = &pages[i];
         place_page(page, out);
-        page->first_row += steps->row_count;
+        ColumnSoFar *column = &steps->columns.items[page->column];
+        column->length += page->length;
+        if (page->is_whole) {
+            buffer_truncate(&column->metadata, 0);
+            describe_column(&column->metadata);
+            page->length = column->length;
+        } else {
+            page->first_row += steps->row_count;
+        }
         // In 2.0 the items of a list may have empty pages. Lance needs one page, and no more.
         if (page->length || page->first_row == 0)
-            describe_page(page, &steps->columns.items[page->column]);
+            describe_page(page, &column->metadata);
     }
     return rope_check(out, error);
 }
 
 void data_file_steps_free(DataFileSteps *steps) {
     for (size_t i = 0; i < steps->columns.count; i++)
-        buffer_free(&steps->columns.items[i]);
+        buffer_free(&steps->columns.items[i].metadata);
     VECTOR_FREE(&steps->columns);
 }
 
@@ -119,7 +127,7 @@ bool data_file_end(DataFileSteps *steps, const DataFileContent *content, Rope *o
     uint32_t global_count = place_global_buffers(content, steps->row_count, &global_table, out);
     buffer_append_u64(&footer, out->size);
     for (size_t i = 0; i < steps->columns.count; i++)
-        place(&steps->columns.items[i], &column_table, out);
+        place(&steps->columns.items[i].metadata, &column_table, out);
     buffer_append_u64(&footer, out->size);
     rope_adopt(out, &column_table);
     buffer_append_u64(&footer, out->size);

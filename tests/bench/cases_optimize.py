@@ -1,0 +1,74 @@
+"""Merging fragments, beside Lance's compact_files."""
+
+import lance
+import numpy
+import pyarrow as pa
+import pyarrow.compute as pc
+from bench.harness import Timer, case
+from support.extension import connect
+from support.optimizing import optimize
+
+
+def chunks(first, count):
+    """Two integers, a string and 16 floats."""
+    chance, ids = numpy.random.default_rng(first), pa.arange(first, first + count)
+    floats = pa.array(chance.random(16 * count, numpy.float32))
+    return pa.table(
+        {
+            "id": ids,
+            "source": chance.integers(0, 1000, count),
+            "text": pc.binary_join_element_wise("a chunk of text, number ", ids.cast("string"), ""),
+            "vector": pa.FixedSizeListArray.from_arrays(floats, 16),
+        }
+    )
+
+
+def merging(work, fragments, rows):
+    def make(path, _scale):
+        for number in range(fragments):
+            batch = chunks(number * rows, rows)
+            lance.write_dataset(batch, path, mode="append" if number else "create")
+
+    template = work.data(f"fragments-{fragments}", make)
+    version = lance.dataset(template).version
+    before = lance.dataset(template).to_table()
+    files = set(template.rglob("*"))
+
+    def run(timer, merge):
+        """A copy of the table would take longer than the work, so the new files are taken back."""
+        with timer:
+            merge()
+        dataset = lance.dataset(template)
+        assert len(dataset.get_fragments()) <= 4 and dataset.to_table().sort_by("id") == before
+        for path in set(template.rglob("*")) - files:
+            path.unlink()
+        (template / "_versions" / "latest_version_hint.json").write_text(f'{{"version":{version}}}')
+
+    def ours(timer):
+        db = connect()
+        run(timer, lambda: optimize(template, db=db))
+
+    def pylance(timer):
+        run(timer, lambda: lance.dataset(template).optimize.compact_files())
+
+    return {"ours": ours, "pylance": pylance}
+
+
+@case("optimize-small", "Merge 2,000 fragments of 100 rows", faster=5, scale=None, rounds=5)
+def small_fragments(work):
+    return merging(work, 2000, 100)
+
+
+@case("optimize-large", "Merge 20 fragments of 100,000 rows", faster=1.5, scale=None, rounds=5)
+def large_fragments(work):
+    contenders = merging(work, 20, 100_000)
+    yield contenders
+    peaks = {}
+    for name, contender in contenders.items():
+        contender(timer := Timer(memory=True))
+        peaks[name] = timer.peak
+    if peaks["ours"] is not None:
+        ours, theirs = (peaks[name] / 2**20 for name in contenders)
+        work.note(
+            f"the resident set grew by {ours:.0f} MiB, and pylance's by {theirs:.0f}", ours < theirs
+        )
