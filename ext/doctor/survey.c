@@ -53,6 +53,10 @@ bool survey_run(Store *store, const Error *open_error, Findings *findings, Error
     return ok;
 }
 
+static bool has_whole_head(const Census *census) {
+    return census->datasets.count && census->datasets.items->head_is_latest;
+}
+
 // The rest of a path that lies in main's MemWAL directory in use, or NULL.
 static const char *path_in_mem_wal(const Dataset *main, const char *path) {
     const char *directory = main->mem_wal.directory.name;
@@ -64,7 +68,7 @@ static const char *path_in_mem_wal(const Dataset *main, const char *path) {
 
 static bool concerns_latest(const Census *census, const Finding *finding) {
     const Dataset *main = census->datasets.items;
-    if (!main->head_is_latest || finding->code == CODE_MANIFEST_NAMES_MIXED)
+    if (!has_whole_head(census) || finding->code == CODE_MANIFEST_NAMES_MIXED)
         return true;
     // Once the id is erased, the marks of the shards that were cut off apply to their namesakes.
     if (finding->code == CODE_MEM_WAL_CUT_OFF)
@@ -80,8 +84,9 @@ static bool add_fault(const Census *census, const Problem *problem, FaultyShards
     // Only Lance's readers need that index, and nothing that a vacuum deletes could restore it.
     if (finding->code == CODE_PK_INDEX_MISSING)
         return true;
-    const char *inside =
-        finding->path ? path_in_mem_wal(census->datasets.items, finding->path) : NULL;
+    const char *inside = finding->path && census->datasets.count
+                             ? path_in_mem_wal(census->datasets.items, finding->path)
+                             : NULL;
     FaultyShard shard;
     bool in_shard =
         inside && shard_id_parse((Bytes){(const uint8_t *)inside, strcspn(inside, "/")}, &shard.id);
@@ -106,10 +111,10 @@ static bool find_faults(Store *store, CensusScope scope, FaultyShards *faulty, E
     const Problems *problems = &findings.problems;
     bool ok = survey(store, scope, &census, &findings, error);
     size_t errors = 0;
-    while (ok && errors < problems->count && code_is_error(problems->items[errors].finding.code))
+    while (ok && problems->items && errors < problems->count &&
+           code_is_error(problems->items[errors].finding.code))
         errors++;
-    bool looks_further =
-        ok && scope == CENSUS_LATEST && (errors || !census.datasets.items->head_is_latest);
+    bool looks_further = ok && scope == CENSUS_LATEST && (errors || !has_whole_head(&census));
     for (size_t i = 0; ok && !looks_further && i < errors; i++)
         ok = add_fault(&census, &problems->items[i], faulty, error);
     census_free(&census);

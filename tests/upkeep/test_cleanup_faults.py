@@ -17,6 +17,7 @@ from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_re
 from support.upkeep import problems
 
 HINT = "_versions/latest_version_hint.json"
+LIST = "_transactions/cleanup.unfinished"
 
 
 class Workload:
@@ -92,12 +93,15 @@ def test_a_power_cut_at_every_point(workload):
     disk, cuts = Disk(table), {}
 
     def cut(_request=None):
-        """Of the deletions that are not synced, the disk may keep all, none, or those of files."""
+        """Of the deletions that are not synced, the disk may keep any."""
         deleted = {request.key for request in seen if request.operation == "delete"}
         files = {key for key in deleted if not key.startswith("_versions")}
         synced = disk.image(False)
         swept = {path: content for path, content in synced.items() if str(path) not in files}
-        for image in [disk.image(True), synced, swept]:
+        unlisted = {
+            path: content for path, content in synced.items() if str(path) not in deleted & {LIST}
+        }
+        for image in [disk.image(True), synced, swept, unlisted]:
             cuts[frozenset(item for item in image.items() if ".tmp" not in item[0].name)] = image
 
     with store_requests(cut) as seen, disk_calls(lambda *call: cut() or disk.observe(*call)):

@@ -16,11 +16,9 @@ bool mem_wal_hold_origin(CleanupPlan *plan, Error *error) {
     bool ok = manifest_open(plan->census.store, file->key, &oldest, error) &&
               mem_wal_index_read(&oldest, &index, error) &&
               (!index.mark_count || manifest_operation(&oldest, &operation, error));
-    file->need.is_held |= operation == OPERATION_CLONE;
-    bool was_fetched = oldest.file.data.size > 0;
+    // What cannot be read now may be such a version all the same.
+    file->need.is_held |= !ok || operation == OPERATION_CLONE;
     manifest_close(&oldest);
-    // What cannot be fetched now may be a clone's first version all the same.
-    file->need.is_held |= !ok && !was_fetched;
     return ok || !error_ends_query(error);
 }
 

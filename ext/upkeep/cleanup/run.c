@@ -13,6 +13,25 @@ static bool request(Store *store, StoreOperation operation, const char *key, Err
     return store_run_all(store, &(StoreRequest){operation, key}, 1, error);
 }
 
+// Makes the deletions in them durable.
+static bool sync_directories(Store *store, const char *const *directories, size_t count,
+                             Error *error) {
+    KeyBatch syncs = {store, STORE_SYNC};
+    bool ok = true;
+    for (size_t i = 0; ok && store->traits.needs_sync && i < count; i++) {
+        const char *key = arena_copy(
+            &syncs.keys, (Bytes){(const uint8_t *)directories[i], strlen(directories[i]) - 1});
+        ok = key ? key_batch_add(&syncs, key, error) : fail_no_memory(error);
+    }
+    ok = ok && key_batch_run(&syncs, error);
+    key_batch_free(&syncs);
+    return ok;
+}
+
+static bool sync_versions(Store *store, Error *error) {
+    return sync_directories(store, &(const char *){VERSIONS_DIRECTORY}, 1, error);
+}
+
 static bool replace(Store *store, const char *key, const Buffer *content, Error *error) {
     Rope rope = {0};
     rope_borrow(&rope, buffer_bytes(content));
@@ -52,10 +71,10 @@ static bool secure_hint(const CleanupPlan *plan, Error *error) {
     bool stands =
         hint->exists && (hint->version >= latest || replace(store, VERSION_HINT_KEY, &text, error));
     buffer_free(&text);
-    if (hint->exists && !stands && !request(store, STORE_DELETE, VERSION_HINT_KEY, error))
-        return false;
-    return !hint->exists || !store->traits.needs_sync ||
-           request(store, STORE_SYNC, stands ? VERSION_HINT_KEY : "_versions", error);
+    if (hint->exists && !stands)
+        return request(store, STORE_DELETE, VERSION_HINT_KEY, error) && sync_versions(store, error);
+    return !stands || !store->traits.needs_sync ||
+           request(store, STORE_SYNC, VERSION_HINT_KEY, error);
 }
 
 // False where there is no room for it, which only delays the files of a run that is cut short.
@@ -197,6 +216,14 @@ static bool delete_files(CleanupPlan *plan, CleanupTotals *done, Error *error) {
     return ok;
 }
 
+// A power cut must not bring the files back and keep their list deleted.
+static bool finish(Store *store, Error *error) {
+    static const char *const directories[] = {DATA_DIRECTORY, DELETIONS_DIRECTORY,
+                                              INDICES_DIRECTORY, TRANSACTIONS_DIRECTORY};
+    return sync_directories(store, directories, COUNT_OF(directories), error) &&
+           request(store, STORE_DELETE, UNFINISHED_CLEANUP_KEY, error);
+}
+
 // `refs_stand` is cleared, and no version removed, if the plan is out of date.
 static bool remove_versions(CleanupPlan *plan, bool *refs_stand, CleanupTotals *done,
                             Error *error) {
@@ -241,9 +268,8 @@ bool cleanup_run(CleanupPlan *plan, CleanupTotals *done, Error *error) {
     }
     if (!has_work(plan))
         return true;
-    if ((store->traits.needs_sync && !request(store, STORE_SYNC, "_versions", error)) ||
+    if (!sync_versions(store, error) ||
         (plan->files.count && !spare_what_is_named_now(plan, error)))
         return false;
-    return plan->passed_over || (delete_files(plan, done, error) &&
-                                 request(store, STORE_DELETE, UNFINISHED_CLEANUP_KEY, error));
+    return plan->passed_over || (delete_files(plan, done, error) && finish(store, error));
 }

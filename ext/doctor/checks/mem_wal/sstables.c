@@ -48,7 +48,7 @@ static bool check_orphans(Findings *findings, const Census *census, const Census
 
 bool check_sstables(Findings *findings, const Census *census, const CensusShard *shard,
                     Error *error) {
-    const char *manifest = highest_numbered(&shard->manifests).node->path;
+    const char *manifest = shard->manifests.items[shard->manifests.count - 1].node->path;
     if (shard->bad_entry &&
         !report(error, findings, CODE_SSTABLE_UNREADABLE, manifest, "%s", shard->bad_entry))
         return false;
