@@ -53,10 +53,6 @@ bool survey_run(Store *store, const Error *open_error, Findings *findings, Error
     return ok;
 }
 
-static bool has_whole_head(const Census *census) {
-    return census->datasets.count && census->datasets.items->head_is_latest;
-}
-
 // The rest of a path that lies in main's MemWAL directory in use, or NULL.
 static const char *path_in_mem_wal(const Dataset *main, const char *path) {
     const char *directory = main->mem_wal.directory.name;
@@ -68,7 +64,7 @@ static const char *path_in_mem_wal(const Dataset *main, const char *path) {
 
 static bool concerns_latest(const Census *census, const Finding *finding) {
     const Dataset *main = census->datasets.items;
-    if (!has_whole_head(census) || finding->code == CODE_MANIFEST_NAMES_MIXED)
+    if (!main->head_is_latest || finding->code == CODE_MANIFEST_NAMES_MIXED)
         return true;
     // Once the id is erased, the marks of the shards that were cut off apply to their namesakes.
     if (finding->code == CODE_MEM_WAL_CUT_OFF)
@@ -84,9 +80,9 @@ static bool add_fault(const Census *census, const Problem *problem, FaultyShards
     // Only Lance's readers need that index, and nothing that a vacuum deletes could restore it.
     if (finding->code == CODE_PK_INDEX_MISSING)
         return true;
-    const char *inside = finding->path && census->datasets.count
-                             ? path_in_mem_wal(census->datasets.items, finding->path)
-                             : NULL;
+    const Dataset *main = census->datasets.items;
+    const char *path = main ? finding->path : NULL;
+    const char *inside = path ? path_in_mem_wal(main, path) : NULL;
     FaultyShard shard;
     bool in_shard =
         inside && shard_id_parse((Bytes){(const uint8_t *)inside, strcspn(inside, "/")}, &shard.id);
@@ -94,7 +90,7 @@ static bool add_fault(const Census *census, const Problem *problem, FaultyShards
         if (shard_id_equal(faulty->shards.items[i].id, shard.id))
             return true;
     if (!in_shard &&
-        (faulty->table_fault || (finding->path && !inside && !concerns_latest(census, finding))))
+        (faulty->table_fault || (path && !inside && !concerns_latest(census, finding))))
         return true;
     shard.reason =
         arena_printf(&faulty->memory, "%s: %s", code_name(finding->code), problem->message);
@@ -110,11 +106,11 @@ static bool find_faults(Store *store, CensusScope scope, FaultyShards *faulty, E
     Findings findings = {0};
     const Problems *problems = &findings.problems;
     bool ok = survey(store, scope, &census, &findings, error);
+    const Dataset *main = census.datasets.items; // NULL if the table cannot be listed
     size_t errors = 0;
-    while (ok && problems->items && errors < problems->count &&
-           code_is_error(problems->items[errors].finding.code))
+    while (ok && errors < problems->count && code_is_error(problems->items[errors].finding.code))
         errors++;
-    bool looks_further = ok && scope == CENSUS_LATEST && (errors || !has_whole_head(&census));
+    bool looks_further = ok && scope == CENSUS_LATEST && (errors || !main || !main->head_is_latest);
     for (size_t i = 0; ok && !looks_further && i < errors; i++)
         ok = add_fault(&census, &problems->items[i], faulty, error);
     census_free(&census);
