@@ -1,12 +1,14 @@
 """Merging fragments, beside Lance's compact_files."""
 
+import sys
+
 import lance
 import numpy
 import pyarrow as pa
 import pyarrow.compute as pc
-from bench.harness import Timer, case
+from bench.harness import case
 from support.extension import connect
-from support.optimizing import optimize
+from support.optimizing import growth_of_a_new_process, optimize, optimize_growth
 
 
 def chunks(first, count):
@@ -61,14 +63,15 @@ def small_fragments(work):
 
 @case("optimize-large", "Merge 20 fragments of 100,000 rows", faster=1.5, scale=None, rounds=5)
 def large_fragments(work):
-    contenders = merging(work, 20, 100_000)
-    yield contenders
-    peaks = {}
-    for name, contender in contenders.items():
-        contender(timer := Timer(memory=True))
-        peaks[name] = timer.peak
-    if peaks["ours"] is not None:
-        ours, theirs = (peaks[name] / 2**20 for name in contenders)
+    yield merging(work, 20, 100_000)
+    if sys.platform == "linux":
+        template = work.data("fragments-20", None)
+        ours = optimize_growth(work.scratch(template), "256MiB")
+        theirs = growth_of_a_new_process(
+            "import lance",
+            f"lance.dataset({str(work.scratch(template))!r}).optimize.compact_files()",
+        )
         work.note(
-            f"the resident set grew by {ours:.0f} MiB, and pylance's by {theirs:.0f}", ours < theirs
+            f"a new process grew by {ours >> 20} MiB, and with pylance by {theirs >> 20}",
+            ours < theirs,
         )

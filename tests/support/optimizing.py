@@ -1,7 +1,11 @@
 """Tables of many small fragments, and what Lance sees of them after lance_optimize."""
 
+import subprocess
+import sys
+
 import lance
 
+from support.extension import LIBRARY
 from support.oracle import SIMPLE, to_table
 from support.storage.paths import ObjectPath
 from support.upkeep import call
@@ -44,3 +48,30 @@ def with_lineage(uri):
     dataset.validate()
     columns = dataset.schema.names + LINEAGE * dataset.has_stable_row_ids
     return dataset.to_table(columns).sort_by("id").to_pylist()
+
+
+MEASURE = """
+import sys
+def kib(name):
+    return int(next(line for line in open("/proc/self/status") if name in line).split()[1])
+{prepare}
+before = kib("VmRSS")
+open("/proc/self/clear_refs", "w").write("5")
+{work}
+print(kib("VmHWM") - before)
+"""
+
+
+def growth_of_a_new_process(prepare, work):
+    """In bytes, on Linux. An allocator that has run before would hide a part."""
+    script = MEASURE.format(prepare=prepare, work=work)
+    return 1024 * int(subprocess.check_output([sys.executable, "-c", script]))
+
+
+def optimize_growth(uri, max_bytes):
+    prepare = f"""import sqlite3
+db = sqlite3.connect(":memory:")
+db.enable_load_extension(True)
+db.load_extension({str(LIBRARY)!r})"""
+    values = [str(uri), f"max_bytes={max_bytes}"]
+    return growth_of_a_new_process(prepare, f"db.execute('SELECT lance_optimize(?, ?)', {values})")

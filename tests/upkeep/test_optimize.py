@@ -3,13 +3,22 @@
 import math
 import random
 import re
+import sys
 
 import lance
 import lancedb
 import pyarrow as pa
 import pytest
 from support import manifests
-from support.optimizing import figures, optimize, reason, sizes, with_lineage, with_sizes
+from support.optimizing import (
+    figures,
+    optimize,
+    optimize_growth,
+    reason,
+    sizes,
+    with_lineage,
+    with_sizes,
+)
 from support.oracle import SIMPLE, to_table
 from support.probe import connect_probed, store_requests
 from support.random_shapes import random_shape
@@ -145,6 +154,15 @@ def test_files_that_end_for_their_size_are_not_merged_again(path):
     assert 2 < optimize(path, max_bytes="4MiB")["fragments_added"] < 10
     assert figures(optimize(path, max_bytes="4MiB")) == (0, 0, 0)
     assert lance.dataset(path).to_table().sort_by("id")["noise"].to_pylist() == noise
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("make", [random.randbytes, bytes], ids=["noise", "zeros"])
+def test_memory_stays_near_max_bytes_with_rows_of_megabytes(path, make):
+    lance.write_dataset(pa.table({"b": [make(2**20)] * 80}), path, max_rows_per_file=2)
+    assert optimize_growth(path, "24MiB") < 32 * 2**20
+    assert sum(sizes(path)) == 80 and len(sizes(path)) < 20
 
 
 def test_more_fragments_than_one_commit_takes(path):

@@ -6,7 +6,7 @@
 
 #define SMALLEST_FILE_BOUND MIB
 #define LARGEST_FILE_BOUND GIB
-#define LARGEST_STEP_BYTES (16 * MIB)
+#define LARGEST_STEP_BYTES (8 * MIB)
 
 // Rows on their way into a writer.
 typedef struct {
@@ -68,7 +68,27 @@ void fragment_writer_free(FragmentWriter *writer) {
     batch_free(&writer->full);
     data_file_steps_free(&writer->steps);
     rope_free(&writer->file);
+    store_abandon(&writer->unsynced.head_start);
     arena_free(&writer->memory);
+}
+
+static bool sync_last_file(FragmentWriter *writer, Error *error) {
+    return !writer->unsynced.head_start.close ||
+           store_run_all(writer->store, &writer->unsynced, 1, error);
+}
+
+// A disk syncs each file while the next is encoded.
+static bool write_file(FragmentWriter *writer, const char *key, const Rope *content, Error *error) {
+    static const Rope written = {0};
+    StoreRequest *request = &writer->unsynced;
+    if (!sync_last_file(writer, error) || !rope_check(content, error) ||
+        !new_files_note(writer->files, key, error))
+        return false;
+    *request = (StoreRequest){STORE_WRITE, key, .content = content};
+    bool ok = store_start(writer->store, request, error) &&
+              (request->head_start.close || store_run_all(writer->store, request, 1, error));
+    request->content = &written;
+    return ok;
 }
 
 bool fragment_writer_add_file(FragmentWriter *writer, Pb__DataFile *file, uint64_t rows,
@@ -85,7 +105,7 @@ bool fragment_writer_add_file(FragmentWriter *writer, Pb__DataFile *file, uint64
     if (!key || !fragment.files || !VECTOR_APPEND(&writer->fragments, fragment))
         return fail_no_memory(error);
     fragment.files[0] = file;
-    return new_files_write(writer->files, writer->store, &key, content, 1, error);
+    return write_file(writer, key, content, error);
 }
 
 static DataFileContent file_content(const FragmentWriter *writer, const BatchRange *rows) {
@@ -144,7 +164,7 @@ static bool take_step(FragmentWriter *writer, Batch *rows, Error *error) {
 
 bool fragment_writer_flush(FragmentWriter *writer, Error *error) {
     return (!writer->filling.row_count || take_step(writer, &writer->filling, error)) &&
-           (!writer->steps.row_count || end_file(writer, error));
+           (!writer->steps.row_count || end_file(writer, error)) && sync_last_file(writer, error);
 }
 
 static void plan_step(Intake *intake) {

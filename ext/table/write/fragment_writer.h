@@ -19,8 +19,9 @@ typedef struct {
     DataFileVersion version;
     Batch filling, full; // the rows of a step each
     DataFileSteps steps;
-    Rope file;    // so far
-    Arena memory; // of the fragments
+    Rope file;             // so far
+    StoreRequest unsynced; // of the last file, while it has a head start
+    Arena memory;          // of the fragments
 } FragmentWriter;
 
 // The format of a table's new data files.
@@ -40,7 +41,8 @@ MUST_USE bool fragment_writer_add(FragmentWriter *writer, const Batch *rows, Err
 // Adds the rows of a source that are not hidden. It reads them while it writes the file before on
 // another thread, so the source must not use the writer's store: see store/crew.h.
 MUST_USE bool fragment_writer_drain(FragmentWriter *writer, RowSource *source, Error *error);
-// Writes the rows that are left. Any that follow start a new fragment.
+// Writes the rows that are left, and makes all files durable. Any rows that follow start a new
+// fragment.
 MUST_USE bool fragment_writer_flush(FragmentWriter *writer, Error *error);
 
 // Adds a fragment whose data file is ready but for its path. `file` is in the writer's memory.
