@@ -21,7 +21,7 @@ bool new_files_note(NewFiles *files, const char *key, Error *error) {
         return fail_no_memory(error);
     file->is_directory = length && key[length - 1] == '/';
     memcpy(file->key, key, length - file->is_directory);
-    file->earlier = atomic_exchange(&files->newest, file);
+    file->earlier = __atomic_exchange_n(&files->newest, file, __ATOMIC_RELAXED);
     return true;
 }
 
@@ -87,9 +87,9 @@ bool new_files_find(NewFiles *files, Manifest *manifest, bool *found, Error *err
 }
 
 void new_files_keep(NewFiles *files) {
-    for (NewFile *file = atomic_exchange(&files->newest, NULL), *earlier; file; file = earlier) {
-        earlier = file->earlier;
-        free(file);
+    for (NewFile *earlier; files->newest; files->newest = earlier) {
+        earlier = files->newest->earlier;
+        free(files->newest);
     }
 }
 

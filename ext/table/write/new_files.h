@@ -4,13 +4,11 @@
 
 #include "table/manifest.h"
 
-#include <stdatomic.h>
-
 typedef struct NewFile NewFile;
 
 // Zeroed, it is empty. Several threads may note and write at once, each through its own store.
 typedef struct {
-    _Atomic(NewFile *) newest;
+    NewFile *newest; // swapped atomically
 } NewFiles;
 
 // For a file that the caller is about to write. A key that ends in a slash is a directory, which is
