@@ -10,6 +10,12 @@ const Field *field_find_unsupported(const Field *field) {
     return found;
 }
 
+bool field_check_writable(const Field *field, Error *error) {
+    const Field *odd = field_find_unsupported(field);
+    return !odd || fail(error, "column '%s' has an unsupported type, which cannot be written: %s",
+                        field->name, odd->refusal ? odd->refusal : odd->logical_type);
+}
+
 const Field *field_find_unreadable(const Field *field) {
     const Field *found = field->type.kind == TYPE_UNSUPPORTED ? field : NULL;
     for (size_t i = 0; !found && i < field->child_count; i++)

@@ -38,6 +38,8 @@ struct Field {
 
 // The first field at or under `field` that cannot be written, or NULL.
 const Field *field_find_unsupported(const Field *field);
+// Refuses a top-level field that has one.
+MUST_USE bool field_check_writable(const Field *field, Error *error);
 // The first whose type is TYPE_UNSUPPORTED, so that it cannot be read either, or NULL.
 const Field *field_find_unreadable(const Field *field);
 

@@ -15,6 +15,7 @@ typedef struct {
     LogPrefix log;       // PART_TRANSACTION, PART_WAL; it is held
     LogPrefix later;     // as in LogReading; the next step holds it
     size_t shard, place; // PART_SSTABLE: in the view, and among that shard's
+    bool is_draft;       // PART_BASE: the rows that a draft adds to it
 } Step;
 
 // A source that look-ups come back to.
@@ -40,8 +41,11 @@ struct Merge {
     VECTOR(KeptSource) kept;
     RowRanges ranges;
 
+    DraftState drafted;    // it holds the draft, which may be NULL
+    RowSource *draft_rows; // of that draft, once it is needed
+
     Precedence precedence;
-    Buffer hidden;
+    Buffer hidden, scratch;
 };
 
 const char *part_name(const Part *part) {
@@ -93,6 +97,27 @@ static bool list_logs(Merge *merge, const ShardRows *shard, Error *error) {
     return true;
 }
 
+static void take_draft(Merge *merge, Draft *draft) {
+    if (draft != merge->drafted.draft) {
+        row_source_close(merge->draft_rows);
+        merge->draft_rows = NULL;
+        draft_hold(&merge->drafted.draft, draft);
+    }
+    merge->drafted = draft ? draft_state(draft) : (DraftState){0};
+}
+
+// Its rows are chosen now, since more may have come by their turn.
+static bool list_draft(Merge *merge, Error *error) {
+    bool shows = view_parts(merge->shape.kind).wal && !merge->request.without_transaction;
+    take_draft(merge, shows ? merge->view->draft : NULL);
+    return !merge->drafted.rows ||
+           ((merge->draft_rows ||
+             draft_rows_open(merge->drafted.draft, merge->schema, merge->wanted_with_key,
+                             &merge->draft_rows, error)) &&
+            draft_rows_start(merge->draft_rows, merge->request.keys, error) &&
+            add_step(merge, (Step){{PART_BASE}, ENTERS_BASE, .is_draft = true}, 0, error));
+}
+
 static bool list_steps(Merge *merge, Error *error) {
     ViewParts parts = view_parts(merge->shape.kind);
     merge->shards.count = 0;
@@ -113,7 +138,7 @@ static bool list_steps(Merge *merge, Error *error) {
         }
     }
     return !parts.base || merge->request.without_base ||
-           add_step(merge, (Step){{PART_BASE}, ENTERS_BASE}, 0, error);
+           (add_step(merge, (Step){{PART_BASE}, ENTERS_BASE}, 0, error) && list_draft(merge, error));
 }
 
 // ---- Opening them
@@ -194,6 +219,11 @@ static bool open_step(Merge *merge, const Step *step, Error *error) {
     merge->part = step->part;
     if (!precedence_enter(&merge->precedence, step->entrance))
         return true;
+    if (step->is_draft) {
+        merge->current = merge->draft_rows;
+        merge->owns_current = false;
+        return true;
+    }
     if (step->part.kind == PART_BASE)
         return open_stored(merge, NULL, column ? column->finder : base->finder, error);
     if (step->part.kind != PART_SSTABLE)
@@ -225,7 +255,8 @@ static bool hide_rows(Merge *merge, SourceBatch *rows, Error *error) {
     bool drops_tombstones = rows->tombstones && !physical && !merge->request.with_tombstones;
     if (physical && merge->part.kind != PART_BASE)
         rows->hidden = NULL;
-    if (!compares && !drops_tombstones)
+    bool has_deletions = merge->part.kind == PART_BASE && merge->drafted.deletions > 0;
+    if (!compares && !drops_tombstones && !has_deletions)
         return true;
     size_t size = bitmap_size(rows->batch->row_count);
     buffer_truncate(&merge->hidden, 0);
@@ -235,7 +266,8 @@ static bool hide_rows(Merge *merge, SourceBatch *rows, Error *error) {
     if (rows->hidden)
         memcpy(hidden, rows->hidden, size);
     rows->hidden = hidden;
-    if (compares && !precedence_hide(&merge->precedence, rows->batch, hidden, error))
+    if ((has_deletions && !draft_hide(merge->drafted, rows, &merge->scratch, hidden, error)) ||
+        (compares && !precedence_hide(&merge->precedence, rows->batch, hidden, error)))
         return false;
     for (size_t i = 0; drops_tombstones && i < size; i++)
         hidden[i] |= rows->tombstones[i];
@@ -312,12 +344,14 @@ void merge_free(Merge *merge) {
     drop_steps(merge);
     for (size_t i = 0; i < merge->kept.count; i++)
         row_source_close(merge->kept.items[i].source);
+    take_draft(merge, NULL);
     VECTOR_FREE(&merge->kept);
     VECTOR_FREE(&merge->steps);
     VECTOR_FREE(&merge->shards);
     VECTOR_FREE(&merge->ranges);
     precedence_free(&merge->precedence);
     buffer_free(&merge->hidden);
+    buffer_free(&merge->scratch);
     free(merge);
 }
 

@@ -138,6 +138,7 @@ void view_close(View *view) {
     VECTOR_FREE(&view->shards);
     VECTOR_FREE(&view->strays);
     key_set_free(&view->shard_ids);
+    draft_hold(&view->draft, NULL);
     view_cache_release(view->cache);
     *view = (View){0};
 }

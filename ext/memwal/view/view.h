@@ -4,6 +4,7 @@
 #pragma once
 
 #include "memwal/view/cache.h"
+#include "table/draft/draft.h"
 
 typedef enum {
     VIEW_MERGED,    // the newest row of each key
@@ -36,6 +37,7 @@ typedef struct {
     ShardIndexes strays;      // the shards that no key is routed to, and that may hold any
     bool is_partial;          // only the shards of some keys were read
     uint64_t transaction_revision;
+    Draft *draft; // held; NULL, or the open transaction of a table without MemWAL
 } View;
 
 // Opens the version that `at` names, or the latest. With `keys` it may read only the shards that

@@ -25,10 +25,8 @@ static bool check_columns(const Schema *table, bool for_writing, Error *error) {
     if (table->field_count == 0)
         return fail(error, "the table has no columns");
     for (const Field *field = table->fields; field < table->fields + table->field_count; field++) {
-        const Field *odd = for_writing ? field_find_unsupported(field) : NULL;
-        if (odd)
-            return fail(error, "column '%s' has an unsupported type, which cannot be written: %s",
-                        field->name, odd->refusal ? odd->refusal : odd->logical_type);
+        if (for_writing && !field_check_writable(field, error))
+            return false;
         if (column_name_is_hidden(field->name))
             return fail(error, "the column name '%s' is reserved", field->name);
     }

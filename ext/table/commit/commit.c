@@ -22,6 +22,7 @@ typedef struct {
     Snapshot *origin; // that the files were made for; NULL while there are none to use
     Snapshot *latest;
     unsigned lost_races, fresh_starts;
+    bool may_have_won;
 } Attempts;
 
 bool commit_check_catalog(const Store *store, bool no_catalog, Error *error) {
@@ -87,7 +88,7 @@ static bool make_ready(Attempts *attempts, Error *error) {
         !commit_check(&attempts->latest->manifest, operation->no_catalog, error))
         return false;
     if (!operation->prepare && !attempts->origin)
-        attempts->origin = snapshot_retain(attempts->latest);
+        attempts->origin = snapshot_retain(operation->origin ? operation->origin : attempts->latest);
     if (!ask_if_work_holds(attempts, &holds, error))
         return false;
     if (holds)
@@ -125,6 +126,7 @@ static bool put_version(Attempts *attempts, NextVersion *next, Error *error) {
     // A version may name the files. If it is a lost one, a cleanup would take them at once, so they
     // serve no further try.
     new_files_keep(attempts->files);
+    attempts->may_have_won = won || !known || (!attempts->operation->prepare && next->base);
     if (won)
         return true;
     drop_work(attempts);
@@ -190,6 +192,7 @@ bool commit(Store *store, const Operation *operation, Committed *committed, Erro
                          .latest = operation->base ? snapshot_retain(operation->base) : NULL};
     *committed = (Committed){0};
     bool ok = (operation->makes_table ? apply_and_put : run_attempts)(&attempts, committed, error);
+    committed->may_exist = attempts.may_have_won;
     drop_work(&attempts);
     snapshot_release(attempts.latest);
     return ok;

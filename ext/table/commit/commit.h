@@ -35,6 +35,7 @@ typedef struct {
 
     NewFiles *files;  // may be NULL; `commit` leaves it empty
     Snapshot *base;   // the version to start from, opened for writing; NULL for the latest
+    Snapshot *origin; // without `prepare`: the version that the files were made for, if earlier
     bool makes_table; // the commit is version 1, and `apply` gets no base
     bool no_catalog;  // as for commit_check
 } Operation;
@@ -42,6 +43,7 @@ typedef struct {
 typedef struct {
     uint64_t version; // the new one, or else the latest
     bool is_new;
+    bool may_exist; // set with `is_new`, and after a failure that leaves the outcome open
 } Committed;
 
 // After a failure, the message says if the version may exist all the same.

@@ -70,6 +70,10 @@ MUST_USE bool field_join_key(Pb__Field *field, size_t position, Arena *arena, Er
 MUST_USE bool next_version_as_overwrite(NextVersion *next, const Schema *schema,
                                         const char *data_version, bool stable_row_ids,
                                         Error *error);
+// Fragments were added.
+MUST_USE bool next_version_as_append(NextVersion *next, Error *error);
+// Rows or fragments were deleted. The predicate is any text, and is borrowed.
+MUST_USE bool next_version_as_delete(NextVersion *next, const char *predicate, Error *error);
 // Rows were added, deleted or moved. It raises the MemWAL's marks to `marks`, if there are any.
 MUST_USE bool next_version_as_update(NextVersion *next, Pb__ShardGeneration **marks, size_t count,
                                      Error *error);

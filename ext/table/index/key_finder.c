@@ -353,7 +353,7 @@ static bool has_stale_tree(const KeyFinder *finder) {
     return false;
 }
 
-static bool join_into_ranges(RowAddresses *addresses, RowRanges *ranges, Error *error) {
+bool row_addresses_join(RowAddresses *addresses, RowRanges *ranges, Error *error) {
     VECTOR_SORT(addresses, order_by_u64);
     for (size_t i = 0; i < addresses->count; i++) {
         RowRange one = {addresses->items[i], 1};
@@ -368,7 +368,7 @@ static bool join_into_ranges(RowAddresses *addresses, RowRanges *ranges, Error *
 
 // Leaves only the addresses that do hold a listed key. `ranges` is scratch space.
 static bool narrow_down(KeyFinder *finder, KeyList *keys, RowRanges *ranges, Error *error) {
-    bool ok = join_into_ranges(&finder->addresses, ranges, error);
+    bool ok = row_addresses_join(&finder->addresses, ranges, error);
     finder->addresses.count = 0;
     ok = ok && (!ranges->count || search_columns(finder, keys, ranges, error));
     ranges->count = 0;
@@ -405,5 +405,5 @@ bool key_finder_find(KeyFinder *finder, KeyList *keys, bool with_deleted, RowRan
     finder->addresses.count = ranges->count = 0;
     return (finder->prepared || prepare(finder, error)) &&
            search(finder, keys, with_deleted, ranges, error) &&
-           join_into_ranges(&finder->addresses, ranges, error);
+           row_addresses_join(&finder->addresses, ranges, error);
 }

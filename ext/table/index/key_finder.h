@@ -33,4 +33,7 @@ MUST_USE bool key_finder_has_index(KeyFinder *finder, bool *has_index, Error *er
 MUST_USE bool key_finder_find(KeyFinder *finder, KeyList *keys, bool with_deleted,
                               RowRanges *ranges, Error *error);
 
+// Sorts the addresses, and appends them to `ranges`, each once.
+MUST_USE bool row_addresses_join(RowAddresses *addresses, RowRanges *ranges, Error *error);
+
 size_t key_finder_memory(const KeyFinder *finder);

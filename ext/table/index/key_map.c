@@ -24,36 +24,60 @@ static bool note_address(KeyMap *map, uint64_t address) {
            VECTOR_APPEND(&map->runs, run);
 }
 
-static bool add_rows(KeyMap *map, const SourceBatch *rows, bool is_loose, Buffer *scratch,
+static bool add_rows(KeyMap *map, const SourceBatch *rows, size_t first, bool is_loose, Buffer *scratch,
                      Error *error) {
     const Batch *batch = rows->batch;
-    if (batch->row_count > LIMIT_MAPPED_KEYS - map->rows.count)
+    if (batch->row_count - first > LIMIT_MAPPED_KEYS - map->rows.count)
         return fail_over_limit(error, "over the limit of %zu keys in memory", LIMIT_MAPPED_KEYS);
-    for (size_t row = 0; row < batch->row_count; row++) {
+    for (size_t row = first; row < batch->row_count; row++) {
         Bytes key;
         if (key_is_null(batch, row))
             continue;
         if (!(is_loose ? key_fold_row : key_of_row)(batch, row, scratch, &key, error))
             return false;
         MappedRow mapped = {tag_of(map, key)};
-        if (!note_address(map, source_row_number(rows, row)) || !VECTOR_APPEND(&map->rows, mapped))
+        if (!VECTOR_RESERVE(&map->rows, 1) || !note_address(map, source_row_number(rows, row)))
             return fail_no_memory(error);
+        map->rows.items[map->rows.count++] = mapped;
     }
     return true;
 }
 
-static bool link_rows(KeyMap *map, Error *error) {
-    map->bucket_count = map->rows.count + 1;
-    map->buckets = calloc(map->bucket_count, sizeof *map->buckets);
-    if (!map->buckets || !key_filter_init(&map->filter, map->rows.count))
-        return fail_no_memory(error);
-    for (size_t row = 0; row < map->rows.count; row++) {
+static void link_rows(KeyMap *map, size_t first) {
+    for (size_t row = first; row < map->rows.count; row++) {
         uint32_t *bucket = bucket_of(map, map->rows.items[row].tag);
         map->rows.items[row].next = *bucket;
         *bucket = (uint32_t)row + 1;
         key_filter_add(&map->filter, map->rows.items[row].tag);
     }
+}
+
+// After a failure the map is as it was.
+static bool link_anew(KeyMap *map, size_t room, Error *error) {
+    uint32_t *buckets = calloc(room + 1, sizeof *buckets);
+    KeyFilter filter;
+    if (!buckets || !key_filter_init(&filter, room)) {
+        free(buckets);
+        return fail_no_memory(error);
+    }
+    free(map->buckets);
+    free(map->filter.words);
+    map->buckets = buckets;
+    map->bucket_count = room + 1;
+    map->filter = filter;
+    link_rows(map, 0);
     return true;
+}
+
+bool key_map_extend(KeyMap *map, const SourceBatch *rows, size_t first, Buffer *scratch,
+                    Error *error) {
+    size_t known = map->rows.count, needed = known + rows->batch->row_count - first;
+    if ((!map->buckets && !random_fill(&map->seed, sizeof map->seed, error)) ||
+        (needed >= map->bucket_count && !link_anew(map, needed + needed / 2, error)))
+        return false;
+    bool ok = add_rows(map, rows, first, false, scratch, error);
+    link_rows(map, known);
+    return ok;
 }
 
 bool key_map_build(KeyMap *map, RowSource *source, bool is_loose, Error *error) {
@@ -61,9 +85,9 @@ bool key_map_build(KeyMap *map, RowSource *source, bool is_loose, Error *error) 
     SourceBatch rows;
     bool ok = random_fill(&map->seed, sizeof map->seed, error);
     while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch)
-        ok = add_rows(map, &rows, is_loose, &scratch, error);
+        ok = add_rows(map, &rows, 0, is_loose, &scratch, error);
     buffer_free(&scratch);
-    if (ok && link_rows(map, error))
+    if (ok && link_anew(map, map->rows.count, error))
         return true;
     key_map_free(map);
     return false;

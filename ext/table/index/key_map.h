@@ -28,6 +28,9 @@ typedef struct {
 // Reads the source, which has the key's columns, to its end. Hidden rows are mapped too. After a
 // failure the map is empty. A loose map is of folded keys.
 MUST_USE bool key_map_build(KeyMap *map, RowSource *source, bool is_loose, Error *error);
+// Instead of that: adds a batch's rows from `first` on. After a failure some may be in the map.
+MUST_USE bool key_map_extend(KeyMap *map, const SourceBatch *rows, size_t first, Buffer *scratch,
+                             Error *error);
 void key_map_free(KeyMap *map);
 
 // Adds the address of each row with the key, and rarely that of another.

@@ -20,6 +20,7 @@ static bool join(const Roaring *old, const uint32_t *offsets, size_t count, Dele
         if (has_old && next == next_old)
             has_old = roaring_next(old, (uint64_t)next + 1, &next_old);
     }
+    all->added = all->count - old->cardinality;
     roaring_write(joined, all->count, &all->bitmap);
     free(joined);
     return buffer_check(&all->bitmap, error);

@@ -7,6 +7,7 @@
 typedef struct {
     Buffer bitmap;
     uint64_t count;
+    uint64_t added; // of those, the rows that were live
 } Deletions;
 
 // The rows that a fragment has lost already, and those of `offsets`, which ascend. It reads through

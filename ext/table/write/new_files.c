@@ -38,6 +38,13 @@ bool new_files_write(NewFiles *files, Store *store, const char *const *keys, con
     return ok;
 }
 
+void new_files_move(NewFiles *files, NewFiles *other) {
+    for (NewFile *file = atomic_exchange(&other->newest, NULL), *earlier; file; file = earlier) {
+        earlier = file->earlier;
+        file->earlier = atomic_exchange(&files->newest, file);
+    }
+}
+
 // Goes on after a failure, and reports the last. It allocates nothing, since memory may be out.
 static bool run_for_each(NewFiles *files, Store *store, StoreOperation operation, Error *error) {
     StoreRequest requests[REQUESTS_AT_ONCE];

@@ -18,6 +18,9 @@ MUST_USE bool new_files_note(NewFiles *files, const char *key, Error *error);
 MUST_USE bool new_files_write(NewFiles *files, Store *store, const char *const *keys,
                               const Rope *contents, size_t count, Error *error);
 
+// Takes over the files of `other`, while no thread uses either.
+void new_files_move(NewFiles *files, NewFiles *other);
+
 // ERROR_ABSENT if one has gone.
 MUST_USE bool new_files_check(NewFiles *files, Store *store, Error *error);
 // Whether the manifest names any of them.
