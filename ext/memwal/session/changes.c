@@ -2,6 +2,7 @@
 #include "memwal/session/changes.h"
 
 #include "memwal/session/noted.h"
+#include "memwal/session/ordinary.h"
 
 #define REPEATED_KEY                                                                               \
     "the table has several rows with one key, and a change to one would replace them all. Delete " \
@@ -224,6 +225,8 @@ static bool fail_as_taken(Error *error) {
 bool changes_insert(Session *session, const Value *values, bool replaces, Error *error) {
     Writer *writer = session->writer;
     Row row = {values};
+    if (session->draft)
+        return ordinary_insert(session, values, replaces, error);
     if (!writer_read_row(writer, &row, error))
         return false;
     replaces |= row.is_tombstone;
@@ -255,15 +258,30 @@ bool changes_note_row(const SessionCursor *cursor, int64_t rowid, bool with_valu
     return changes && noted_add(&changes->noted, cursor, rowid, with_values, error);
 }
 
+static bool fail_as_changed(Error *error) {
+    return fail(error, "another statement changed the table while this one was reading it");
+}
+
+// A rowid is an address only in the version, and among the new rows, in which it was read.
+static Changes *start_on_addresses(Session *session, Error *error) {
+    Changes *changes = changes_of(session, error);
+    if (!changes || changes->is_changing)
+        return changes;
+    const NotedRows *noted = &changes->noted;
+    changes->is_changing = (noted->snapshot == draft_base(session->draft) &&
+                            noted->mark == session_mark(session)) ||
+                           fail_as_changed(error);
+    return changes->is_changing ? changes : NULL;
+}
+
 static NotedRow *find_row(Session *session, int64_t rowid, Error *error) {
-    Changes *changes = prepare(session, error);
+    Changes *changes = (session->draft ? start_on_addresses : prepare)(session, error);
     NotedRow *old = changes ? noted_find(&changes->noted, rowid, error) : NULL;
     if (!old || changes->is_changing)
         return old;
     const BaseTable *base = changes->noted.reading->view.base;
     changes->is_changing =
-        (changes->noted.mark == writer_mark(session->writer) ||
-         fail(error, "another statement changed the table while this one was reading it")) &&
+        (changes->noted.mark == session_mark(session) || fail_as_changed(error)) &&
         (base->wal_schema || fail_for_schema(session, error)) &&
         writer_check_schema(session->writer, base->wal_schema, error) &&
         noted_count_copies(&changes->noted, error);
@@ -298,6 +316,8 @@ static Row tombstone_of(const Changes *changes, const NotedRow *old) {
 
 // One tombstone takes all the copies of a key, so it waits for the last of them.
 bool changes_delete(Session *session, int64_t rowid, Error *error) {
+    if (session->draft)
+        return start_on_addresses(session, error) && ordinary_delete(session, rowid, error);
     NotedRow *old = find_row(session, rowid, error);
     if (!old || old->is_gone)
         return old != NULL;
@@ -349,6 +369,8 @@ bool changes_update(Session *session, int64_t rowid, const Value *values, const 
     if (!changes_find_values(session, rowid, &row.kept, error))
         return false;
     row.kept.columns = kept;
+    if (session->draft)
+        return ordinary_update(session, rowid, row, replaces, error);
     Changes *changes = session->changes;
     NotedRow *old = noted_find(&changes->noted, rowid, error);
     const NotedKey *facts = &changes->noted.key_facts.items[old->key];

@@ -1,5 +1,6 @@
 // INSERT, UPDATE and DELETE. Each becomes a row or a tombstone for the session's writer, which must
-// have begun, and whatever it looks up is guarded. One that is refused changes nothing.
+// have begun, unless ordinary_begin has. Whatever it looks up is guarded. One that is refused
+// changes nothing.
 #pragma once
 
 #include "memwal/session/session.h"

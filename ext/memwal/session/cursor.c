@@ -57,7 +57,7 @@ bool session_cursor_start(SessionCursor *cursor, MergeShape shape, MergeRequest 
         reading_give_back(cursor->reading, cursor->at.merge);
         cursor->at.merge = reading_take_merge(cursor->reading, shape, error);
     }
-    cursor->mark = view_parts(shape.kind).wal ? writer_mark(session->writer) : 0;
+    cursor->mark = view_parts(shape.kind).wal ? session_mark(session) : 0;
     cursor->is_undone = false;
     return cursor->at.merge && merge_cursor_start(&cursor->at, request, error);
 }

@@ -9,7 +9,7 @@ struct SessionCursor {
     MergeCursor at;
     Session *session;
     Reading *reading; // NULL until it has entered one
-    uint64_t mark;    // the writer's, when it last started
+    uint64_t mark;    // the session's, when it last started
     bool is_undone;   // rows that it would give were rolled back since
 };
 

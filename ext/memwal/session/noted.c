@@ -18,7 +18,7 @@ static bool follow_cursor(NotedRows *noted, const SessionCursor *cursor, Error *
     if (!noted->snapshot || !snapshot_is_same(noted->snapshot, snapshot) ||
         noted->mark != cursor->mark) {
         noted_free(noted);
-        if (!key_list_init(&noted->keys, &snapshot->schema, error) ||
+        if ((snapshot->mem_wal && !key_list_init(&noted->keys, &snapshot->schema, error)) ||
             !batch_init(&noted->values, &snapshot->schema, error))
             return false;
         noted->snapshot = snapshot_retain(snapshot);
@@ -35,7 +35,7 @@ static bool routes_by_other_column(const BaseTable *base) {
 void noted_want_columns(const Reading *reading, bool *wanted) {
     const BaseTable *base = reading->view.base;
     const Schema *schema = &base->snapshot->schema;
-    for (size_t member = 0; member < schema->key_count; member++)
+    for (size_t member = 0; base->snapshot->mem_wal && base->finder && member < schema->key_count; member++)
         wanted[key_position(schema, member)] = true;
     if (routes_by_other_column(base))
         wanted[base->sharding.column] = true;
@@ -65,6 +65,12 @@ static bool add_row(NotedRows *noted, const MergeCursor *at, int64_t rowid, size
     size_t key;
     if (!VECTOR_RESERVE(&noted->rows, 1) || !VECTOR_RESERVE(&noted->key_facts, 1))
         return fail_no_memory(error);
+    if (!noted->snapshot->mem_wal) {
+        bool ok = key_set_add(&noted->rowids, bytes_of_rowid(&rowid), number, error);
+        noted->rows.items[noted->rows.count] = (NotedRow){.values = NO_VALUES};
+        noted->rows.count += ok;
+        return ok;
+    }
     if (!find_shard(noted->reading->view.base, at, &row, error) ||
         !key_list_add(&noted->keys, at->rows.batch, at->row, &key, error))
         return false;
@@ -81,11 +87,15 @@ static bool add_row(NotedRows *noted, const MergeCursor *at, int64_t rowid, size
 bool noted_add(NotedRows *noted, const SessionCursor *cursor, int64_t rowid, bool with_values,
                Error *error) {
     const MergeCursor *at = &cursor->at;
+    const BaseTable *base = cursor->reading->view.base;
     // Such a row cannot be written back, and noted_find will say so.
-    if (cursor->is_undone || key_is_null(at->rows.batch, at->row))
+    if (cursor->is_undone ||
+        (base->snapshot->mem_wal && (!base->finder || key_is_null(at->rows.batch, at->row))))
         return true;
     if (!follow_cursor(noted, cursor, error))
         return false;
+    if (!base->snapshot->mem_wal && !with_values)
+        return true;
     size_t number = key_set_find(&noted->rowids, bytes_of_rowid(&rowid));
     if (number == KEY_ABSENT && !add_row(noted, at, rowid, &number, error))
         return false;

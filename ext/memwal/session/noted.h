@@ -1,5 +1,6 @@
 // The rows that an UPDATE or DELETE may come for. SQLite first scans for all of them, and then
-// names each by its rowid alone, so a row is noted when its rowid is asked for.
+// names each by its rowid alone, so a row is noted when its rowid is asked for. Without MemWAL that
+// is all that a DELETE needs, and keys play no part.
 #pragma once
 
 #include "memwal/session/cursor.h"
@@ -28,7 +29,7 @@ typedef struct {
 typedef struct {
     Reading *reading;   // the latest that a row came from; all are of one version of the base table
     Snapshot *snapshot; // whose schema the batches have
-    uint64_t mark;      // the writer's, when the rows were read
+    uint64_t mark;      // the session's, when the rows were read
     KeySet rowids;
     VECTOR(NotedRow) rows; // by their numbers in `rowids`
     KeyList keys;

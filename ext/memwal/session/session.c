@@ -3,6 +3,10 @@
 
 #include "memwal/session/changes.h"
 #include "memwal/session/cursor.h"
+#include "memwal/session/ordinary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 static bool reads_hold(CommitCondition *condition, Snapshot *latest, CommitTarget *targets,
                        size_t count, bool afresh, Error *error);
@@ -20,6 +24,8 @@ Session *session_create(Store *store, const char *at) {
 
 void session_drop_snapshot(Session *session) {
     for (size_t kind = 0; kind < VIEW_KINDS; kind++) {
+        if (kind == VIEW_MERGED && session->draft)
+            continue;
         if (session->readings[kind])
             reading_rest(session->readings[kind]);
         reading_hold(&session->readings[kind], NULL);
@@ -47,7 +53,8 @@ void session_drop_caches(Session *session) {
 
 void session_rest(Session *session) {
     session->has_unguarded_cursor &= session->cursors.count > 0;
-    if (session->cursors.count > 0 || writer_has_pending_rows(session->writer))
+    session->has_stale_cursor &= session->cursors.count > 0;
+    if (session->cursors.count > 0 || session->draft || writer_has_pending_rows(session->writer))
         return;
     session_drop_snapshot(session);
     if (!guards_exist(&session->guards))
@@ -121,6 +128,8 @@ Reading *session_read(Session *session, ViewKind kind, const KeyList *keys, Erro
                           keys && view_fits_keys(&(*slot)->view, keys) ? keys : NULL, &covers,
                           error))
         return NULL;
+    if (*slot && opened == VIEW_MERGED)
+        session->seems_ordinary = !(*slot)->view.base->snapshot->mem_wal;
     return *slot && (covers || widen(session, slot, error)) &&
                    follow_transaction(*slot, session->writer, error)
                ? *slot
@@ -159,6 +168,12 @@ bool session_check_reads(Session *session, Error *error) {
     return check_guards(session, NULL, error) && check_unbroken(session, error);
 }
 
+bool session_check_commit(Session *session, Error *error) {
+    return changes_check_whole(session, error) &&
+           (!session->draft || !draft_mark(session->draft) || ordinary_check(session, error)) &&
+           session_check_reads(session, error);
+}
+
 static bool reads_hold(CommitCondition *condition, Snapshot *latest, CommitTarget *targets,
                        size_t count, bool afresh, Error *error) {
     Session *session = (Session *)condition;
@@ -178,6 +193,10 @@ static bool reads_hold(CommitCondition *condition, Snapshot *latest, CommitTarge
 }
 
 // ---- The end of a transaction
+
+static uint64_t committed_mark(const Session *session) {
+    return writer_committed_mark(session->writer) + session->drafted;
+}
 
 static void undo_cursors(Session *session, uint64_t mark) {
     for (size_t i = 0; i < session->cursors.count; i++) {
@@ -206,16 +225,49 @@ static bool keep_in_snapshot(Session *session, Error *error) {
     return true;
 }
 
+// A version that follows the snapshot directly is that snapshot with our rows on top. One that does
+// not may differ from what an open cursor gives, which nothing guards. So, as in SQLite, no row is
+// changed until those cursors have closed.
+static void move_snapshot(Session *session, uint64_t before, uint64_t version) {
+    char at[sizeof "18446744073709551615"];
+    Error unread;
+    snprintf(at, sizeof at, "%" PRIu64, version);
+    session->readings[VIEW_MERGED] = reading_open(writer_store(session->writer), at, VIEW_MERGED,
+                                                  NULL, &session->cache, &unread);
+    session->has_stale_cursor |= !session->readings[VIEW_MERGED] || version != before + 1;
+}
+
+static bool commit_draft(Session *session, bool *wrote, Error *error) {
+    uint64_t before = snapshot_version(draft_base(session->draft));
+    Committed committed;
+    bool ok = ordinary_commit(session, &committed, error);
+    store_unlock(writer_store(session->writer));
+    *wrote |= committed.may_exist;
+    if (!ok)
+        session_rollback_to(session, 0, 0);
+    ordinary_end(session);
+    changes_free(session);
+    guards_clear(&session->guards);
+    if (committed.is_new) {
+        session_drop_snapshot(session);
+        if (session->cursors.count > 0)
+            move_snapshot(session, before, committed.version);
+    }
+    return ok;
+}
+
 // Where the rows cannot be kept, or it is not known which were written, open cursors go on with the
 // state that they have, and the next look-up or scan reads storage afresh.
 bool session_commit(Session *session, bool *wrote, Error *error) {
     if (!changes_check_whole(session, error))
         return false;
-    if (!writer_has_pending_rows(session->writer))
+    if (!session_has_pending_rows(session))
         return true;
+    if (session->draft)
+        return commit_draft(session, wrote, error);
     Error unkept;
     bool keeps = session->cursors.count > 0 && lay_over_snapshot(session, &unkept), written = false;
-    uint64_t before = writer_committed_mark(session->writer);
+    uint64_t before = committed_mark(session);
     bool ok =
         writer_commit(session->writer, guards_exist(&session->guards) ? &session->condition : NULL,
                       &written, error);
@@ -231,13 +283,20 @@ bool session_commit(Session *session, bool *wrote, Error *error) {
 }
 
 void session_rollback_to(Session *session, uint64_t mark, size_t depth) {
-    undo_cursors(session, size_max(mark, writer_committed_mark(session->writer)));
-    writer_rollback_to(session->writer, mark);
+    mark = size_max(mark, committed_mark(session));
+    undo_cursors(session, mark);
+    if (session->draft)
+        draft_rollback_to(session->draft, mark - committed_mark(session));
+    else
+        writer_rollback_to(session->writer, mark - session->drafted);
     changes_rollback_to(session, depth);
 }
 
 void session_end_transaction(Session *session) {
-    undo_cursors(session, writer_committed_mark(session->writer));
+    undo_cursors(session, committed_mark(session));
+    if (session->draft)
+        draft_rollback_to(session->draft, 0);
+    ordinary_end(session);
     session->has_unguarded_cursor = true;
     writer_rollback(session->writer);
     changes_free(session);

@@ -1,11 +1,12 @@
 // One connection's dealings with one table: the snapshot that its cursors share, its own writes on
 // top of that, and the reads that its next commit rests on. cursor.h has the reads themselves,
-// and changes.h the writes.
+// and changes.h the writes, which go to the writer or, without MemWAL, to a draft.
 #pragma once
 
 #include "memwal/session/guards.h"
 
 typedef struct Changes Changes;
+typedef struct Ordinary Ordinary;
 typedef struct SessionCursor SessionCursor;
 
 typedef struct {
@@ -21,7 +22,25 @@ typedef struct {
     Guards shown; // what cursors have seen of a partial one
     Guards guards;
     Changes *changes; // NULL until a transaction needs it
+
+    // For a table without MemWAL; see ordinary.h.
+    bool seems_ordinary;   // it had none when it was last read
+    Draft *draft;          // NULL until a transaction changes it
+    Ordinary *ordinary;    // likewise
+    uint64_t drafted;      // the changes of earlier drafts
+    bool has_stale_cursor; // the snapshot has moved on, over others' commits, under an open cursor
 } Session;
+
+// A place in the transaction to roll back to.
+static inline uint64_t session_mark(const Session *session) {
+    return writer_mark(session->writer) + session->drafted +
+           (session->draft ? draft_mark(session->draft) : 0);
+}
+
+static inline bool session_has_pending_rows(const Session *session) {
+    return session->draft ? draft_mark(session->draft) > 0
+                          : writer_has_pending_rows(session->writer);
+}
 
 // Takes over the store, and copies `at`. NULL, with the store closed, without memory.
 Session *session_create(Store *store, const char *at);
@@ -30,7 +49,7 @@ void session_free(Session *session);
 // Frees what storage can give back.
 void session_drop_caches(Session *session);
 
-// The next read takes a new snapshot.
+// The next read takes a new snapshot, unless a draft lies over this one.
 void session_drop_snapshot(Session *session);
 // Lets go of what neither a cursor nor the transaction needs.
 void session_rest(Session *session);
@@ -44,9 +63,11 @@ MUST_USE bool session_guard(Session *session, Reading *reading, Comparison read,
 
 // ERROR_CONFLICT if what was read has changed. It writes nothing.
 MUST_USE bool session_check_reads(Session *session, Error *error);
-// As writer_commit, on condition that what was read has not changed.
+// The same, and finds whatever else is sure to stop its commit.
+MUST_USE bool session_check_commit(Session *session, Error *error);
+// As writer_commit or draft_commit, on condition that what was read has not changed.
 MUST_USE bool session_commit(Session *session, bool *wrote, Error *error);
-// Drops the rows after a mark of the writer's, which was taken inside so many savepoints. What was
+// Drops the rows after a mark, which was taken inside so many savepoints. What was
 // read stays guarded.
 void session_rollback_to(Session *session, uint64_t mark, size_t depth);
 // Drops all pending rows and all guards.

@@ -57,7 +57,7 @@ void registry_tidy(Registry *registry) {
 
 bool registry_has_pending_rows(const Registry *registry) {
     for (size_t i = 0; i < registry->tables.count; i++)
-        if (writer_has_pending_rows(registry->tables.items[i].session->writer))
+        if (session_has_pending_rows(registry->tables.items[i].session))
             return true;
     return false;
 }

@@ -96,7 +96,7 @@ int shadow_touch(const RowTable *table) {
 
 // SQLite tells a dropped table nothing more, not even of a rollback, so no rows may be pending.
 int shadow_drop(RowTable *table) {
-    if (table->session && writer_has_pending_rows(table->session->writer))
+    if (table->session && session_has_pending_rows(table->session))
         return SQLITE_LOCKED;
     int code = execute(table, "DROP TABLE IF EXISTS " SHADOW);
     if (code == SQLITE_OK && table->session)

@@ -71,7 +71,7 @@ void row_table_advise(const RowTable *table, Error *error) {
 }
 
 static void name_key(const RowTable *table, Error *error) {
-    const Schema *columns = &table->schema->table;
+    const Schema *columns = &table->columns;
     fail(error, "UNIQUE constraint failed:");
     for (size_t i = 0; i < columns->key_count; i++)
         fail(error, "%s%s %s.%s", error->message, i ? "," : "", table->name, columns->key[i]->name);

@@ -12,14 +12,18 @@ struct RowTable {
     const char *uri;
     const char *place; // where a relative uri led at CREATE, or NULL; see location.h
     WriterOptions options;
-    WalSchema *schema; // of the rows that it writes; NULL if it can write none
+    bool no_catalog;   // as for commit_check
+    Schema columns;    // as declared; none when the table is broken
+    bool takes_writes; // by its kind of view
+    WalSchema *schema; // of the rows that it writes to a WAL; NULL if it can write none
+    Error unwritable;  // why, when it is NULL
     Error breakage;    // unless its kind is ERROR_NONE, the table can only be dropped
     Session *session;  // NULL until first used
 
     bool has_joined;     // SQLite will tell it when the transaction ends
     bool has_savepoints; // and of rollbacks to any of them, which CREATE alone does not bring
     bool synced_rows;
-    VECTOR(uint64_t) marks; // the writer's, at each savepoint
+    VECTOR(uint64_t) marks; // the session's, at each savepoint
 };
 
 // Starts a zeroed table from the arguments of xCreate or xConnect. Free it whatever the outcome.

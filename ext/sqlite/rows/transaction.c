@@ -1,9 +1,11 @@
-// Readies a table's writer for rows, and passes its session SQLite's savepoints and commits.
+// Readies a table's session for rows, and passes it SQLite's savepoints and commits.
 // Several tables, or two instances of one, may share a session, so every callback here may be
 // doubled and must be harmless the second time.
 #include "sqlite/rows/transaction.h"
 
 #include "memwal/session/changes.h"
+#include "memwal/session/ordinary.h"
+#include "sqlite/powers.h"
 #include "sqlite/rows/bounds.h"
 #include "sqlite/rows/locks.h"
 #include "sqlite/rows/shadow.h"
@@ -18,18 +20,66 @@ static bool join_savepoints(RowTable *table, Error *error) {
            fail(error, "cannot join the transaction: %s", sqlite3_errstr(code));
 }
 
-Session *transaction_session(RowTable *table, Error *error) {
-    if (table->registry->inserting == table && writer_has_pending_rows(table->session->writer))
-        return table->session;
+static bool refuse_columns(const RowTable *table, Error *error) {
+    *error = table->unwritable;
+    return fail_within(error, "%s", table->uri);
+}
+
+bool transaction_check_writable(RowTable *table, bool may_commit, Error *error) {
+    if (table->schema)
+        return true;
+    if (!table->takes_writes || !may_commit)
+        return refuse_columns(table, error);
+    const Reading *reading = session_read(table->session, VIEW_BASE, NULL, error);
+    bool ok = reading && (!reading->view.base->snapshot->mem_wal || refuse_columns(table, error));
+    session_rest(table->session);
+    return ok;
+}
+
+static bool check_may_commit(const RowTable *table, Snapshot *snapshot, Error *error) {
+    return power_require(POWER_COMMIT, "a change to a table without MemWAL", error) &&
+           (table->no_catalog || !snapshot->store->traits.may_have_catalog ||
+            commit_check(&snapshot->manifest, false, error));
+}
+
+static bool begin_wal(RowTable *table, Error *error) {
+    return table->schema ? writer_begin(table->session->writer, table->schema, &table->options, error)
+                         : refuse_columns(table, error);
+}
+
+// Whichever kind the table was when it was last read is tried first, which spares a look at it.
+static bool begin_writing(RowTable *table, bool may_commit, Error *error) {
+    Session *session = table->session;
+    if (!may_commit && session->draft)
+        return fail(error, "%s: MemWAL was turned on during the transaction", table->uri);
+    if (writer_has_pending_rows(session->writer))
+        return begin_wal(table, error);
+    if (table->schema && !session->draft && !(may_commit && session->seems_ordinary)) {
+        if (begin_wal(table, error))
+            return true;
+        if (error->kind != ERROR_NO_MEM_WAL || !may_commit)
+            return false;
+    }
+    Reading *reading = session_read(session, VIEW_MERGED, NULL, error);
+    if (!reading)
+        return false;
+    Snapshot *snapshot = reading->view.base->snapshot;
+    if (snapshot->mem_wal)
+        return begin_wal(table, error);
+    return check_may_commit(table, snapshot, error) &&
+           ordinary_begin(session, reading, &table->columns, &table->options, error);
+}
+
+Session *transaction_session(RowTable *table, bool may_commit, Error *error) {
     table->registry->inserting = NULL;
     Session *session = row_table_session(table, error);
     if (!session || !row_table_check_writable(table, error) ||
         (!table->has_savepoints && !join_savepoints(table, error)) ||
-        !writer_begin(session->writer, table->schema, &table->options, error))
+        !begin_writing(table, may_commit, error))
         return NULL;
     // A mark that was taken behind a twin's rows may lie beyond where a rollback has left us.
     for (size_t i = 0; i < table->marks.count; i++)
-        table->marks.items[i] = size_min(table->marks.items[i], writer_mark(session->writer));
+        table->marks.items[i] = size_min(table->marks.items[i], session_mark(session));
     table->registry->inserting = table;
     return session;
 }
@@ -50,8 +100,7 @@ static bool check_other_tables(const RowTable *table, Error *error) {
     const Registry *registry = table->registry;
     for (size_t i = 0; !registry->wrote && i < registry->tables.count; i++) {
         Session *other = registry->tables.items[i].session;
-        if (other != table->session &&
-            !(changes_check_whole(other, error) && session_check_reads(other, error)))
+        if (other != table->session && !session_check_commit(other, error))
             return false;
     }
     return true;
@@ -63,14 +112,14 @@ int transaction_sync(sqlite3_vtab *vtab) {
     Error error;
     if (!table->session)
         return SQLITE_OK;
-    bool writes = writer_has_pending_rows(table->session->writer);
+    bool writes = session_has_pending_rows(table->session);
     int code = writes ? locks_take_for_commit(table->registry->db) : SQLITE_OK;
     if (code != SQLITE_OK) {
         sqlite3_free(vtab->zErrMsg);
         vtab->zErrMsg = sqlite3_mprintf("%s", sqlite3_errstr(code));
         return code;
     }
-    table->synced_rows |= writes;
+    table->synced_rows |= writes && !table->session->draft;
     if ((!writes || check_other_tables(table, &error)) &&
         session_commit(table->session, &table->registry->wrote, &error))
         return SQLITE_OK;
@@ -104,7 +153,7 @@ int transaction_savepoint(sqlite3_vtab *vtab, int level) {
     changes_end_statement(table->session, (size_t)level);
     table->marks.count = size_min(table->marks.count, (size_t)level);
     while (table->marks.count <= (size_t)level)
-        if (!VECTOR_APPEND(&table->marks, writer_mark(table->session->writer)))
+        if (!VECTOR_APPEND(&table->marks, session_mark(table->session)))
             return SQLITE_NOMEM;
     return SQLITE_OK;
 }

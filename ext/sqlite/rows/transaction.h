@@ -3,8 +3,17 @@
 
 #include "sqlite/rows/table.h"
 
-// Call in xUpdate before each row. Gives the session, ready for the table's rows, or NULL.
-MUST_USE Session *transaction_session(RowTable *table, Error *error);
+// `may_commit` says that the table takes changes without MemWAL too, as versions.
+
+// Refuses a table, whose session is open, that can take no change at all.
+MUST_USE bool transaction_check_writable(RowTable *table, bool may_commit, Error *error);
+// Gives the session, ready for the table's rows, or NULL.
+MUST_USE Session *transaction_session(RowTable *table, bool may_commit, Error *error);
+
+// Whether the session is still ready for them.
+static inline bool transaction_has_taken_up(const RowTable *table) {
+    return table->registry->inserting == table && session_has_pending_rows(table->session);
+}
 
 // The module's callbacks of the same names.
 int transaction_begin(sqlite3_vtab *vtab);

@@ -23,7 +23,7 @@ static bool list_masked(const Job *job, const DraftPart *part, Arena *arena, Tou
     *masked = deleted;
     if (part == job->last)
         return true;
-    if (!deleted_rows_list(draft_deleted_in(job->draft, DRAFT_FRAGMENT), part->first, part->count,
+    if (!deleted_bits_list(draft_deleted_in(job->draft, DRAFT_FRAGMENT), part->first, part->count,
                            arena, &deleted))
         return false;
     masked->offsets = ARENA_ARRAY(arena, uint32_t, deleted.count + physical - part->count + 1);
@@ -45,9 +45,9 @@ static DraftPart *part_at(const Job *job, size_t index) {
 }
 
 static bool has_live_rows(const Job *job, const DraftPart *part) {
-    const DeletedRows *deleted = draft_deleted_in(job->draft, DRAFT_FRAGMENT);
+    const DeletedBits *deleted = draft_deleted_in(job->draft, DRAFT_FRAGMENT);
     for (uint64_t number = part->first; number < part->first + part->count; number++)
-        if (!deleted_rows_have(deleted, (uint32_t)number))
+        if (!deleted_bits_have(deleted, (uint32_t)number))
             return true;
     return false;
 }
@@ -164,7 +164,7 @@ static bool is_untouched(void *context, const Fragment *fragment) {
 
 static bool look_for_survivors(void *context, const Pb__Fragment *fragment, Error *error) {
     Survivors *survivors = context;
-    const DeletedRows *ours = draft_deleted_in(survivors->draft, fragment->id);
+    const DeletedBits *ours = draft_deleted_in(survivors->draft, fragment->id);
     DeletionSet all = {0};
     bool ok = fragment_deletions(survivors->manifest, fragment, &all, error);
     for (uint64_t offset = 0; ok && offset < ours->bits.size * 8; offset++)

@@ -52,21 +52,21 @@ Snapshot *draft_base(const Draft *draft) {
 
 // ---- Deletions
 
-DeletedRows *draft_deleted_in(const Draft *draft, uint64_t fragment_id) {
+DeletedBits *draft_deleted_in(const Draft *draft, uint64_t fragment_id) {
     return VECTOR_SEARCH(&draft->deleted, &fragment_id, order_by_u64);
 }
 
 bool draft_has_deleted(const Draft *draft, uint64_t address) {
-    return deleted_rows_have(draft_deleted_in(draft, address >> 32), (uint32_t)address);
+    return deleted_bits_have(draft_deleted_in(draft, address >> 32), (uint32_t)address);
 }
 
-static DeletedRows *add_fragment(Draft *draft, uint64_t id) {
+static DeletedBits *add_fragment(Draft *draft, uint64_t id) {
     if (!VECTOR_PUSH(&draft->deleted))
         return NULL;
-    DeletedRows *place = &draft->deleted.items[draft->deleted.count - 1];
+    DeletedBits *place = &draft->deleted.items[draft->deleted.count - 1];
     for (; place > draft->deleted.items && place[-1].id > id; place--)
         *place = place[-1];
-    *place = (DeletedRows){id};
+    *place = (DeletedBits){id};
     return place;
 }
 
@@ -79,7 +79,7 @@ static bool make_room(Buffer *bits, uint32_t offset) {
 }
 
 bool draft_delete(Draft *draft, uint64_t address, Error *error) {
-    DeletedRows *rows = draft_deleted_in(draft, address >> 32);
+    DeletedBits *rows = draft_deleted_in(draft, address >> 32);
     DraftDeletion deletion = {address, (uint32_t)draft->row_count};
     if ((!rows && !(rows = add_fragment(draft, address >> 32))) ||
         !make_room(&rows->bits, (uint32_t)address) || !VECTOR_APPEND(&draft->deletions, deletion))
@@ -105,7 +105,7 @@ bool draft_hide(DraftState state, const SourceBatch *rows, Buffer *scratch, uint
                 Error *error) {
     const Draft *draft = state.draft;
     size_t count = rows->batch->row_count;
-    const DeletedRows *deleted =
+    const DeletedBits *deleted =
         count ? draft_deleted_in(draft, source_row_number(rows, 0) >> 32) : NULL;
     if (!deleted)
         return true;
@@ -114,7 +114,7 @@ bool draft_hide(DraftState state, const SourceBatch *rows, Buffer *scratch, uint
     if (!own)
         return fail_no_memory(error);
     for (size_t row = 0; row < count; row++)
-        if (deleted_rows_have(deleted, (uint32_t)source_row_number(rows, row)))
+        if (deleted_bits_have(deleted, (uint32_t)source_row_number(rows, row)))
             bitmap_set(own, row);
     for (size_t i = state.deletions; i < draft->deletions.count; i++) {
         size_t row = find_row(rows, draft->deletions.items[i].address);
@@ -129,11 +129,11 @@ bool draft_hide(DraftState state, const SourceBatch *rows, Buffer *scratch, uint
 // ---- New rows
 
 static bool copy_tail(const Draft *draft, bool only_live, Batch *copy, Error *error) {
-    const DeletedRows *deleted = only_live ? draft_deleted_in(draft, DRAFT_FRAGMENT) : NULL;
+    const DeletedBits *deleted = only_live ? draft_deleted_in(draft, DRAFT_FRAGMENT) : NULL;
     uint64_t start = draft_tail_start(draft);
     for (size_t first = 0, end; first < draft->tail.row_count; first = end + 1) {
         for (end = first;
-             end < draft->tail.row_count && !deleted_rows_have(deleted, (uint32_t)(start + end));)
+             end < draft->tail.row_count && !deleted_bits_have(deleted, (uint32_t)(start + end));)
             end++;
         if (end > first && !batch_append_range(copy, &draft->tail, first, end - first, error))
             return false;

@@ -57,13 +57,13 @@ static bool inherit(Heritage *heritage, uint64_t origin, RowLineage *row, Error 
 
 static bool number_fragment(Heritage *heritage, AddedFragment added, Error *error) {
     NextVersion *next = heritage->next;
-    const DeletedRows *deleted = draft_deleted_in(heritage->draft, DRAFT_FRAGMENT);
+    const DeletedBits *deleted = draft_deleted_in(heritage->draft, DRAFT_FRAGMENT);
     RowLineage *rows = malloc(added.fragment->physical_rows * sizeof *rows);
     bool ok = rows || fail_no_memory(error);
     for (uint64_t place = 0, number = added.first; ok && place < added.fragment->physical_rows;
          number++) {
         bool is_live =
-            number < added.first + added.count && !deleted_rows_have(deleted, (uint32_t)number);
+            number < added.first + added.count && !deleted_bits_have(deleted, (uint32_t)number);
         if (!is_live && added.lacks_deleted)
             continue;
         if (is_live && heritage->origins[number] != NO_ROW)

@@ -21,7 +21,7 @@ typedef struct {
     Arena *arena;
     VECTOR(KnownFragment) known; // the base's, by id
 
-    const DeletedRows *deleted; // in the fragment whose keys are being read
+    const DeletedBits *deleted; // in the fragment whose keys are being read
     KeyList keys;
     RowSource *own_keys; // NULL where the draft adds no key
 } Rebase;
@@ -33,7 +33,7 @@ bool draft_fail_for_lost_row(const Draft *draft, Error *error) {
                    draft->base->store->uri);
 }
 
-bool deleted_rows_list(const DeletedRows *rows, uint64_t first, uint64_t count, Arena *arena,
+bool deleted_bits_list(const DeletedBits *rows, uint64_t first, uint64_t count, Arena *arena,
                        Touched *touched) {
     uint64_t end = rows ? size_min(first + count, rows->bits.size * 8) : 0;
     size_t most = 1;
@@ -49,7 +49,7 @@ bool deleted_rows_list(const DeletedRows *rows, uint64_t first, uint64_t count, 
     return touched->offsets != NULL;
 }
 
-static bool has_any(const DeletedRows *rows) {
+static bool has_any(const DeletedBits *rows) {
     for (size_t i = 0; rows && i < rows->bits.size; i++)
         if (rows->bits.data[i])
             return true;
@@ -109,7 +109,7 @@ static bool check_keys(Rebase *rebase, Error *error) {
 static bool take_key(void *context, const KeyedRow *row, Error *error) {
     Rebase *rebase = context;
     size_t number;
-    return deleted_rows_have(rebase->deleted, (uint32_t)row->number) ||
+    return deleted_bits_have(rebase->deleted, (uint32_t)row->number) ||
            (key_list_add(&rebase->keys, row->batch, row->row, &number, error) &&
             (key_list_count(&rebase->keys) < KEYS_AT_ONCE || check_keys(rebase, error)));
 }
@@ -130,7 +130,7 @@ static bool visit(Rebase *rebase, const Fragment *fragment, bool is_base, Touche
     const Manifest *manifest = &rebase->latest->manifest;
     const KnownFragment *known = VECTOR_SEARCH(&rebase->known, &fragment->id, order_by_u64);
     bool is_same = is_base || (known && known->digest == digest_of(fragment));
-    const DeletedRows *deleted = draft_deleted_in(rebase->draft, fragment->id);
+    const DeletedBits *deleted = draft_deleted_in(rebase->draft, fragment->id);
     bool deletes = fragment->id != DRAFT_FRAGMENT && has_any(deleted);
     if (!deletes && (is_same || !rebase->own_keys))
         return true;
@@ -144,7 +144,7 @@ static bool visit(Rebase *rebase, const Fragment *fragment, bool is_base, Touche
     if (deletes) {
         Touched *each = &touched->items[touched->count++];
         each->fragment = message;
-        if (!deleted_rows_list(deleted, 0, (uint64_t)UINT32_MAX + 1, rebase->arena, each))
+        if (!deleted_bits_list(deleted, 0, (uint64_t)UINT32_MAX + 1, rebase->arena, each))
             return fail_no_memory(error);
     }
     rebase->deleted = deleted;

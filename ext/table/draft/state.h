@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     uint64_t id; // first, for order_by_u64
     Buffer bits; // for each offset up to the highest that was ever deleted
-} DeletedRows;
+} DeletedBits;
 
 // Where the values of the key, or of a column that stands for it, lie among the new rows.
 typedef struct {
@@ -43,7 +43,7 @@ struct Draft {
     Batch tail; // the rows after those of the parts
 
     VECTOR(DraftDeletion) deletions; // in the order they came
-    VECTOR(DeletedRows) deleted;     // by id
+    VECTOR(DeletedBits) deleted;     // by id
 
     Buffer highest_key, scratch; // keys that ascend need no index
     VECTOR(DraftIndex) indexes;
@@ -53,12 +53,12 @@ static inline uint64_t draft_tail_start(const Draft *draft) {
     return draft->row_count - draft->tail.row_count;
 }
 
-static inline bool deleted_rows_have(const DeletedRows *rows, uint32_t offset) {
+static inline bool deleted_bits_have(const DeletedBits *rows, uint32_t offset) {
     return rows && offset / 8 < rows->bits.size && bitmap_get(rows->bits.data, offset);
 }
 
 // NULL if nothing of that fragment was ever deleted.
-DeletedRows *draft_deleted_in(const Draft *draft, uint64_t fragment_id);
+DeletedBits *draft_deleted_in(const Draft *draft, uint64_t fragment_id);
 
 // Writes the tail, or its live rows, as a part that is not yet the draft's. NULL on failure.
 MUST_USE DraftPart *draft_write_tail(Draft *draft, bool only_live, Error *error);
@@ -89,7 +89,7 @@ typedef struct {
 } TouchedFragments;
 
 // The deleted ones among `count` offsets from `first` on, counted from there. False without memory.
-bool deleted_rows_list(const DeletedRows *rows, uint64_t first, uint64_t count, Arena *arena,
+bool deleted_bits_list(const DeletedBits *rows, uint64_t first, uint64_t count, Arena *arena,
                        Touched *touched);
 // Finds the draft's deletions in `latest`, and fails with ERROR_CONFLICT unless they and its keys
 // still fit there. It does not look at what `latest` has deleted.

@@ -68,7 +68,7 @@ static bool still_fits(const Field *declared, const Field *now) {
 
 // Columns that were added since do no harm to a reader.
 static bool find_positions(LanceTable *table, const Schema *now) {
-    const Schema *declared = &table->columns;
+    const Schema *declared = &table->table.columns;
     bool same = !table->has_key || declared->key_count == now->key_count;
     for (size_t i = 0; same && table->has_key && i < declared->key_count; i++)
         same = declared->key[i]->id == now->key[i]->id;

@@ -60,7 +60,7 @@ int lance_plan(sqlite3_vtab *vtab, sqlite3_index_info *query) {
 
 int lance_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **opened) {
     LanceTable *table = (LanceTable *)vtab;
-    size_t count = table->columns.field_count;
+    size_t count = table->table.columns.field_count;
     Cursor *cursor = calloc(1, sizeof *cursor + count * sizeof *cursor->positions);
     Error error;
     if (!cursor)
@@ -119,10 +119,10 @@ static const bool *want_columns(Cursor *cursor, uint64_t used_columns) {
     bool *wanted = (bool *)buffer_extend_zeroed(&cursor->wanted, count + 1);
     if (!wanted)
         return NULL;
-    cursor->notes_rows = table->table.has_joined && table->table.schema && table->has_key &&
-                         table->kind == VIEW_MERGED;
+    cursor->notes_rows = table->table.has_joined && table->kind == VIEW_MERGED;
     cursor->notes_values =
-        cursor->notes_rows && used_columns == UINT64_MAX && count == cursor->column_count;
+        cursor->notes_rows && used_columns == UINT64_MAX;
+    memset(wanted, cursor->notes_values, count); // with columns that were added since
     for (size_t i = 0; i < cursor->column_count; i++)
         wanted[cursor->positions[i]] = (used_columns >> size_min(i, LAST_MASK_BIT)) & 1;
     if (cursor->notes_rows)

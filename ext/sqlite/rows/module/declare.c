@@ -31,7 +31,7 @@ static const char *declared_type(const LanceTable *table, const Field *field) {
 // Lance does not enforce a key, and SQLite would drop a DISTINCT on the strength of one. It does
 // not where the key's collation is another than the query's.
 static void write_key(const LanceTable *table, const Names *taken, sqlite3_str *sql) {
-    const Schema *columns = &table->columns;
+    const Schema *columns = &table->table.columns;
     if (!table->has_key || table->kind == VIEW_PHYSICAL)
         return;
     for (size_t member = 0; member < columns->key_count; member++)
@@ -45,7 +45,7 @@ static bool write_declaration(const LanceTable *table, Names *taken, sqlite3_str
                                                         {TOMBSTONE_COLUMN, "INTEGER"},
                                                         {"_source", "TEXT"},
                                                         {"_generation", "INTEGER"}};
-    const Schema *columns = &table->columns;
+    const Schema *columns = &table->table.columns;
     taken->names = ARENA_ARRAY(&taken->memory, const char *, columns->field_count + HIDDEN_COUNT);
     if (!taken->names)
         return false;
@@ -74,7 +74,7 @@ static bool write_declaration(const LanceTable *table, Names *taken, sqlite3_str
 
 static bool make_room(LanceTable *table, Error *error) {
     Arena *memory = &table->table.memory;
-    size_t width = table->columns.field_count + HIDDEN_COUNT;
+    size_t width = table->table.columns.field_count + HIDDEN_COUNT;
     table->values = ARENA_ARRAY(memory, Value, width);
     table->kept = ARENA_ARRAY(memory, bool, width);
     table->positions = ARENA_ARRAY(memory, size_t, width);
@@ -84,11 +84,11 @@ static bool make_room(LanceTable *table, Error *error) {
 bool lance_table_declare(LanceTable *table, Error *error) {
     sqlite3 *db = table->table.registry->db;
     size_t most = (size_t)sqlite3_limit(db, SQLITE_LIMIT_COLUMN, -1);
-    if (table->columns.field_count + hidden_count(table) > most)
+    if (table->table.columns.field_count + hidden_count(table) > most)
         return fail(error,
                     "%s has %zu columns, and SQLite allows %zu with our %zu hidden ones; "
                     "lance_rows() reads such a table",
-                    table->table.uri, table->columns.field_count, most, hidden_count(table));
+                    table->table.uri, table->table.columns.field_count, most, hidden_count(table));
     if (!make_room(table, error))
         return false;
     Names taken = {0};

@@ -20,6 +20,7 @@ enum {
     AT = MEMTABLE_OPTION_COUNT,
     VIEW,
     VECTORS,
+    CATALOG,
     OPTION_TOTAL
 };
 
@@ -39,12 +40,14 @@ static const Option options[OPTION_TOTAL] = {
                                                NULL}},
     [VECTORS] = {"vectors", OPTION_CHOICE, "json",
                  .choices = (const char *const[]){"json", "blob", NULL}},
+    [CATALOG] = {"catalog", OPTION_CHOICE, .choices = (const char *const[]){"none", NULL}},
 };
 
 static bool take_view(LanceTable *table, const OptionValue *given, Error *error) {
     table->at = given[AT].text;
     table->packs_vectors = given[VECTORS].number;
     table->kind = given[VIEW].text || !table->at ? (ViewKind)given[VIEW].number : VIEW_BASE;
+    table->table.no_catalog = given[CATALOG].text != NULL;
     return table_check_at(table->at, error) &&
            (!table->at || table->kind == VIEW_BASE ||
             fail(error, "at shows the base table alone, so it cannot go with view = '%s'",
@@ -82,13 +85,14 @@ static bool take_columns(LanceTable *table, Bytes columns, Error *error) {
     Arena *memory = &table->table.memory;
     const Pb__Manifest *list = message_decode(&pb__manifest__descriptor, columns, memory, error);
     if (!list ||
-        !schema_build(list->fields, list->n_fields, NULL, 0, memory, &table->columns, error))
+        !schema_build(list->fields, list->n_fields, NULL, 0, memory, &table->table.columns, error))
         return false;
-    table->has_key = schema_has_usable_key(&table->columns);
-    if (table->kind != VIEW_MERGED && !is_memtable(table))
-        fail(&table->unwritable, "only the merged view of a Lance table takes writes");
-    else if (!wal_schema_from_signature(columns, &table->table.schema, &table->unwritable) &&
-             error_ends_query(&table->unwritable))
+    table->has_key = schema_has_usable_key(&table->table.columns);
+    table->table.takes_writes = table->kind == VIEW_MERGED || is_memtable(table);
+    if (!table->table.takes_writes)
+        fail(&table->table.unwritable, "only the merged view of a Lance table takes writes");
+    else if (!wal_schema_from_signature(columns, &table->table.schema, &table->table.unwritable) &&
+             error_ends_query(&table->table.unwritable))
         return fail_no_memory(error);
     return true;
 }
@@ -138,15 +142,15 @@ static bool declare_broken(LanceTable *table, Error *error) {
     if (error_ends_query(error))
         return false;
     table->table.breakage = *error;
-    table->columns = (Schema){0};
+    table->table.columns = (Schema){0};
     table->has_key = false;
     return lance_table_declare(table, error);
 }
 
 static bool check_names_differ(const LanceTable *table, Error *error) {
-    const Field *fields = table->columns.fields;
+    const Field *fields = table->table.columns.fields;
     size_t count =
-        size_min(table->columns.field_count,
+        size_min(table->table.columns.field_count,
                  (size_t)sqlite3_limit(table->table.registry->db, SQLITE_LIMIT_COLUMN, -1));
     for (size_t i = 0; i < count; i++)
         for (size_t j = 0; j < i; j++)
@@ -163,7 +167,7 @@ static bool check_names_differ(const LanceTable *table, Error *error) {
 static bool check_memtable(LanceTable *table, Error *error) {
     const RowTable *own = &table->table;
     if (!own->schema) {
-        *error = table->unwritable;
+        *error = table->table.unwritable;
         return fail_within(error, "%s", own->uri);
     }
     Writer *writer = own->session->writer;

@@ -178,8 +178,8 @@ static bool take_combinations(Probe *probe, uint32_t lists, bool *needs_scan, Er
 bool probe_take_arguments(Probe *probe, const LanceTable *table, const Plan *plan,
                           sqlite3_value **arguments, bool *needs_scan, Error *error) {
     const Field *column =
-        plan->kind == PLAN_BY_COLUMN ? &table->columns.fields[plan->column] : NULL;
-    if (!start_over(probe, &table->columns, column, error))
+        plan->kind == PLAN_BY_COLUMN ? &table->table.columns.fields[plan->column] : NULL;
+    if (!start_over(probe, &table->table.columns, column, error))
         return false;
     bool complete = true;
     *needs_scan = false;

@@ -18,9 +18,7 @@ typedef struct {
     const char *at;
     ViewKind kind; // VIEW_UNFLUSHED for a lance_memtable
     bool packs_vectors;
-    Schema columns;   // as declared; none when the table is broken
-    bool has_key;     // one that can be looked up
-    Error unwritable; // why, when the RowTable has no schema
+    bool has_key; // one that can be looked up
 
     bool shuns_doubtful_terms; // while a statement is planned again; see probe.c
     Session *past;             // with `at`; the connection keeps that of the latest version

@@ -34,7 +34,7 @@ static bool is_as_shown(sqlite3 *db, const Value *shown, const Value *given) {
 }
 
 bool unset_find_columns(LanceTable *table, sqlite3_value **sources, KeptValues old, Error *error) {
-    size_t count = table->columns.field_count;
+    size_t count = table->table.columns.field_count;
     bool is_marked = false;
     for (size_t i = 0; i < count + HIDDEN_COUNT; i++)
         is_marked |= table->kept[i] = sqlite3_value_nochange(sources[i]);

@@ -12,8 +12,8 @@
 static bool refuse_change(const LanceTable *table, Error *error) {
     const char *name = table->table.name;
     Buffer key = {0};
-    for (size_t i = 0; i < table->columns.key_count; i++)
-        buffer_printf(&key, "%s%s", i ? ", " : "", table->columns.key[i]->name);
+    for (size_t i = 0; i < table->table.columns.key_count; i++)
+        buffer_printf(&key, "%s%s", i ? ", " : "", table->table.columns.key[i]->name);
     const char *names = key.size ? buffer_text(&key) : NULL;
     fail(error,
          "UPDATE and DELETE would miss the rows that are already flushed. To replace a row, INSERT "
@@ -33,10 +33,7 @@ static bool check_writable(LanceTable *table, Error *error) {
     if ((!is_memtable(table) && !power_require(POWER_ROWS, "lance", error)) ||
         !row_table_session(&table->table, error))
         return false;
-    if (table->table.schema)
-        return true;
-    *error = table->unwritable;
-    return fail_within(error, "%s", table->table.uri);
+    return transaction_check_writable(&table->table, !is_memtable(table), error);
 }
 
 bool lance_check_statement(LanceTable *table, Error *error) {
@@ -49,22 +46,23 @@ bool lance_check_statement(LanceTable *table, Error *error) {
 }
 
 static Session *begin_row(LanceTable *table, Error *error) {
-    bool is_checked = table->table.registry->inserting == &table->table &&
-                      writer_has_pending_rows(table->table.session->writer);
-    return is_checked || check_writable(table, error) ? transaction_session(&table->table, error)
-                                                      : NULL;
+    if (transaction_has_taken_up(&table->table))
+        return table->table.session;
+    return check_writable(table, error)
+               ? transaction_session(&table->table, !is_memtable(table), error)
+               : NULL;
 }
 
 // Whether it gives the hidden column `first`, or a later one.
 static bool sets_hidden(const LanceTable *table, sqlite3_value **sources, size_t first) {
     for (size_t i = first; i < hidden_count(table); i++)
-        if (sqlite3_value_type(sources[table->columns.field_count + i]) != SQLITE_NULL)
+        if (sqlite3_value_type(sources[table->table.columns.field_count + i]) != SQLITE_NULL)
             return true;
     return false;
 }
 
 static bool insert(LanceTable *table, sqlite3_value **sources, int on_conflict, Error *error) {
-    size_t count = table->columns.field_count;
+    size_t count = table->table.columns.field_count;
     bool replaces = on_conflict == SQLITE_REPLACE || is_memtable(table);
     if (is_memtable(table) && on_conflict == SQLITE_IGNORE)
         return fail(error, "INSERT OR IGNORE cannot be honoured: the key may be in rows that are "
@@ -73,7 +71,7 @@ static bool insert(LanceTable *table, sqlite3_value **sources, int on_conflict, 
         table->table.registry->inserting == &table->table && (replaces || !table->has_key)
             ? table->table.session->writer
             : NULL;
-    Column *columns = writer && !(table->has_key && table->table.session->has_unguarded_cursor)
+    Column *columns = writer && !table->table.session->draft && !(table->has_key && table->table.session->has_unguarded_cursor)
                           ? writer_open_plain(writer)
                           : NULL;
     if (columns && !sets_hidden(table, sources, 0))
@@ -93,12 +91,12 @@ static bool change(LanceTable *table, int64_t rowid, sqlite3_value **sources, in
     Session *session = begin_row(table, error);
     if (!session)
         return false;
-    if (!table->has_key)
-        return fail(error, "%s has no primary key, which UPDATE and DELETE need", table->table.uri);
+    if (!table->has_key && !session->draft)
+        return fail(error, "%s has no primary key, which UPDATE and DELETE need with MemWAL", table->table.uri);
     if (!sources)
         return changes_delete(session, rowid, error);
     KeptValues old;
-    return input_read_row(sources, table->columns.field_count + ROW_HIDDEN_COUNT, table->values,
+    return input_read_row(sources, table->table.columns.field_count + ROW_HIDDEN_COUNT, table->values,
                           error) &&
            changes_find_values(session, rowid, &old, error) &&
            unset_find_columns(table, sources, old, error) &&
