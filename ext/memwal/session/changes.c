@@ -268,9 +268,9 @@ static Changes *start_on_addresses(Session *session, Error *error) {
     if (!changes || changes->is_changing)
         return changes;
     const NotedRows *noted = &changes->noted;
-    changes->is_changing = (noted->snapshot == draft_base(session->draft) &&
-                            noted->mark == session_mark(session)) ||
-                           fail_as_changed(error);
+    changes->is_changing =
+        (noted->snapshot == draft_base(session->draft) && noted->mark == session_mark(session)) ||
+        fail_as_changed(error);
     return changes->is_changing ? changes : NULL;
 }
 

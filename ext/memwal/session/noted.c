@@ -35,7 +35,8 @@ static bool routes_by_other_column(const BaseTable *base) {
 void noted_want_columns(const Reading *reading, bool *wanted) {
     const BaseTable *base = reading->view.base;
     const Schema *schema = &base->snapshot->schema;
-    for (size_t member = 0; base->snapshot->mem_wal && base->finder && member < schema->key_count; member++)
+    for (size_t member = 0; base->snapshot->mem_wal && base->finder && member < schema->key_count;
+         member++)
         wanted[key_position(schema, member)] = true;
     if (routes_by_other_column(base))
         wanted[base->sharding.column] = true;

@@ -138,7 +138,8 @@ static bool list_steps(Merge *merge, Error *error) {
         }
     }
     return !parts.base || merge->request.without_base ||
-           (add_step(merge, (Step){{PART_BASE}, ENTERS_BASE}, 0, error) && list_draft(merge, error));
+           (add_step(merge, (Step){{PART_BASE}, ENTERS_BASE}, 0, error) &&
+            list_draft(merge, error));
 }
 
 // ---- Opening them

@@ -43,8 +43,9 @@ static bool check_may_commit(const RowTable *table, Snapshot *snapshot, Error *e
 }
 
 static bool begin_wal(RowTable *table, Error *error) {
-    return table->schema ? writer_begin(table->session->writer, table->schema, &table->options, error)
-                         : refuse_columns(table, error);
+    return table->schema
+               ? writer_begin(table->session->writer, table->schema, &table->options, error)
+               : refuse_columns(table, error);
 }
 
 // Whichever kind the table was when it was last read is tried first, which spares a look at it.

@@ -88,7 +88,8 @@ static bool make_ready(Attempts *attempts, Error *error) {
         !commit_check(&attempts->latest->manifest, operation->no_catalog, error))
         return false;
     if (!operation->prepare && !attempts->origin)
-        attempts->origin = snapshot_retain(operation->origin ? operation->origin : attempts->latest);
+        attempts->origin =
+            snapshot_retain(operation->origin ? operation->origin : attempts->latest);
     if (!ask_if_work_holds(attempts, &holds, error))
         return false;
     if (holds)

@@ -87,9 +87,10 @@ static bool delete_rows(Job *job, NextVersion *next, Touched touched, Error *err
     if (!changed)
         return fail_no_memory(error);
     *changed = *touched.fragment;
-    bool ok = count_rows(base, changed, &physical, error) &&
-              deletions_join(&base->manifest, changed, touched.offsets, touched.count, &all, error) &&
-              (all.added == touched.count || draft_fail_for_lost_row(job->draft, error));
+    bool ok =
+        count_rows(base, changed, &physical, error) &&
+        deletions_join(&base->manifest, changed, touched.offsets, touched.count, &all, error) &&
+        (all.added == touched.count || draft_fail_for_lost_row(job->draft, error));
     bool is_empty = all.count == physical;
     ok = ok &&
          (is_empty ||
@@ -105,7 +106,8 @@ static bool add_part(Job *job, NextVersion *next, const DraftPart *part, AddedFr
     Touched masked;
     Deletions all = {0};
     *added = (AddedFragment){fragment, part->first, part->count, part == job->last};
-    bool ok = fragment && (list_masked(job, part, &job->memory, &masked) || fail_no_memory(error)) &&
+    bool ok = fragment &&
+              (list_masked(job, part, &job->memory, &masked) || fail_no_memory(error)) &&
               (!masked.count || (deletions_join(&next->base->manifest, fragment, masked.offsets,
                                                 masked.count, &all, error) &&
                                  deletion_writer_add(&job->deletions, fragment,
@@ -140,7 +142,7 @@ static bool apply(void *context, NextVersion *next, Error *error) {
     deletion_writer_free(&job->deletions);
     if (!ok || (!job->touched.count && !next->added.count))
         return ok;
-    return !job->touched.count   ? next_version_as_append(next, error)
+    return !job->touched.count  ? next_version_as_append(next, error)
            : !next->added.count ? next_version_as_delete(next, "rows chosen in SQLite", error)
                                 : next_version_as_update(next, NULL, 0, error);
 }

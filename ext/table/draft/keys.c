@@ -25,7 +25,8 @@ bool draft_note_key(Draft *draft, Error *error) {
 static bool are_all_higher(const Draft *draft, const Schema *schema, const KeyList *keys) {
     bool higher = schema->key == draft->base->schema.key;
     for (size_t i = 0; higher && i < key_list_count(keys); i++)
-        higher = bytes_compare(key_set_member(&keys->set, i), buffer_bytes(&draft->highest_key)) > 0;
+        higher =
+            bytes_compare(key_set_member(&keys->set, i), buffer_bytes(&draft->highest_key)) > 0;
     return higher;
 }
 

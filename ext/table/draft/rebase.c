@@ -140,7 +140,8 @@ static bool visit(Rebase *rebase, const Fragment *fragment, bool is_base, Touche
     if (deletes && !is_same && !(known && has_same_rows(known->message, message)))
         return draft_fail_for_lost_row(rebase->draft, error);
     if (deletes && touched->count == rebase->draft->deleted.count)
-        return fail(error, "damaged: two fragments have one id") || fail_in_manifest(error, manifest);
+        return fail(error, "damaged: two fragments have one id") ||
+               fail_in_manifest(error, manifest);
     if (deletes) {
         Touched *each = &touched->items[touched->count++];
         each->fragment = message;

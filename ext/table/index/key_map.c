@@ -24,8 +24,8 @@ static bool note_address(KeyMap *map, uint64_t address) {
            VECTOR_APPEND(&map->runs, run);
 }
 
-static bool add_rows(KeyMap *map, const SourceBatch *rows, size_t first, bool is_loose, Buffer *scratch,
-                     Error *error) {
+static bool add_rows(KeyMap *map, const SourceBatch *rows, size_t first, bool is_loose,
+                     Buffer *scratch, Error *error) {
     const Batch *batch = rows->batch;
     if (batch->row_count - first > LIMIT_MAPPED_KEYS - map->rows.count)
         return fail_over_limit(error, "over the limit of %zu keys in memory", LIMIT_MAPPED_KEYS);

@@ -120,8 +120,7 @@ static const bool *want_columns(Cursor *cursor, uint64_t used_columns) {
     if (!wanted)
         return NULL;
     cursor->notes_rows = table->table.has_joined && table->kind == VIEW_MERGED;
-    cursor->notes_values =
-        cursor->notes_rows && used_columns == UINT64_MAX;
+    cursor->notes_values = cursor->notes_rows && used_columns == UINT64_MAX;
     memset(wanted, cursor->notes_values, count); // with columns that were added since
     for (size_t i = 0; i < cursor->column_count; i++)
         wanted[cursor->positions[i]] = (used_columns >> size_min(i, LAST_MASK_BIT)) & 1;

@@ -112,7 +112,8 @@ int lance_best_index(sqlite3_vtab *vtab, sqlite3_index_info *query) {
     LanceTable *table = (LanceTable *)vtab;
     table->table.registry->planned = &table->table;
     Plan plan = {PLAN_SCAN};
-    bool may_look_up = !table->shuns_doubtful_terms || !has_doubtful_text(&table->table.columns, query);
+    bool may_look_up =
+        !table->shuns_doubtful_terms || !has_doubtful_text(&table->table.columns, query);
     if (may_look_up && table->has_key)
         plan_by_key(&table->table.columns, query, &plan);
     if (may_look_up && plan.kind == PLAN_SCAN && (!table->has_key || table->kind == VIEW_BASE))

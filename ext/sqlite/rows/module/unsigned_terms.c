@@ -20,7 +20,8 @@ static const Collation *number_collation(void) {
 
 static bool is_taken(const LanceTable *table, sqlite3_index_info *query, int index) {
     const struct sqlite3_index_constraint *term = &query->aConstraint[index];
-    if (!term->usable || term->iColumn < 0 || (size_t)term->iColumn >= table->table.columns.field_count)
+    if (!term->usable || term->iColumn < 0 ||
+        (size_t)term->iColumn >= table->table.columns.field_count)
         return false;
     const Type *type = &table->table.columns.fields[term->iColumn].type;
     if (type->kind != TYPE_UINT || type->width != sizeof(uint64_t))

@@ -71,7 +71,8 @@ static bool insert(LanceTable *table, sqlite3_value **sources, int on_conflict, 
         table->table.registry->inserting == &table->table && (replaces || !table->has_key)
             ? table->table.session->writer
             : NULL;
-    Column *columns = writer && !table->table.session->draft && !(table->has_key && table->table.session->has_unguarded_cursor)
+    Column *columns = writer && !table->table.session->draft &&
+                              !(table->has_key && table->table.session->has_unguarded_cursor)
                           ? writer_open_plain(writer)
                           : NULL;
     if (columns && !sets_hidden(table, sources, 0))
@@ -92,12 +93,13 @@ static bool change(LanceTable *table, int64_t rowid, sqlite3_value **sources, in
     if (!session)
         return false;
     if (!table->has_key && !session->draft)
-        return fail(error, "%s has no primary key, which UPDATE and DELETE need with MemWAL", table->table.uri);
+        return fail(error, "%s has no primary key, which UPDATE and DELETE need with MemWAL",
+                    table->table.uri);
     if (!sources)
         return changes_delete(session, rowid, error);
     KeptValues old;
-    return input_read_row(sources, table->table.columns.field_count + ROW_HIDDEN_COUNT, table->values,
-                          error) &&
+    return input_read_row(sources, table->table.columns.field_count + ROW_HIDDEN_COUNT,
+                          table->values, error) &&
            changes_find_values(session, rowid, &old, error) &&
            unset_find_columns(table, sources, old, error) &&
            changes_update(session, rowid, table->values, table->kept, on_conflict == SQLITE_REPLACE,
