@@ -2,7 +2,7 @@
 # The copies of SQLite that drivers compile are not optimised, which saves minutes.
 
 CLIENTS := build/clients
-JDBC_DRIVER := org.xerial:sqlite-jdbc:3.55.0.0
+JARS := org.xerial:sqlite-jdbc:3.55.0.0 com.zaxxer:HikariCP:5.1.0 org.slf4j:slf4j-api:1.7.36
 
 .PHONY: test-clients
 test-clients: $(LIBRARY) $(VENV)/installed $(patsubst %,$(CLIENTS)/%/ready,node go java python)
@@ -19,14 +19,16 @@ $(CLIENTS)/node/ready: tests/clients/node/package.json | $(AFTER_DEPS)
 		nice npm install --no-audit --no-fund --prefer-offline --loglevel=error
 	touch $@
 
-$(CLIENTS)/java/ready: tests/clients/java/Client.java tests/clients/clients.mk | $(AFTER_DEPS)
+$(CLIENTS)/java/ready: $(wildcard tests/clients/java/*.java) tests/clients/clients.mk | $(AFTER_DEPS)
 	rm -rf $(@D)
-	mvn --quiet --batch-mode dependency:copy -Dartifact=$(JDBC_DRIVER) -DoutputDirectory=$(@D)
-	javac -Xlint:all -Werror -d $(@D) $<
+	for jar in $(JARS); do \
+		mvn --quiet --batch-mode dependency:copy -Dartifact=$$jar -DoutputDirectory=$(@D) || exit; \
+	done
+	javac -Xlint:all -Werror -cp '$(@D)/*' -d $(@D) $(filter %.java,$^)
 	touch $@
 
 $(CLIENTS)/go/ready: $(wildcard tests/clients/go/go.* tests/clients/go/*/*.go) | $(AFTER_DEPS)
 	mkdir -p $(@D)
 	cd tests/clients/go && nice go build -buildvcs=false -tags libsqlite3 \
-		-gcflags='modernc.org/...=-N -l' -o "$(abspath $(@D))/" ./mattn ./modernc
+		-gcflags='modernc.org/...=-N -l' -o "$(abspath $(@D))/" ./mattn ./modernc ./pool
 	touch $@

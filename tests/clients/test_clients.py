@@ -1,10 +1,11 @@
 """Real drivers. `make test-clients` builds their programs first."""
 
-import os
-import sys
-
 import pytest
 from support.clients import (
+    BUILT,
+    ENVIRONMENT,
+    PYTHON_WITHOUT_LANCE,
+    SOURCES,
     assert_client_worked,
     beside,
     client_sql,
@@ -14,17 +15,8 @@ from support.clients import (
     sample_report,
 )
 from support.dashboard import create_views, examples, take_snapshot
-from support.extension import LIBRARY, ROOT, connect, quote
+from support.extension import LIBRARY, connect, quote
 
-SOURCES = ROOT / "tests" / "clients"
-BUILT = ROOT / "build" / "clients"
-ENVIRONMENT = os.environ | {
-    "PYTHONPATH": str(BUILT / "python"),
-    "NODE_PATH": str(BUILT / "node" / "node_modules"),
-    "CLASSPATH": f"{BUILT}/java:{BUILT}/java/*",
-}
-# Without its site directory, this Python cannot import Lance.
-PYTHON_WITHOUT_LANCE = [sys.executable, "-S"]
 CLIENTS = {
     "sqlite3": [*PYTHON_WITHOUT_LANCE, SOURCES / "python" / "with_sqlite3.py"],
     "pandas": [*PYTHON_WITHOUT_LANCE, SOURCES / "python" / "with_pandas.py"],

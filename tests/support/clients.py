@@ -6,14 +6,26 @@ compaction returns. Cells are joined with "|".
 """
 
 import json
+import os
 import shutil
 import subprocess
+import sys
 from contextlib import closing
 
 import lance
 
-from support.extension import FIXTURES, connect, quote, rows
+from support.extension import FIXTURES, ROOT, connect, quote, rows
 from support.oracle import lance_rows
+
+SOURCES = ROOT / "tests" / "clients"
+BUILT = ROOT / "build" / "clients"
+ENVIRONMENT = os.environ | {
+    "PYTHONPATH": str(BUILT / "python"),
+    "NODE_PATH": str(BUILT / "node" / "node_modules"),
+    "CLASSPATH": f"{BUILT}/java:{BUILT}/java/*",
+}
+# Without its site directory, this Python cannot import Lance.
+PYTHON_WITHOUT_LANCE = [sys.executable, "-S"]
 
 SSTABLES = "SELECT shard_id, generation, in_memory_bytes FROM lance_sstables({table})"
 FLAGS = "SELECT bit, name, supported FROM lance_feature_flags({table})"

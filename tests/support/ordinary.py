@@ -29,4 +29,4 @@ def version(table):
 
 
 def unnamed_files(table):
-    return rows(connect(), "SELECT path FROM lance_files(?) WHERE state = 'unreferenced'", table)
+    return rows(connect(), "SELECT path FROM lance_files(?) WHERE state NOT IN ('live', 'history')", table)
