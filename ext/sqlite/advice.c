@@ -15,7 +15,7 @@ static char *advice_for(const Error *error, const char *table) {
                    : NULL;
     case ERROR_NO_MEM_WAL:
         return sqlite3_mprintf(
-            "Rows can be changed here only with it, but it changes what other programs can do with "
+            "The module lance changes rows without it. It changes what other programs can do with "
             "the table: lancedb, which calls it \"RTE\", then refuses some queries and writes. See "
             "\"Turning MemWAL on\" in the manual before you use lance_enable_mem_wal");
     case ERROR_CLAIM_LOST:

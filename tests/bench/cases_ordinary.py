@@ -88,6 +88,8 @@ def load(work):
                 WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {LOADED})
                 INSERT INTO t SELECT i, 'name-' || i, i / 2.0 FROM n""")
         assert lance.dataset(table).count_rows() == LOADED
-        work.note(f"The load takes at most {MOST_LOAD_BYTES >> 20} MiB", meter.peak < MOST_LOAD_BYTES)
+        work.note(
+            f"The load takes at most {MOST_LOAD_BYTES >> 20} MiB", meter.peak < MOST_LOAD_BYTES
+        )
 
     return {"ours": ours}

@@ -37,7 +37,13 @@ def assert_all_settled(database):
         rows(db, "SELECT lance_compact(?)", table)
     opening = datetime(2026, 3, 4, 10)
     assert stored(table) == [(0, None, None, REQUESTS, None)] + [
-        (3 * n + 1 + place, n, opening + timedelta(minutes=n, seconds=place), Decimal(price), "paid")
+        (
+            3 * n + 1 + place,
+            n,
+            opening + timedelta(minutes=n, seconds=place),
+            Decimal(price),
+            "paid",
+        )
         for n in range(REQUESTS)
         for place, price in [(1, "9.75"), (2, "100.25")]
     ]

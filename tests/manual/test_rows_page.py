@@ -36,6 +36,27 @@ def test_the_page(events, db):
     assert growth == sum(row[2] for row in sources) - len(stored_rows(events, at=3)) > 0
 
 
+def test_the_page_on_ordinary_tables(events, db):
+    assert run(db, page_text("ordinary-tables.md"))[-1] == [("new.pdf", "SECOND")]
+    assert stored(events.with_name("chunks.lance")) == [("new.pdf", "SECOND")]
+
+
+def test_what_sqlite_refuses(table):
+    db = open_lance(table)
+    for sql in [
+        "INSERT INTO t(id) VALUES (1) ON CONFLICT DO NOTHING",
+        "INSERT INTO t(id) VALUES (1) ON CONFLICT DO UPDATE SET name = 'x'",
+        "UPDATE t SET name = 'x' RETURNING id",
+        "DELETE FROM t RETURNING id",
+        "CREATE INDEX i ON t(name)",
+        "ALTER TABLE t ADD COLUMN more",
+        "CREATE TRIGGER g AFTER INSERT ON t BEGIN SELECT 1; END",
+    ]:
+        with refused("virtual table"):
+            db.execute(sql)
+    assert db.execute("INSERT INTO t(id) VALUES ('1') RETURNING id").fetchall() == [("1",)]
+
+
 def test_the_story_of_a_key(events, db):
     writer = open_lance(events)
     writer.execute("UPDATE t SET kind = 'first' WHERE event_id = 7")

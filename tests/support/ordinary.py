@@ -29,4 +29,6 @@ def version(table):
 
 
 def unnamed_files(table):
-    return rows(connect(), "SELECT path FROM lance_files(?) WHERE state NOT IN ('live', 'history')", table)
+    return rows(
+        connect(), "SELECT path FROM lance_files(?) WHERE state NOT IN ('live', 'history')", table
+    )
