@@ -8,10 +8,11 @@ import pytest
 import sqlite_vec
 from support.extension import connect, rows
 from support.oracle import create_table, key_field
+from support.ordinary import stored
 from support.pages import page_text, sections, sql_blocks
 from support.shard_files import copy_fixture
 from support.views import lance_merged, open_lance, stored_rows
-from support.writing import flush
+from support.writing import flush, refused
 
 RECIPES = sections(page_text("cookbook.md"), 3)
 

@@ -6,7 +6,7 @@ import lance
 import pytest
 from support.oracle import SIMPLE, lance_ids
 from support.probe import connect_probed, store_requests
-from support.writing import flush, insert_ids, open_lance, refused
+from support.writing import flush, insert_ids, open_lance, open_memtable, refused
 
 
 def hide_behind_cleanup(table, change):
@@ -34,7 +34,7 @@ def test_rows_go_to_the_new_mem_wal_after_an_overwrite(table):
 
 @pytest.mark.any_storage
 def test_no_row_is_acknowledged_once_mem_wal_is_off(table):
-    insert_ids(db := open_lance(table), 1)
+    insert_ids(db := open_memtable(table), 1)
     hide_behind_cleanup(table, lambda: overwrite(table))
     with refused("MemWAL is not on"):
         insert_ids(db, 2)

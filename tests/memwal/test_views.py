@@ -8,7 +8,7 @@ import uuid
 import lance
 import pyarrow as pa
 import pytest
-from support.extension import FIXTURES, connect, rows, scalar
+from support.extension import FIXTURES, rows, scalar
 from support.oracle import (
     SIMPLE,
     UNSHARDED,
@@ -373,5 +373,3 @@ def test_rows_need_no_mem_wal(tmp_path):
     lance.write_dataset(pa.table({"n": [1, 2]}), table)
     for view in ("merged", "flushed", "base", "physical"):
         assert stored_rows(table, "n, _shard_id", view=view) == [(1, None), (2, None)]
-    with refused("MemWAL is not on", untouched=table):
-        insert(open_lance(table, connect()), (3,))

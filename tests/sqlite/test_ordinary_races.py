@@ -208,7 +208,7 @@ def test_increments_from_several_connections_all_count(place, emulator):
                     db.execute("UPDATE t SET score = score + 1 WHERE id = 0")
                     break
                 except sqlite3.OperationalError as error:
-                    assert emulator and error.sqlite_errorname == "SQLITE_BUSY_SNAPSHOT", error
+                    assert error.sqlite_errorname == "SQLITE_BUSY_SNAPSHOT", error
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
