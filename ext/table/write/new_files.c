@@ -39,9 +39,11 @@ bool new_files_write(NewFiles *files, Store *store, const char *const *keys, con
 }
 
 void new_files_move(NewFiles *files, NewFiles *other) {
-    for (NewFile *file = atomic_exchange(&other->newest, NULL), *earlier; file; file = earlier) {
-        earlier = file->earlier;
-        file->earlier = atomic_exchange(&files->newest, file);
+    while (other->newest) {
+        NewFile *file = other->newest;
+        other->newest = file->earlier;
+        file->earlier = files->newest;
+        files->newest = file;
     }
 }
 
