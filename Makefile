@@ -49,7 +49,7 @@ PREPROCESS := -std=c11 $(PLATFORM_FLAGS) -Iext -Itests -isystem build/proto \
 COMPILE = $(CC) $(PREPROCESS) -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
 	$(SANITIZER_FLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
-LIBS ?= -lprotobuf-c -lzstd -llz4 $(PLATFORM_LIBS) -lm -pthread
+LIBS ?= -lprotobuf-c -lzstd -llz4 -lcsv $(PLATFORM_LIBS) -lm -pthread
 
 PROTOS := $(wildcard proto/*.proto)
 PROTO_HEADERS := $(PROTOS:proto/%.proto=build/proto/%.pb-c.h)

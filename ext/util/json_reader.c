@@ -112,12 +112,21 @@ typedef struct {
     JsonMember *members;
     size_t member_count;
     Arena *arena;
+    bool takes_non_finite;
 } Picker;
 
-static bool take_scalar(JsonReader *reader, JsonMember *member, Error *error) {
+static bool is_non_finite(Bytes word) {
+    return bytes_equal(word, bytes_of_text("NaN")) ||
+           bytes_equal(word, bytes_of_text("Infinity")) ||
+           bytes_equal(word, bytes_of_text("-Infinity"));
+}
+
+static bool take_scalar(Picker *picker, JsonMember *member, Error *error) {
+    JsonReader *reader = &picker->reader;
     Bytes word = json_take_word(reader);
     if (!is_number(word) && !bytes_equal(word, bytes_of_text("true")) &&
-        !bytes_equal(word, bytes_of_text("false"))) {
+        !bytes_equal(word, bytes_of_text("false")) &&
+        !(picker->takes_non_finite && is_non_finite(word))) {
         reader->at -= word.size;
         return json_refuse(reader, "a value", error);
     }
@@ -185,9 +194,18 @@ static bool take_value(Picker *picker, size_t depth, JsonMember *member, Error *
     else if (json_take(reader, '['))
         ok = take_items(picker, depth + 1, ']', error);
     else
-        ok = take_scalar(reader, member, error);
+        ok = take_scalar(picker, member, error);
     if (ok && member)
         member->source = (Bytes){reader->text.data + start, reader->at - start};
+    return ok;
+}
+
+bool json_take_source(JsonReader *reader, Bytes *source, Error *error) {
+    json_peek(reader);
+    Picker picker = {*reader, .takes_non_finite = true};
+    bool ok = take_value(&picker, 0, NULL, error);
+    *source = (Bytes){reader->text.data + reader->at, picker.reader.at - reader->at};
+    *reader = picker.reader;
     return ok;
 }
 

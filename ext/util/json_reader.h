@@ -62,5 +62,9 @@ MUST_USE bool json_take_string(JsonReader *reader, Bytes *string, Error *error);
 // Python's NaN and Infinity can pass.
 Bytes json_take_word(JsonReader *reader);
 
+// Checks one value of any shape, and gives it as the text spells it. Python's NaN and Infinity
+// pass.
+MUST_USE bool json_take_source(JsonReader *reader, Bytes *source, Error *error);
+
 // Fails with "expected ..." and the reader's place.
 MUST_USE bool json_refuse(const JsonReader *reader, const char *expected, Error *error);

@@ -47,6 +47,9 @@
 #define LIMIT_MAPPED_KEYS ((size_t)100 * 1000 * 1000) // beyond this, each look-up reads storage
 #define LIMIT_ROW_CACHE_BYTES (128 * MIB)             // kept for one table between statements
 
+#define LIMIT_IMPORT_ROW_BYTES (64 * MIB)      // as the file spells it
+#define LIMIT_IMPORT_HEADER_LINE ((size_t)100) // the last that may be a CSV file's header
+
 #define LIMIT_TRANSACTION_BYTES (2 * GIB) // the most that max_transaction_size may be
 #define LIMIT_MEMTABLE_BYTES GIB          // the most that max_memtable_size may be
 #define LIMIT_WAL_ENTRY_BYTES (4 * GIB)

@@ -4,14 +4,12 @@ import random
 import sqlite3
 import subprocess
 import sys
-from importlib.util import find_spec
-from pathlib import Path
 
 import lance
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from bench.harness import Timer, case
+from bench.harness import Timer, case, duckdb_extension
 from lance.mem_wal import LsmPointLookupPlanner, LsmScanner
 from support.extension import LIBRARY, connect, quote, rows
 from support.oracle import key_field, lance_writer
@@ -202,11 +200,6 @@ def join(work):
     table = work.data("rows-merged", make_merged)
     ours = ours_for(table, sql, lambda found: found == [(len(keys),)], str(keys))
     return {"ours": ours, "floor": native}
-
-
-def duckdb_extension():
-    package = find_spec("duckdb_extension_lance")
-    return package and next(Path(package.origin).parent.rglob("lance.duckdb_extension"))
 
 
 @case("rows-first", "The first ten rows, from a new process", faster=30, scale=None)

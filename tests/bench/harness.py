@@ -29,6 +29,7 @@ from collections.abc import Callable
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from support.extension import ROOT
@@ -74,6 +75,11 @@ def compiled(name):
     DATA.mkdir(parents=True, exist_ok=True)
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-o", library, source], check=True)
     return library
+
+
+def duckdb_extension():
+    package = find_spec("duckdb_extension_lance")
+    return package and next(Path(package.origin).parent.rglob("lance.duckdb_extension"))
 
 
 class Unavailable(Exception):

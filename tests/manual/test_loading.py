@@ -4,19 +4,19 @@ import random
 import re
 import sqlite3
 from contextlib import closing
-from datetime import datetime
-from decimal import Decimal
 
 import pytest
 from support.extension import quote, rows, shell
 from support.oracle import lance_rows
 from support.pages import page_text, sql_blocks
 from support.probe import connect_probed, store_requests
+from support.views import stored_rows
 
 PAGE = page_text("loading.md")
 [CSV] = re.findall(r"```csv\n(.*?)```", PAGE, re.DOTALL)
-CREATE, IMPORT, FIND_LINE, OUTBOX, DRAIN = sql_blocks(PAGE)
-HEADER, *LINES = CSV.splitlines(keepends=True)
+[JSON] = re.findall(r"```json\n(.*?)```", PAGE, re.DOTALL)
+[ERROR] = re.findall(r"```text\n(.*?)```", PAGE, re.DOTALL)
+CREATE, IMPORT, OUTBOX, DRAIN = sql_blocks(PAGE)
 
 
 @pytest.fixture(params=["TEXT", "INTEGER"])
@@ -31,75 +31,24 @@ def orders(tmp_path, key_type):
     return tmp_path / "orders.lance"
 
 
-def run(orders, csv, script=IMPORT, encoding="utf-8"):
-    orders.with_suffix(".csv").write_bytes(csv.encode(encoding))
-    return shell(script, cwd=orders.parent)
+def run(orders, text):
+    orders.with_suffix(".csv").write_text(text)
+    return shell(IMPORT, cwd=orders.parent)
 
 
-def assert_loaded(orders, done):
-    assert done.returncode == 0, done.stderr
-    found = [(int(row[0]), *row[1:4], row[4].replace(tzinfo=None)) for row in lance_rows(orders)]
-    assert found == [
-        (101, "Müller, Jo", Decimal("19.99"), True, datetime(2026, 3, 4, 10, 15)),
-        (102, None, Decimal(120), False, datetime(2026, 3, 4, 9, 15)),
-        (103, "Ana", None, None, datetime(2026, 3, 5)),
+def test_the_csv_file_loads(orders):
+    assert ERROR.strip() in run(orders, CSV + "104,Bo,n/a,true,2026-03-04\n").stderr
+    assert run(orders, CSV).stdout.strip() == IMPORT.partition("-- ")[2].strip()
+    assert stored_rows(orders, "customer, total") == [
+        ("Ana", None),
+        ("Müller, Jo", 19.99),
+        (None, 120),
     ]
 
 
-SAME_ROWS = {
-    "plain": CSV,
-    "windows": "\ufeff" + CSV.replace("\n", "\r\n"),
-    "blank rows": "".join([HEADER, "\n", LINES[0], ",,,,\n", *LINES[1:], " \n"]),
-    "another order": re.sub(r"^(\w+),(.*)$", r"\2,\1", CSV, flags=re.M),
-    "capitals": HEADER.upper() + "".join(LINES),
-}
-
-
-@pytest.mark.parametrize("form", SAME_ROWS)
-def test_a_file_as_people_save_it(orders, form):
-    assert_loaded(orders, run(orders, SAME_ROWS[form]))
-
-
-def test_the_advice_for_titles_and_separators(orders):
-    script = IMPORT.replace(".import --csv", ".mode csv\n.separator ';'\n.import --skip 1")
-    script = script.replace("','", "';'")
-    assert_loaded(orders, run(orders, "Orders\n" + re.sub(",(?! )", ";", CSV), script))
-
-
-REFUSED = {
-    "Orders\n" + CSV: "line 1 must be the five column names",
-    CSV + HEADER: "line 5|id|",
-    CSV + "Total,,139.99,,\n": "line 5|Total|",
-    CSV + ",Bo,1,true,2026-03-04\n": "line 5||Bo",
-    CSV + "104,Bo,1,true,2026-03-04": "may be cut short",
-    CSV + "\n\n104,Bo,1,true,2026-03-04,10:15\n": "too many fields",
-    CSV + "104,Bo\n": "line 5|104|Bo",
-    CSV + '104,Bo,"1,5",true,2026-03-04\n': "(decimal:128:10:2) cannot hold '1,5'",
-    CSV + "104,Bo,1,true,03/04/2026\n": "cannot hold '03/04/2026'",
-    CSV + "104,Bo,1,maybe,2026-03-04\n": "column \"paid\" (bool) cannot hold 'maybe'",
-}
-
-
-@pytest.mark.parametrize(("csv", "cause"), REFUSED.items(), ids=REFUSED.values())
-def test_a_bad_line_is_named_and_nothing_is_loaded(orders, csv, cause):
-    done = run(orders, csv)
-    assert done.returncode != 0 and cause in done.stdout + done.stderr
-    assert not list(orders.glob("*_mem_wal/*/wal/*"))
-
-
-def test_a_second_load_replaces_the_rows(orders):
-    assert run(orders, CSV.replace("Ana", "Bo")).returncode == 0
-    assert_loaded(orders, run(orders, CSV))
-
-
-def test_another_encoding_is_named(orders):
-    assert "'M\\xFCller, Jo': not valid UTF-8" in run(orders, CSV, encoding="cp1252").stderr
-
-
-def test_the_line_of_a_bad_value(orders):
-    csv = CSV + "\n104,Bo,n/a,true,2026-03-04\n"
-    assert re.search(r"`(column .*?)`", PAGE)[1] in run(orders, csv).stderr
-    assert run(orders, csv, FIND_LINE).stdout.startswith("6|104|")
+def test_the_json_line_loads(orders):
+    assert run(orders, JSON).stderr == ""
+    assert stored_rows(orders, "customer, total, paid") == [("Müller, Jo", 19.99, 1)]
 
 
 @pytest.fixture

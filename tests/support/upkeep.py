@@ -41,6 +41,10 @@ def alter(uri, change, **options):
     return call("lance_alter", uri, change, **_without_catalog(uri, options))
 
 
+def load(uri, path, **options):
+    return call("lance_import", uri, path, **_without_catalog(uri, options))
+
+
 def compact(uri, **options):
     return call("lance_compact", uri, **_without_catalog(uri, options))
 

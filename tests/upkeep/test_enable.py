@@ -13,6 +13,7 @@ from support.rte import with_rte
 from support.shard_files import mem_wal_dir
 from support.upkeep import (
     base_rows,
+    call,
     compact,
     create,
     enable,
@@ -104,9 +105,9 @@ def test_a_null_is_refused_even_in_a_deleted_row_or_a_column_without_a_file(tmp_
         with refused(f"column '{key}' holds a NULL", untouched=table):
             enable(table, key=key)
     dataset.delete("id IS NULL")
-    with pytest.raises(Exception, match="deleted rows still hold a NULL in column 'id'") as refusal:
+    with refused("deleted rows still hold a NULL in column 'id'.*lance_optimize.*purge=true"):
         enable(table, key="id")
-    eval(str(refusal.value).partition("pylance, ")[2].removesuffix(" does"), locals())
+    call("lance_optimize", table, purge="true")
     enable(table, key="id")
     assert merged_rows(table) == [(id, None) for id in range(20)]
 

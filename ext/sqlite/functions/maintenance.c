@@ -185,7 +185,7 @@ static void give_outcome(sqlite3_context *context, Invocation *invocation, Bytes
 static void call_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
     const Binding *binding = sqlite3_user_data(context);
     const Maintenance *function = binding->function;
-    Invocation invocation = {function};
+    Invocation invocation = {function, .call.registry = binding->registry};
     ProgressLog progress;
     Interrupt interrupt =
         host_interrupt_with_progress(binding->registry->db, function->name, &progress);

@@ -20,6 +20,7 @@ typedef struct {
     const char *operand;        // the second argument, in a function that has one
     const OptionValue *options; // one for each of the function's
     Clones *clones;             // of the directory in a recursive call, and otherwise NULL
+    Registry *registry;         // of the connection
 } MaintenanceCall;
 
 typedef struct {
@@ -49,8 +50,8 @@ MUST_USE bool function_check_may_write(const Registry *registry, const char *fun
 MUST_USE bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error *error);
 
 extern const Maintenance lance_create_index, lance_drop_index, lance_cleanup;
-extern const Maintenance lance_create, lance_alter, lance_enable_mem_wal, lance_compact,
-    lance_optimize, lance_vacuum;
+extern const Maintenance lance_create, lance_import, lance_alter, lance_enable_mem_wal,
+    lance_compact, lance_optimize, lance_vacuum;
 
 // Merges fragments and extends B-trees, and puts the members of lance_optimize's result.
 MUST_USE bool optimize_and_report(Store *store, const OptimizeOptions *asked, JsonWriter *result,

@@ -52,6 +52,8 @@ static const char *const entries[][COUNT_OF(columns)] = {
     ENTRY("table", "lance_garbage", "(uri [, older_than])",
           "What lance_vacuum would delete, and why it would keep the rest"),
     ENTRY("table", "lance_help", "", "This list"),
+    ENTRY("function", "lance_import", "(uri, path [, 'name=value', ...])",
+          "Inserts the rows of a CSV, TSV or JSON Lines file, all or none"),
     ENTRY("table", "lance_indexes", "(uri [, at])",
           "The index segments of a version, and the rows that they cover"),
     ENTRY("module", "lance_memtable",

@@ -199,17 +199,24 @@ bool column_list_parse(const char *text, Arena *arena, Schema *schema, Error *er
            fail_within(error, "in the column list");
 }
 
-bool column_find(const Schema *schema, const char *name, const Field **field, Error *error) {
+const Field *column_named(const Schema *schema, Bytes name) {
+    const Field *found = NULL;
     size_t alike = 0;
     for (const Field *each = schema->fields; each < schema->fields + schema->field_count; each++) {
-        if (strcasecmp(each->name, name) != 0)
+        if (strlen(each->name) != name.size ||
+            (name.size && strncasecmp(each->name, (const char *)name.data, name.size) != 0))
             continue;
-        *field = each;
+        if (bytes_equal(bytes_of_text(each->name), name))
+            return each;
+        found = each;
         alike++;
-        if (strcmp(each->name, name) == 0)
-            return true;
     }
-    return alike == 1 || fail(error, "there is no column '%s'", name);
+    return alike == 1 ? found : NULL;
+}
+
+bool column_find(const Schema *schema, const char *name, const Field **field, Error *error) {
+    *field = column_named(schema, bytes_of_text(name));
+    return *field || fail(error, "there is no column '%s'", name);
 }
 
 bool column_names_parse(const char *text, const Schema *schema, Arena *arena, const Field ***fields,

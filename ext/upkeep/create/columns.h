@@ -17,7 +17,10 @@ MUST_USE bool column_list_take(Tokens *tokens, Schema *schema, Error *error);
 MUST_USE bool column_name_check(const Tokens *tokens, const char *at, const char *name,
                                 Error *error);
 
-// The top-level field of that name, or else the only one that differs from it just in case.
+// The top-level field of that name, or else the only one that differs from it just in case, or
+// NULL.
+const Field *column_named(const Schema *schema, Bytes name);
+// The same with an error.
 MUST_USE bool column_find(const Schema *schema, const char *name, const Field **field,
                           Error *error);
 

@@ -53,7 +53,7 @@ bool key_check_no_nulls(Snapshot *snapshot, const Schema *keyed, Error *error) {
     return !found.in_deleted_row ||
            fail(error,
                 "%s: key: deleted rows still hold a NULL in column '%s', on which Lance's "
-                "compaction would fail once it is NOT NULL. Rewrite their fragments first; in "
-                "pylance, dataset.optimize.compact_files(materialize_deletions_threshold=0) does",
+                "compaction would fail once it is NOT NULL. Drop them first, with "
+                "lance_optimize(uri, 'purge=true')",
                 snapshot->store->uri, found.in_deleted_row->name);
 }
