@@ -387,3 +387,11 @@ size_t batch_memory(const Batch *batch) {
         size += column_memory(&batch->columns[i]);
     return size;
 }
+
+bool packed_check_members(const Column *column, size_t slot, Error *error) {
+    for (size_t i = 0; i < column->field->child_count; i++)
+        if (column_is_null(&column->children[i], slot))
+            return fail(error, "the member '%s' of a packed struct cannot hold a null",
+                        column->field->children[i].name);
+    return true;
+}

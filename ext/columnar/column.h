@@ -74,6 +74,9 @@ static inline Bytes column_bytes(const Column *column, size_t slot) {
 // A BOOL, or an integer-valued slot of up to 8 bytes, extended by its sign unless it is a UINT.
 uint64_t column_integer(const Column *column, size_t slot);
 
+// Fails if a member of a packed STRUCT is null in that slot, since a file would hold a zero for it.
+MUST_USE bool packed_check_members(const Column *column, size_t slot, Error *error);
+
 size_t column_memory_of_children(const Column *column);
 
 // The bytes that its buffers hold, children included.

@@ -16,6 +16,8 @@ typedef enum {
     STORAGE_BFLOAT16,   // a FIXED_BINARY with the upper half of a float
 } Storage;
 
+#define BFLOAT16_NAME "lance.bfloat16"
+
 typedef struct Field Field;
 
 struct Field {
@@ -30,6 +32,8 @@ struct Field {
     const char *refusal;      // why it is read-only, if logical_type does not show it
     const Field **by_name;    // the members of a STRUCT that can be written, by name
     Storage storage;
+    uint8_t index_width; // DICTIONARY: the bytes in one of its indices
+    bool index_is_signed;
     bool read_only; // it is never written; true for TYPE_UNSUPPORTED
     // A top-level BOOL that is no column of the table, so its id means nothing outside its file.
     // In Arrow it goes by name alone, and is false where a stream lacks it.
@@ -53,9 +57,13 @@ const Field *field_find_member(const Field *field, Bytes name);
 // stops growing just above LIMIT_FIXED_ROW_BYTES.
 size_t field_slot_bytes(const Field *field);
 
-// Why Lance stores a field differently from others of its logical type, or NULL.
-const char *read_only_reason(const Pb__Field *message);
+// The value of a key of its metadata, or NULL.
+const Pb__Entry *field_find_metadata(const Pb__Field *message, const char *key);
 
-// Gives its type and storage to a field that cannot be written, whose children are complete. One
-// that we cannot read either stays TYPE_UNSUPPORTED.
-MUST_USE bool read_only_resolve(Field *field, Arena *arena, Error *error);
+// Why Lance stores a field differently from others of its logical type, or NULL.
+const char *storage_reason(const Pb__Field *message);
+// Gives its type and storage to a field that is not plain, whose children are complete, and makes
+// it read-only. One that we cannot read either stays TYPE_UNSUPPORTED.
+MUST_USE bool storage_resolve(Field *field, Arena *arena, Error *error);
+// Whether we can write such a field after all.
+bool storage_is_writable(const Field *field);

@@ -137,3 +137,11 @@ void key_describe(const Batch *batch, size_t row, Buffer *out) {
     }
     json_end_object(&json);
 }
+
+bool key_check_writable(const Schema *schema, Error *error) {
+    for (size_t i = 0; i < schema->key_count; i++)
+        if (schema->key[i]->storage != STORAGE_PLAIN)
+            return fail(error, "primary key column \"%s\" has type %s, which Lance cannot flush",
+                        schema->key[i]->name, schema->key[i]->logical_type);
+    return key_check_flushable(schema, error);
+}

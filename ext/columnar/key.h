@@ -8,6 +8,8 @@
 // Refuses a key that Lance could not flush, with the reason. The functions below take only schemas
 // that have a key and pass.
 MUST_USE bool key_check_flushable(const Schema *schema, Error *error);
+// The same, and refuses JSON or a dictionary, whose values are not stored as we hold them.
+MUST_USE bool key_check_writable(const Schema *schema, Error *error);
 
 bool key_takes_type(const Type *type);
 

@@ -99,15 +99,30 @@ static bool index_members(Builder *builder, Field *field, Error *error) {
 
 static const char TOO_WIDE[] = "the fixed-width values of a row pass the limit of 16 MiB";
 
+static bool resolve_storage(Builder *builder, Field *field, Error *error) {
+    if (!storage_resolve(field, builder->arena, error))
+        return false;
+    if (!storage_is_writable(field))
+        return true;
+    size_t fixed_bytes =
+        field->type.kind == TYPE_FIXED_LIST ? field_slot_bytes(field) : field->type.width;
+    field->refusal = fixed_bytes > LIMIT_FIXED_ROW_BYTES - builder->fixed_bytes ? TOO_WIDE : NULL;
+    if (field->storage == STORAGE_PACKED && !index_members(builder, field, error))
+        return false;
+    field->read_only = field->refusal != NULL;
+    builder->fixed_bytes += field->read_only ? 0 : fixed_bytes;
+    return true;
+}
+
 static bool resolve_type(Builder *builder, Field *field, Error *error) {
     Type item;
     type_parse(field->logical_type, &field->type, &item);
     if (field->type.kind == TYPE_UNSUPPORTED && type_is_too_wide(field->logical_type))
         field->refusal = TOO_WIDE;
     if (field->type.kind == TYPE_UNSUPPORTED)
-        return read_only_resolve(field, builder->arena, error);
+        return resolve_storage(builder, field, error);
     size_t fixed_bytes = field->type.width + (size_t)field->type.dimension * item.width;
-    field->refusal = read_only_reason(field->message);
+    field->refusal = storage_reason(field->message);
     if (!field->refusal && !has_fitting_children(field))
         field->refusal = "its child fields do not fit its type";
     if (!field->refusal && fixed_bytes > LIMIT_FIXED_ROW_BYTES - builder->fixed_bytes)
@@ -115,7 +130,7 @@ static bool resolve_type(Builder *builder, Field *field, Error *error) {
     if (!field->refusal && field->type.kind == TYPE_STRUCT && !index_members(builder, field, error))
         return false;
     if (field->refusal)
-        return read_only_resolve(field, builder->arena, error);
+        return resolve_storage(builder, field, error);
     builder->fixed_bytes += fixed_bytes;
     return field->type.kind != TYPE_FIXED_LIST || add_item(builder, field, &item, error);
 }

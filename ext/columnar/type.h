@@ -19,7 +19,7 @@ typedef enum {
     TYPE_FIXED_BINARY,
     TYPE_STRING,
     TYPE_BINARY,
-    TYPE_FIXED_LIST, // of INT, UINT or FLOAT, unless its field is read-only
+    TYPE_FIXED_LIST, // of a type with a width, unless its field is read-only
     TYPE_LIST,
     TYPE_STRUCT,
 } TypeKind;
@@ -50,7 +50,7 @@ static inline bool type_is_number(const Type *type) {
     return type->kind == TYPE_INT || type->kind == TYPE_UINT || type->kind == TYPE_FLOAT;
 }
 
-// Anything that we cannot write is TYPE_UNSUPPORTED here; see read_only.c. `item` is set for a
+// Anything but a plain type is TYPE_UNSUPPORTED here; see storage.c. `item` is set for a
 // FIXED_LIST, and `zone` points into `logical_type`.
 void type_parse(const char *logical_type, Type *type, Type *item);
 

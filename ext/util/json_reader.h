@@ -61,6 +61,7 @@ MUST_USE bool json_take_string(JsonReader *reader, Bytes *string, Error *error);
 // A run of the characters of numbers and words, which may be empty. The caller judges it, so
 // Python's NaN and Infinity can pass.
 Bytes json_take_word(JsonReader *reader);
+bool json_is_number(Bytes word);
 
 // Checks one value of any shape, and gives it as the text spells it. Python's NaN and Infinity
 // pass.

@@ -1,4 +1,4 @@
-"""Types that we read and cannot write: their SQL values, blobs in every place, packed vectors."""
+"""Types that are not plain: their SQL values, blobs in every place, packed vectors."""
 
 import random
 import sqlite3
@@ -25,6 +25,7 @@ def json_array(*texts):
     return pa.ExtensionArray.from_storage(pa.json_(), pa.array(texts))
 
 
+READ_ONLY = {"points", "bits", "empty"}
 # Each with its declared type and its value in SQL.
 EXAMPLES = {
     "dictionary": (pa.array(["a"]).dictionary_encode(), "TEXT", "a"),
@@ -54,15 +55,19 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_the_value_in_sql_and_the_refusal_to_write(tmp_path, name):
+def test_the_value_in_sql_goes_back_in_or_is_refused(tmp_path, name):
     array, declared, value = EXAMPLES[name]
     schema = pa.schema([key_field("id", pa.int64()), (name, array.type)])
     lance.write_dataset(pa.table([[1], array], schema), tmp_path).initialize_mem_wal(unsharded=True)
     db = open_lance(tmp_path)
     assert rows(db, "SELECT type FROM pragma_table_info('t') WHERE name = ?", name) == [(declared,)]
     assert rows(db, "SELECT * FROM t") == [(1, value)]
-    with pytest.raises(sqlite3.OperationalError, match=f"column '{name}' .* cannot be written"):
-        db.execute("INSERT INTO t(id) VALUES (2)")
+    if name in READ_ONLY:
+        with pytest.raises(sqlite3.OperationalError, match=f"column '{name}' .* cannot be written"):
+            db.execute("INSERT INTO t(id) VALUES (2)")
+    else:
+        db.execute("INSERT INTO t VALUES (2, ?)", [value])
+        assert stored_rows(tmp_path) == [(1, value), (2, value)]
 
 
 # pylance's writer takes no struct without members, and JSON only in its stored form.

@@ -144,14 +144,14 @@ static void key_members_with_a_position_come_first(void **state) {
         assert_int_equal(built->schema.key[i]->name[0], "cbad"[i]);
 }
 
-static void special_storage_is_read_only(void **state) {
+static void special_storage_is_recognised(void **state) {
     static const struct {
         char *key, *value;
         bool read_only;
         Storage storage;
     } cases[] = {{"lance-encoding:blob", "true", true, STORAGE_PLAIN},
-                 {"lance-encoding:packed", "true", true, STORAGE_PACKED},
-                 {"packed", "true", true, STORAGE_PACKED},
+                 {"lance-encoding:packed", "true", false, STORAGE_PACKED},
+                 {"packed", "true", false, STORAGE_PACKED},
                  {"packed", "false", false, STORAGE_PLAIN},
                  {"ARROW:extension:name", "lance.blob.v2", true, STORAGE_BLOB},
                  {"ARROW:extension:name", "geoarrow.point", false, STORAGE_PLAIN}};
@@ -197,7 +197,7 @@ int main(void) {
         WITH_SCHEMA(broken_ids_are_errors),
         WITH_SCHEMA(depth_is_limited),
         WITH_SCHEMA(key_members_with_a_position_come_first),
-        WITH_SCHEMA(special_storage_is_read_only),
+        WITH_SCHEMA(special_storage_is_recognised),
         WITH_SCHEMA(odd_shapes_are_unsupported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -145,16 +145,18 @@ def test_names_with_quotes_spaces_and_accents(db, tmp_path):
 @pytest.mark.parametrize(
     ("field", "storage"),
     [
-        (pa.field("odd", pa.dictionary(pa.int8(), pa.string())), "2.1"),
-        (pa.field("odd", pa.map_(pa.string(), pa.int8())), "2.2"),
-        (pa.field("odd", pa.json_()), "2.1"),
         (pa.field("odd", pa.list_(pa.bool_(), 2)), "2.1"),
         (pa.field("odd", pa.large_binary(), metadata={"lance-encoding:blob": "true"}), "2.1"),
         (lance.blob_field("odd"), "2.2"),
-        (pa.field("odd", pa.struct([("a", pa.int8())]), metadata={"packed": "true"}), "2.1"),
+        (
+            pa.field(
+                "odd", pa.struct([("a", pa.list_(pa.int8(), 2))]), metadata={"packed": "true"}
+            ),
+            "2.2",
+        ),
         (pa.field("odd", pa.list_(pa.float64(), 100_000_000)), "2.1"),
     ],
-    ids=["dictionary", "map", "json", "bools", "blob", "blob2", "packed", "huge"],
+    ids=["bools", "blob", "blob2", "packed", "huge"],
 )
 def test_a_type_that_we_cannot_write_is_refused(db, tmp_path, field, storage):
     empty = pa.Table.from_batches([], pa.schema([ID, field]))

@@ -122,8 +122,8 @@ def test_a_key_that_lance_cannot_flush(tmp_path, type):
 @pytest.mark.parametrize(
     "type",
     [
-        pa.dictionary(pa.int8(), pa.string()),
-        pa.map_(pa.string(), pa.int8()),
+        pa.list_(pa.bool_(), 2),
+        pa.map_(pa.string(), pa.list_(pa.bool_(), 2)),
         pa.list_(pa.struct([("inner", pa.list_(pa.string(), 2))])),
     ],
     ids=str,

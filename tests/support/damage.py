@@ -503,9 +503,9 @@ def wal_entry_tied_to_blobs(table):
     return add_wal_metadata(table, mem_wal_target_generation="4")
 
 
-@provokes("wal_needs_lance", 'column "json"', on="sharded")
+@provokes("wal_needs_lance", 'column "bits"', on="sharded")
 def column_that_only_lance_writes(table):
-    lance.dataset(table).add_columns(pa.field("json", pa.json_()))
+    lance.dataset(table).add_columns(pa.field("bits", pa.list_(pa.bool_(), 2)))
     return wal_path(table, UNSHARDED, 7)
 
 

@@ -183,7 +183,8 @@ def test_a_created_table_hands_out_row_ids_from_zero(tmp_path):
     assert lineage(table) == {1: (0, 2, 2), 2: (1, 2, 3), 3: (2, 3, 3)}
 
 
-READ_ONLY_TYPES = {
+ODD_TYPES = {
+    "bits": (pa.list_(pa.bool_(), 2), lambda n: [n % 2 == 0, n > 20]),
     "dictionary": (pa.dictionary(pa.int32(), pa.string()), lambda n: f"word{n % 3}"),
     "map": (pa.map_(pa.string(), pa.int64()), lambda n: [("n", n)]),
     "json": (pa.json_(), lambda n: f'{{"n":{n}}}'),
@@ -191,7 +192,7 @@ READ_ONLY_TYPES = {
 
 
 def odd_table(uri, kind, nullable=True, **options):
-    type, value = READ_ONLY_TYPES[kind]
+    type, value = ODD_TYPES[kind]
     schema = pa.schema([key_field("id", pa.int64()), pa.field("odd", type, nullable)])
 
     def batch(ids, offset):
@@ -220,9 +221,9 @@ def odd_table(uri, kind, nullable=True, **options):
 
 
 @pytest.mark.newest_lance
-@pytest.mark.parametrize("kind", READ_ONLY_TYPES)
+@pytest.mark.parametrize("kind", ODD_TYPES)
 @pytest.mark.parametrize("stable", [False, True])
-def test_the_data_files_of_types_that_we_cannot_write_are_adopted(tmp_path, kind, stable):
+def test_odd_types_are_rewritten_or_their_files_adopted(tmp_path, kind, stable):
     table = tmp_path / "t.lance"
     expected = odd_table(table, kind, enable_stable_row_ids=stable)
     lance.dataset(table).add_columns(pa.field("added", pa.bool_()))
@@ -237,7 +238,7 @@ def test_the_data_files_of_types_that_we_cannot_write_are_adopted(tmp_path, kind
 
 @pytest.mark.newest_lance
 def test_a_file_with_tombstones_is_not_adopted_under_a_not_null_column(tmp_path):
-    odd_table(tmp_path / "t.lance", "json", nullable=False)
+    odd_table(tmp_path / "t.lance", "bits", nullable=False)
     with refused("column 'odd' has a type that cannot be written.*NOT NULL", untouched=tmp_path):
         compact(tmp_path / "t.lance")
 

@@ -91,7 +91,7 @@ def test_a_recent_writer_that_is_too_old(tmp_path, history, named):
 
 
 @pytest.mark.parametrize(
-    "column", [("_shard_id", pa.string()), ("kind", pa.dictionary(pa.int8(), pa.string()))], ids=str
+    "column", [("_shard_id", pa.string()), ("kind", pa.list_(pa.bool_(), 2))], ids=str
 )
 def test_a_column_that_we_cannot_write(tmp_path, column):
     lance.write_dataset(pa.schema([KEY, column]).empty_table(), table := tmp_path / "t.lance")

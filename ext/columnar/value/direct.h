@@ -21,7 +21,8 @@ static inline void direct_put_word(Buffer *buffer, uint64_t word, size_t width) 
 
 static inline size_t direct_put_text(Column *column, Bytes text) {
     Buffer *values = &column->values;
-    if (column->field->type.kind != TYPE_STRING || !direct_has_room(values, text.size + 1) ||
+    if (column->field->type.kind != TYPE_STRING || column->field->storage == STORAGE_JSON ||
+        !direct_has_room(values, text.size + 1) ||
         !direct_has_room(&column->offsets, sizeof(uint64_t)) ||
         !text_copy_utf8(text, values->data + values->size))
         return 0;

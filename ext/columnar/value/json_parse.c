@@ -1,6 +1,7 @@
-// JSON text straight into a nested column, with no tree between and no number rounded on the way.
+// JSON text straight into a column that takes it, with no tree between and no number rounded on the
+// way.
+#include "columnar/value/jsonb.h"
 #include "columnar/value/parts.h"
-#include "util/json_reader.h"
 
 #include <stdio.h>
 
@@ -15,7 +16,8 @@ typedef struct {
 typedef struct {
     JsonReader json;
     bool nullable; // at the top level
-    Buffer binary; // the bytes of a string of hex digits
+    Buffer binary; // the bytes of a string of hex digits, or a document as Lance stores it
+    Buffer document;
     size_t null_bytes;
     Step *path; // after a failure, it leads to the place
     size_t depth;
@@ -36,10 +38,6 @@ static bool append_null(Parser *parser, Column *column, Error *error) {
     return parser->null_bytes <= LIMIT_JSON_NULL_BYTES ||
            fail_over_limit(error, "the nulls of one value pass the limit of %zu MiB",
                            LIMIT_JSON_NULL_BYTES / MIB);
-}
-
-static bool is_binary(const Type *type) {
-    return type->kind == TYPE_BINARY || type->kind == TYPE_FIXED_BINARY;
 }
 
 static bool append_hex(Parser *parser, Column *column, Bytes digits, Error *error) {
@@ -64,7 +62,7 @@ static bool parse_string(Parser *parser, Column *column, Error *error) {
     Value value = {VALUE_TEXT};
     if (!json_take_string(&parser->json, &value.bytes, error))
         return false;
-    if (is_binary(&column->field->type))
+    if (field_is_binary(column->field))
         return append_hex(parser, column, value.bytes, error);
     return scalar_append(column, &value, error) || refuse_item(&value, error);
 }
@@ -74,14 +72,18 @@ static bool append_word(Column *column, const Value *word, Error *error) {
     if (type->kind == TYPE_DATE || type->kind == TYPE_TIME || type->kind == TYPE_TIMESTAMP)
         return scalar_append_integer(column, word, error);
     Numeral numeral;
-    if (is_binary(type) || (type->kind == TYPE_STRING && !numeral_parse(word->bytes, &numeral)))
+    if (field_is_binary(column->field) ||
+        (type->kind == TYPE_STRING && !numeral_parse(word->bytes, &numeral)))
         return fail(error, "expected a string in double quotes");
     return scalar_append(column, word, error);
 }
 
-static bool parse_child(Parser *parser, Column *child, size_t index, Error *error) {
-    parser->path[parser->depth++] = (Step){child->field, index};
-    if (!parse_value(parser, child, error))
+static bool parse_pair(Parser *parser, Column *pair, Error *error);
+
+static bool parse_child(Parser *parser, Column *parent, size_t child, size_t index, Error *error) {
+    Column *column = &parent->children[child];
+    parser->path[parser->depth++] = (Step){column->field, index};
+    if (!(parent->field->storage == STORAGE_MAP ? parse_pair : parse_value)(parser, column, error))
         return false;
     parser->depth--;
     return true;
@@ -91,7 +93,7 @@ static bool parse_items(Parser *parser, Column *column, Error *error) {
     size_t count = 0;
     if (!json_take(&parser->json, ']')) {
         do {
-            if (!parse_child(parser, column->children, count++, error))
+            if (!parse_child(parser, column, 0, count++, error))
                 return false;
         } while (json_take(&parser->json, ','));
         if (!json_take(&parser->json, ']'))
@@ -118,7 +120,7 @@ static bool parse_member(Parser *parser, Column *column, Error *error) {
         return fail(error, "the member %s is given twice", value_show(&name, room));
     if (!json_take(&parser->json, ':'))
         return json_refuse(&parser->json, "a colon", error);
-    return parse_child(parser, child, SIZE_MAX, error);
+    return parse_child(parser, column, (size_t)(child - column->children), SIZE_MAX, error);
 }
 
 static bool parse_members(Parser *parser, Column *column, Error *error) {
@@ -139,10 +141,56 @@ static bool parse_members(Parser *parser, Column *column, Error *error) {
         if (!append_null(parser, child, error))
             return false;
     }
-    return column_close_nested(column, error);
+    return (column->field->storage != STORAGE_PACKED ||
+            packed_check_members(column, column->length, error)) &&
+           column_close_nested(column, error);
+}
+
+// An entry of a map is an array of its key and its value.
+static bool parse_pair(Parser *parser, Column *pair, Error *error) {
+    for (size_t i = 0; i < 2; i++) {
+        if (!json_take(&parser->json, i ? ',' : '['))
+            return json_refuse(&parser->json, "a pair such as [key, value]", error);
+        if (!parse_child(parser, pair, i, i, error))
+            return false;
+    }
+    return (json_take(&parser->json, ']') || json_refuse(&parser->json, "]", error)) &&
+           column_close_nested(pair, error);
+}
+
+// An object stands for a map too, where its names can be keys.
+static bool parse_entries(Parser *parser, Column *map, Error *error) {
+    Column *pair = map->children;
+    if (json_take(&parser->json, '}'))
+        return column_close_nested(map, error);
+    do {
+        if (json_peek(&parser->json) != '"')
+            return json_refuse(&parser->json, "a name in double quotes", error);
+        if (!parse_child(parser, pair, 0, SIZE_MAX, error) ||
+            !(json_take(&parser->json, ':') || json_refuse(&parser->json, "a colon", error)) ||
+            !parse_child(parser, pair, 1, SIZE_MAX, error) || !column_close_nested(pair, error))
+            return false;
+    } while (json_take(&parser->json, ','));
+    return (json_take(&parser->json, '}') || json_refuse(&parser->json, "a comma or }", error)) &&
+           column_close_nested(map, error);
+}
+
+// The column gets the text that a file will give back.
+static bool parse_document(Parser *parser, Column *column, Error *error) {
+    buffer_truncate(&parser->binary, 0);
+    buffer_truncate(&parser->document, 0);
+    return jsonb_take(&parser->json, &parser->binary, error) &&
+           jsonb_to_text(buffer_bytes(&parser->binary), &parser->document, error) &&
+           column_append_bytes(column, buffer_bytes(&parser->document), error);
 }
 
 static bool parse_value(Parser *parser, Column *column, Error *error) {
+    const Field *field = column->field;
+    bool may_be_null = parser->depth && field->nullable && json_peek(&parser->json) == 'n';
+    if (field->storage == STORAGE_JSON && !may_be_null)
+        return parse_document(parser, column, error);
+    if (field->storage == STORAGE_MAP && json_take(&parser->json, '{'))
+        return parse_entries(parser, column, error);
     if (json_take_null(&parser->json))
         return parser->depth ? append_null(parser, column, error)
                              : scalar_append_null(column, parser->nullable, error);
@@ -186,5 +234,6 @@ bool value_json_append(Column *column, Bytes text, bool nullable, Error *error) 
         name_place(&parser, error);
     buffer_free(&parser.json.decoded);
     buffer_free(&parser.binary);
+    buffer_free(&parser.document);
     return parsed;
 }

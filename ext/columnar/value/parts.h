@@ -51,6 +51,13 @@ MUST_USE bool time_parse(const Type *type, Bytes text, int64_t *count, Error *er
 const char *time_flaw(const Type *type, int64_t count);
 void time_format(const Type *type, int64_t count, Buffer *out);
 
+// A column that holds bytes, and not a number in their place.
+static inline bool field_is_binary(const Field *field) {
+    return (field->type.kind == TYPE_BINARY || field->type.kind == TYPE_FIXED_BINARY) &&
+           field->storage != STORAGE_BFLOAT16;
+}
+
+// To a column of the type JSON or a nested one.
 MUST_USE bool value_json_append(Column *column, Bytes text, bool nullable, Error *error);
 // Gives up soon after `out` passes LIMIT_JSON_TEXT_BYTES.
 void value_json_format(const Column *column, size_t slot, Buffer *out);

@@ -143,35 +143,49 @@ static bool refuse_overflow(Error *error) {
     return fail(error, "too large for a float of this width");
 }
 
-static bool store_double(Column *column, double number, Error *error) {
-    uint32_t width = column->field->type.width;
-    uint64_t bits = float_from_double(number, width);
-    if (width < sizeof(double) && is_infinity(bits, width) && !isinf(number))
-        return refuse_overflow(error);
-    return column_append_fixed(column, &bits, 1, error);
+static bool narrow_double(double number, uint32_t width, uint64_t *bits, Error *error) {
+    *bits = float_from_double(number, width);
+    return width == sizeof(double) || !is_infinity(*bits, width) || isinf(number) ||
+           refuse_overflow(error);
 }
 
-static bool append_float(Column *column, const Value *value, Error *error) {
+static bool parse_float(const Value *value, uint32_t width, uint64_t *bits, Error *error) {
     if (value->kind == VALUE_REAL)
-        return store_double(column, value->real, error);
+        return narrow_double(value->real, width, bits, error);
     if (value->kind == VALUE_BLOB)
         return refuse_non_number(value, error);
     bool integer = value->kind == VALUE_INTEGER;
     if (integer && fabs((double)value->integer) < LARGEST_EXACT_REAL)
-        return store_double(column, (double)value->integer, error);
+        return narrow_double((double)value->integer, width, bits, error);
 
     char room[NUMBER_TEXT_SIZE];
     Bytes text = integer ? format_signed(value->integer, room) : without_spaces(value->bytes);
-    uint32_t width = column->field->type.width;
     Numeral numeral;
     bool numeric = numeral_parse(text, &numeral);
-    uint64_t bits = numeric ? float_from_numeral(&numeral, width) : 0;
-    if (numeric && !is_infinity(bits, width))
-        return column_append_fixed(column, &bits, 1, error);
+    *bits = numeric ? float_from_numeral(&numeral, width) : 0;
+    if (numeric && !is_infinity(*bits, width))
+        return true;
     double special;
     if (parse_non_finite(text, &special))
-        return store_double(column, special, error);
+        return narrow_double(special, width, bits, error);
     return numeric ? refuse_overflow(error) : refuse_non_number(value, error);
+}
+
+static bool append_float(Column *column, const Value *value, Error *error) {
+    uint64_t bits = 0;
+    return parse_float(value, column->field->type.width, &bits, error) &&
+           column_append_fixed(column, &bits, 1, error);
+}
+
+// The upper half of a float, rounded with ties to even.
+static bool append_bfloat16(Column *column, const Value *value, Error *error) {
+    uint64_t bits = 0;
+    if (!parse_float(value, sizeof(float), &bits, error))
+        return false;
+    uint64_t half = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    if (is_infinity(half << 16, sizeof(float)) && !is_infinity(bits, sizeof(float)))
+        return refuse_overflow(error);
+    return column_append_fixed(column, &half, 1, error);
 }
 
 static Bytes as_bytes(const Value *value, char room[NUMBER_TEXT_SIZE]) {
@@ -213,6 +227,11 @@ static bool append_bytes(Column *column, const Value *value, Error *error) {
     const Type *type = &column->field->type;
     char room[NUMBER_TEXT_SIZE];
     Bytes bytes = as_bytes(value, room);
+    if (column->field->storage == STORAGE_BFLOAT16)
+        return append_bfloat16(column, value, error);
+    if (column->field->storage == STORAGE_JSON)
+        return value_json_append(column, bytes, false, error) ||
+               (error->kind == ERROR_FAILED && fail_within(error, "invalid JSON"));
     if (type->kind == TYPE_STRING && !text_is_utf8(bytes))
         return fail(error, "not valid UTF-8");
     if (type->kind != TYPE_FIXED_BINARY)

@@ -8,11 +8,12 @@ static bool is_nested(const Type *type) {
 }
 
 // An empty field of a CSV file, where the type has no empty value.
-static bool is_blank(const Type *type, const Value *value) {
-    if (value->kind != VALUE_TEXT || type->kind == TYPE_STRING || type->kind == TYPE_BINARY)
+static bool is_blank(const Field *field, const Value *value) {
+    if (value->kind != VALUE_TEXT ||
+        (field->type.kind == TYPE_STRING && field->storage != STORAGE_JSON))
         return false;
-    if (type->kind == TYPE_FIXED_BINARY)
-        return value->bytes.size == 0;
+    if (field_is_binary(field))
+        return field->type.width && value->bytes.size == 0;
     for (size_t i = 0; i < value->bytes.size; i++)
         if (!is_space(value->bytes.data[i]))
             return false;
@@ -31,13 +32,13 @@ static bool append_packed(Column *column, Bytes packed, Error *error) {
 
 static bool append(Column *column, const Value *value, bool nullable, Error *error) {
     const Type *type = &column->field->type;
-    if (value->kind == VALUE_NULL || is_blank(type, value))
+    if (value->kind == VALUE_NULL || is_blank(column->field, value))
         return scalar_append_null(column, nullable, error);
     if (!is_nested(type))
         return scalar_append(column, value, error);
     if (value->kind == VALUE_TEXT)
         return value_json_append(column, value->bytes, nullable, error);
-    if (type->kind != TYPE_FIXED_LIST)
+    if (!value_is_packed_vector(column->field))
         return fail(error, "expected JSON text");
     if (value->kind != VALUE_BLOB)
         return fail(error, "expected a JSON array or a packed BLOB");

@@ -1,7 +1,7 @@
 // Decodes the stored array as a plain column first, and then appends what each slot stands for.
 #include "format/arrow/decode.h"
 
-#include "format/jsonb.h"
+#include "columnar/value/jsonb.h"
 
 // Counts what a few stored bytes expand to.
 static bool charge_expansion(Decoder *decoder, size_t size, Error *error) {

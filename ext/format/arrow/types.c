@@ -202,8 +202,13 @@ void arrow_type_describe(const ArrowType *stored, char *text, size_t capacity) {
     }
 }
 
-uint8_t arrow_type_tag(const Type *type) {
+uint8_t arrow_type_tag(const Field *field) {
+    const Type *type = &field->type;
     TypeKind kind = type->kind == TYPE_UINT ? TYPE_INT : type->kind;
+    if (field->storage == STORAGE_MAP)
+        return TAG_MAP;
+    if (field->storage == STORAGE_JSON)
+        kind = TYPE_BINARY;
     for (size_t tag = 1; tag < COUNT_OF(tags); tag++)
         if (tags[tag].kind == kind && tags[tag].large == type->large)
             return (uint8_t)tag;

@@ -1,7 +1,7 @@
 // Arrow's types: how each is stored in a schema, and how many buffers it takes in a batch.
 #pragma once
 
-#include "columnar/type.h"
+#include "columnar/field.h"
 #include "format/arrow/flat_reader.h"
 #include "util/buffer.h"
 
@@ -24,5 +24,5 @@ bool arrow_type_equals(const ArrowType *stored, const Type *type);
 void arrow_type_describe(const ArrowType *stored, char *text, size_t capacity);
 
 // For any type but TYPE_UNSUPPORTED.
-uint8_t arrow_type_tag(const Type *type);
+uint8_t arrow_type_tag(const Field *field);
 void arrow_type_write(Buffer *out, size_t link, const Type *type);

@@ -1,6 +1,8 @@
-// Writes a stream: the schema, at most one record batch, and the end marker.
+// Writes a stream: the schema, at most one record batch after its dictionaries, and the end marker.
 #include <stdio.h>
 
+#include "columnar/indexed.h"
+#include "columnar/value/jsonb.h"
 #include "format/arrow/arrow.h"
 #include "format/arrow/flat_builder.h"
 #include "format/arrow/types.h"
@@ -9,6 +11,7 @@
 #include "util/vector.h"
 
 #define EXTENSION_NAME_KEY "ARROW:extension:name"
+#define EXTENSION_METADATA_KEY "ARROW:extension:metadata"
 
 typedef struct {
     Pb__Entry **stored;
@@ -19,7 +22,8 @@ typedef struct {
 
 typedef struct {
     Bytes bytes;
-    bool narrow; // 64-bit offsets, to be written as 32-bit ones
+    bool narrow;  // 64-bit offsets, to be written as 32-bit ones
+    bool is_copy; // in the body's memory, so the stream cannot borrow it
 } Piece;
 
 typedef struct {
@@ -29,6 +33,11 @@ typedef struct {
     size_t size;
     size_t unpadded_size;
     size_t longest; // of its arrays
+
+    Rope *out;            // takes each dictionary as it is met
+    int64_t dictionaries; // how many there were, and so the id of the next
+    bool copies;          // the column at hand was made for the stream, and will not last
+    Arena memory;
 } Body;
 
 static Bytes entry_value(const Pb__Entry *entry) {
@@ -64,7 +73,7 @@ static void put_metadata(Buffer *out, size_t link, const Metadata *metadata) {
 }
 
 static void put_field_metadata(Buffer *out, size_t link, const Field *field) {
-    ArrowMetadata extra[2];
+    ArrowMetadata extra[3];
     Metadata metadata = {.extra = extra};
     char id[16];
     if (field->id >= 0 && !field->is_marker) {
@@ -78,11 +87,22 @@ static void put_field_metadata(Buffer *out, size_t link, const Field *field) {
         if (message->extension_name[0])
             extra[metadata.extra_count++] =
                 (ArrowMetadata){EXTENSION_NAME_KEY, message->extension_name};
+    } else if (field->storage == STORAGE_BFLOAT16) {
+        extra[metadata.extra_count++] = (ArrowMetadata){EXTENSION_NAME_KEY, BFLOAT16_NAME};
+        extra[metadata.extra_count++] = (ArrowMetadata){EXTENSION_METADATA_KEY, ""};
     }
     put_metadata(out, link, &metadata);
 }
 
-static bool put_fields(Buffer *out, size_t link, const Field *fields, size_t count, Error *error) {
+static void put_encoding(Buffer *out, size_t link, const Field *field, int64_t id) {
+    FlatSlot slots[] = {[ENCODING_ID] = {8, id}, [ENCODING_INDEX_TYPE] = FLAT_LINK};
+    Type index = dictionary_index_type(field);
+    flat_put_table(out, link, slots, COUNT_OF(slots));
+    arrow_type_write(out, slots[ENCODING_INDEX_TYPE].link, &index);
+}
+
+static bool put_fields(Buffer *out, size_t link, const Field *fields, size_t count,
+                       int64_t *dictionaries, Error *error) {
     link = flat_put_links(out, link, count);
     for (size_t i = 0; i < count; i++) {
         const Field *field = &fields[i];
@@ -92,17 +112,20 @@ static bool put_fields(Buffer *out, size_t link, const Field *fields, size_t cou
         FlatSlot slots[] = {
             [FIELD_NAME] = FLAT_LINK,
             [FIELD_NULLABLE] = {1, field->nullable},
-            [FIELD_TYPE_TAG] = {1, arrow_type_tag(&field->type)},
+            [FIELD_TYPE_TAG] = {1, arrow_type_tag(field)},
             [FIELD_TYPE] = FLAT_LINK,
+            [FIELD_DICTIONARY] = FLAT_LINK_IF(field->storage == STORAGE_DICTIONARY),
             [FIELD_CHILDREN] = FLAT_LINK,
             [FIELD_METADATA] = FLAT_LINK,
         };
         flat_put_table(out, link + i * FLAT_LINK_SIZE, slots, COUNT_OF(slots));
         flat_put_string(out, slots[FIELD_NAME].link, bytes_of_text(field->name));
         arrow_type_write(out, slots[FIELD_TYPE].link, &field->type);
+        if (field->storage == STORAGE_DICTIONARY)
+            put_encoding(out, slots[FIELD_DICTIONARY].link, field, (*dictionaries)++);
         put_field_metadata(out, slots[FIELD_METADATA].link, field);
         if (!put_fields(out, slots[FIELD_CHILDREN].link, field->children, field->child_count,
-                        error))
+                        dictionaries, error))
             return false;
     }
     return true;
@@ -142,7 +165,7 @@ static bool write_schema(const Schema *schema, const Metadata *metadata, Buffer 
     flat_put_table(flat, begin_message(flat, HEADER_SCHEMA, 0), slots, COUNT_OF(slots));
     put_metadata(flat, slots[SCHEMA_METADATA].link, metadata);
     return put_fields(flat, slots[SCHEMA_FIELDS].link, schema->fields, schema->field_count,
-                      error) &&
+                      &(int64_t){0}, error) &&
            end_message(flat, out, error);
 }
 
@@ -152,7 +175,11 @@ static size_t padding_after(size_t size) {
 
 static void plan_piece(Body *body, Bytes bytes, bool narrow) {
     ArrowSpan span = {body->size, narrow ? bytes.size / 2 : bytes.size};
-    Piece piece = {bytes, narrow};
+    Piece piece = {bytes, narrow, body->copies};
+    if (piece.is_copy) {
+        piece.bytes.data = (const uint8_t *)arena_copy(&body->memory, bytes);
+        body->spans.failed |= !piece.bytes.data;
+    }
     buffer_append(&body->spans, &span, sizeof span);
     body->spans.failed |= !VECTOR_APPEND(&body->pieces, piece);
     body->unpadded_size += span.size;
@@ -173,22 +200,59 @@ static bool plan_offsets(Body *body, const Column *column, Error *error) {
     return true;
 }
 
-static bool plan_columns(Body *body, const Column *columns, size_t count, Error *error) {
-    for (size_t i = 0; i < count; i++) {
-        const Column *column = &columns[i];
-        TypeKind kind = column->field->type.kind;
-        ArrowNode node = {column->length, kind == TYPE_NULL ? column->length : column->null_count};
-        buffer_append(&body->nodes, &node, sizeof node);
-        body->longest = size_max(body->longest, column->length);
-        if (kind == TYPE_NULL)
-            continue;
-        size_t validity_size = column->null_count ? bitmap_size(column->length) : 0;
-        plan_piece(body, (Bytes){column->validity.data, validity_size}, false);
-        if (type_has_offsets(&column->field->type) && !plan_offsets(body, column, error))
-            return false;
-        if (kind != TYPE_LIST && kind != TYPE_FIXED_LIST && kind != TYPE_STRUCT)
-            plan_piece(body, buffer_bytes(&column->values), false);
-        else if (!plan_columns(body, column->children, column->field->child_count, error))
+static bool plan_column(Body *body, const Column *column, Error *error);
+static bool write_body(Body *body, const Column *columns, size_t count, size_t length,
+                       const int64_t *dictionary, Error *error);
+
+static bool plan_copy(Body *body, const Column *column, Error *error) {
+    body->copies = true;
+    bool ok = plan_column(body, column, error);
+    body->copies = false;
+    return ok;
+}
+
+static bool plan_json(Body *body, const Column *column, Error *error) {
+    Column stored;
+    bool ok = jsonb_from_column(column, &stored, error) && plan_copy(body, &stored, error);
+    column_free(&stored);
+    return ok;
+}
+
+static bool plan_dictionary(Body *body, const Column *column, Error *error) {
+    Indexed indexed;
+    int64_t id = body->dictionaries++;
+    bool ok = indexed_build(&indexed, column, NULL_AS_NULL, error) &&
+              (indexed.fits || dictionary_refuse(column->field, "one commit to a shard", error)) &&
+              write_body(&(Body){.out = body->out, .copies = true}, &indexed.items, 1,
+                         indexed.items.length, &id, error) &&
+              plan_copy(body, &indexed.indices, error);
+    indexed_free(&indexed);
+    return ok;
+}
+
+static bool plan_column(Body *body, const Column *column, Error *error) {
+    const Field *field = column->field;
+    TypeKind kind = field->type.kind;
+    if (field->storage == STORAGE_JSON)
+        return plan_json(body, column, error);
+    if (field->storage == STORAGE_DICTIONARY)
+        return plan_dictionary(body, column, error);
+    ArrowNode node = {column->length, kind == TYPE_NULL ? column->length : column->null_count};
+    buffer_append(&body->nodes, &node, sizeof node);
+    body->longest = size_max(body->longest, column->length);
+    if (kind == TYPE_NULL)
+        return true;
+    size_t validity_size = column->null_count ? bitmap_size(column->length) : 0;
+    plan_piece(body, (Bytes){column->validity.data, validity_size}, false);
+    if (type_has_offsets(&field->type) && !plan_offsets(body, column, error))
+        return false;
+    if (!field->child_count)
+        plan_piece(body, buffer_bytes(&column->values), false);
+    for (size_t i = 0; i < field->child_count; i++) {
+        Column child = column->children[i];
+        if (field->storage == STORAGE_PACKED) // Lance cannot flush a null there, even under a null
+            child.null_count = 0;
+        if (!plan_column(body, &child, error))
             return false;
     }
     return true;
@@ -213,14 +277,22 @@ static void write_narrowed(Bytes offsets, Rope *out) {
     }
 }
 
-static bool write_planned(const Body *body, size_t row_count, Buffer *flat, Rope *out,
-                          Error *error) {
+// `dictionary` is the id of the one whose items these are, or NULL.
+static bool write_planned(const Body *body, size_t row_count, const int64_t *dictionary,
+                          Buffer *flat, Error *error) {
+    Rope *out = body->out;
     FlatSlot slots[] = {
         [BATCH_ROW_COUNT] = {8, (int64_t)row_count},
         [BATCH_NODES] = FLAT_LINK,
         [BATCH_BUFFERS] = FLAT_LINK,
     };
-    size_t header = begin_message(flat, HEADER_RECORD_BATCH, body->size);
+    size_t header =
+        begin_message(flat, dictionary ? HEADER_DICTIONARY_BATCH : HEADER_RECORD_BATCH, body->size);
+    if (dictionary) {
+        FlatSlot outer[] = {[DICTIONARY_ID] = {8, *dictionary}, [DICTIONARY_BATCH] = FLAT_LINK};
+        flat_put_table(flat, header, outer, COUNT_OF(outer));
+        header = outer[DICTIONARY_BATCH].link;
+    }
     flat_put_table(flat, header, slots, COUNT_OF(slots));
     flat_put_structs(flat, slots[BATCH_NODES].link, buffer_bytes(&body->nodes),
                      body->nodes.size / sizeof(ArrowNode));
@@ -232,6 +304,8 @@ static bool write_planned(const Body *body, size_t row_count, Buffer *flat, Rope
         const Piece *piece = &body->pieces.items[i];
         if (piece->narrow)
             write_narrowed(piece->bytes, out);
+        else if (piece->is_copy)
+            rope_copy(out, piece->bytes.data, piece->bytes.size);
         else
             rope_borrow(out, piece->bytes);
         rope_pad(out, ARROW_ALIGNMENT);
@@ -239,15 +313,21 @@ static bool write_planned(const Body *body, size_t row_count, Buffer *flat, Rope
     return true;
 }
 
-static bool write_batch(const Batch *batch, Buffer *flat, Rope *out, Error *error) {
-    Body body = {0};
-    bool ok = plan_columns(&body, batch->columns, batch->schema->field_count, error) &&
-              check_backed(&body, error) && buffer_check(&body.nodes, error) &&
-              buffer_check(&body.spans, error) &&
-              write_planned(&body, batch->row_count, flat, out, error);
-    buffer_free(&body.nodes);
-    buffer_free(&body.spans);
-    VECTOR_FREE(&body.pieces);
+// Frees the body.
+static bool write_body(Body *body, const Column *columns, size_t count, size_t length,
+                       const int64_t *dictionary, Error *error) {
+    Buffer flat = {0};
+    bool ok = true;
+    buffer_reserve(&flat, 1024);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = plan_column(body, &columns[i], error);
+    ok = ok && check_backed(body, error) && buffer_check(&body->nodes, error) &&
+         buffer_check(&body->spans, error) && write_planned(body, length, dictionary, &flat, error);
+    buffer_free(&flat);
+    buffer_free(&body->nodes);
+    buffer_free(&body->spans);
+    VECTOR_FREE(&body->pieces);
+    arena_free(&body->memory);
     return ok;
 }
 
@@ -256,9 +336,11 @@ bool arrow_write_stream(const Schema *schema, const ArrowMetadata *extra, size_t
     Metadata metadata = {schema->metadata, schema->metadata_count, extra, extra_count};
     Buffer flat = {0};
     buffer_reserve(&flat, 1024);
-    bool ok = write_schema(schema, &metadata, &flat, out, error) &&
-              (!batch || !batch->row_count || write_batch(batch, &flat, out, error));
+    bool ok = write_schema(schema, &metadata, &flat, out, error);
     buffer_free(&flat);
+    if (ok && batch && batch->row_count)
+        ok = write_body(&(Body){.out = out}, batch->columns, batch->schema->field_count,
+                        batch->row_count, NULL, error);
     if (ok)
         write_prefix(0, out);
     return ok && rope_check(out, error);

@@ -67,7 +67,7 @@ static bool can_shard_by(ShardingKind kind, const Type *type) {
 }
 
 bool sharding_check_source(const Sharding *sharding, const Field *source, Error *error) {
-    return can_shard_by(sharding->kind, &source->type) ||
+    return (source->storage == STORAGE_PLAIN && can_shard_by(sharding->kind, &source->type)) ||
            fail(error, "unsupported sharding: by column '%s' of type %s", source->name,
                 source->logical_type);
 }

@@ -305,7 +305,7 @@ static bool choose_version(const Snapshot *base, DataFileVersion *version, Error
 }
 
 static bool prepare(Builder *builder, Snapshot *base, Arena *arena, Error *error) {
-    return key_check_flushable(builder->schema, error) &&
+    return key_check_writable(builder->schema, error) &&
            choose_version(base, &builder->version, error) &&
            maintained_indexes_list(base, builder->schema, arena, &builder->indexes, error);
 }

@@ -146,6 +146,21 @@ static bool check_nulls(const Batch *rows, Error *error) {
     return true;
 }
 
+// Each file takes as many rows as its dictionaries can index.
+static bool write_whole_files(FragmentWriter *writer, Batch *rows, Error *error) {
+    for (BatchRange part = {rows}; part.start < rows->row_count; part.start += part.count) {
+        DataFileContent content = file_content(writer, &part);
+        part.count = rows->row_count - part.start;
+        if (!data_file_rows_that_fit(&content, &part.count, error) ||
+            !data_file_step(&writer->steps, &content, &writer->file, error))
+            return fail_within(error, "%s", writer->store->uri);
+        if (!end_file(writer, error))
+            return false;
+    }
+    batch_truncate(rows, 0);
+    return true;
+}
+
 // Leaves the batch empty.
 static bool take_step(FragmentWriter *writer, Batch *rows, Error *error) {
     BatchRange all = {rows, 0, rows->row_count};
@@ -153,6 +168,8 @@ static bool take_step(FragmentWriter *writer, Batch *rows, Error *error) {
     size_t first_part = writer->file.parts.count;
     if (!check_nulls(rows, error))
         return false;
+    if (data_file_needs_one_step(rows->schema))
+        return write_whole_files(writer, rows, error);
     if (!data_file_step(&writer->steps, &content, &writer->file, error))
         return fail_within(error, "%s", writer->store->uri);
     keep_lenders(&writer->file, first_part, rows->columns, rows->schema->field_count);
@@ -169,8 +186,10 @@ bool fragment_writer_flush(FragmentWriter *writer, Error *error) {
 
 static void plan_step(Intake *intake) {
     const FragmentWriter *writer = intake->writer;
-    intake->step_rows =
-        writer->file_rows - (writer->steps.row_count + writer->full.row_count) % writer->file_rows;
+    size_t begun = data_file_needs_one_step(writer->full.schema)
+                       ? 0
+                       : writer->steps.row_count + writer->full.row_count;
+    intake->step_rows = writer->file_rows - begun % writer->file_rows;
 }
 
 // Takes as many rows as will probably fit the step, which has room for `bytes`.
@@ -195,7 +214,9 @@ static bool take_rows(Intake *intake, size_t bytes, Error *error) {
 // Stops when the step is full and another row is at hand, or the rows are over.
 static bool fill(Intake *intake, Error *error) {
     const FragmentWriter *writer = intake->writer;
-    size_t step_bytes = size_min(writer->file_bytes / 4, LARGEST_STEP_BYTES);
+    size_t step_bytes = data_file_needs_one_step(writer->filling.schema)
+                            ? writer->file_bytes / 2
+                            : size_min(writer->file_bytes / 4, LARGEST_STEP_BYTES);
     for (;;) {
         while (!intake->rows.batch || intake->row == intake->rows.batch->row_count) {
             intake->rows = (SourceBatch){0};

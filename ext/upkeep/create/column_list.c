@@ -51,6 +51,20 @@ static bool check_name(Parser *parser, const char *name, const char *at, Error *
             fail_at(tokens, at, error, "there is a column named '%s' already", name));
 }
 
+// Lance knows JSON by these, and not by the logical type alone. They are never changed.
+static void mark_as_json(Pb__Field *field) {
+    static Pb__Entry name = {PROTOBUF_C_MESSAGE_INIT(&pb__entry__descriptor),
+                             "ARROW:extension:name",
+                             true,
+                             {sizeof "lance.json" - 1, (uint8_t *)"lance.json"}};
+    static Pb__Entry options = {PROTOBUF_C_MESSAGE_INIT(&pb__entry__descriptor),
+                                "ARROW:extension:metadata"};
+    static Pb__Entry *entries[] = {&name, &options};
+    field->metadata = entries;
+    field->n_metadata = COUNT_OF(entries);
+    field->encoding = ENCODING_VARIABLE;
+}
+
 static Pb__Field *add_field(Parser *parser, char *name, int32_t parent, const char *logical_type) {
     Pb__Field *field = ARENA_ARRAY(parser->tokens.arena, Pb__Field, 1);
     if (!field || !VECTOR_APPEND(&parser->fields, field))
@@ -66,6 +80,8 @@ static Pb__Field *add_field(Parser *parser, char *name, int32_t parent, const ch
     field->nullable = true;
     field->encoding =
         type.kind == TYPE_STRING || type.kind == TYPE_BINARY ? ENCODING_VARIABLE : ENCODING_PLAIN;
+    if (strcmp(logical_type, "json") == 0)
+        mark_as_json(field);
     return field;
 }
 

@@ -18,12 +18,16 @@ static const struct {
     {"integer", "int64"},
     {"int", "int64"},
     {"bigint", "int64"},
+    {"smallint", "int16"},
     {"real", "double"},
     {"float16", "halffloat"},
     {"float32", "float"},
     {"float64", "double"},
     {"text", "string"},
     {"varchar", "string"},
+    {"char", "string"},
+    {"uuid", "string"}, // Lance cannot flush a key of a fixed-size binary type
+    {"json", "json"},
     {"blob", "binary"},
     {"boolean", "bool"},
     {"date", "date32:day"},
@@ -83,7 +87,8 @@ static bool parse_name(Tokens *tokens, const char **logical_type, Error *error) 
         return parse_decimal(tokens, logical_type, error);
     if (text_is_word(word, "double"))
         tokens_take_keyword(tokens, "precision");
-    if (text_is_word(word, "varchar") && tokens_take_sign(tokens, '(') &&
+    if ((text_is_word(word, "varchar") || text_is_word(word, "char")) &&
+        tokens_take_sign(tokens, '(') &&
         !(tokens_expect_number(tokens, 1, INT32_MAX, &ignored_length, error) &&
           tokens_expect_sign(tokens, ')', error)))
         return false;
@@ -103,7 +108,7 @@ static bool parse_name(Tokens *tokens, const char **logical_type, Error *error) 
     return is_complete(*logical_type) ||
            fail_at(tokens, start, error,
                    "expected a type: INTEGER, REAL, TEXT, BLOB, BOOLEAN, DATE, TIMESTAMP, "
-                   "DECIMAL(p,s), FLOAT[n], TYPE[], or one of Lance's such as int32");
+                   "DECIMAL(p,s), JSON, FLOAT[n], TYPE[], or one of Lance's such as int32");
 }
 
 static bool parse_dimension(Tokens *tokens, const char *start, ColumnType *type, Error *error) {

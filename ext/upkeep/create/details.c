@@ -107,7 +107,7 @@ static bool describe(Messages *messages, const Schema *schema, ShardingChoice ch
     if (choice.buckets > MOST_BUCKETS)
         return fail(error, "buckets is from 1 to %d, not %" PRIu64, MOST_BUCKETS, choice.buckets);
     describe_one_shard(messages);
-    return check_column_names(schema, error) && key_check_flushable(schema, error) &&
+    return check_column_names(schema, error) && key_check_writable(schema, error) &&
            ((!choice.column && !choice.buckets) ||
             (find_source(schema, choice, arena, &source, error) &&
              describe_sharding(messages, source, choice.buckets, arena, error)));
@@ -122,7 +122,7 @@ Pb__MemWalDetails *mem_wal_details_create(const Schema *schema, ShardingChoice c
 
 bool mem_wal_can_name_index(const Schema *schema, const Pb__Index *index) {
     const Field *field = index->n_fields == 1 ? schema_find_by_id(schema, index->fields[0]) : NULL;
-    if (!field || field->message->parent_id != -1)
+    if (!field || field->message->parent_id != -1 || field->storage == STORAGE_JSON)
         return false;
     if (index_is_kind(index, "Vector"))
         return text_starts_with(field->logical_type, "fixed_size_list:float:");

@@ -1,26 +1,38 @@
 // A page of version 2.0, which holds the slots of one field in buffers much like Arrow's.
+#include "columnar/indexed.h"
+#include "columnar/value/jsonb.h"
 #include "format/lance_file/write/layout.h"
 #include "util/message.h"
 
-// Room for the messages of one page. The deepest is a vector with nulls at both levels.
+// One message of a page, and room for those that it may hold.
+typedef struct {
+    Pb__ArrayCodec codec;
+    Pb__FlatArray flat;
+    Pb__ArrayBuffer buffer;
+    Pb__NullableArray nullable;
+    Pb__NoNulls no_nulls;
+    Pb__SomeNulls some_nulls;
+    Pb__VectorArray vector;
+    Pb__BinaryArray binary;
+    Pb__ListArray list;
+    Pb__Nothing nothing;
+    Pb__DictionaryArray dictionary;
+    Pb__MembersArray members;
+    Pb__ArrayCompression compression;
+} ArrayNode;
+
+enum {
+    MOST_NODES = 8,       // of a dictionary of strings, with room to spare
+    NODES_PER_MEMBER = 2, // of a packed struct
+    FEWEST_INDEXED_STRINGS = 100
+};
+
 typedef struct {
     PageWriter *writer;
-    struct ArrayNode {
-        Pb__ArrayCodec codec;
-        Pb__FlatArray flat;
-        Pb__ArrayBuffer buffer;
-        Pb__NullableArray nullable;
-        Pb__NoNulls no_nulls;
-        Pb__SomeNulls some_nulls;
-        Pb__VectorArray vector;
-        Pb__BinaryArray binary;
-        Pb__ListArray list;
-        Pb__Nothing nothing;
-    } nodes[6];
+    ArrayNode *nodes;
     size_t count;
+    Pb__ArrayCodec **members;
 } ArrayEncoder;
-
-typedef struct ArrayNode ArrayNode;
 
 typedef struct {
     const FieldPath *path;
@@ -47,13 +59,13 @@ static bool add_slots(Slots *slots, const Column *column, size_t start, size_t e
     slots->length += end - start;
     if (column->field->type.kind == TYPE_LIST)
         return add_lists(slots, column, start, end, error);
-    if (column->field->type.kind != TYPE_STRUCT)
-        return column_append_range(&slots->leaf, column, start, end - start, error);
-    for (size_t slot = start; column->null_count && slot < end; slot++)
+    bool is_struct = column->field->type.kind == TYPE_STRUCT;
+    for (size_t slot = start; is_struct && column->null_count && slot < end; slot++)
         if (column_is_null(column, slot))
             return fail(error, "storage version 2.0 cannot hold a NULL in the struct \"%s\"",
                         column->field->name);
-    return true;
+    return !field_is_leaf(column->field) ||
+           column_append_range(&slots->leaf, column, start, end - start, error);
 }
 
 // Items that lie under a null list are left out.
@@ -78,14 +90,16 @@ static bool gather(Slots *slots, size_t step, const Column *column, size_t start
 
 static ArrayNode *add_node(ArrayEncoder *encoder) {
     ArrayNode *node = &encoder->nodes[encoder->count++];
-    *node = (ArrayNode){PB__ARRAY_CODEC__INIT,    PB__FLAT_ARRAY__INIT,   PB__ARRAY_BUFFER__INIT,
-                        PB__NULLABLE_ARRAY__INIT, PB__NO_NULLS__INIT,     PB__SOME_NULLS__INIT,
-                        PB__VECTOR_ARRAY__INIT,   PB__BINARY_ARRAY__INIT, PB__LIST_ARRAY__INIT,
-                        PB__NOTHING__INIT};
+    *node =
+        (ArrayNode){PB__ARRAY_CODEC__INIT,      PB__FLAT_ARRAY__INIT,       PB__ARRAY_BUFFER__INIT,
+                    PB__NULLABLE_ARRAY__INIT,   PB__NO_NULLS__INIT,         PB__SOME_NULLS__INIT,
+                    PB__VECTOR_ARRAY__INIT,     PB__BINARY_ARRAY__INIT,     PB__LIST_ARRAY__INIT,
+                    PB__NOTHING__INIT,          PB__DICTIONARY_ARRAY__INIT, PB__MEMBERS_ARRAY__INIT,
+                    PB__ARRAY_COMPRESSION__INIT};
     return node;
 }
 
-// Takes `content` as the page's next buffer.
+// Takes `content` as the page's next buffer. The member of a packed struct has none of its own.
 static Pb__ArrayCodec *put_flat(ArrayEncoder *encoder, Buffer *content, size_t bits) {
     ArrayNode *node = add_node(encoder);
     node->buffer.index = (uint32_t)encoder->writer->buffer_count;
@@ -94,7 +108,8 @@ static Pb__ArrayCodec *put_flat(ArrayEncoder *encoder, Buffer *content, size_t b
     node->flat.bits = bits;
     node->flat.buffer = &node->buffer;
     node->codec.flat = &node->flat;
-    page_writer_adopt(encoder->writer, content);
+    if (content)
+        page_writer_adopt(encoder->writer, content);
     return &node->codec;
 }
 
@@ -131,6 +146,21 @@ static Pb__ArrayCodec *put_fixed(ArrayEncoder *encoder, Column *column) {
     return nullable(encoder, validity, &node->codec);
 }
 
+// A reader must then take the whole buffer for any row, so this is only done on request.
+static Pb__ArrayCodec *put_content(ArrayEncoder *encoder, Buffer *content) {
+    Compressor *compressor = &encoder->writer->compressor;
+    Scheme scheme = compressor->asked.scheme;
+    if (!scheme || !content->size || content->size > GIB / 2)
+        return put_flat(encoder, content, 8);
+    Buffer compressed = {0};
+    compressor_append(compressor, scheme, buffer_bytes(content), &compressed);
+    ArrayNode *node = &encoder->nodes[encoder->count];
+    Pb__ArrayCodec *codec = put_flat(encoder, &compressed, 8);
+    node->compression.scheme = scheme == SCHEME_LZ4 ? "lz4" : "zstd";
+    node->flat.compression = &node->compression;
+    return codec;
+}
+
 // A null is told by an end that is greater than any real one.
 static Pb__ArrayCodec *put_strings(ArrayEncoder *encoder, Column *column) {
     ArrayNode *node = add_node(encoder);
@@ -142,7 +172,7 @@ static Pb__ArrayCodec *put_strings(ArrayEncoder *encoder, Column *column) {
         buffer_append_u64(&ends, column_offset(column, slot + 1) + adjustment);
     }
     node->binary.ends = nullable(encoder, NULL, put_flat(encoder, &ends, 64));
-    node->binary.content = put_flat(encoder, &column->values, 8);
+    node->binary.content = put_content(encoder, &column->values);
     node->codec.binary = &node->binary;
     return &node->codec;
 }
@@ -162,16 +192,104 @@ static Pb__ArrayCodec *put_lists(ArrayEncoder *encoder, const Slots *slots) {
     return &node->codec;
 }
 
-static Pb__ArrayCodec *put_slots(ArrayEncoder *encoder, const Field *field, Slots *slots) {
-    if (field->type.kind == TYPE_LIST)
-        return put_lists(encoder, slots);
-    if (type_has_offsets(&field->type))
-        return put_strings(encoder, &slots->leaf);
-    if (field->type.kind != TYPE_STRUCT)
-        return put_fixed(encoder, &slots->leaf);
+static Pb__ArrayCodec *put_plain(ArrayEncoder *encoder, Column *column) {
+    return type_has_offsets(&column->field->type) ? put_strings(encoder, column)
+                                                  : put_fixed(encoder, column);
+}
+
+// Lance also reads a dictionary in a plain column of strings, where it has at most 255.
+static bool put_indexed(ArrayEncoder *encoder, Column *column, Pb__ArrayCodec **codec,
+                        Error *error) {
+    bool must = column->field->storage == STORAGE_DICTIONARY;
+    Indexed indexed;
+    bool ok = indexed_build(&indexed, column, must ? NULL_AS_ITEM : NULL_AS_ZERO, error);
+    size_t count = indexed.items.length;
+    if (ok && indexed.fits && (must || (count && count < column->length / 2))) {
+        ArrayNode *node = add_node(encoder);
+        node->dictionary.has_size = true;
+        node->dictionary.size = (uint32_t)count;
+        node->dictionary.indices = put_fixed(encoder, &indexed.indices);
+        node->dictionary.items = put_plain(encoder, &indexed.items);
+        node->codec.dictionary = &node->dictionary;
+        *codec = &node->codec;
+    } else if (ok && must) {
+        ok = dictionary_refuse(column->field, "one page", error);
+    } else if (ok) {
+        *codec = put_plain(encoder, column);
+    }
+    indexed_free(&indexed);
+    return ok;
+}
+
+static bool put_packed(ArrayEncoder *encoder, const Column *column, Pb__ArrayCodec **codec,
+                       Error *error) {
+    const Field *field = column->field;
+    if (!leaf_width(field))
+        return packed_refuse_strings(field, error);
+    for (size_t slot = 0; slot < column->length; slot++)
+        if (!packed_check_members(column, slot, error))
+            return false;
     ArrayNode *node = add_node(encoder);
-    node->codec.structure = &node->nothing;
-    return &node->codec;
+    node->members.members = encoder->members;
+    node->members.buffer = &node->buffer;
+    for (size_t i = 0; i < field->child_count; i++)
+        encoder->members[node->members.n_members++] = nullable(
+            encoder, NULL, put_flat(encoder, NULL, (size_t)8 * field->children[i].type.width));
+    Buffer rows = {0};
+    for (size_t slot = 0; slot < column->length; slot++)
+        packed_append(column, slot, &rows);
+    page_writer_adopt(encoder->writer, &rows);
+    node->codec.members = &node->members;
+    *codec = &node->codec;
+    return true;
+}
+
+static bool put_json(ArrayEncoder *encoder, const Column *column, Pb__ArrayCodec **codec,
+                     Error *error) {
+    Column stored;
+    bool ok = jsonb_from_column(column, &stored, error);
+    if (ok)
+        *codec = put_strings(encoder, &stored);
+    column_free(&stored);
+    return ok;
+}
+
+static bool put_slots(ArrayEncoder *encoder, Slots *slots, Pb__ArrayCodec **codec, Error *error) {
+    Column *leaf = &slots->leaf;
+    const Field *field = leaf->field;
+    if (field->storage == STORAGE_JSON)
+        return put_json(encoder, leaf, codec, error);
+    if (field->storage == STORAGE_PACKED)
+        return put_packed(encoder, leaf, codec, error);
+    if (field->storage == STORAGE_DICTIONARY ||
+        (field->type.kind == TYPE_STRING && !field->type.large &&
+         leaf->length >= FEWEST_INDEXED_STRINGS && !encoder->writer->compressor.prefers_speed))
+        return put_indexed(encoder, leaf, codec, error);
+    if (field->type.kind == TYPE_STRUCT) {
+        ArrayNode *node = add_node(encoder);
+        node->codec.structure = &node->nothing;
+        *codec = &node->codec;
+    } else {
+        *codec =
+            field->type.kind == TYPE_LIST ? put_lists(encoder, slots) : put_plain(encoder, leaf);
+    }
+    return true;
+}
+
+static bool encode_slots(PageWriter *writer, Slots *slots, Error *error) {
+    const Field *field = slots->leaf.field;
+    size_t members = field->storage == STORAGE_PACKED ? field->child_count : 0;
+    Arena memory = {0};
+    ArrayEncoder encoder = {
+        writer, ARENA_ARRAY(&memory, ArrayNode, MOST_NODES + members * NODES_PER_MEMBER),
+        .members = ARENA_ARRAY(&memory, Pb__ArrayCodec *, members + 1)};
+    Pb__ArrayCodec *codec = NULL;
+    bool ok = ((encoder.nodes && encoder.members) || fail_no_memory(error)) &&
+              put_slots(&encoder, slots, &codec, error);
+    if (ok)
+        message_encode(&codec->base, &writer->layout);
+    arena_free(&memory);
+    return ok;
 }
 
 bool array_page_write(PageWriter *writer, const FieldPath *path, RowSpan rows, uint64_t *length,
@@ -184,10 +302,7 @@ bool array_page_write(PageWriter *writer, const FieldPath *path, RowSpan rows, u
         ok = gather(&slots, 0, &range.batch->columns[path->positions[0]], range.start,
                     range.start + range.count, error);
     }
-    if (ok) {
-        ArrayEncoder encoder = {writer};
-        message_encode(&put_slots(&encoder, field, &slots)->base, &writer->layout);
-    }
+    ok = ok && encode_slots(writer, &slots, error);
     *length = slots.length;
     column_free(&slots.leaf);
     VECTOR_FREE(&slots.ends);

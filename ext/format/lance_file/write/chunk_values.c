@@ -19,8 +19,12 @@ size_t chunk_values_most_slots(const ChunkValues *values) {
 size_t chunk_values_bound(const ChunkValues *values, size_t first, size_t count) {
     if (values->form == STORED_BITMAP)
         return bitmap_size(count);
-    if (values->form == STORED_RUNS)
-        return count * (values->width + 1);
+    if (values->form == STORED_RUNS) {
+        size_t runs = values->compressor->prefers_speed ? count : 0;
+        for (size_t slot = first + runs; slot < first + count; runs++)
+            slot += chunk_values_run(values, slot, first + count);
+        return runs * (values->width + 1);
+    }
     if (values->form != STORED_VARIABLE)
         return count * values->width;
     size_t size = count * page_offset_width(values->page);
@@ -65,6 +69,13 @@ static void append_packed(const uint8_t *fixed, size_t count, size_t width, Buff
     uint64_t bits = bit_pack_width(fixed, count, width);
     buffer_append(out, &bits, width);
     bit_pack_block(fixed, count, width, (unsigned)bits, out);
+}
+
+static void append_split(const uint8_t *fixed, size_t count, size_t width, Buffer *out) {
+    uint8_t *streams = buffer_extend(out, count * width);
+    for (size_t byte = 0; streams && byte < width; byte++)
+        for (size_t i = 0; i < count; i++)
+            streams[byte * count + i] = fixed[i * width + byte];
 }
 
 static inline size_t run_of_width(const uint8_t *first, size_t most, size_t width) {
@@ -113,6 +124,9 @@ static void append_first_buffer(ChunkValues *values, size_t first, size_t count,
     case STORED_PACKED:
         append_packed(values->fixed + first * values->width, count, values->width, out);
         break;
+    case STORED_SPLIT:
+        append_split(values->fixed + first * values->width, count, values->width, out);
+        break;
     case STORED_RUNS:
         append_runs(values, first, first + count, out, &values->scratch);
         break;
@@ -147,6 +161,8 @@ Pb__Codec *chunk_values_codec(const ChunkValues *values, Codecs *codecs) {
         codec = codec_self_packed(codecs, 8 * values->width);
     else if (values->form == STORED_RUNS)
         codec = codec_runs(codecs, 8 * values->width);
+    else if (values->form == STORED_SPLIT)
+        codec = codec_split(codecs, 8 * values->width);
     else if (values->form == STORED_BITMAP)
         codec = codec_flat(codecs, 1);
     else if (values->dictionary.count)

@@ -10,6 +10,7 @@ typedef enum {
     STORED_VARIABLE,
     STORED_PACKED,
     STORED_RUNS,
+    STORED_SPLIT, // the first byte of each value, then the second; only under a scheme
 } StoredForm;
 
 enum {

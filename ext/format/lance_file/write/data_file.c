@@ -63,7 +63,7 @@ static bool list_columns(FilePlan *plan, const Field *fields, size_t count, size
             return fail(error, "column \"%s\": unsupported type %s", field->name,
                         field->logical_type);
         size_t node = plan->nodes.count;
-        bool is_leaf = field->type.kind != TYPE_LIST && field->type.kind != TYPE_STRUCT;
+        bool is_leaf = field_is_leaf(field);
         if (!VECTOR_APPEND(&plan->nodes, ((FieldNode){field, i, depth, parent})) ||
             ((is_leaf || plan->version == DATA_FILE_2_0) && !VECTOR_APPEND(&plan->columns, node)))
             return fail_no_memory(error);
@@ -84,23 +84,62 @@ static void trace_path(const FilePlan *plan, size_t column, FieldPath *path) {
     }
 }
 
+// Lance joins the dictionaries of the pages that it reads together, and fails if their items
+// outgrow the index type. So a narrow one has as few pages as can be.
+static bool has_narrow_index(const Field *leaf) {
+    return leaf->storage == STORAGE_DICTIONARY && leaf->index_width < sizeof(int32_t);
+}
+
+static bool any_has_narrow_index(const Field *fields, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (has_narrow_index(&fields[i]) ||
+            any_has_narrow_index(fields[i].children, fields[i].child_count))
+            return true;
+    return false;
+}
+
+bool data_file_needs_one_step(const Schema *schema) {
+    return any_has_narrow_index(schema->fields, schema->field_count);
+}
+
+static bool cut_page(const FilePlan *plan, const FieldPath *path, RowSpan *rows, size_t target,
+                     FilePage *page, Error *error) {
+    const Field *leaf = path->fields[path->depth - 1];
+    bool is_2_0 = plan->version == DATA_FILE_2_0;
+    size_t left = rows->count;
+    if (field_needs_chunks(leaf) && path->depth > 1 && !is_2_0)
+        rows->count = rows_before_gap(path, *rows);
+    if (has_narrow_index(leaf) && !rows_within_index(path, *rows, is_2_0, &rows->count, error))
+        return false;
+    RowSpan all = *rows;
+    page->rows = page_cut(path, rows, has_narrow_index(leaf) ? SIZE_MAX : target, &page->bytes);
+    if (!plan->prefers_speed && !is_2_0 && leaf->storage != STORAGE_DICTIONARY) {
+        all.count = rows_before_outlier(path, page->rows, page->bytes);
+        page->rows = page_cut(path, &all, SIZE_MAX, &page->bytes);
+        *rows = all;
+    }
+    rows->count = left - page->rows.count;
+    return true;
+}
+
 // In version 2.0 every column needs a page, and a struct's column must have no more than one.
 static bool cut_column(FilePlan *plan, size_t column, RowSpan rows, Error *error) {
     FieldPath path;
     trace_path(plan, column, &path);
-    bool whole = path.fields[path.depth - 1]->type.kind == TYPE_STRUCT;
+    const Field *field = path.fields[path.depth - 1];
+    bool whole = field->type.kind == TYPE_STRUCT && !field_is_leaf(field);
     bool needs_page = plan->version == DATA_FILE_2_0;
     size_t target = plan->prefers_speed ? page_share(&path, rows) : LARGEST_PAGE_BYTES;
     for (size_t total = rows.count; rows.count || needs_page; needs_page = false) {
         FilePage *page = VECTOR_PUSH(&plan->pages);
         if (!page)
             return fail_no_memory(error);
-        page->column = column;
-        page->is_whole = whole;
-        page->first_row = total - rows.count;
-        page->rows = whole ? rows : page_cut(&path, &rows, target, &page->bytes);
+        *page =
+            (FilePage){column, .rows = rows, .first_row = total - rows.count, .is_whole = whole};
         if (whole)
             break;
+        if (!cut_page(plan, &path, &rows, target, page, error))
+            return false;
     }
     return true;
 }
@@ -111,10 +150,9 @@ static bool write_leveled_page(PageWriter *writer, const FieldPath *path, RowSpa
     bool written = true, ok = page_gather(&page, path, rows, error);
     if (ok && !page.has_value)
         all_null_write(writer, &page);
-    else
-        ok = ok && mini_block_write(writer, &page, &written, error) &&
+    else if (ok && !constant_write(writer, &page))
+        ok = mini_block_write(writer, &page, &written, error) &&
              (written || full_zip_write(writer, &page, error));
-    compressor_free(&writer->compressor);
     page_free(&page);
     return ok;
 }
@@ -126,10 +164,14 @@ static bool encode_page(void *context, size_t index, Error *error) {
     *writer = (PageWriter){&page->content, plan->version, {plan->prefers_speed}};
     FieldPath path;
     trace_path(plan, page->column, &path);
+    if (!plan->prefers_speed)
+        writer->compressor =
+            (Compressor){false, plan->version == DATA_FILE_2_2, settings_of(&path)};
     page->length = page->rows.count;
     bool ok = plan->version == DATA_FILE_2_0
                   ? array_page_write(writer, &path, page->rows, &page->length, error)
                   : write_leveled_page(writer, &path, page->rows, error);
+    compressor_free(&writer->compressor);
     return (ok && buffer_check(&writer->layout, error) && rope_check(writer->out, error)) ||
            fail_within(error, "column \"%s\"", path.fields[0]->name);
 }
@@ -152,11 +194,32 @@ static bool encode_pages(FilePlan *plan, Interrupt interrupt, Error *error) {
     return parallel_run(&work, error);
 }
 
-bool data_file_step(DataFileSteps *steps, const DataFileContent *content, Rope *out, Error *error) {
-    const Schema *schema = content->schema;
+static RowSpan all_rows(const DataFileContent *content) {
     RowSpan rows = {content->ranges};
     for (size_t i = 0; i < content->range_count; i++)
         rows.count += content->ranges[i].count;
+    return rows;
+}
+
+bool data_file_rows_that_fit(const DataFileContent *content, size_t *count, Error *error) {
+    const Schema *schema = content->schema;
+    RowSpan rows = all_rows(content);
+    FilePlan plan = {content->version};
+    bool ok = list_columns(&plan, schema->fields, schema->field_count, NO_PARENT, 1, error);
+    for (size_t column = 0; ok && column < plan.columns.count; column++) {
+        FieldPath path;
+        trace_path(&plan, column, &path);
+        ok = !has_narrow_index(path.fields[path.depth - 1]) ||
+             rows_within_index(&path, rows, plan.version == DATA_FILE_2_0, &rows.count, error);
+    }
+    plan_free(&plan);
+    *count = rows.count;
+    return ok;
+}
+
+bool data_file_step(DataFileSteps *steps, const DataFileContent *content, Rope *out, Error *error) {
+    const Schema *schema = content->schema;
+    RowSpan rows = all_rows(content);
     FilePlan plan = {content->version, content->prefers_speed};
     bool ok = list_columns(&plan, schema->fields, schema->field_count, NO_PARENT, 1, error);
     for (size_t column = 0; ok && column < plan.columns.count; column++)

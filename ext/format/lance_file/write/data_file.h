@@ -28,6 +28,10 @@ typedef struct {
     bool prefers_speed; // to size, since the file will not be kept for long
 } DataFileContent;
 
+// How many of the first rows one file may have, so that no dictionary in it has more values than
+// its index type holds. A file with more keeps them all, but Lance cannot scan it.
+MUST_USE bool data_file_rows_that_fit(const DataFileContent *content, size_t *count, Error *error);
+
 // One file with the rows of the ranges, in order. Its pages are encoded on several threads. `out`
 // starts empty. It may borrow from the batches, but only values of a fixed width of 256 bytes or
 // more, such as embeddings.
@@ -54,6 +58,8 @@ MUST_USE bool data_file_step(DataFileSteps *steps, const DataFileContent *conten
 MUST_USE bool data_file_end(DataFileSteps *steps, const DataFileContent *content, Rope *out,
                             Error *error);
 void data_file_steps_free(DataFileSteps *steps);
+// Each step has dictionaries of its own, which together might outgrow an index of 8 or 16 bits.
+bool data_file_needs_one_step(const Schema *schema);
 
 // What a manifest says about such a file, except for its path. It is in the arena, or NULL.
 MUST_USE Pb__DataFile *data_file_describe(const Schema *schema, DataFileVersion version,

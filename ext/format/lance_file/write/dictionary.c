@@ -1,8 +1,7 @@
 // Finds the distinct values of a page, where they are few.
 #include "format/lance_file/write/page.h"
 
-#include "util/hash.h"
-
+#include "columnar/key_set.h"
 #include "format/lance_file/bit_pack.h"
 
 #include <stdlib.h>
@@ -13,6 +12,7 @@ enum {
     MOST_STRINGS = 32 * 1024,
     MOST_NUMBERS = 2048,
     MOST_VALUE_BYTES = MIB, // a reader loads the dictionary to get at any one row
+    LEEWAY_FOR_SIZE = 16,   // how far a file that is to be small may pass the last two
     MOST_PROBES = 64        // values that collide this often go without a dictionary
 };
 
@@ -22,7 +22,7 @@ typedef struct {
     Bytes *values;
     size_t count;
     size_t capacity;
-    size_t value_bytes;
+    size_t value_bytes, most_bytes;
 } Distinct;
 
 void dictionary_free(Dictionary *dictionary) {
@@ -38,7 +38,8 @@ static bool find_or_add(Distinct *distinct, Bytes value, uint32_t *index) {
         uint32_t *bucket = &distinct->buckets[(home + probe) & mask];
         if (!*bucket) {
             distinct->value_bytes += value.size;
-            if (distinct->count == distinct->capacity || distinct->value_bytes > MOST_VALUE_BYTES)
+            if (distinct->count == distinct->capacity ||
+                distinct->value_bytes > distinct->most_bytes)
                 return false;
             distinct->values[distinct->count++] = value;
             *bucket = (uint32_t)distinct->count;
@@ -64,6 +65,11 @@ static void write_offsets(const Distinct *distinct, size_t offset_width, Buffer 
 }
 
 static void write_block(const Page *page, const Distinct *distinct, Buffer *block) {
+    if (page->leaf->type.kind == TYPE_BOOL) { // there are at most two
+        unsigned second = distinct->count > 1 && distinct->values[1].data[0];
+        buffer_append_u8(block, (uint8_t)(distinct->values[0].data[0] | second << 1));
+        return;
+    }
     if (!page->width)
         write_offsets(distinct, page_offset_width(page), block);
     for (size_t i = 0; i < distinct->count; i++)
@@ -77,12 +83,15 @@ static bool index_values(const Page *page, Distinct *distinct, uint32_t *indices
     return true;
 }
 
-bool dictionary_build(const Page *page, Dictionary *dictionary, Error *error) {
-    *dictionary = (Dictionary){0};
+bool dictionary_build(const Page *page, bool prefers_speed, Dictionary *dictionary, Error *error) {
+    *dictionary = (Dictionary){.width = sizeof(uint32_t)};
     if (page->slot_count < FEWEST_SLOTS)
         return true;
-    Distinct distinct = {.capacity = size_min(page->slot_count / SLOTS_FOR_EACH_VALUE,
-                                              page->width ? MOST_NUMBERS : MOST_STRINGS)};
+    size_t leeway = prefers_speed ? 1 : LEEWAY_FOR_SIZE;
+    Distinct distinct = {.capacity =
+                             size_min(page->slot_count / (prefers_speed ? SLOTS_FOR_EACH_VALUE : 2),
+                                      page->width ? leeway * MOST_NUMBERS : MOST_STRINGS),
+                         .most_bytes = leeway * MOST_VALUE_BYTES};
     distinct.bucket_bits = bit_length(distinct.capacity) + 1;
     distinct.buckets = calloc((size_t)1 << distinct.bucket_bits, sizeof *distinct.buckets);
     distinct.values = calloc(distinct.capacity, sizeof *distinct.values);
@@ -95,4 +104,31 @@ bool dictionary_build(const Page *page, Dictionary *dictionary, Error *error) {
     free(distinct.buckets);
     free(distinct.values);
     return allocated ? buffer_check(&dictionary->block, error) : fail_no_memory(error);
+}
+
+// A null has any index, and takes no item.
+bool dictionary_of_field(const Page *page, Dictionary *dictionary, Error *error) {
+    *dictionary = (Dictionary){.width = page->leaf->index_width};
+    KeySet seen = {0};
+    VECTOR(Bytes) values = {0};
+    bool ok = true;
+    for (size_t entry = 0, slot = 0, index = 0; ok && entry < page->entry_count; entry++) {
+        if (!page_entry_has_slot(page, entry))
+            continue;
+        Bytes value = page_value(page, slot++);
+        ok = page->definition.data[entry] ||
+             (key_set_add(&seen, value, &index, error) &&
+              (index < values.count || VECTOR_APPEND(&values, value) || fail_no_memory(error)));
+        buffer_append(&dictionary->indices, &index, dictionary->width);
+    }
+    dictionary->count = values.count;
+    if (ok && seen.bytes.size > GIB / 2)
+        ok = fail_over_limit(error, "the values of one dictionary pass the limit of 512 MiB");
+    if (ok && values.count)
+        write_block(page, &(Distinct){.values = values.items, .count = values.count},
+                    &dictionary->block);
+    key_set_free(&seen);
+    VECTOR_FREE(&values);
+    return ok && buffer_check(&dictionary->indices, error) &&
+           buffer_check(&dictionary->block, error);
 }

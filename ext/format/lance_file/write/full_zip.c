@@ -1,7 +1,6 @@
 // The full-zip layout: each value directly after its levels.
 #include "format/lance_file/bit_pack.h"
 #include "format/lance_file/write/layout.h"
-#include "util/message.h"
 
 enum {
     SAMPLED_VALUES = 16,
@@ -16,12 +15,16 @@ typedef struct {
     size_t control_bytes;
     size_t validity_bytes;
     Compressor *compressor; // NULL: values stay as they are
+    Scheme scheme;
 } Zip;
 
 // Lance cannot read compressed values of a fixed width in this layout.
 static bool decide_compression(Zip *zip, Compressor *compressor, Error *error) {
     const Page *page = zip->page;
-    if (page->width || page->value_bytes / page->slot_count < SHORTEST_COMPRESSED_MEAN ||
+    const Asked *asked = &compressor->asked;
+    zip->scheme = asked->scheme ? asked->scheme : SCHEME_ZSTD;
+    if (page->width || page->leaf->storage == STORAGE_PACKED || asked->is_plain ||
+        (!asked->scheme && page->value_bytes / page->slot_count < SHORTEST_COMPRESSED_MEAN) ||
         page->longest_value > GIB)
         return true;
     // Samples are spaced by bytes, so that each value counts as much as it weighs.
@@ -33,11 +36,11 @@ static bool decide_compression(Zip *zip, Compressor *compressor, Error *error) {
         if (passed <= next)
             continue;
         value.size = size_min(value.size, SAMPLE_BYTES);
-        compressor_append(compressor, SCHEME_ZSTD, value, &compressed);
+        compressor_append(compressor, zip->scheme, value, &compressed);
         sampled += value.size;
         next = passed + stride;
     }
-    if (compressed.size < sampled / 4 * 3)
+    if (compressed.size < (asked->scheme ? sampled : sampled / 8 * 7))
         zip->compressor = compressor;
     bool ok = buffer_check(&compressed, error);
     buffer_free(&compressed);
@@ -63,7 +66,7 @@ static void append_variable(const Zip *zip, Bytes value, Buffer *out) {
         buffer_append(out, value.data, value.size);
         return;
     }
-    compressor_append(zip->compressor, SCHEME_ZSTD, value, out);
+    compressor_append(zip->compressor, zip->scheme, value, out);
     size_t stored = out->size - start - length_bytes;
     if (!out->failed)
         memcpy(out->data + start, &stored, length_bytes);
@@ -148,12 +151,12 @@ static void describe(PageWriter *writer, Page *page, const Zip *zip) {
     full_zip.slots = (uint32_t)page->slot_count;
     full_zip.values = codec_plain(&codecs, page);
     if (zip->compressor)
-        full_zip.values = codec_compressed(&codecs, SCHEME_ZSTD, full_zip.values);
+        full_zip.values = codec_compressed(&codecs, zip->scheme, full_zip.values);
     full_zip.layers = page->layers;
     full_zip.n_layers = page->layer_count;
     Pb__PageLayout layout = PB__PAGE_LAYOUT__INIT;
     layout.full_zip = &full_zip;
-    message_encode(&layout.base, &writer->layout);
+    codecs_encode(&codecs, &layout.base, &writer->layout);
 }
 
 bool full_zip_write(PageWriter *writer, Page *page, Error *error) {
@@ -162,7 +165,10 @@ bool full_zip_write(PageWriter *writer, Page *page, Error *error) {
                .definition_bits = bit_length(page->max_definition),
                .validity_bytes = page->item_validity.size / page->slot_count};
     zip.control_bytes = bitmap_size(zip.repetition_bits + zip.definition_bits);
-    if (page->entry_count > UINT32_MAX || page->width + zip.validity_bytes > UINT32_MAX / 8 ||
+    if (page->leaf->storage == STORAGE_PACKED && !page->width && writer->version < DATA_FILE_2_2)
+        return packed_refuse_strings(page->leaf, error);
+    if (field_needs_chunks(page->leaf) || page->entry_count > UINT32_MAX ||
+        page->width + zip.validity_bytes > UINT32_MAX / 8 ||
         (!page->leaf->type.large && page->longest_value > INT32_MAX))
         return fail(error, "a row is too large for a page of a data file");
     if (!decide_compression(&zip, &writer->compressor, error))

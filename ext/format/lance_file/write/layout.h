@@ -39,16 +39,23 @@ static inline void page_writer_adopt(PageWriter *writer, Buffer *buffer) {
     page_writer_end_buffer(writer);
 }
 
+static inline bool packed_refuse_strings(const Field *field, Error *error) {
+    return fail(error, "the packed struct \"%s\" has a string, which needs storage version 2.2",
+                field->name);
+}
+
 // In all of them, a failed allocation may be left in the writer's `out` or `layout`.
 
 // Levels alone, for a page without any value.
 void all_null_write(PageWriter *writer, Page *page);
+// The value alone, for a page that has one throughout. False, with nothing written, for any other.
+MUST_USE bool constant_write(PageWriter *writer, Page *page);
 
 // Chunks of a few KiB that are decoded whole, for narrow values. Where the page does not fit such
 // chunks, nothing is written and `written` is cleared.
 MUST_USE bool mini_block_write(PageWriter *writer, Page *page, bool *written, Error *error);
 
-// Each value after its levels. It holds any page, and suits wide values.
+// Each value after its levels. It holds any page but one that needs chunks, and suits wide values.
 MUST_USE bool full_zip_write(PageWriter *writer, Page *page, Error *error);
 
 // Version 2.0, where the path may also end at a list or a struct. `length` counts its slots.

@@ -2,7 +2,6 @@
 #include "format/lance_file/bit_pack.h"
 #include "format/lance_file/write/chunk_values.h"
 #include "format/lance_file/write/layout.h"
-#include "util/message.h"
 
 enum {
     // One row is read by decoding its whole chunk, while compression gains from larger ones.
@@ -22,10 +21,22 @@ typedef struct {
     size_t value_bound;
 } Chunk;
 
+typedef enum {
+    LEVELS_PLAIN,
+    LEVELS_PACKED,
+    LEVELS_AS_RUNS,
+} LevelForm;
+
+typedef struct {
+    const uint8_t *data;
+    uint8_t highest; // 0 where the page has none
+    LevelForm form;
+} Levels;
+
 typedef struct {
     Page *page;
     size_t size_width; // bytes in the size of a chunk or of its values
-    bool packed_levels;
+    Levels levels[2];  // of repetition, and of definition
     ChunkValues values;
     Buffer table;
     Buffer chunks;
@@ -34,42 +45,81 @@ typedef struct {
 
 // Packed levels end with a raw remainder where that is no larger than one more block. A reader
 // tells the two apart by the size, and takes a tie for raw.
-static size_t raw_level_count(const MiniBlock *block, size_t count, uint8_t highest) {
+static size_t raw_level_count(const Levels *levels, size_t count) {
     size_t remainder = count % PACK_BLOCK_VALUES;
-    if (!block->packed_levels)
+    if (levels->form == LEVELS_PLAIN)
         return count;
-    return remainder * sizeof(uint16_t) <= packed_block_size(bit_length(highest)) ? remainder : 0;
+    return remainder * sizeof(uint16_t) <= packed_block_size(bit_length(levels->highest))
+               ? remainder
+               : 0;
 }
 
-static size_t levels_size(const MiniBlock *block, size_t count, uint8_t highest) {
-    if (!highest)
+static size_t level_run(const Levels *levels, size_t first, size_t end) {
+    size_t length = 1, most = size_min(end - first, UINT8_MAX);
+    while (length < most && levels->data[first + length] == levels->data[first])
+        length++;
+    return length;
+}
+
+static size_t count_level_runs(const Levels *levels, size_t first, size_t count) {
+    size_t runs = 0;
+    for (size_t end = first + count; first < end; runs++)
+        first += level_run(levels, first, end);
+    return runs;
+}
+
+static size_t levels_size(const Levels *levels, size_t first, size_t count) {
+    if (!levels->highest)
         return 0;
-    size_t raw = raw_level_count(block, count, highest);
+    if (levels->form == LEVELS_AS_RUNS)
+        return sizeof(uint64_t) + count_level_runs(levels, first, count) * (sizeof(uint16_t) + 1);
+    size_t raw = raw_level_count(levels, count);
     size_t blocks = (count - raw + PACK_BLOCK_VALUES - 1) / PACK_BLOCK_VALUES;
-    return blocks * packed_block_size(bit_length(highest)) + raw * sizeof(uint16_t);
+    return blocks * packed_block_size(bit_length(levels->highest)) + raw * sizeof(uint16_t);
 }
 
-static void append_levels(MiniBlock *block, const uint8_t *levels, size_t count, uint8_t highest) {
-    size_t packed = count - raw_level_count(block, count, highest);
+static Levels choose_levels(const PageWriter *writer, const Buffer *data, uint8_t highest) {
+    Levels packed = {data->data, highest,
+                     data->size > FEWEST_PACKED_LEVELS ? LEVELS_PACKED : LEVELS_PLAIN};
+    Levels runs = {data->data, highest, LEVELS_AS_RUNS};
+    return writer->compressor.uses_2_2 &&
+                   levels_size(&runs, 0, data->size) < levels_size(&packed, 0, data->size) / 4 * 3
+               ? runs
+               : packed;
+}
+
+// The size of the runs' values, those values, and then the lengths.
+static void append_level_runs(const Levels *levels, size_t first, size_t count, Buffer *out) {
+    size_t end = first + count;
+    buffer_append_u64(out, count_level_runs(levels, first, count) * sizeof(uint16_t));
+    for (size_t at = first; at < end; at += level_run(levels, at, end))
+        buffer_append_u16(out, levels->data[at]);
+    for (size_t at = first; at < end; at += level_run(levels, at, end))
+        buffer_append_u8(out, (uint8_t)level_run(levels, at, end));
+}
+
+static void append_level_blocks(const Levels *levels, size_t start, size_t count, Buffer *out) {
+    size_t packed = count - raw_level_count(levels, count);
     for (size_t first = 0; first < count; first += PACK_BLOCK_VALUES) {
         uint16_t wide[PACK_BLOCK_VALUES];
         size_t taken = size_min(count - first, PACK_BLOCK_VALUES);
         for (size_t i = 0; i < taken; i++)
-            wide[i] = levels[first + i];
+            wide[i] = levels->data[start + first + i];
         if (first < packed)
-            bit_pack_block((const uint8_t *)wide, taken, sizeof *wide, bit_length(highest),
-                           &block->chunks);
+            bit_pack_block((const uint8_t *)wide, taken, sizeof *wide, bit_length(levels->highest),
+                           out);
         else
-            buffer_append(&block->chunks, wide, taken * sizeof *wide);
+            buffer_append(out, wide, taken * sizeof *wide);
     }
-    buffer_pad(&block->chunks, CHUNK_ALIGNMENT);
 }
 
-static Pb__Codec *levels_codec(const MiniBlock *block, uint8_t highest, Codecs *codecs) {
-    if (!highest)
+static Pb__Codec *levels_codec(const Levels *levels, Codecs *codecs) {
+    if (!levels->highest)
         return NULL;
-    return block->packed_levels ? codec_packed(codecs, 16, bit_length(highest))
-                                : codec_flat(codecs, 16);
+    if (levels->form == LEVELS_AS_RUNS)
+        return codec_runs(codecs, 16);
+    return levels->form == LEVELS_PACKED ? codec_packed(codecs, 16, bit_length(levels->highest))
+                                         : codec_flat(codecs, 16);
 }
 
 // A chunk ends with the entry of its last slot, except that the last chunk takes all that remain.
@@ -90,12 +140,11 @@ static Chunk grown(const MiniBlock *block, Chunk chunk, size_t slot_count) {
 }
 
 static bool is_within(const MiniBlock *block, Chunk chunk, size_t bytes) {
-    const Page *page = block->page;
     size_t values = block->values.form == STORED_PACKED
                         ? packed_block_size(8 * (unsigned)block->values.width)
                         : chunk.value_bound;
-    size_t levels = levels_size(block, chunk.entry_count, page->max_repetition) +
-                    levels_size(block, chunk.entry_count, page->max_definition);
+    size_t levels = levels_size(&block->levels[0], chunk.first_entry, chunk.entry_count) +
+                    levels_size(&block->levels[1], chunk.first_entry, chunk.entry_count);
     return chunk.entry_count <= MOST_CHUNK_ENTRIES && values + levels <= bytes;
 }
 
@@ -112,6 +161,9 @@ static bool next_chunk(const MiniBlock *block, Chunk *chunk) {
     if (!is_within(block, *chunk, LARGEST_CHUNK_BYTES))
         return false;
     size_t target = block->values.scheme ? LARGEST_CHUNK_BYTES : TARGET_CHUNK_BYTES;
+    size_t asked = block->values.compressor->asked.chunk_bytes;
+    if (asked && block->values.form != STORED_PACKED) // a packed block has one size
+        target = size_min(asked, LARGEST_CHUNK_BYTES);
     while (!is_last(block, *chunk) && chunk->slot_count < chunk_values_most_slots(&block->values)) {
         Chunk doubled = grown(block, *chunk, 2 * chunk->slot_count);
         if (!is_within(block, doubled, target))
@@ -136,21 +188,25 @@ static void index_rows(MiniBlock *block, Chunk chunk) {
 
 static void append_chunk(MiniBlock *block, Chunk chunk) {
     const Page *page = block->page;
-    const uint8_t highest[] = {page->max_repetition, page->max_definition};
-    const uint8_t *levels[] = {page->repetition.data, page->definition.data};
+    const Levels *levels = block->levels;
     Buffer *out = &block->chunks;
     size_t start = out->size;
 
-    buffer_append_u16(out, highest[0] || highest[1] ? (uint16_t)chunk.entry_count : 0);
-    for (size_t i = 0; i < COUNT_OF(levels); i++)
-        if (highest[i])
-            buffer_append_u16(out, (uint16_t)levels_size(block, chunk.entry_count, highest[i]));
+    buffer_append_u16(out,
+                      levels[0].highest || levels[1].highest ? (uint16_t)chunk.entry_count : 0);
+    for (size_t i = 0; i < COUNT_OF(block->levels); i++)
+        if (levels[i].highest)
+            buffer_append_u16(
+                out, (uint16_t)levels_size(&levels[i], chunk.first_entry, chunk.entry_count));
     size_t sizes_at = out->size, buffer_count = chunk_values_buffer_count(&block->values);
     buffer_append_zeros(out, buffer_count * block->size_width);
     buffer_pad(out, CHUNK_ALIGNMENT);
-    for (size_t i = 0; i < COUNT_OF(levels); i++)
-        if (highest[i])
-            append_levels(block, levels[i] + chunk.first_entry, chunk.entry_count, highest[i]);
+    for (size_t i = 0; i < COUNT_OF(block->levels); i++) {
+        if (levels[i].highest)
+            (levels[i].form == LEVELS_AS_RUNS ? append_level_runs : append_level_blocks)(
+                &levels[i], chunk.first_entry, chunk.entry_count, out);
+        buffer_pad(out, CHUNK_ALIGNMENT);
+    }
 
     size_t sizes[MOST_VALUE_BUFFERS];
     chunk_values_append(&block->values, chunk.first_slot, chunk.slot_count, out, sizes);
@@ -177,11 +233,15 @@ static void describe(PageWriter *writer, const MiniBlock *block) {
     Page *page = block->page;
     Codecs codecs = {0};
     Pb__MiniBlockLayout mini_block = PB__MINI_BLOCK_LAYOUT__INIT;
-    mini_block.repetition = levels_codec(block, page->max_repetition, &codecs);
-    mini_block.definition = levels_codec(block, page->max_definition, &codecs);
+    mini_block.repetition = levels_codec(&block->levels[0], &codecs);
+    mini_block.definition = levels_codec(&block->levels[1], &codecs);
     mini_block.values = chunk_values_codec(&block->values, &codecs);
     if (block->values.dictionary.count) {
-        mini_block.dictionary = codec_plain(&codecs, page);
+        mini_block.dictionary = page->leaf->type.kind == TYPE_BOOL ? codec_flat(&codecs, 1)
+                                                                   : codec_plain(&codecs, page);
+        if (block->values.dictionary.scheme)
+            mini_block.dictionary =
+                codec_compressed(&codecs, block->values.dictionary.scheme, mini_block.dictionary);
         mini_block.has_dictionary_size = true;
         mini_block.dictionary_size = block->values.dictionary.count;
     }
@@ -195,7 +255,7 @@ static void describe(PageWriter *writer, const MiniBlock *block) {
     mini_block.has_wide_sizes = mini_block.wide_sizes = writer->version == DATA_FILE_2_2;
     Pb__PageLayout layout = PB__PAGE_LAYOUT__INIT;
     layout.mini_block = &mini_block;
-    message_encode(&layout.base, &writer->layout);
+    codecs_encode(&codecs, &layout.base, &writer->layout);
 }
 
 static void hand_over(PageWriter *writer, MiniBlock *block) {
@@ -210,13 +270,17 @@ static void hand_over(PageWriter *writer, MiniBlock *block) {
 
 bool mini_block_write(PageWriter *writer, Page *page, bool *written, Error *error) {
     *written = false;
-    if (page->width >= NARROW_VALUE_BYTES || page->longest_value > LARGEST_CHUNK_BYTES ||
-        page->item_validity.size)
+    if (!field_needs_chunks(page->leaf) &&
+        (page->width >= NARROW_VALUE_BYTES || page->longest_value > LARGEST_CHUNK_BYTES ||
+         page->item_validity.size ||
+         (writer->compressor.asked.wants_full_zip && page->leaf->type.kind != TYPE_BOOL) ||
+         page->leaf->storage == STORAGE_PACKED))
         return true;
     MiniBlock block = {.page = page,
                        .size_width =
                            writer->version == DATA_FILE_2_2 ? sizeof(uint32_t) : sizeof(uint16_t),
-                       .packed_levels = page->entry_count > FEWEST_PACKED_LEVELS};
+                       .levels = {choose_levels(writer, &page->repetition, page->max_repetition),
+                                  choose_levels(writer, &page->definition, page->max_definition)}};
     bool ok = chunk_values_choose(&block.values, page, &writer->compressor, error);
     if (ok)
         buffer_reserve(&block.chunks, block.values.estimated_size / 8 * 9);

@@ -1,6 +1,7 @@
 // Walks the rows of a page down to their leaf, and records levels and values on the way.
 #include "format/lance_file/write/page.h"
 
+#include "columnar/value/jsonb.h"
 #include "format/lance_file/container.h"
 
 // While rows are gathered, every step of the path has a code for null, and a list has the next one
@@ -11,6 +12,8 @@ typedef struct {
     uint8_t null_code[PATH_CAPACITY];
     uint8_t lists_from[PATH_CAPACITY + 1]; // how many lists the path has at and below each step
     bool used[CODE_CAPACITY];
+    bool failed;
+    Error *error;
 } Gatherer;
 
 void page_free(Page *page) {
@@ -19,6 +22,7 @@ void page_free(Page *page) {
     buffer_free(&page->values);
     VECTOR_FREE(&page->slices);
     buffer_free(&page->item_validity);
+    buffer_free(&page->converted);
 }
 
 static void append_repeated(Buffer *buffer, uint8_t byte, size_t count) {
@@ -127,9 +131,38 @@ static void add_bools(Page *page, const uint8_t *bitmap, size_t start, size_t co
         slots[i] = bitmap_get(bitmap, start + i);
 }
 
-static void add_values(Page *page, const Column *column, size_t start, size_t count) {
+void packed_append(const Column *column, size_t slot, Buffer *out) {
+    for (size_t i = 0; i < column->field->child_count; i++) {
+        const Column *member = &column->children[i];
+        const Type *type = &member->field->type;
+        Bytes value = column_bytes(member, slot);
+        if (!type->width)
+            buffer_append(out, &value.size, type->large ? sizeof(uint64_t) : sizeof(uint32_t));
+        buffer_append(out, value.data, value.size);
+    }
+}
+
+// Slices get their sizes now, and their places once `converted` has stopped growing.
+static void add_packed(Gatherer *gatherer, const Column *column, size_t start, size_t count) {
+    Page *page = gatherer->page;
+    Bytes *slots = page->borrowed ? extend_slices(page, count) : NULL;
+    Buffer *out = page->borrowed ? &page->converted : &page->values;
+    for (size_t i = 0; i < count; i++) {
+        size_t before = out->size;
+        gatherer->failed =
+            gatherer->failed || !packed_check_members(column, start + i, gatherer->error);
+        packed_append(column, start + i, out);
+        if (slots)
+            slots[i] = (Bytes){NULL, out->size - before};
+    }
+}
+
+static void add_values(Gatherer *gatherer, const Column *column, size_t start, size_t count) {
+    Page *page = gatherer->page;
     TypeKind kind = page->leaf->type.kind;
-    if (kind == TYPE_BOOL) {
+    if (kind == TYPE_STRUCT) {
+        add_packed(gatherer, column, start, count);
+    } else if (kind == TYPE_BOOL) {
         add_bools(page, column->values.data, start, count);
     } else if (kind == TYPE_FIXED_LIST) {
         note_null_items(page, column->children, start, count);
@@ -150,7 +183,7 @@ static void add_valid(Gatherer *gatherer, size_t step, const Column *column, siz
                       size_t count, uint8_t repetition) {
     if (step + 1 == gatherer->path->depth) {
         add_entries(gatherer, step, count, repetition, 0);
-        add_values(gatherer->page, column, start, count);
+        add_values(gatherer, column, start, count);
         return;
     }
     const Column *child = &column->children[gatherer->path->positions[step + 1]];
@@ -230,12 +263,36 @@ static void number_layers(const Gatherer *gatherer) {
         page->definition.data[i] = final_code[page->definition.data[i]];
 }
 
+static bool convert_values(Page *page, Error *error) {
+    for (size_t i = 0; page->leaf->storage == STORAGE_JSON && i < page->slices.count; i++) {
+        size_t before = page->converted.size;
+        Bytes *slot = &page->slices.items[i];
+        if (slot->size && !jsonb_from_text(*slot, &page->converted, error))
+            return false;
+        slot->size = page->converted.size - before;
+    }
+    if (!buffer_check(&page->converted, error))
+        return false;
+    if (!page->converted.size)
+        return true;
+    page->value_bytes = page->longest_value = 0;
+    for (size_t i = 0; i < page->slices.count; i++) {
+        Bytes *slot = &page->slices.items[i];
+        slot->data = page->converted.data + page->value_bytes;
+        page->value_bytes += slot->size;
+        page->longest_value = size_max(page->longest_value, slot->size);
+    }
+    return true;
+}
+
 bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error) {
     page->leaf = path->fields[path->depth - 1];
     page->width = leaf_width(page->leaf);
-    page->borrowed = type_has_offsets(&page->leaf->type) || page->width >= NARROW_VALUE_BYTES;
+    page->borrowed = page->leaf->storage == STORAGE_PACKED
+                         ? !page->width
+                         : type_has_offsets(&page->leaf->type) || page->width >= NARROW_VALUE_BYTES;
     page->row_count = rows.count;
-    Gatherer gatherer = {.page = page, .path = path};
+    Gatherer gatherer = {.page = page, .path = path, .error = error};
     uint8_t next_code = 1;
     for (size_t step = path->depth; step-- > 0;) {
         bool is_list = path->fields[step]->type.kind == TYPE_LIST;
@@ -265,5 +322,5 @@ bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error) 
         return false;
     declare_nulls_that_lance_needs(&gatherer);
     number_layers(&gatherer);
-    return true;
+    return !gatherer.failed && convert_values(page, error);
 }

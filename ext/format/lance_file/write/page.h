@@ -4,6 +4,7 @@
 // Those that are not hidden by a list have a slot among the values, which is blank for a null.
 #pragma once
 
+#include "format/lance_file/container.h"
 #include "format/lance_file/write/page_cut.h"
 #include "util/vector.h"
 
@@ -36,11 +37,15 @@ typedef struct {
     Buffer values;
     VECTOR(Bytes) slices; // one for each slot, empty for a null
     Buffer item_validity; // a bitmap for each slot, if a vector has a null item
+    Buffer converted;     // what the slices point into, for JSON and for a packed struct
 } Page;
 
 // `page` starts zeroed, and the caller frees it whatever the outcome.
 MUST_USE bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error);
 void page_free(Page *page);
+
+// Appends the members of a slot of a packed struct, each string after its length.
+void packed_append(const Column *column, size_t slot, Buffer *out);
 
 static inline Bytes page_value(const Page *page, size_t slot) {
     return page->borrowed ? page->slices.items[slot]
@@ -64,9 +69,14 @@ static inline size_t page_offset_width(const Page *page) {
 typedef struct {
     size_t count;   // 0 where the values repeat too little
     Buffer block;   // the distinct values, as the page stores them
-    Buffer indices; // a uint32 for each slot
+    Buffer indices; // one for each slot
+    size_t width;   // of an index
+    Scheme scheme;  // of the block
 } Dictionary;
 
 // The caller frees the dictionary whatever the outcome.
-MUST_USE bool dictionary_build(const Page *page, Dictionary *dictionary, Error *error);
+MUST_USE bool dictionary_build(const Page *page, bool prefers_speed, Dictionary *dictionary,
+                               Error *error);
+// The same for a field of the type dictionary, whose page must have one, with indices of its type.
+MUST_USE bool dictionary_of_field(const Page *page, Dictionary *dictionary, Error *error);
 void dictionary_free(Dictionary *dictionary);

@@ -40,5 +40,29 @@ size_t page_share(const FieldPath *path, RowSpan rows);
 // unless that is its first. `bytes` is a bound on the memory and file space that it needs.
 RowSpan page_cut(const FieldPath *path, RowSpan *rows, size_t target, size_t *bytes);
 
-// The bytes in a value of a leaf: 1 for BOOL, 0 for STRING, BINARY and NULL.
+// How many of the first rows have no more distinct values than the dictionary at the end of the
+// path can index. It fails rather than give none.
+MUST_USE bool rows_within_index(const FieldPath *path, RowSpan rows, bool null_is_item,
+                                size_t *count, Error *error);
+// How many come before the start or the end of a long run of rows that have no slot. A dictionary
+// needs mini-blocks, which cannot hold such a run between two slots.
+size_t rows_before_gap(const FieldPath *path, RowSpan rows);
+
+// How many rows of a page of so many bytes come before the start or the end of a run of very long
+// values among short ones. One of those would keep all out of chunks, and so from being compressed.
+size_t rows_before_outlier(const FieldPath *path, RowSpan rows, size_t bytes);
+
+// A packed struct is one, and so is a vector.
+static inline bool field_is_leaf(const Field *field) {
+    return field->storage == STORAGE_PACKED ||
+           (field->type.kind != TYPE_LIST && field->type.kind != TYPE_STRUCT);
+}
+
+// The bytes in a value of a leaf: 1 for BOOL, and 0 for NULL or where they vary.
 size_t leaf_width(const Field *leaf);
+
+// Lance reads a dictionary, and a packed struct of a fixed width, only from mini-blocks.
+static inline bool field_needs_chunks(const Field *leaf) {
+    return leaf->storage == STORAGE_DICTIONARY ||
+           (leaf->storage == STORAGE_PACKED && leaf_width(leaf));
+}

@@ -1,7 +1,7 @@
 // Turns JSONB into text, and follows the descriptions of blobs to their bytes.
 #include "format/lance_file/read/values/conversion.h"
 
-#include "format/jsonb.h"
+#include "columnar/value/jsonb.h"
 #include "format/lance_file/read/values/append.h"
 
 enum {

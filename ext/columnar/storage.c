@@ -4,13 +4,11 @@
 #include "util/message.h"
 #include "util/text.h"
 
-#define BFLOAT16_NAME "lance.bfloat16"
-
 static bool is_text(Bytes bytes, const char *text) {
     return bytes_equal(bytes, bytes_of_text(text));
 }
 
-static const Pb__Entry *find_metadata(const Pb__Field *message, const char *key) {
+const Pb__Entry *field_find_metadata(const Pb__Field *message, const char *key) {
     for (size_t i = 0; i < message->n_metadata; i++)
         if (strcmp(message->metadata[i]->key, key) == 0)
             return message->metadata[i];
@@ -18,7 +16,7 @@ static const Pb__Entry *find_metadata(const Pb__Field *message, const char *key)
 }
 
 static Bytes extension_of(const Pb__Field *message) {
-    const Pb__Entry *entry = find_metadata(message, "ARROW:extension:name");
+    const Pb__Entry *entry = field_find_metadata(message, "ARROW:extension:name");
     return entry && !*message->extension_name ? message_bytes(entry->value)
                                               : bytes_of_text(message->extension_name);
 }
@@ -30,16 +28,16 @@ static bool is_switched_on(const Pb__Entry *entry) {
 
 static bool is_packed(const Pb__Field *message) {
     return strcmp(message->logical_type, "struct") == 0 &&
-           (is_switched_on(find_metadata(message, "lance-encoding:packed")) ||
-            is_switched_on(find_metadata(message, "packed")));
+           (is_switched_on(field_find_metadata(message, "lance-encoding:packed")) ||
+            is_switched_on(field_find_metadata(message, "packed")));
 }
 
 // Other extensions, such as arrow.uuid, are stored as their storage type.
-const char *read_only_reason(const Pb__Field *message) {
+const char *storage_reason(const Pb__Field *message) {
     Bytes name = extension_of(message), head;
     if (is_text(name, "arrow.json") || (bytes_slice(name, 0, 6, &head) && is_text(head, "lance.")))
         return "an extension type with storage of its own";
-    if (find_metadata(message, "lance-encoding:blob"))
+    if (field_find_metadata(message, "lance-encoding:blob"))
         return "a blob";
     return is_packed(message) ? "a packed struct" : NULL;
 }
@@ -48,7 +46,7 @@ static Storage storage_of(const Pb__Field *message, const Type *type) {
     Bytes extension = extension_of(message);
     if (type->kind == TYPE_STRUCT && is_text(extension, "lance.blob.v2"))
         return STORAGE_BLOB;
-    if (type->kind == TYPE_BINARY && find_metadata(message, "lance-encoding:blob"))
+    if (type->kind == TYPE_BINARY && field_find_metadata(message, "lance-encoding:blob"))
         return STORAGE_BLOB;
     if (type->kind == TYPE_FIXED_BINARY && type->width == 2 && is_text(extension, BFLOAT16_NAME))
         return STORAGE_BFLOAT16;
@@ -66,6 +64,19 @@ static bool inner_name(const char *logical_type, int suffixes, Arena *arena, con
     return *name || fail_no_memory(error);
 }
 
+// As in "dict:string:int8:false", where `values` is the second part.
+static bool resolve_index(Field *field, const char *values, Arena *arena, Error *error) {
+    const char *name;
+    Type index, item;
+    if (!inner_name(field->logical_type + strlen("dict:") + strlen(values), 1, arena, &name, error))
+        return false;
+    type_parse(name, &index, &item);
+    field->index_is_signed = index.kind == TYPE_INT;
+    field->index_width =
+        index.kind == TYPE_INT || index.kind == TYPE_UINT ? (uint8_t)index.width : 0;
+    return true;
+}
+
 static bool resolve_dictionary(Field *field, Arena *arena, Error *error) {
     const char *name;
     Type values, item;
@@ -76,6 +87,7 @@ static bool resolve_dictionary(Field *field, Arena *arena, Error *error) {
         values.kind == TYPE_BINARY) {
         field->type = values;
         field->storage = STORAGE_DICTIONARY;
+        return resolve_index(field, name, arena, error);
     }
     return true;
 }
@@ -148,7 +160,7 @@ static void resolve_named(Field *field) {
     }
 }
 
-bool read_only_resolve(Field *field, Arena *arena, Error *error) {
+bool storage_resolve(Field *field, Arena *arena, Error *error) {
     field->read_only = true;
     field->type = (Type){TYPE_UNSUPPORTED};
     bool ok = true;
@@ -161,4 +173,30 @@ bool read_only_resolve(Field *field, Arena *arena, Error *error) {
     if (field->type.kind == TYPE_FIXED_LIST && field_slot_bytes(field) > LIMIT_FIXED_ROW_BYTES)
         field->type = (Type){TYPE_UNSUPPORTED};
     return ok;
+}
+
+// Lance cannot flush one with a vector from every version, and stores no other nested member.
+static bool can_pack(const Field *field) {
+    for (size_t i = 0; i < field->child_count; i++) {
+        const Field *member = &field->children[i];
+        TypeKind kind = member->type.kind;
+        if (member->read_only || (member->storage && member->storage != STORAGE_BFLOAT16) ||
+            !(member->type.width || kind == TYPE_STRING || kind == TYPE_BINARY))
+            return false;
+    }
+    return true;
+}
+
+bool storage_is_writable(const Field *field) {
+    switch (field->storage) {
+    case STORAGE_PLAIN:
+        return field->type.kind == TYPE_FIXED_LIST && field->children->type.width &&
+               !storage_reason(field->message);
+    case STORAGE_DICTIONARY:
+        return field->index_width && !storage_reason(field->message);
+    case STORAGE_PACKED:
+        return field->child_count && can_pack(field);
+    default:
+        return field->storage != STORAGE_BLOB;
+    }
 }
