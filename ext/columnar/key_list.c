@@ -96,3 +96,11 @@ bool key_list_seek(KeyList *list, const Batch *batch, size_t *row, size_t *numbe
     }
     return true;
 }
+
+bool key_list_fits(const KeyList *list, const Schema *schema) {
+    const Schema *own = list->rows.schema;
+    bool same = own->key_count == schema->key_count;
+    for (size_t i = 0; same && i < own->key_count; i++)
+        same = strcmp(own->key[i]->logical_type, schema->key[i]->logical_type) == 0;
+    return same;
+}

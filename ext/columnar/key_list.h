@@ -22,6 +22,9 @@ MUST_USE bool key_list_init(KeyList *list, const Schema *schema, Error *error);
 void key_list_free(KeyList *list);
 void key_list_clear(KeyList *list);
 
+// Whether batches of this schema may meet the list.
+bool key_list_fits(const KeyList *list, const Schema *schema);
+
 static inline size_t key_list_count(const KeyList *list) {
     return list->rows.row_count;
 }

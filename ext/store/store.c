@@ -26,6 +26,7 @@ const StoreTraits OBJECT_STORE_TRAITS = {.requests_at_once = 256,
 void store_close(Store *store) {
     if (!store)
         return;
+    store_unlock(store);
     free(store->uri);
     free(store->location);
     store->close(store);
@@ -45,7 +46,7 @@ bool store_key_is_safe(const char *key) {
 
 static void clear_outcome(StoreRequest *request) {
     request->error.kind = ERROR_NONE;
-    request->maybe_done = false;
+    request->maybe_done = request->was_in_doubt = false;
     request->info = (StoreInfo){0};
     buffer_truncate(&request->data, 0);
     store_listing_free(&request->listing);

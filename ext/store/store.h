@@ -98,13 +98,16 @@ typedef struct {
     // CREATE, WRITE: also makes the store's root and what is missing above it, durably. Otherwise
     // a table that was deleted stays deleted.
     bool makes_root;
+    bool unlocks; // CREATE: the store's lock may go once the object has its name, ahead of a sync
 
     HeadStart head_start; // WRITE, SYNC; running the request uses it up
 
-    Error error;     // kind ERROR_NONE on success; the message names the object
-    bool maybe_done; // a failed CREATE may have published the object all the same
-    StoreInfo info;  // READ, STAT: of the whole object
-    Buffer data;     // READ
+    Error error;       // kind ERROR_NONE on success; the message names the object
+    bool maybe_done;   // a failed CREATE may have published the object all the same
+    bool was_in_doubt; // a CREATE that is ERROR_TAKEN had lost a reply before it met another's
+                       // object
+    StoreInfo info;    // READ, STAT: of the whole object
+    Buffer data;       // READ
     StoreListing listing;
 } StoreRequest;
 
@@ -128,19 +131,27 @@ extern const StoreTraits FILE_SYSTEM_TRAITS, OBJECT_STORE_TRAITS;
 
 typedef struct Store Store;
 
+typedef enum {
+    STORE_UNLOCKED,
+    STORE_LOCK_SHARED,
+    STORE_LOCK_EXCLUSIVE
+} StoreLock;
+
 // A backend embeds this as its first member.
 struct Store {
     // Carries out every request, in any order or at once, and sets each one's outcome. Requests
     // that already hold an error were refused by store_run and are skipped.
     void (*run)(Store *store, StoreRequest *requests, size_t count);
     bool (*start)(Store *store, StoreRequest *request); // optional; see store_start
-    bool (*lock)(Store *store, Error *error);           // optional, like the next; see store_lock
+    // Optional, like the next. It does not wait, and fails with ERROR_BUSY.
+    bool (*lock)(Store *store, StoreLock kind, Error *error);
     void (*unlock)(Store *store);
     void (*close)(Store *store);
     char *uri;      // for messages: as the user gave it, without a trailing slash
     char *location; // the same for every spelling of one place: a real path, or a uri
     StoreTraits traits;
     Interrupt interrupt;
+    StoreLock held;
 };
 
 // Accepts a path, a file uri or the uri of a bucket, inside LANCE_SQLITE_ROOTS if that is set. It
@@ -166,16 +177,16 @@ MUST_USE bool store_start(Store *store, StoreRequest *request, Error *error);
 void store_abandon(HeadStart *head_start);
 void store_request_free(StoreRequest *request);
 
-// Waits until no other Store of this place has the lock, and takes it, unless it has it already.
-// It hinders no request, and an object store has none. A wait that is too long is ERROR_CONFLICT.
-MUST_USE static inline bool store_lock(Store *store, Error *error) {
-    return !store->lock || store->lock(store, error);
-}
+// How long to wait for a lock. It is asked only if there is a wait.
+typedef struct {
+    int (*milliseconds)(void *context);
+    void *context;
+} Patience;
 
-static inline void store_unlock(Store *store) {
-    if (store->unlock)
-        store->unlock(store);
-}
+// Takes the lock that all Stores of this place contend for, or fails with ERROR_BUSY. It hinders no
+// request, and an object store has none. A shared one is given up before an exclusive one is taken.
+MUST_USE bool store_lock(Store *store, StoreLock kind, Patience patience, Error *error);
+void store_unlock(Store *store);
 
 // Single requests. `data` and `listing` start zeroed or hold an earlier result, and the caller
 // frees them whatever the outcome.

@@ -19,6 +19,7 @@ typedef enum {
     ERROR_UNSUPPORTED, // the input may be sound, but uses what this library lacks
     ERROR_CUT_OFF,     // rows lie in a MemWAL directory that the table does not use
 
+    ERROR_BUSY,       // another has the lock
     ERROR_UNDONE,     // by a rollback
     ERROR_WRONG_PLAN, // only another plan of the statement could give the right rows
 

@@ -6,11 +6,20 @@ import os
 import shutil
 import sqlite3
 import stat
+from contextlib import nullcontext
 
 import pytest
-from support.oracle import UNSHARDED, lance_ids
-from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_requests
-from support.shard_files import mem_wal_dir, read_manifest
+from support.oracle import UNSHARDED, lance_flush, lance_ids
+from support.probe import (
+    FAIL,
+    LOSE_REPLY,
+    connect_probed,
+    creates,
+    disk_calls,
+    once_before,
+    store_requests,
+)
+from support.shard_files import commit_change, mem_wal_dir, read_manifest
 from support.writing import flush, insert_ids, open_lance, refused
 
 
@@ -48,10 +57,13 @@ def test_retries_of_the_automatic_flush_pile_nothing_up(table, verdict):
 
 
 def test_a_fenced_flush_removes_its_files(table):
-    db, rival = open_lance(table, connect_probed()), open_lance(table)
-    insert_ids(db, 1)
+    insert_ids(db := open_lance(table, connect_probed()), 1)
     with (
-        store_requests(lambda request: request.operation == "create" and insert_ids(rival, 2)),
+        store_requests(
+            once_before(
+                creates("manifest"), lambda: commit_change(table, UNSHARDED, writer_epoch=2)
+            )
+        ),
         refused("fenced"),
     ):
         flush(db)
@@ -79,16 +91,16 @@ def test_a_file_system_that_cannot_sync_directories(table):
     assert lance_ids(table) == [1, 2]
 
 
-def test_a_flush_whose_first_files_vanish_after_a_takeover_says_that_it_is_fenced(table):
-    db, rival = open_lance(table, connect_probed()), open_lance(table)
-    insert_ids(db, 1)
+@pytest.mark.parametrize("is_ours", [False, True])
+def test_a_flush_whose_first_files_vanish_after_another_has_flushed(table, is_ours):
+    insert_ids(db := open_lance(table, connect_probed()), 1)
 
     def take_over(request):
         if request.operation == "write" and request.starts_batch:
             [started] = directories(table)
             shutil.rmtree(mem_wal_dir(table) / UNSHARDED / started)
-            flush(rival, "all")
+            flush(open_lance(table)) if is_ours else lance_flush(table)
 
-    with store_requests(take_over), refused("fenced"):
-        flush(db)
+    with store_requests(take_over), nullcontext() if is_ours else refused("fenced"):
+        assert flush(db) == []
     assert directories(table) == listed(table) and lance_ids(table) == [1]

@@ -173,8 +173,8 @@ def test_a_full_disk_at_every_system_call(table):
     assert [entry.generation for entry in read_manifest(table, UNSHARDED).sstables][0] == 1
 
 
-def test_entries_that_lance_did_not_sync_are_synced_before_ours(tmp_path, table):
-    insert_ids(open_lance(table), 1)
+def test_entries_that_another_did_not_sync_are_synced_before_ours(tmp_path, table):
+    insert_ids(open_lance(table, sync="off"), 1)
     disk = Disk(table)
     del disk.contents[wal_path(table, UNSHARDED, 1).stat().st_ino]
     with disk_calls(disk.observe):

@@ -129,6 +129,7 @@ def test_a_tables_own_metadata_says_nothing_about_an_entry(tmp_path, schema, dir
     insert_ids(db, 2)
     found = metadata_of(entries(table)[-1])
     assert found.pop(b"sqlite-lance:base_version") == b"2"
+    assert found.pop(b"sqlite-lance:token").isdigit() and found.pop(b"sqlite-lance:synced") == b"1"
     assert found == {b"a": b"b", b"writer_epoch": b"1", b"generation": b"2"}
     assert unflushed_ids(open_lance(table)) == [2]
     lance_flush(table)
@@ -152,7 +153,7 @@ def test_lance_replays_more_than_its_memtable_holds(tmp_path):
     table = create_table(tmp_path / "t.lance", KEYLESS, unsharded=True, max_memtable_rows=4)
     commit_each(open_lance(table, max_memtable_rows=100), range(7))
     commit_each(open_lance(table, max_memtable_rows=100), [7, 8])
-    assert tags(table) == [1, 1, 1, 1, 2, 2, 2, 3, 3]
+    assert tags(table) == [1, 1, 1, 1, 2, 2, 2, 2, 3]
     lance_writer(table, max_memtable_rows=4).close()
     assert sstable_ids(table) == list(range(9))
 

@@ -171,7 +171,8 @@ def test_our_entries_declare_what_those_of_lance_declare(tmp_path):
     with closing(open_memtable(table)) as db:
         db.execute("INSERT INTO t(id, required) VALUES (1, 2)")
     ours, theirs = last_entry(table).read_all(), last_entry(twin).read_all()
-    own = {b"generation": b"1", b"sqlite-lance:base_version": b"2"}
+    own = {b"generation": b"1", b"sqlite-lance:base_version": b"2", b"sqlite-lance:synced": b"1"}
+    own[b"sqlite-lance:token"] = ours.schema.metadata[b"sqlite-lance:token"]
     declared = theirs.schema.with_metadata(theirs.schema.metadata | own)
     tombstone = declared.field("_tombstone").with_nullable(True)
     assert ours.schema.equals(declared.set(len(declared) - 1, tombstone), check_metadata=True)

@@ -47,12 +47,14 @@ static bool start(Store *base, StoreRequest *request) {
     return real->start(real, request);
 }
 
-static bool lock(Store *base, Error *error) {
-    return store_lock(((ProbedStore *)base)->real, error);
+static bool lock(Store *base, StoreLock kind, Error *error) {
+    Store *real = ((ProbedStore *)base)->real;
+    return real->lock(real, kind, error);
 }
 
 static void unlock(Store *base) {
-    store_unlock(((ProbedStore *)base)->real);
+    Store *real = ((ProbedStore *)base)->real;
+    real->unlock(real);
 }
 
 static void close_store(Store *base) {
@@ -78,7 +80,7 @@ bool __wrap_store_open(const char *uri, Interrupt interrupt, Store **store, Erro
         return fail_no_memory(error);
     }
     *probed = (ProbedStore){*real, real};
-    probed->base.lock = lock;
+    probed->base.lock = real->lock ? lock : NULL;
     probed->base.unlock = unlock;
     probed->base.run = run;
     probed->base.start = real->start ? start : NULL;

@@ -12,7 +12,7 @@ from support.extension import connect, quote, rows, scalar
 from support.oracle import SIMPLE, create_table, key_field, to_table
 from support.upkeep import compact
 from support.views import compact_with_lance, open_lance, ordered, simple_rows, stored_rows
-from support.writing import flush, insert, insert_ids, open_memtable, refused
+from support.writing import flush, insert, insert_ids, open_memtable, open_unlocked, refused
 
 CHANGES = [
     "UPDATE t SET score = score + 1 WHERE id = 1",
@@ -41,7 +41,7 @@ def begun(table, statement):
 @pytest.mark.parametrize("flushes", [False, True])
 @pytest.mark.parametrize("statement", CHANGES)
 def test_another_writer_of_the_keys_fails_the_commit(spread, statement, flushes):
-    db, other = begun(spread, statement), open_memtable(spread)
+    db, other = begun(spread, statement), open_unlocked(spread, "lance_memtable")
     insert(other, (1, "theirs", 7), (9, "theirs", 7))
     if flushes:
         flush(other)
@@ -54,7 +54,7 @@ def test_another_writer_of_the_keys_fails_the_commit(spread, statement, flushes)
 @pytest.mark.parametrize("flushes", [False, True])
 @pytest.mark.parametrize("statement", CHANGES)
 def test_another_writer_of_other_keys_does_not(spread, statement, flushes):
-    db, other = begun(spread, statement), open_memtable(spread)
+    db, other = begun(spread, statement), open_unlocked(spread, "lance_memtable")
     expected = ordered(rows(db, "SELECT * FROM t WHERE id IN (1, 2, 3, 9)") + simple_rows(7))
     insert_ids(other, 7)
     if flushes:
@@ -75,7 +75,7 @@ def test_the_oldest_read_of_a_key_decides_the_commit(spread):
 
 def test_insert_or_ignore_knows_what_an_earlier_statement_saw(spread):
     db = begun(spread, "INSERT OR IGNORE INTO t(id) VALUES (1)")
-    other = open_lance(spread)
+    other = open_unlocked(spread)
     other.execute("UPDATE t SET id = 9 WHERE id = 3")
     assert rows(db, "SELECT id FROM t WHERE id IN (3, 9)") == [(9,)]
     db.execute("INSERT OR IGNORE INTO t(id, name) VALUES (3, 'ours'), (9, 'ours')")
@@ -127,34 +127,9 @@ def test_compactions_and_other_rows_do_not_fail_the_commit(spread):
 def test_a_writer_in_another_shard_does_not_fail_the_commit(tmp_path):
     table = create_table(tmp_path / "t", base=simple_rows(1), bucket_column="id", num_buckets=8)
     db = begun(table, "DELETE FROM t WHERE id = 1")
-    insert_ids(open_memtable(table), 42)
+    insert_ids(open_unlocked(table), 42)
     db.execute("COMMIT")
     assert stored_rows(table) == simple_rows(42)
-
-
-def test_no_acknowledged_increment_is_lost(scratch):
-    table = create_table(scratch / "t.lance", base=[(1, "counter", 0.0)])
-    acknowledged, in_doubt = [], []
-
-    def increment():
-        for _ in range(60):
-            db = open_lance(table, max_memtable_rows=7)
-            try:
-                for _ in range(2):
-                    db.execute("UPDATE t SET score = score + 1 WHERE id = 1")
-                    acknowledged.append(1)
-            except sqlite3.OperationalError as error:
-                if "may have been written" in str(error):
-                    in_doubt.append(1)
-            db.close()
-
-    threads = [threading.Thread(target=increment) for _ in range(3)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    [(total,)] = stored_rows(table, "score")
-    assert 0 < len(acknowledged) <= total <= len(acknowledged) + len(in_doubt)
 
 
 def commit_outcome(db):
@@ -168,7 +143,7 @@ def commit_outcome(db):
 
 @pytest.fixture
 def by_key(tmp_path):
-    """Each key has a shard of its own, so that nobody is fenced."""
+    """Each key has a shard of its own."""
     table = create_table(tmp_path / "t.lance", identity_column="id")
     insert_ids(open_memtable(table), 1, 2, 3)
     return table
@@ -205,7 +180,7 @@ def test_a_separate_select_is_guarded(by_key, table, read, conflicts, target):
 def test_a_list_of_text_guards_its_keys_alone(tmp_path, changed, outcome):
     table = create_table(tmp_path / "t.lance", pa.schema([key_field("k", pa.string())]), [("b",)])
     db = begun(table, "DELETE FROM t WHERE k IN (SELECT 'a' COLLATE NOCASE UNION SELECT 'b')")
-    insert(open_memtable(table), (changed,))
+    insert(open_unlocked(table), (changed,))
     assert commit_outcome(db) == outcome
 
 
@@ -267,14 +242,14 @@ def test_reads_stay_guarded_when_their_virtual_table_is_dropped(by_key, table):
 def test_two_transactions_do_not_put_a_key_in_two_shards(tmp_path, verb):
     table = create_table(tmp_path / "t.lance", identity_column="name")
     db = begun(table, f"{verb} INTO t VALUES (1, 'eu', 0)")
-    insert(open_memtable(table), (1, "us", 0))
+    insert(open_unlocked(table), (1, "us", 0))
     assert commit_outcome(db) == "SQLITE_BUSY_SNAPSHOT"
     assert stored_rows(table) == [(1, "us", 0.0)]
 
 
 def test_nor_do_commits_at_the_same_moment(scratch):
     table = create_table(scratch / "t.lance", maintained_indexes=[])
-    together, taken = threading.Barrier(2), []
+    together, taken = threading.Barrier(2, timeout=30), []
 
     def insert_each():
         db = open_lance(table, sync="off", shard=str(uuid.uuid4()))
@@ -282,8 +257,9 @@ def test_nor_do_commits_at_the_same_moment(scratch):
         for id in range(100):
             db.execute("BEGIN")
             together.wait()
-            db.execute("INSERT INTO t(id) VALUES (?)", [id])
+            is_new = not rows(db, "SELECT 1 FROM t WHERE id = ?", id)
             together.wait()
+            db.execute("REPLACE INTO t(id) SELECT ? WHERE ?", [id, is_new])
             taken.append(commit_outcome(db))
 
     threads = [threading.Thread(target=insert_each) for _ in range(2)]

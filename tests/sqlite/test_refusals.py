@@ -187,6 +187,7 @@ def test_a_view_is_not_flushed_in_place_of_its_tables(tmp_path, table):
 def test_advice_leaves_a_path_alone(tmp_path):
     table = create_table(tmp_path / "<table>.lance")
     insert_ids(open_memtable(table), 1)
+    commit_change(table, UNSHARDED, writer_epoch=2)
     with refused(r"/<table>.lance: .*lance_flush\('it''s', 'all'\)"):
         flush(open_memtable(table, name='"it\'s"'), name="it's")
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from support.extension import connect, rows, scalar
 from support.oracle import UNSHARDED, create_table, key_field, lance_ids, lance_rows
-from support.shard_files import drop_dir_id, mem_wal_dir, read_manifest
+from support.shard_files import commit_change, drop_dir_id, mem_wal_dir, read_manifest
 from support.writing import (
     flush,
     insert,
@@ -261,7 +261,7 @@ def test_a_failed_commit_owns_up_to_rows_in_another_table(tmp_path, table):
     second = create_table(tmp_path / "second.lance")
     db = open_memtable(second, open_memtable(table), "u")
     insert_ids(db, 1, name="u")
-    insert_ids(open_memtable(second), 2)
+    commit_change(second, UNSHARDED, writer_epoch=2)
     db.execute("BEGIN")
     insert_ids(db, 3)
     insert_ids(db, 4, name="u")

@@ -75,3 +75,28 @@ def short_writes(most_bytes):
         yield
     finally:
         probe().probe_cut_writes(ctypes.c_size_t(0))
+
+
+@contextmanager
+def pretending_remote():
+    """Stores that probed connections open meanwhile pass for object stores, and have no lock."""
+    probe().probe_pretend_remote(True)
+    try:
+        yield
+    finally:
+        probe().probe_pretend_remote(False)
+
+
+def once_before(matches, action):
+    """For store_requests: runs `action` just before the first request that matches."""
+    waiting = [action]
+
+    def decide(request):
+        if waiting and matches(request):
+            waiting.pop()()
+
+    return decide
+
+
+def creates(kind):
+    return lambda request: request.operation == "create" and f"/{kind}/" in request.key

@@ -32,6 +32,8 @@ _MESSAGES = {
         (11, "shard_id", "Uuid"),
         (14, "shard_field_entries", ["Value"]),
         (15, "status", "int32"),
+        (100000, "shared_epoch", "uint64"),
+        (100001, "is_joined", "bool"),
     ],
 }
 

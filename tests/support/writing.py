@@ -8,6 +8,7 @@ from functools import partial
 import pytest
 
 from support.extension import connect, quote, rows, scalar
+from support.probe import connect_probed, pretending_remote
 
 
 def open_rows(module, uri, db=None, name="t", **options):
@@ -20,6 +21,12 @@ def open_rows(module, uri, db=None, name="t", **options):
 
 open_lance = partial(open_rows, "lance")
 open_memtable = partial(open_rows, "lance_memtable")
+
+
+def open_unlocked(uri, module="lance", **options):
+    """A writer that neither takes the table's lock nor waits for it, as on an object store."""
+    with pretending_remote():
+        return open_rows(module, uri, connect_probed(), **options)
 
 
 def insert(db, *tuples, name="t"):

@@ -173,6 +173,8 @@ static bool look_up(Session *session, const ShardId *wished, bool only_shards, P
 // A vacuum may have taken files of the state in which an earlier row was looked for.
 static bool find_key(Session *session, const ShardId *wished, bool only_shards, Presence *presence,
                      Error *error) {
+    if (!session_lock(session, error))
+        return false;
     if (look_up(session, wished, only_shards, presence, error))
         return true;
     if (error->kind != ERROR_ABSENT || session->cursors.count > 0)

@@ -203,3 +203,22 @@ bool guards_lie_in_targets(const Guards *guards, const Snapshot *latest, CommitT
     }
     return unwritten == 0;
 }
+
+static bool may_have_any(KeyList *keys, const Batch *rows) {
+    size_t row = 0, number;
+    Error unsure;
+    return key_list_count(keys) > 0 &&
+           (keys->is_loose || !key_list_fits(keys, rows->schema) ||
+            !key_list_seek(keys, rows, &row, &number, &unsure) || number != KEY_ABSENT);
+}
+
+bool guards_are_touched_by(const Guards *guards, const Batch *rows) {
+    bool is_touched = false;
+    for (size_t i = 0; !is_touched && i < guards->all.count; i++) {
+        Guard *guard = guards->all.items[i];
+        is_touched = guard->scanned;
+        for (Learnt learnt = 0; !is_touched && learnt < LEARNT_KINDS; learnt++)
+            is_touched = may_have_any(&guard->keys[learnt], rows);
+    }
+    return is_touched;
+}

@@ -36,3 +36,6 @@ bool guards_need(const Guards *guards, ViewKind kind);
 // fills in.
 bool guards_lie_in_targets(const Guards *guards, const Snapshot *latest, CommitTarget *targets,
                            size_t count);
+
+// False only if the guards rest on look-ups alone, and the rows have none of their keys.
+bool guards_are_touched_by(const Guards *guards, const Batch *rows);

@@ -11,12 +11,18 @@
 static bool reads_hold(CommitCondition *condition, Snapshot *latest, CommitTarget *targets,
                        size_t count, bool afresh, Error *error);
 
+static bool reads_are_touched_by(void *session, const Batch *rows) {
+    return guards_are_touched_by(&((Session *)session)->guards, rows);
+}
+
 Session *session_create(Store *store, const char *at) {
     size_t at_size = at ? strlen(at) + 1 : 0;
     Writer *writer = writer_create(store);
     Session *session = writer ? calloc(1, sizeof *session + at_size) : NULL;
     if (session)
-        *session = (Session){{reads_hold}, writer, at ? memcpy(session + 1, at, at_size) : NULL};
+        *session = (Session){{reads_hold, reads_are_touched_by},
+                             writer,
+                             at ? memcpy(session + 1, at, at_size) : NULL};
     else if (writer)
         writer_free(writer);
     return session;
@@ -179,17 +185,37 @@ static bool reads_hold(CommitCondition *condition, Snapshot *latest, CommitTarge
     Session *session = (Session *)condition;
     if (!afresh && guards_lie_in_targets(&session->guards, latest, targets, count))
         return true;
-    // Creating an entry proves that its own shard is unchanged. Two commits that each rest on the
-    // other's shard must not check at the same time.
     Reading *now = NULL;
-    bool ok = check_unbroken(session, error) && store_lock(writer_store(session->writer), error) &&
-              check_guards(session, &now, error) && check_unbroken(session, error);
+    bool ok = check_unbroken(session, error) && check_guards(session, &now, error) &&
+              check_unbroken(session, error);
     for (size_t i = 0; ok && i < count; i++) {
         const ShardRows *read = view_find_shard(&now->view, targets[i].id);
         targets[i].read_to = read ? read->wal_end : 0;
     }
     reading_hold(&now, NULL);
     return ok;
+}
+
+// ---- The lock
+
+bool session_lock(Session *session, Error *error) {
+    Store *store = writer_store(session->writer);
+    if (!store->lock || store->held == STORE_LOCK_EXCLUSIVE)
+        return true;
+    if (session->cursors.count == 0)
+        session_drop_snapshot(session);
+    return store_lock(store, STORE_LOCK_EXCLUSIVE, session->patience, error);
+}
+
+// Creating an entry proves only that its own shard is unchanged, so two commits that each rest on
+// the other's shard or table must not run at once. Those that rest on nothing may, but on one shard
+// they would only take each other's positions.
+bool session_lock_for_commit(Session *session, Error *error) {
+    bool must_be_alone = guards_exist(&session->guards) || session->draft || writer_has_company(session->writer);
+    return !(must_be_alone || writer_has_pending_rows(session->writer)) ||
+           store_lock(writer_store(session->writer),
+                      must_be_alone ? STORE_LOCK_EXCLUSIVE : STORE_LOCK_SHARED, session->patience,
+                      error);
 }
 
 // ---- The end of a transaction
@@ -299,6 +325,7 @@ void session_end_transaction(Session *session) {
     ordinary_end(session);
     session->has_unguarded_cursor = true;
     writer_rollback(session->writer);
+    store_unlock(writer_store(session->writer));
     changes_free(session);
     guards_clear(&session->guards);
     view_cache_end_transaction(session->cache);

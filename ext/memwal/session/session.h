@@ -14,6 +14,7 @@ typedef struct {
     Writer *writer;
     const char *at; // NULL for the latest version; otherwise nothing is written or guarded
     ViewCache *cache;
+    Patience patience; // for the table's lock; whoever writes sets it
 
     VECTOR(SessionCursor *) cursors;
     bool has_unguarded_cursor; // one has read outside the open transaction
@@ -60,6 +61,12 @@ MUST_USE Reading *session_read(Session *session, ViewKind kind, const KeyList *k
 
 // The next commit rests on this read.
 MUST_USE bool session_guard(Session *session, Reading *reading, Comparison read, Error *error);
+
+// Call before a read that a change will rest on. On a disk it keeps our other writers out until the
+// transaction ends, so that they wait and do not conflict.
+MUST_USE bool session_lock(Session *session, Error *error);
+// Call for every session of a connection before any of them commits.
+MUST_USE bool session_lock_for_commit(Session *session, Error *error);
 
 // ERROR_CONFLICT if what was read has changed. It writes nothing.
 MUST_USE bool session_check_reads(Session *session, Error *error);

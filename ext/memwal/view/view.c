@@ -89,11 +89,7 @@ bool view_covers(View *view, const KeyList *keys, bool *covers, Error *error) {
 }
 
 bool view_fits_keys(const View *view, const KeyList *keys) {
-    const Schema *own = keys->rows.schema, *schema = &view->base->snapshot->schema;
-    bool same = view->base->finder && own->key_count == schema->key_count;
-    for (size_t i = 0; same && i < own->key_count; i++)
-        same = strcmp(own->key[i]->logical_type, schema->key[i]->logical_type) == 0;
-    return same;
+    return view->base->finder && key_list_fits(keys, &view->base->snapshot->schema);
 }
 
 static bool open_at(View *view, ViewKind kind, const KeyList *keys, ViewCache *cache,

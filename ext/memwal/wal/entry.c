@@ -13,6 +13,9 @@
 #define FENCE_KEY "fence_sentinel"
 #define BASE_VERSION_KEY "sqlite-lance:base_version"
 #define EMPTIED_KEY "emptied"
+#define TOKEN_KEY "sqlite-lance:token"
+#define SYNCED_KEY "sqlite-lance:synced"
+#define CUT_KEY "next_generation"
 #define BLOB_KEY_PREFIX "mem_wal_target_"
 
 typedef struct {
@@ -68,9 +71,11 @@ bool wal_entry_encode(const Batch *batch, WalLabel label, Rope *entry, Error *er
     Schema schema = *batch->schema;
     Arena arena = {0};
     Decimal epoch = decimal(label.epoch), generation = decimal(label.generation);
-    Decimal version = decimal(label.base_version);
+    Decimal version = decimal(label.base_version), token = decimal(label.token);
     const ArrowMetadata own[] = {{EPOCH_KEY, epoch.text},
                                  {BASE_VERSION_KEY, version.text},
+                                 {TOKEN_KEY, token.text},
+                                 {SYNCED_KEY, label.is_synced ? "1" : "0"},
                                  {WAL_GENERATION_KEY, generation.text}};
     size_t own_count = COUNT_OF(own) - (label.generation == 0);
     bool ok = declare(&schema, &arena, error) &&
@@ -79,11 +84,13 @@ bool wal_entry_encode(const Batch *batch, WalLabel label, Rope *entry, Error *er
     return ok;
 }
 
-bool wal_fence_encode(uint64_t epoch, Rope *entry, Error *error) {
+bool wal_fence_encode(uint64_t epoch, uint64_t next_generation, Rope *entry, Error *error) {
     static const Schema no_fields = {0};
-    Decimal epoch_text = decimal(epoch);
-    const ArrowMetadata own[] = {{EPOCH_KEY, epoch_text.text}, {FENCE_KEY, "true"}};
-    return arrow_write_stream(&no_fields, own, COUNT_OF(own), NULL, entry, error);
+    Decimal epoch_text = decimal(epoch), next = decimal(next_generation);
+    const ArrowMetadata own[] = {
+        {EPOCH_KEY, epoch_text.text}, {FENCE_KEY, "true"}, {CUT_KEY, next.text}};
+    return arrow_write_stream(&no_fields, own, COUNT_OF(own) - (next_generation == 0), NULL, entry,
+                              error);
 }
 
 bool wal_emptied_encode(uint64_t epoch, Rope *entry, Error *error) {
@@ -124,8 +131,14 @@ static void read_header(Bytes bytes, const ArrowReader *reader, WalEntry *entry)
     entry->is_ours = has_our_layout(bytes);
     entry->has_epoch = number_in(reader, EPOCH_KEY, &entry->epoch);
     number_in(reader, WAL_GENERATION_KEY, &entry->generation);
-    if (entry->is_ours)
-        number_in(reader, BASE_VERSION_KEY, &entry->base_version);
+    uint64_t synced = 0;
+    if (entry->is_ours && number_in(reader, BASE_VERSION_KEY, &entry->base_version)) {
+        number_in(reader, TOKEN_KEY, &entry->token);
+        number_in(reader, SYNCED_KEY, &synced);
+    } else if (entry->is_ours && arrow_metadata(reader, FENCE_KEY, &unused)) {
+        number_in(reader, CUT_KEY, &entry->next_generation);
+    }
+    entry->is_synced = synced;
     entry->is_tied_to_blobs =
         !entry->is_ours && arrow_metadata(reader, BLOB_KEY_PREFIX "generation", &unused);
 }

@@ -12,11 +12,15 @@ typedef struct {
     uint64_t epoch;
     uint64_t generation;   // 0 is left out
     uint64_t base_version; // whose schema the rows have
+    uint64_t token;        // random and above 0, so that its writer can tell it from any other
+    bool is_synced;        // and so was every unflushed entry before it
 } WalLabel;
 
 // The entry borrows the batch.
 MUST_USE bool wal_entry_encode(const Batch *batch, WalLabel label, Rope *entry, Error *error);
-MUST_USE bool wal_fence_encode(uint64_t epoch, Rope *entry, Error *error);
+// With `next_generation` it is a cut: the entries that follow it name that generation or a later
+// one.
+MUST_USE bool wal_fence_encode(uint64_t epoch, uint64_t next_generation, Rope *entry, Error *error);
 // A fence that takes the place of a flushed entry. For a reader of rows it is ERROR_ABSENT, like
 // one that was deleted.
 MUST_USE bool wal_emptied_encode(uint64_t epoch, Rope *entry, Error *error);
@@ -36,6 +40,9 @@ typedef struct {
     uint64_t epoch;
     uint64_t generation;   // of the SSTable that its rows are meant for; 0 if it names none
     uint64_t base_version; // as in WalLabel; 0 if it names none, as only ours do
+    uint64_t token;        // likewise
+    bool is_synced;
+    uint64_t next_generation; // of a cut, which is a fence too; otherwise 0
     bool is_fence;         // it has no batches, which is all that Lance goes by
     bool is_emptied;       // it is a fence, but had rows until a vacuum
     bool has_empty_batch;  // we pass over such a batch, but Lance cannot replay it

@@ -11,6 +11,7 @@ static void drop_batches(MemTable *table) {
 
 void memtable_reset(MemTable *table, uint64_t after) {
     drop_batches(table);
+    VECTOR_FREE(&table->notes);
     *table = (MemTable){.after = after, .through = after};
 }
 

@@ -12,6 +12,15 @@ typedef enum {
     SIGN_OF_TAGS,      // rows that name one
 } WriterSign;
 
+// An entry with rows, or a cut of the newest epoch.
+typedef struct {
+    uint64_t position;
+    uint64_t generation; // that it names, or 0
+    uint64_t token;
+    size_t batch_end; // the batches up to here are its own or earlier ones
+    bool is_cut;
+} EntryNote;
+
 typedef struct {
     VECTOR(Batch) batches; // none of them empty, in arrival order
     size_t row_count;
@@ -19,10 +28,17 @@ typedef struct {
     uint64_t after;   // it holds the entries above this position
     uint64_t through; // up to this one
 
-    // Of the entries that were replayed into it.
-    uint64_t lowest_generation, highest_generation; // 0 if none names one
-    bool has_untagged_rows;                         // some name no generation
+    // The rest is for writers.
+    VECTOR(EntryNote) notes;
+    uint64_t lowest_generation, highest_generation; // that rows name; 0 if none does
+    size_t highest_rows, highest_batches;           // that name the latter
+    uint64_t cut_generation;                        // the highest that a cut names, or 0
+    bool has_untagged_rows;
     WriterSign newest_sign;
+    uint64_t last_epoch;
+    uint64_t highest_base_version;
+    uint64_t synced_through;  // the content of the entries up to here is durable
+    uint64_t skipped_through; // rows up to here were passed over, since Lance has flushed them
 } MemTable;
 
 // Frees the rows, and starts again above that position.

@@ -50,36 +50,75 @@ static bool is_flushed(const Replay *replay, const MemTable *table, Bytes bytes)
            !may_be_the_tables_own(replay, entry.generation);
 }
 
-// An entry of ours that names a base version never has the table's own key for a generation.
-static void note_tag(const Replay *replay, const WalEntry *entry, MemTable *table) {
+static void note_rows(const WalEntry *entry, size_t batch_count, MemTable *table) {
     uint64_t generation = entry->generation;
-    if (generation == 0 || (!entry->base_version && may_be_the_tables_own(replay, generation))) {
+    if (generation == 0) {
         table->has_untagged_rows = true;
         if (!entry->is_ours)
             table->newest_sign = SIGN_OF_OLD_LANCE;
         return;
     }
     table->newest_sign = SIGN_OF_TAGS;
-    table->highest_generation = size_max(table->highest_generation, generation);
     if (table->lowest_generation == 0 || generation < table->lowest_generation)
         table->lowest_generation = generation;
+    if (generation > table->highest_generation) {
+        table->highest_generation = generation;
+        table->highest_rows = table->highest_batches = 0;
+    }
+    table->highest_rows += entry->row_count;
+    table->highest_batches += batch_count;
+}
+
+// Lance does not see a cut, and may go on behind it with the old generation.
+static void forget_cuts(MemTable *table) {
+    size_t kept = 0;
+    for (size_t i = 0; i < table->notes.count; i++)
+        if (!table->notes.items[i].is_cut)
+            table->notes.items[kept++] = table->notes.items[i];
+    table->notes.count = kept;
+    table->cut_generation = 0;
+}
+
+// For the MemTable's last entry, whose batches it has taken.
+static bool note_entry(const WalEntry *entry, MemTable *table, Error *error) {
+    if (entry->epoch > table->last_epoch && table->cut_generation)
+        forget_cuts(table);
+    table->last_epoch = size_max(table->last_epoch, entry->epoch);
+    table->highest_base_version = size_max(table->highest_base_version, entry->base_version);
+    if (entry->is_synced)
+        table->synced_through = table->through;
+    bool is_cut = entry->is_fence && entry->next_generation && entry->epoch == table->last_epoch;
+    size_t count = table->notes.count;
+    size_t earlier_batches = count ? table->notes.items[count - 1].batch_end : 0;
+    if (is_cut)
+        table->cut_generation = size_max(table->cut_generation, entry->next_generation);
+    else if (entry->row_count > 0)
+        note_rows(entry, table->batches.count - earlier_batches, table);
+    else
+        return true;
+    EntryNote note = {table->through, is_cut ? entry->next_generation : entry->generation,
+                      entry->token, table->batches.count, is_cut};
+    return VECTOR_APPEND(&table->notes, note) || fail_no_memory(error);
 }
 
 static bool add_entry(const Replay *replay, const StoreRequest *read, MemTable *table,
                       Error *error) {
     WalEntry entry;
     Bytes bytes = buffer_bytes(&read->data);
-    if (is_flushed(replay, table, bytes))
+    if (is_flushed(replay, table, bytes)) {
+        table->skipped_through = table->through;
         return true;
+    }
     bool readable = wal_entry_read_rows(bytes, read->info.modified, replay->base, replay->schema,
                                         table, &entry, error);
     if (entry.is_tied_to_blobs && !replay->only_read)
         return fail(error, "the entry is tied to blob files (mem_wal_target_generation), so only "
                            "Lance can flush it");
-    if (!readable)
+    // An entry of ours that names a base version never has the table's own key for a generation.
+    if (!entry.base_version && may_be_the_tables_own(replay, entry.generation))
+        entry.generation = 0;
+    if (!readable || (!replay->only_read && !note_entry(&entry, table, error)))
         return false;
-    if (entry.row_count > 0)
-        note_tag(replay, &entry, table);
     return entry.epoch <= replay->highest_epoch ||
            fail_as(error, ERROR_FENCED,
                    "fenced: the entry is from a later writer, of epoch %" PRIu64, entry.epoch);
@@ -100,20 +139,17 @@ bool wal_replay(const Replay *replay, uint64_t last, MemTable *table, Error *err
     return ok;
 }
 
-bool wal_has_rows(Store *store, Shard shard, uint64_t after, uint64_t last, bool *found,
-                  Error *error) {
-    WalRun run = {store, last - after, shard, after + 1};
-    Prefetch reads = {0};
-    bool ok = true;
-    *found = false;
-    for (uint64_t position = after; ok && !*found && position < last;) {
-        WalEntry entry;
-        const StoreRequest *read = fetch(&reads, &run, ++position, error);
-        ok = read &&
-             (wal_entry_read(buffer_bytes(&read->data), WAL_FRAMING, NULL, NULL, &entry, error) ||
-              fail_in_object(error, store, read->key));
-        *found = ok && entry.row_count > 0;
-    }
-    prefetch_free(&reads);
-    return ok;
+bool wal_replay_own(WalLabel label, Batch *batch, MemTable *table, Error *error) {
+    WalEntry entry = {.epoch = label.epoch,
+                      .generation = label.generation,
+                      .base_version = label.base_version,
+                      .token = label.token,
+                      .is_synced = label.is_synced,
+                      .is_ours = true,
+                      .row_count = batch->row_count};
+    table->through++;
+    if (memtable_adopt(table, batch, error) && note_entry(&entry, table, error))
+        return true;
+    memtable_reset(table, table->after);
+    return false;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "memwal/layout.h"
-#include "memwal/wal/memtable.h"
+#include "memwal/wal/entry.h"
 #include "table/manifest.h"
 
 typedef struct {
@@ -18,6 +18,6 @@ typedef struct {
 // Adds the entries up to position `last`. After a failure the MemTable is empty.
 MUST_USE bool wal_replay(const Replay *replay, uint64_t last, MemTable *table, Error *error);
 
-// Whether an entry above position `after`, up to `last`, holds a row.
-MUST_USE bool wal_has_rows(Store *store, Shard shard, uint64_t after, uint64_t last, bool *found,
-                           Error *error);
+// Adds an entry of our own that follows the MemTable's last. It takes over the batch, or fails and
+// leaves the MemTable empty.
+MUST_USE bool wal_replay_own(WalLabel label, Batch *batch, MemTable *table, Error *error);

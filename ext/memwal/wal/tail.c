@@ -76,6 +76,24 @@ static bool read_once(WalTail *tail, Store *store, Shard shard, const Schema *sc
     return !schema || wal_replay(&replay, tail->end, &tail->rows, error);
 }
 
+// A writer that stalled can put an entry where a vacuum has freed a flushed one's position. So what
+// was read counts only if it lies above the cursor of a manifest that is read afterwards.
+static bool read_settled(WalTail *tail, Store *store, Shard shard, const Schema *schema,
+                         Error *error) {
+    for (bool continues = true;;) {
+        uint64_t known = tail->rows.through;
+        if (!read_once(tail, store, shard, schema, error))
+            return false;
+        uint64_t cursor = cursor_of(tail);
+        if (!schema || tail->end == cursor || tail->end == known)
+            return true;
+        if (!read_manifest(tail, store, shard, &continues, error))
+            return false;
+        if (tail->rows.through == tail->end && cursor_of(tail) == cursor)
+            return true;
+    }
+}
+
 bool wal_tail_read(WalTail *tail, Store *store, Shard shard, const Schema *schema, Error *error) {
     bool only_read = tail->only_read;
     Manifest *base = tail->base;
@@ -85,7 +103,7 @@ bool wal_tail_read(WalTail *tail, Store *store, Shard shard, const Schema *schem
     tail->only_read = only_read;
     tail->base = base;
     uint64_t cursor_at_gap = 0;
-    for (bool first = true; !read_once(tail, store, shard, schema, error); first = false) {
+    for (bool first = true; !read_settled(tail, store, shard, schema, error); first = false) {
         // A gap may only mean that the entries were flushed and deleted as we read.
         if (error->kind != ERROR_ABSENT || (!first && cursor_of(tail) <= cursor_at_gap)) {
             wal_tail_free(tail);

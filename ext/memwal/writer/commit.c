@@ -1,16 +1,23 @@
 // Takes the pending rows to the WAL: checks, claims, appends and checks again.
 #include "memwal/writer/state.h"
 
+enum {
+    ATTEMPTS = 16
+};
+
 typedef struct {
     Writer *writer;
     CommitCondition *condition;
+    bool afresh;       // an earlier attempt met rows that the condition had not seen
+    bool is_final;     // another attempt would fail as this one has
     OpenShards shards; // those with pending rows, the ones that we hold first
     size_t held_count;
     VECTOR(CommitTarget) targets; // the same shards, for the condition
     VECTOR(WalTail) tails;        // of the others
     WaveEntries entries;
     VECTOR(Append) appends; // of one wave
-    OpenShards appended;    // their shards
+    bool is_one_entry;
+    OpenShards appended; // their shards
 } Commit;
 
 static int compare_held_first(const void *a, const void *b) {
@@ -43,43 +50,50 @@ static bool list_targets(Commit *commit, Error *error) {
     return true;
 }
 
+// One entry checks its own guard as it takes its place. Of several, none may be written unless all
+// can be.
 static bool check_targets(Commit *commit, Error *error) {
+    CommitCondition *condition = commit->condition;
     for (size_t i = 0; i < commit->shards.count; i++) {
         OpenShard *shard = commit->shards.items[i];
-        shard->read_to = commit->targets.items[i].read_to;
-        if (!shard_writer_find_end(&shard->writer, error) ||
-            !shard_writer_check_unchanged(&shard->writer, &shard->read_to, error))
+        ShardWriter *writer = &shard->writer;
+        shard->guard =
+            (ShardGuard){commit->targets.items[i].read_to, condition->is_touched_by, condition};
+        bool may_be_behind = writer->end_in_doubt || shard->guard.read_to > writer->last_position ||
+                             (writer->is_joined && commit->shards.count > 1);
+        if ((writer->claim == CLAIM_HELD &&
+             !(may_be_behind ? shard_writer_reach_end : shard_writer_catch_up)(writer, error)) ||
+            !shard_writer_check_unchanged(writer, &shard->guard, error))
             return false;
     }
     return true;
 }
 
-// Rows that another writer has added matter only if they are among those that were read.
 static bool check_condition(Commit *commit, Error *error) {
     CommitCondition *condition = commit->condition;
-    for (bool afresh = false; condition; afresh = true) {
-        if (!condition->holds(condition, commit->writer->rules.snapshot, commit->targets.items,
-                              commit->targets.count, afresh, error))
-            return false;
-        if (check_targets(commit, error))
-            break;
-        if (afresh || error->kind != ERROR_CONFLICT)
-            return false;
-    }
-    return true;
+    if (!condition)
+        return true;
+    commit->is_final =
+        !condition->holds(condition, commit->writer->rules.snapshot, commit->targets.items,
+                          commit->targets.count, commit->afresh, error);
+    return !commit->is_final && check_targets(commit, error);
 }
 
-// Every shard is inspected before any is claimed, so that a refusal evicts nobody.
+// Every shard is inspected before any is claimed, so that a refusal evicts nobody. One that was
+// lost is ours again once another of our writers has claimed it.
 static bool inspect_unclaimed(Commit *commit, Error *error) {
     for (size_t i = commit->held_count; i < commit->shards.count; i++) {
         ShardWriter *shard = &commit->shards.items[i]->writer;
-        if (shard->claim == CLAIM_LOST)
-            return shard_writer_fail_fenced(shard, error);
         WalTail *tail = VECTOR_PUSH(&commit->tails);
         if (!tail)
             return fail_no_memory(error);
-        if (!shard_writer_inspect(shard, tail, error) ||
-            !shard_writer_check_claimable(shard, &tail->manifest, error))
+        if (!shard_writer_inspect(shard, tail, error))
+            return false;
+        commit->is_final =
+            shard->claim == CLAIM_LOST && !manifest_is_shared(tail->manifest.message);
+        if (commit->is_final)
+            return shard_writer_fail_fenced(shard, error);
+        if (!shard_writer_check_claimable(shard, &tail->manifest, error))
             return false;
     }
     return true;
@@ -97,7 +111,8 @@ static bool claim_inspected(Commit *commit, Error *error) {
 // Whoever flushes our rows, Lance included, must do so above the compaction mark.
 static bool pass_marks(Commit *commit, Error *error) {
     for (size_t i = 0; i < commit->shards.count; i++)
-        if (!shard_writer_pass_mark(&commit->shards.items[i]->writer, error))
+        if (!shard_writer_pass_mark(&commit->shards.items[i]->writer,
+                                    commit->writer->pending.needs_sync, error))
             return false;
     return true;
 }
@@ -107,7 +122,7 @@ static bool prepare(Commit *commit, Error *error) {
     Writer *writer = commit->writer;
     bool has_read = commit->condition != NULL;
     if (!gather(commit, error) || !list_targets(commit, error) ||
-        ((has_read || writer_should_look_first(writer)) &&
+        ((has_read || commit->afresh || writer_should_look_first(writer)) &&
          !writer_verify(writer, commit->shards.items, commit->held_count, error)) ||
         !inspect_unclaimed(commit, error) || !check_condition(commit, error) ||
         !claim_inspected(commit, error) || !pass_marks(commit, error))
@@ -124,13 +139,15 @@ static bool append_wave(Commit *commit, size_t *next, bool *wrote, Error *error)
         WaveEntry *entry = &commit->entries.items[*next];
         OpenShard *shard = entry->shard;
         Append append = {&shard->writer, entry->part.columns ? &entry->part : &shard->pending,
-                         commit->condition ? &shard->read_to : NULL};
+                         commit->condition ? &shard->guard : NULL};
         if (!VECTOR_APPEND(&commit->appends, append) || !VECTOR_APPEND(&commit->appended, shard))
             return fail_no_memory(error);
     }
     // A later wave must not outlive this one, even in a power cut.
-    bool sync = commit->writer->pending.needs_sync || *next < commit->entries.count;
-    return shard_writers_append(commit->appends.items, commit->appends.count, sync, wrote, error);
+    bool is_last = *next == commit->entries.count;
+    return shard_writers_append(commit->appends.items, commit->appends.count,
+                                commit->writer->pending.needs_sync || !is_last, is_last, wrote,
+                                error);
 }
 
 static bool append_all(Commit *commit, bool *wrote, Error *error) {
@@ -154,13 +171,44 @@ static void commit_free(Commit *commit) {
     VECTOR_FREE(&commit->appended);
 }
 
+// Rows that nobody replays were not written. Any other failure leaves that open.
+static bool confirm(Commit *commit, bool *wrote, Error *error) {
+    Writer *writer = commit->writer;
+    if (writer_verify(writer, commit->appended.items, commit->appended.count, error))
+        return true;
+    if (error->kind == ERROR_CONFLICT && commit->is_one_entry)
+        *wrote = !commit->shards.items[0]->writer.wrote_ghost;
+    return false;
+}
+
+static bool is_worth_another_attempt(const Commit *commit, const Error *error) {
+    return !commit->is_final && writer_has_pending_rows(commit->writer) &&
+           (error->kind == ERROR_CONFLICT || error->kind == ERROR_CLAIM_LOST ||
+            error->kind == ERROR_SCHEMA_CHANGED);
+}
+
 static bool commit_rows(Writer *writer, CommitCondition *condition, bool *wrote, Error *error) {
-    Commit commit = {writer, condition};
-    bool ok = prepare(&commit, error) && append_all(&commit, wrote, error);
-    waves_free(&commit.entries); // before a refresh can free their schema
-    ok = ok && writer_verify(writer, commit.appended.items, commit.appended.count, error);
-    commit_free(&commit);
-    return ok;
+    for (int attempt = 1;; attempt++) {
+        Commit commit = {writer, condition, attempt > 1};
+        bool written = false, ok = prepare(&commit, error) && append_all(&commit, &written, error);
+        bool goes_on =
+            !ok && !written && attempt < ATTEMPTS && is_worth_another_attempt(&commit, error);
+        commit.is_one_entry = commit.entries.count == 1;
+        waves_free(&commit.entries); // before a refresh can free their schema
+        ok = ok && confirm(&commit, &written, error);
+        commit_free(&commit);
+        *wrote |= written;
+        if (!goes_on)
+            return ok;
+    }
+}
+
+bool writer_has_company(const Writer *writer) {
+    const OpenShards *touched = &writer->shards.touched;
+    for (size_t i = 0; i < touched->count; i++)
+        if (touched->items[i]->writer.has_company)
+            return true;
+    return false;
 }
 
 bool writer_commit(Writer *writer, CommitCondition *condition, bool *wrote, Error *error) {

@@ -135,8 +135,6 @@ static ALWAYS_INLINE bool close_row(Writer *writer, OpenShard *shard, bool is_wh
 }
 
 static bool add_row(Writer *writer, const Row *row, OpenShard *shard, Error *error) {
-    if (shard->writer.claim == CLAIM_LOST)
-        return shard_writer_fail_fenced(&shard->writer, error);
     if (!shard->pending.columns && !begin_batch(writer, shard, error))
         return false;
     Column *columns = shard->pending.columns;
@@ -183,7 +181,7 @@ bool writer_insert(Writer *writer, const Row *row, Error *error) {
 // The row that chose this shard came with the same options, so it has already asked for a sync.
 Column *writer_open_plain(Writer *writer) {
     const OpenShard *shard = writer->pending.plain_shard;
-    return shard && shard->writer.claim != CLAIM_LOST ? shard->pending.columns : NULL;
+    return shard ? shard->pending.columns : NULL;
 }
 
 bool writer_convert_plain(Writer *writer, size_t index, const Value *value, Error *error) {

@@ -46,19 +46,29 @@ bool shard_set_holds(const ShardSet *set, ShardId id) {
     return found && set->all.items[place]->writer.claim == CLAIM_HELD;
 }
 
+// The writer that cuts, or that opens a later generation, goes on to flush. The others leave the
+// work to it, until the load is twice the limit and it seems to have died.
+static bool is_being_flushed(const ShardWriter *writer) {
+    const MemTable *rows = &writer->memtable;
+    return writer->is_joined &&
+           (rows->cut_generation ||
+            (rows->highest_generation > rows->lowest_generation && rows->highest_batches > 1));
+}
+
 void shard_set_recount(ShardSet *set, OpenShard *shard) {
     const ShardWriter *writer = &shard->writer;
     const MemTable *rows = &writer->memtable;
-    const uint64_t load[LOAD_KINDS] = {[LOAD_BYTES] = rows->byte_count,
-                                       [LOAD_ROWS] = rows->row_count,
-                                       [LOAD_BATCHES] = rows->batches.count};
+    size_t share = is_being_flushed(writer) ? 2 : 1;
+    const uint64_t load[LOAD_KINDS] = {[LOAD_BYTES] = rows->byte_count / share,
+                                       [LOAD_ROWS] = rows->row_count / share,
+                                       [LOAD_BATCHES] = rows->batches.count / share};
     for (size_t kind = 0; kind < LOAD_KINDS; kind++) {
         set->load[kind] += load[kind] - shard->load[kind];
         shard->load[kind] = load[kind];
     }
     set->needs_review |= writer->claim == CLAIM_HELD &&
                          (writer->end_in_doubt || rows->through < writer->last_position ||
-                          rows->batches.count >= set->rules->max_batches);
+                          load[LOAD_BATCHES] >= set->rules->max_batches);
 }
 
 static void remove_unclaimed(ShardSet *set) {
@@ -80,10 +90,9 @@ void shard_set_tidy(ShardSet *set) {
         batch_free(&shard->pending);
         shard->pending_bytes = 0;
         shard->is_touched = false;
-        if (shard->writer.claim == CLAIM_NONE) {
-            shard_writer_release(&shard->writer);
-            has_unclaimed = true;
-        }
+        if (shard->writer.claim != CLAIM_HELD)
+            memtable_reset(&shard->writer.memtable, 0);
+        has_unclaimed |= shard->writer.claim == CLAIM_NONE;
         shard_set_recount(set, shard);
     }
     set->touched.count = 0;

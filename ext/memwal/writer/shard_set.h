@@ -16,7 +16,7 @@ typedef struct {
     Batch pending; // the open transaction's rows
     size_t pending_bytes;
     size_t dropped_bytes; // of rows that were rolled back, whose memory the batch still holds
-    uint64_t read_to;     // in a commit with a condition: see Append
+    ShardGuard guard;     // in a commit with a condition
     bool is_touched;
     uint64_t load[LOAD_KINDS]; // of its MemTable, as the set last counted it
 } OpenShard;

@@ -1,5 +1,5 @@
 // The inside of a Writer. Each file uses only those before it: pending.c keeps the transaction's
-// rows, refresh.c follows the base table, and then come commit.c, flush.c and writer.c.
+// rows, refresh.c follows the base table, and then come commit.c, the flushes and writer.c.
 #pragma once
 
 #include "memwal/writer/router.h"
@@ -53,5 +53,7 @@ MUST_USE bool writer_verify(Writer *writer, OpenShard *const *shards, size_t cou
 // Whether to verify ahead of a write as well as after it.
 bool writer_should_look_first(const Writer *writer);
 
+// Makes at most one SSTable, of a shard that we hold. It may refresh.
+MUST_USE bool writer_flush_shard(Writer *writer, ShardId id, FlushedSstable *flushed, Error *error);
 // Flushes until the MemTables are within their limits, and otherwise leaves a flush owed.
 MUST_USE bool writer_flush_excess(Writer *writer, Error *error);

@@ -83,14 +83,20 @@ typedef struct {
 typedef struct CommitCondition CommitCondition;
 struct CommitCondition {
     // Fails with ERROR_CONFLICT unless it holds, as long as the targets have no rows beyond the
-    // positions that it fills in. If they have, it is asked once more and must read them `afresh`.
+    // positions that it fills in. If they have, it is asked again and must read them `afresh`.
     bool (*holds)(CommitCondition *condition, Snapshot *latest, CommitTarget *targets, size_t count,
                   bool afresh, Error *error);
+    // Whether another writer's rows may be among those that were read.
+    bool (*is_touched_by)(void *condition, const Batch *rows);
 };
+
+// Whether other writers have lately been writing where the pending rows go.
+bool writer_has_company(const Writer *writer);
 
 // Makes the pending rows durable, as one WAL entry for each shard. None is pending afterwards,
 // whatever the outcome. It sets `wrote` if any may have been written, and otherwise leaves it.
-// `condition` may be NULL, and one that does not hold fails the commit before its first row.
+// `condition` may be NULL, and one that does not hold fails the commit before its first row. The
+// store's lock may be given up as soon as the last entry has its place.
 MUST_USE bool writer_commit(Writer *writer, CommitCondition *condition, bool *wrote, Error *error);
 
 // ---- Reading the open transaction
@@ -118,13 +124,14 @@ MUST_USE bool writer_check_schema(const Writer *writer, const WalSchema *schema,
 typedef VECTOR(FlushedSstable) FlushedSstables;
 
 typedef enum {
-    TAKE_NONE,
+    TAKE_NONE,   // and if we hold no shard, the rows of one that is not shared are an error
+    TAKE_SHARED, // the same, without a word about those rows
     TAKE_ONE,
     TAKE_ALL,
 } Takeover;
 
-// Flushes the shards that we hold, and those to take over where they have unflushed rows. One
-// shard's failure does not stop the others.
+// Flushes the shards that our writers share, and those to take over where they have unflushed rows.
+// One shard's failure does not stop the others.
 MUST_USE bool writer_flush(Writer *writer, Takeover takeover, ShardId one, FlushedSstables *flushed,
                            Error *error);
 

@@ -44,6 +44,7 @@ static int join_by_statement(RowTable *table) {
     char *sql = sqlite3_mprintf("DELETE FROM \"%w\".\"%w\" WHERE 0", table->database, table->name);
     int code = sql ? sqlite3_exec(db, sql, NULL, NULL, NULL) : SQLITE_NOMEM;
     sqlite3_free(sql);
+    table->is_written = false;
     return code;
 }
 

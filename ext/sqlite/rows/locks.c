@@ -28,14 +28,19 @@ static int has_rollback_journal(sqlite3 *db, const char *database, bool *has_one
     return code == SQLITE_OK && !mode ? SQLITE_NOMEM : code;
 }
 
+int locks_busy_timeout(void *db) {
+    sqlite3_stmt *statement = NULL;
+    bool knows = ask(db, "main", "busy_timeout", &statement) == SQLITE_OK;
+    int milliseconds = knows ? sqlite3_column_int(statement, 0) : 0;
+    sqlite3_finalize(statement);
+    return milliseconds;
+}
+
 static int wait_for_lock(sqlite3 *db, sqlite3_file *file) {
     int code = file->pMethods->xLock(file, SQLITE_LOCK_EXCLUSIVE);
     if (code != SQLITE_BUSY)
         return code;
-    sqlite3_stmt *statement = NULL;
-    bool knows = ask(db, "main", "busy_timeout", &statement) == SQLITE_OK;
-    int left = knows ? sqlite3_column_int(statement, 0) : 0;
-    sqlite3_finalize(statement);
+    int left = locks_busy_timeout(db);
     for (int pause = 1; code == SQLITE_BUSY && left > 0; left -= pause) {
         pause = pause < LONGEST_PAUSE_MS ? pause * 2 : pause;
         sqlite3_sleep(pause < left ? pause : left);

@@ -6,3 +6,6 @@
 
 // For xSync. It waits as PRAGMA busy_timeout says, and returns SQLite's code.
 int locks_take_for_commit(sqlite3 *db);
+
+// In milliseconds, as a Patience asks for it.
+int locks_busy_timeout(void *db);

@@ -1,6 +1,8 @@
 // Counts the references to a registry, and finds or makes the session of a table.
 #include "sqlite/rows/registry.h"
 
+#include "sqlite/rows/locks.h"
+
 #include <stdlib.h>
 
 Registry *registry_create(sqlite3 *db) {
@@ -25,6 +27,13 @@ void registry_release(void *pointer) {
     free(registry);
 }
 
+// All connections lock tables in this order when they commit, so none waits for another for ever.
+static int compare_places(const void *a, const void *b) {
+    const RegisteredTable *left = a, *right = b;
+    return strcmp(writer_store(left->session->writer)->location,
+                  writer_store(right->session->writer)->location);
+}
+
 Session *registry_session(Registry *registry, Store *store, bool declares, Error *error) {
     for (size_t i = 0; i < registry->tables.count; i++) {
         RegisteredTable *table = &registry->tables.items[i];
@@ -35,8 +44,11 @@ Session *registry_session(Registry *registry, Store *store, bool declares, Error
         }
     }
     RegisteredTable table = {session_create(store, NULL), declares};
-    if (table.session && VECTOR_APPEND(&registry->tables, table))
+    if (table.session && VECTOR_APPEND(&registry->tables, table)) {
+        table.session->patience = (Patience){locks_busy_timeout, registry->db};
+        VECTOR_SORT(&registry->tables, compare_places);
         return table.session;
+    }
     session_free(table.session);
     fail_no_memory(error);
     return NULL;

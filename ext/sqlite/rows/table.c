@@ -86,6 +86,8 @@ static int code_of(const RowTable *table, ErrorKind kind) {
         return SQLITE_CONSTRAINT_NOTNULL;
     case ERROR_MISFIT:
         return SQLITE_MISMATCH;
+    case ERROR_BUSY:
+        return SQLITE_BUSY;
     case ERROR_UNDONE:
         return SQLITE_ABORT_ROLLBACK;
     case ERROR_CONFLICT:

@@ -21,6 +21,7 @@ struct RowTable {
     Session *session;  // NULL until first used
 
     bool has_joined;     // SQLite will tell it when the transaction ends
+    bool is_written;     // it has joined for a statement of the user's that writes to it
     bool has_savepoints; // and of rollbacks to any of them, which CREATE alone does not bring
     bool synced_rows;
     VECTOR(uint64_t) marks; // the session's, at each savepoint

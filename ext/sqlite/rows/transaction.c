@@ -92,7 +92,7 @@ int transaction_begin(sqlite3_vtab *vtab) {
     if (!row_table_session(table, &error))
         return row_table_fail(table, &error);
     bounds_join(table);
-    table->has_savepoints = true;
+    table->has_savepoints = table->is_written = true;
     return SQLITE_OK;
 }
 
@@ -107,6 +107,13 @@ static bool check_other_tables(const RowTable *table, Error *error) {
     return true;
 }
 
+static bool lock_tables(const Registry *registry, Error *error) {
+    for (size_t i = 0; !registry->wrote && i < registry->tables.count; i++)
+        if (!session_lock_for_commit(registry->tables.items[i].session, error))
+            return false;
+    return true;
+}
+
 // The rows become durable here, because SQLite ignores what xCommit returns.
 int transaction_sync(sqlite3_vtab *vtab) {
     RowTable *table = (RowTable *)vtab;
@@ -114,6 +121,8 @@ int transaction_sync(sqlite3_vtab *vtab) {
     if (!table->session)
         return SQLITE_OK;
     bool writes = session_has_pending_rows(table->session);
+    if (writes && !lock_tables(table->registry, &error))
+        return row_table_fail(table, &error);
     int code = writes ? locks_take_for_commit(table->registry->db) : SQLITE_OK;
     if (code != SQLITE_OK) {
         sqlite3_free(vtab->zErrMsg);
@@ -132,7 +141,7 @@ int transaction_sync(sqlite3_vtab *vtab) {
 
 int transaction_rollback(sqlite3_vtab *vtab) {
     RowTable *table = (RowTable *)vtab;
-    table->has_savepoints = table->synced_rows = false;
+    table->has_savepoints = table->is_written = table->synced_rows = false;
     table->marks.count = 0;
     bounds_leave(table);
     return SQLITE_OK;

@@ -196,6 +196,7 @@ static HttpStep answer_read(Job *job, const Exchange *exchange) {
 }
 
 static HttpStep decide_owner(Job *job, bool ours) {
+    job->request->was_in_doubt = job->request->maybe_done;
     job->request->maybe_done = false;
     if (!ours)
         fail_as(job->task.error, ERROR_TAKEN, "already exists");

@@ -53,5 +53,5 @@ void content_start_writeback(int file);
 MUST_USE bool content_sync(int file);
 
 // The lock of a local store: flock on its root, which needs no file and ends with the process.
-MUST_USE bool local_lock(Store *store, Error *error);
+MUST_USE bool local_lock(Store *store, StoreLock kind, Error *error);
 void local_unlock(Store *store);

@@ -249,6 +249,8 @@ static void run_group(Group *group) {
     for (Pending *pending = group->pending; pending < end; pending++) {
         if (pending->request->error.kind == ERROR_NONE)
             publish(group, pending);
+        if (pending->request->unlocks && pending->request->error.kind == ERROR_NONE)
+            local_unlock(&group->store->base);
         release(group, pending);
         if (synced && awaits_directory_sync(pending->request))
             synced =

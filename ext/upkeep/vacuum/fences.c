@@ -28,7 +28,7 @@ static bool take_entry(Search *search, size_t item, const StoreRequest *read, Er
     } else {
         search->epochs[item].epoch = entry.epoch;
         search->epochs[item].has_rows = !entry.is_fence || entry.is_emptied;
-        search->epochs[item].is_fence = entry.is_fence;
+        search->epochs[item].is_fence = entry.is_fence && !entry.next_generation;
     }
     return true;
 }

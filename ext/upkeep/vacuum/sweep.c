@@ -5,6 +5,7 @@
 #include "memwal/mem_wal_index.h"
 #include "memwal/shard/publish.h"
 #include "memwal/wal/entry.h"
+#include "memwal/writer/shard/tag.h"
 #include "store/store.h"
 #include "upkeep/vacuum/key_batch.h"
 
@@ -65,6 +66,12 @@ static bool trim(Sweep *sweep, const ShardPlan *plan, ShardManifest *latest, Are
                                 shard_manifest_key(latest->shard, latest->version).text},
                 1, error);
         Pb__ShardManifest next = *latest->message;
+        // The last SSTable may be the only sign that Lance 13 writes here.
+        bool beside_old_lance;
+        if (!old_lance_writes(plan->store, latest, &(MemTable){0}, &beside_old_lance, error))
+            return false;
+        if (beside_old_lance)
+            old_lance_note(&next, true);
         next.sstables += count;
         next.n_sstables -= count;
         if (shard_manifest_create(plan->store, latest, &next, &(Publication){0}, error)) {

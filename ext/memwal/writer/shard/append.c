@@ -2,6 +2,7 @@
 #include "memwal/wal/entry.h"
 #include "memwal/wal/replay.h"
 #include "memwal/writer/shard/shard_writer.h"
+#include "util/random.h"
 
 enum {
     APPEND_ATTEMPTS = 1024,
@@ -9,32 +10,40 @@ enum {
     ENTRIES_AT_ONCE = 64 // each repeats the schema, so all of them at once could outweigh the rows
 };
 
+// Every token is odd and has nineteen digits, so that equal rows make entries of equal size.
+#define TOKEN_BITS (UINT64_C(1) << 62 | 1)
+
 typedef struct {
     ShardKey key;
     Rope content;
 } EncodedEntry;
 
-// An entry that has gone was flushed and deleted, and may have had rows.
-bool shard_writer_check_unchanged(ShardWriter *writer, uint64_t *read_to, Error *error) {
-    bool changed;
-    if (!wal_has_rows(writer->store, writer->shard, *read_to, writer->last_position, &changed,
-                      error)) {
-        if (error->kind != ERROR_ABSENT)
-            return false;
-        changed = true;
-    }
-    if (changed) {
+static bool has_touching_rows(const MemTable *rows, const ShardGuard *guard) {
+    size_t first = rows->notes.count;
+    while (first > 0 && rows->notes.items[first - 1].position > guard->read_to)
+        first--;
+    for (size_t i = first ? rows->notes.items[first - 1].batch_end : 0; i < rows->batches.count;
+         i++)
+        if (guard->is_touched_by(guard->context, &rows->batches.items[i]))
+            return true;
+    return false;
+}
+
+bool shard_writer_check_unchanged(ShardWriter *writer, ShardGuard *guard, Error *error) {
+    const MemTable *rows = &writer->memtable;
+    if (guard->read_to < size_max(rows->after, rows->skipped_through) ||
+        has_touching_rows(rows, guard)) {
         fail_as(error, ERROR_CONFLICT, "another writer changed it after this transaction read it");
         return shard_writer_fail_within(writer, error);
     }
-    *read_to = size_max(*read_to, writer->last_position);
+    guard->read_to = size_max(guard->read_to, rows->through);
     return true;
 }
 
 // Lance does not sync its entries, nor do we when told not to. If a power cut took one of those,
 // replay would never reach the entry that follows.
 static bool sync_earlier_entries(ShardWriter *writer, Error *error) {
-    uint64_t position = size_max(writer->durable_through, writer->memtable.after);
+    uint64_t position = shard_writer_durable_through(writer);
     while (writer->store->traits.needs_sync && position < writer->last_position) {
         ShardKey keys[SYNCS_AT_ONCE];
         StoreRequest syncs[SYNCS_AT_ONCE];
@@ -50,45 +59,60 @@ static bool sync_earlier_entries(ShardWriter *writer, Error *error) {
     return true;
 }
 
-static bool prepare_create(const Append *append, bool sync, EncodedEntry *entry,
+// Where a look is cheap it spares the writing of an entry that would find its position taken.
+static bool may_be_behind(const Append *append) {
+    const ShardWriter *writer = append->writer;
+    StoreInfo info;
+    Error absent;
+    return writer->end_in_doubt ||
+           (append->guard && append->guard->read_to > writer->last_position) ||
+           (writer->is_joined && writer->store->traits.cheap_requests &&
+            store_stat(writer->store, wal_entry_key(writer->shard, writer->last_position + 1).text,
+                       &info, &absent));
+}
+
+// Never steps over an entry unread: it may be a successor's fence, a cut, or touch the guard.
+static bool prepare_create(Append *append, bool is_behind, EncodedEntry *entry,
                            StoreRequest *create, Error *error) {
     ShardWriter *writer = append->writer;
+    WalLabel *label = &append->label;
     rope_free(&entry->content);
-    entry_tag_make_room(&writer->tag, writer->rules, append->batch->row_count);
-    WalLabel label = {writer->epoch, writer->tag.generation,
-                      snapshot_version(writer->rules->snapshot)};
-    if ((append->read_to && !shard_writer_check_unchanged(writer, append->read_to, error)) ||
-        (sync && !sync_earlier_entries(writer, error)) ||
-        !wal_entry_encode(append->batch, label, &entry->content, error))
+    writer->has_company = is_behind && writer->is_joined;
+    if (!(is_behind ? shard_writer_reach_end : shard_writer_catch_up)(writer, error) ||
+        (append->guard && !shard_writer_check_unchanged(writer, append->guard, error)) ||
+        (label->is_synced && !sync_earlier_entries(writer, error)))
         return false;
+    label->epoch = writer->epoch;
+    label->base_version = snapshot_version(writer->rules->snapshot);
+    label->generation =
+        entry_tag_next(writer->beside_old_lance, size_max(writer->generation, writer->least_tag),
+                       &writer->memtable, writer->rules, append->batch->row_count);
     entry->key = wal_entry_key(writer->shard, writer->last_position + 1);
     *create = (StoreRequest){.operation = STORE_CREATE,
                              .key = entry->key.text,
                              .content = &entry->content,
-                             .unsynced = !sync};
-    return true;
+                             .unsynced = !label->is_synced};
+    return wal_entry_encode(append->batch, *label, &entry->content, error);
 }
 
-// A taken position holds a successor's fence, or a late entry that replay must not skip. The entry
-// is read as well as the manifest, because NFS can hide a new manifest for a while.
-static bool step_over_entry(ShardWriter *writer, Error *error) {
-    uint64_t known = writer->last_position;
-    if (!shard_writer_still_ours(writer, error))
-        return false;
-    writer->last_position = size_max(writer->last_position, known + 1);
-    if (shard_writer_catch_up(writer, error))
-        return true;
-    writer->last_position = size_max(known, writer->memtable.after);
-    return false;
+// Our upload may have got there first, and been flushed and replaced by a vacuum since.
+static bool check_never_landed(ShardWriter *writer, uint64_t position, Error *error) {
+    return shard_writer_reach_end(writer, error) &&
+           (writer->memtable.after < position ||
+            shard_writer_fail_overtaken(writer, position, ERROR_FAILED, error));
 }
 
-static bool append_further_on(const Append *append, EncodedEntry *entry, StoreRequest *create,
+static bool append_further_on(Append *append, EncodedEntry *entry, StoreRequest *create,
                               Error *error) {
     ShardWriter *writer = append->writer;
     for (int attempt = 1; create->error.kind == ERROR_TAKEN && attempt < APPEND_ATTEMPTS;
          attempt++) {
-        if (!step_over_entry(writer, error) ||
-            !prepare_create(append, !create->unsynced, entry, create, error))
+        writer->last_position++;
+        create->maybe_done =
+            create->was_in_doubt && !check_never_landed(writer, writer->last_position, error);
+        if (create->maybe_done)
+            return false;
+        if (!prepare_create(append, true, entry, create, error))
             return false;
         store_run(writer->store, create, 1);
     }
@@ -102,28 +126,24 @@ static bool record_outcome(const Append *append, const StoreRequest *create, Err
         *error = create->error;
         return false;
     }
-    writer->tag.rows += append->batch->row_count;
-    writer->tag.batches++;
+    writer->unconfirmed = (EntryNote){++writer->last_position, .token = append->label.token};
     // Otherwise the MemTable trails, and gets these rows from the WAL when it needs them.
     Error ignored;
-    MemTable *memtable = &writer->memtable;
-    if (memtable->through == writer->last_position &&
-        memtable_adopt(memtable, append->batch, &ignored))
-        memtable->through++;
-    writer->last_position++;
-    writer->end_in_doubt = false;
-    if (append->read_to)
-        *append->read_to = writer->last_position;
+    (void)!wal_replay_own(append->label, append->batch, &writer->memtable, &ignored);
+    if (append->guard)
+        append->guard->read_to = writer->last_position;
     if (!create->unsynced)
         writer->durable_through = writer->last_position;
     return true;
 }
 
-static bool append_together(const Append *appends, size_t count, bool sync, EncodedEntry *entries,
+static bool append_together(Append *appends, size_t count, bool unlocks, EncodedEntry *entries,
                             StoreRequest *creates, bool *wrote, Error *error) {
     for (size_t i = 0; i < count; i++)
-        if (!prepare_create(&appends[i], sync, &entries[i], &creates[i], error))
+        if (!prepare_create(&appends[i], may_be_behind(&appends[i]), &entries[i], &creates[i],
+                            error))
             return false;
+    creates->unlocks = unlocks;
     store_run(appends->writer->store, creates, count);
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
@@ -146,7 +166,8 @@ static bool check_encodable(const Append *appends, size_t count, Error *error) {
     return ok;
 }
 
-bool shard_writers_append(Append *appends, size_t count, bool sync, bool *wrote, Error *error) {
+bool shard_writers_append(Append *appends, size_t count, bool sync, bool unlocks, bool *wrote,
+                          Error *error) {
     size_t width = size_min(count, ENTRIES_AT_ONCE);
     if (count == 0)
         return true;
@@ -154,9 +175,16 @@ bool shard_writers_append(Append *appends, size_t count, bool sync, bool *wrote,
     StoreRequest *creates = malloc(width * sizeof *creates);
     bool ok = ((entries && creates) || fail_no_memory(error)) &&
               check_encodable(appends + width, count - width, error);
+    for (size_t i = 0; ok && i < count; i++) {
+        WalLabel *label = &appends[i].label;
+        ok = random_fill(&label->token, sizeof label->token, error);
+        label->token = label->token >> 1 | TOKEN_BITS;
+        label->is_synced = sync;
+        appends[i].writer->wrote_ghost = false;
+    }
     for (size_t done = 0; ok && done < count; done += width)
-        ok = append_together(appends + done, size_min(width, count - done), sync, entries, creates,
-                             wrote, error);
+        ok = append_together(appends + done, size_min(width, count - done), unlocks && count == 1,
+                             entries, creates, wrote, error);
     for (size_t i = 0; entries && i < width; i++)
         rope_free(&entries[i].content);
     free(entries);

@@ -1,17 +1,22 @@
 // Turns a MemTable into an SSTable in four steps: freeze, build, upload and publish.
 #include "memwal/writer/shard/shard_writer.h"
+#include "memwal/writer/shard/tokens.h"
 #include "memwal/writer/shard/upload.h"
 #include "util/random.h"
 
 enum {
-    PUBLISH_ATTEMPTS = 10
+    PUBLISH_ATTEMPTS = 10,
+    MOST_SYNCS_FOR_COMMIT = 100
 };
 
 typedef struct {
     ShardWriter *writer;
     ShardManifest latest;
     FlushedSstable *sstable;
-    Upload upload; // its directory is NULL if there is nothing to flush
+    uint64_t through;   // the entries that it takes
+    size_t batch_count; // and their batches
+    bool is_overtaken;  // by a writer that joined, or flushed
+    Upload upload;      // its directory is NULL if there is nothing to flush
     Publication publication;
     Arena memory;
 } ShardFlush;
@@ -27,23 +32,67 @@ static uint64_t next_generation(const ShardFlush *flush) {
     return next;
 }
 
+// Lance skips an entry that names a flushed generation. Where others may be appending, the SSTable
+// therefore ends before an entry that names a later one, as all behind that do. It takes only one
+// generation, or the names would run ahead until Lance refuses them.
+static bool find_boundary(ShardFlush *flush) {
+    const MemTable *rows = &flush->writer->memtable;
+    flush->through = rows->through;
+    flush->batch_count = rows->batches.count;
+    if (!flush->writer->is_joined || rows->has_untagged_rows || rows->row_count == 0)
+        return true;
+    uint64_t generation = next_generation(flush);
+    for (size_t i = 1; i < rows->notes.count; i++) {
+        const EntryNote *note = &rows->notes.items[i];
+        if (note[-1].batch_end > 0 && note->generation > generation) {
+            flush->through = note->position - !note->is_cut;
+            flush->batch_count = note[-1].batch_end;
+            return true;
+        }
+    }
+    return false;
+}
+
+// Leaves the MemTable as the manifest in `latest` has it.
+static bool read_shard(ShardFlush *flush, Error *error) {
+    ShardWriter *writer = flush->writer;
+    for (bool has_end = false;;) {
+        if (!shard_writer_confirm(writer, &flush->memory, &flush->latest, error))
+            return false;
+        has_end |= !writer->is_joined && !writer->end_in_doubt;
+        if (!(has_end ? shard_writer_catch_up : shard_writer_reach_end)(writer, error))
+            return false;
+        if (writer->watch.version == flush->latest.version)
+            return true;
+        has_end = false;
+    }
+}
+
 // Decides which rows the SSTable holds, and what it is called.
 static bool freeze(ShardFlush *flush, Error *error) {
     ShardWriter *writer = flush->writer;
     const MemTable *rows = &writer->memtable;
     uint32_t prefix;
-    if (!shard_writer_find_end(writer, error) ||
-        !shard_writer_confirm(writer, &flush->memory, &flush->latest, error) ||
-        !shard_writer_catch_up(writer, error))
-        return false;
+    for (;;) {
+        if (!read_shard(flush, error))
+            return false;
+        if (find_boundary(flush))
+            break;
+        if (!shard_writer_put_cut(writer, next_generation(flush), error))
+            return false;
+    }
     if (rows->row_count == 0)
         return true;
+    // Another writer may have filled a column that these rules do not have.
+    if (rows->highest_base_version > snapshot_version(writer->rules->snapshot))
+        return fail_as(error, ERROR_SCHEMA_CHANGED, "%s: the table changed during the flush",
+                       writer->store->uri);
     if (!random_fill(&prefix, sizeof prefix, error))
         return false;
     FlushedSstable *sstable = flush->sstable;
     sstable->generation = next_generation(flush);
     sstable->path = sstable_directory_name(prefix, sstable->generation);
-    sstable->sizes = measure_batches(rows->batches.items, rows->batches.count,
+    sstable->sizes = measure_batches(rows->batches.items, flush->batch_count,
                                      size_rule_of(writer->rules->index.details));
     flush->upload.directory =
         sstable_directory_key(writer->shard, sstable->path.text, &flush->memory, error);
@@ -53,7 +102,7 @@ static bool freeze(ShardFlush *flush, Error *error) {
 // Lance's next claim looks for the end of the WAL from the entry at the cursor.
 static bool start_cursor_sync(ShardFlush *flush, Error *error) {
     const ShardWriter *writer = flush->writer;
-    uint64_t cursor = writer->memtable.through;
+    uint64_t cursor = flush->through;
     return !writer->store->traits.needs_sync || writer->durable_through >= cursor ||
            upload_start_sync(&flush->upload, wal_entry_key(writer->shard, cursor).text, error);
 }
@@ -61,10 +110,9 @@ static bool start_cursor_sync(ShardFlush *flush, Error *error) {
 static bool build(ShardFlush *flush, Error *error) {
     const WriteRules *rules = flush->writer->rules;
     const MemTable *rows = &flush->writer->memtable;
-    Schema schema = rules->schema->stored;
-    return (!flush->writer->beside_old_lance || old_lance_note(&schema, &flush->memory, error)) &&
-           sstable_build(rules->snapshot, &schema, rows->batches.items, rows->batches.count,
-                         upload_early_files(&flush->upload), &flush->upload.files, error);
+    return sstable_build(rules->snapshot, &rules->schema->stored, rows->batches.items,
+                         flush->batch_count, upload_early_files(&flush->upload),
+                         &flush->upload.files, error);
 }
 
 // A file that is missing may have been vacuumed after a successor took the shard.
@@ -101,22 +149,28 @@ static bool publish_once(ShardFlush *flush, Error *error) {
     next.sstables[next.n_sstables++] = &entry;
     next.has_current_generation = next.has_replay_after = next.has_last_seen = true;
     next.current_generation = entry.generation + 1;
-    next.replay_after = flush->writer->memtable.through;
+    next.replay_after = flush->through;
     next.last_seen = size_max(next.last_seen, next.replay_after);
+    if (flush->writer->is_joined &&
+        !flushed_tokens_write(&next, latest, &flush->writer->memtable, &flush->memory, error))
+        return false;
     return shard_writer_publish(flush->writer, &flush->latest, &next, &flush->publication, error);
 }
 
-// Only a vacuum, or an earlier flush of ours that seemed to fail, can get in between unfenced.
+// A vacuum may get in between, and does no harm. Another flush has done the work, and a writer that
+// has joined may have named this generation behind our rows.
 static bool publish(ShardFlush *flush, Error *error) {
     uint64_t cursor = flush->latest.message->replay_after;
+    bool was_joined = flush->writer->is_joined;
     for (int attempt = 1; !publish_once(flush, error); attempt++) {
         if (error->kind != ERROR_TAKEN || attempt == PUBLISH_ATTEMPTS ||
             !shard_writer_confirm(flush->writer, &flush->memory, &flush->latest, error))
             return false;
-        if (flush->latest.message->replay_after != cursor ||
-            next_generation(flush) != flush->sstable->generation)
-            return fail(error, "%s: the shard's manifest moved on during the flush; flush again",
-                        flush->writer->store->uri);
+        flush->is_overtaken = flush->latest.message->replay_after != cursor ||
+                              next_generation(flush) != flush->sstable->generation ||
+                              flush->writer->is_joined != was_joined;
+        if (flush->is_overtaken)
+            return false;
     }
     return true;
 }
@@ -128,7 +182,14 @@ static void clean_up_after_failure(ShardFlush *flush) {
     if (!flush->publication.may_exist)
         upload_discard(&flush->upload);
     else
-        entry_tag_raise(&writer->tag, flush->sstable->generation + 1);
+        writer->least_tag = flush->sstable->generation + 1;
+}
+
+// A vacuum may have taken our files or the entry at the cursor, once another writer had flushed.
+static bool was_overtaken(const ShardFlush *flush, const Error *error) {
+    const ShardWriter *writer = flush->writer;
+    return flush->is_overtaken || (error->kind == ERROR_ABSENT && writer->claim == CLAIM_HELD &&
+                                   writer->generation > flush->sstable->generation);
 }
 
 bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, Error *error) {
@@ -139,20 +200,36 @@ bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, Error *err
         ok = write_files(&flush, error) && publish(&flush, error);
         if (!ok)
             clean_up_after_failure(&flush);
+        if (!ok && was_overtaken(&flush, error)) {
+            flushed->generation = 0;
+            ok = true;
+        }
     }
     upload_free(&flush.upload);
     arena_free(&flush.memory);
     return ok;
 }
 
-bool shard_writer_pass_mark(ShardWriter *writer, Error *error) {
-    uint64_t first = shard_writer_first_generation(writer);
+static bool needs_flush(const ShardWriter *writer, bool sync) {
+    const MemTable *rows = &writer->memtable;
+    return rows->row_count > 0 &&
+           (writer->generation < shard_writer_first_generation(writer) ||
+            entry_tag_needs_flush(writer->beside_old_lance, writer->generation, rows) ||
+            (sync && writer->store->traits.needs_sync &&
+             rows->through > shard_writer_durable_through(writer) + MOST_SYNCS_FOR_COMMIT));
+}
+
+bool shard_writer_pass_mark(ShardWriter *writer, bool sync, Error *error) {
+    uint64_t first = shard_writer_first_generation(writer), end = writer->last_position;
     FlushedSstable flushed;
-    bool is_at_risk =
-        writer->generation < first ||
-        entry_tag_needs_flush(writer->beside_old_lance, writer->generation, &writer->memtable);
-    if (is_at_risk && !shard_writer_flush(writer, &flushed, error))
-        return false;
+    if (writer->is_joined && writer->generation < first) {
+        shard_writer_release(writer);
+        return fail_as(error, ERROR_CLAIM_LOST, "%s: a shard has to be claimed again",
+                       writer->store->uri);
+    }
+    while (writer->memtable.after < end && needs_flush(writer, sync))
+        if (!shard_writer_flush(writer, &flushed, error) || !shard_writer_catch_up(writer, error))
+            return false;
     if (writer->generation >= first)
         return true;
     Arena arena = {0};

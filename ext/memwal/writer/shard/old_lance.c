@@ -4,34 +4,14 @@
 #include "memwal/sstable/sstable_rows.h"
 #include "table/describe/release.h"
 
-#define NOTE_KEY "sqlite-lance:beside_lance_13"
-
 enum {
     FIRST_TAGGING_RELEASE = 14
 };
 
-bool old_lance_note(Schema *schema, Arena *arena, Error *error) {
-    Pb__Entry *note = ARENA_ARRAY(arena, Pb__Entry, 1);
-    Pb__Entry **metadata = ARENA_ARRAY(arena, Pb__Entry *, schema->metadata_count + 1);
-    if (!note || !metadata)
-        return fail_no_memory(error);
-    pb__entry__init(note);
-    note->key = NOTE_KEY;
-    for (size_t i = 0; i < schema->metadata_count; i++)
-        metadata[i] = schema->metadata[i];
-    metadata[schema->metadata_count++] = note;
-    schema->metadata = metadata;
-    return true;
-}
-
 static bool shows_old_lance(const Pb__Manifest *sstable) {
     LanceRelease release;
-    if (lance_release_of(sstable->writer_version, &release))
-        return release.major < FIRST_TAGGING_RELEASE;
-    for (size_t i = 0; i < sstable->n_schema_metadata; i++)
-        if (strcmp(sstable->schema_metadata[i]->key, NOTE_KEY) == 0)
-            return true;
-    return false;
+    return lance_release_of(sstable->writer_version, &release) &&
+           release.major < FIRST_TAGGING_RELEASE;
 }
 
 // An SSTable that cannot be read shows nothing, and is no reason to refuse new rows.
@@ -57,8 +37,10 @@ bool old_lance_writes(Store *store, const ShardManifest *manifest, const MemTabl
     // It cannot find a MemWAL that has a directory id.
     if (!message || mem_wal_directory_has_id(&manifest->shard.directory))
         return true;
-    *writes = unflushed->newest_sign == SIGN_OF_OLD_LANCE;
-    return unflushed->newest_sign != SIGN_NONE || message->n_sstables == 0 ||
+    *writes = unflushed->newest_sign == SIGN_NONE ? message->beside_old_lance
+                                                  : unflushed->newest_sign == SIGN_OF_OLD_LANCE;
+    return unflushed->newest_sign != SIGN_NONE || message->has_beside_old_lance ||
+           message->n_sstables == 0 ||
            ask_sstable(store, manifest->shard, message->sstables[message->n_sstables - 1]->path,
                        writes, error);
 }

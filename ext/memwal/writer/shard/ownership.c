@@ -1,5 +1,6 @@
 // Follows a shard's manifests, and notices when the shard is no longer ours.
 #include "memwal/writer/shard/shard_writer.h"
+#include "memwal/writer/shard/tokens.h"
 
 #include <inttypes.h>
 
@@ -17,8 +18,19 @@ bool shard_writer_fail_fenced(const ShardWriter *writer, Error *error) {
     return shard_writer_fail_within(writer, error);
 }
 
+bool shard_writer_fail_overtaken(const ShardWriter *writer, uint64_t position, ErrorKind kind,
+                                 Error *error) {
+    fail_as(error, kind,
+            "other writers flushed past position %" PRIu64 " while this one was writing there",
+            position);
+    return shard_writer_fail_within(writer, error);
+}
+
 void shard_writer_release(ShardWriter *writer) {
     writer->claim = CLAIM_NONE;
+    writer->is_joined = writer->has_company = false;
+    writer->least_tag = 0;
+    writer->unconfirmed = (EntryNote){0};
     memtable_reset(&writer->memtable, 0);
 }
 
@@ -39,23 +51,31 @@ bool shard_writer_check_claimable(const ShardWriter *writer, const ShardManifest
     return shard_writer_fail_within(writer, error);
 }
 
-static void follow_flush(ShardWriter *writer, const Pb__ShardManifest *message) {
+void shard_writer_follow(ShardWriter *writer, const Pb__ShardManifest *message, StoreInfo info) {
+    writer->watch = (ShardWatch){message->version, info};
+    writer->is_joined |= manifest_is_shared(message) && message->is_joined;
+    if (message->replay_after == writer->memtable.after &&
+        message->current_generation == writer->generation)
+        return;
     writer->generation = message->current_generation;
-    memtable_reset(&writer->memtable, message->replay_after);
-    if (message->replay_after >= writer->last_position)
-        writer->tag =
-            entry_tag_first(writer->beside_old_lance, writer->generation, &writer->memtable);
-    else
-        entry_tag_raise(&writer->tag, writer->generation);
     writer->last_position = size_max(writer->last_position, message->replay_after);
+    memtable_reset(&writer->memtable, message->replay_after);
 }
 
-// Takes up the state that a manifest of our own epoch records.
-static void follow(ShardWriter *writer, const Pb__ShardManifest *message, StoreInfo info) {
-    writer->watch = (ShardWatch){message->version, info};
-    if (message->replay_after != writer->memtable.after ||
-        message->current_generation != writer->generation)
-        follow_flush(writer, message);
+// One epoch outlives a stall, a flush and a vacuum, so a free position proves nothing. If the
+// cursor has passed our entry, only the token that the flush recorded says whether it was the one
+// that lay there.
+static bool confirm_entry(ShardWriter *writer, const Pb__ShardManifest *message, Error *error) {
+    EntryNote own = writer->unconfirmed;
+    writer->unconfirmed = (EntryNote){0};
+    if (!own.position || own.position > message->replay_after)
+        return true;
+    uint64_t token = flushed_token(message, own.position);
+    if (token == own.token)
+        return true;
+    writer->wrote_ghost = token != 0;
+    return shard_writer_fail_overtaken(writer, own.position, token ? ERROR_CONFLICT : ERROR_FAILED,
+                                       error);
 }
 
 bool shard_writer_confirm(ShardWriter *writer, Arena *arena, ShardManifest *manifest,
@@ -81,8 +101,8 @@ bool shard_writer_confirm(ShardWriter *writer, Arena *arena, ShardManifest *mani
         shard_writer_release(writer);
         return false;
     }
-    follow(writer, manifest->message, manifest->info);
-    return true;
+    shard_writer_follow(writer, manifest->message, manifest->info);
+    return confirm_entry(writer, manifest->message, error);
 }
 
 bool shard_writer_still_ours(ShardWriter *writer, Error *error) {
@@ -105,6 +125,6 @@ bool shard_writer_publish(ShardWriter *writer, const ShardManifest *previous,
                           Pb__ShardManifest *next, Publication *outcome, Error *error) {
     if (!shard_manifest_publish(writer->store, previous, next, outcome, error))
         return false;
-    follow(writer, next, outcome->info);
+    shard_writer_follow(writer, next, outcome->info);
     return true;
 }

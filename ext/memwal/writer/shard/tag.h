@@ -7,25 +7,25 @@
 #include "memwal/wal/memtable.h"
 #include "memwal/writer/rules.h"
 
-typedef struct {
-    uint64_t generation;    // 0 while our entries name none
-    uint64_t rows, batches; // that bear it, at most
-} EntryTag;
+// The generation that is open behind `unflushed`, where the manifest's next SSTable has
+// `generation`: the highest that any of them names.
+uint64_t entry_tag_open(uint64_t generation, const MemTable *unflushed);
 
-// For entries that follow `unflushed`, where the manifest's next SSTable has that generation.
-EntryTag entry_tag_first(bool beside_old_lance, uint64_t generation, const MemTable *unflushed);
+// For an entry of so many rows that follows `unflushed`: the open generation, the next if that
+// would overfill a MemTable of Lance's, or 0 for none.
+uint64_t entry_tag_next(bool beside_old_lance, uint64_t generation, const MemTable *unflushed,
+                        const WriteRules *rules, size_t row_count);
 
 // Whether Lance could come to skip rows unless `unflushed` is flushed before the next entry.
 bool entry_tag_needs_flush(bool beside_old_lance, uint64_t generation, const MemTable *unflushed);
 
-// Moves on to the next generation if a batch of so many rows would overfill a MemTable of Lance's.
-void entry_tag_make_room(EntryTag *tag, const WriteRules *rules, size_t row_count);
-// Moves on to that generation, unless it is there already or names none.
-void entry_tag_raise(EntryTag *tag, uint64_t generation);
-
-// Whether a release of Lance from before 14, which knows nothing of tags, writes the shard. The
-// newest sign decides: in the unflushed entries, or else in the last SSTable.
+// Whether Lance 13 writes to the shard, which cannot read tags and splits generations anywhere.
+// The newest sign decides: in the unflushed entries, in the manifest, or else in the last SSTable.
+// Whoever publishes a manifest that would hide the sign notes the answer in it.
 MUST_USE bool old_lance_writes(Store *store, const ShardManifest *manifest,
                                const MemTable *unflushed, bool *writes, Error *error);
-// Adds that fact to the schema of an SSTable of ours, which would otherwise hide the older signs.
-MUST_USE bool old_lance_note(Schema *schema, Arena *arena, Error *error);
+
+static inline void old_lance_note(Pb__ShardManifest *next, bool writes) {
+    next->has_beside_old_lance = true;
+    next->beside_old_lance = writes;
+}

@@ -6,6 +6,7 @@
 #include "sqlite/powers.h"
 #include "sqlite/rows/location.h"
 #include "sqlite/rows/module/module.h"
+#include "sqlite/rows/statements.h"
 
 static const char *module_name(const LanceTable *table) {
     return is_memtable(table) ? MEMTABLE_MODULE : "lance";
@@ -41,12 +42,21 @@ static Session *session_for_reading(LanceTable *table, Error *error) {
     return table->past;
 }
 
+// A table that has joined in order to read hears nothing of the first statement that writes to it.
+static bool is_read_for_a_change(const RowTable *table, const Session *session) {
+    return table->has_joined && session == table->session &&
+           (table->is_written || session_has_pending_rows(session) ||
+            running_writes(table->registry->db).changing);
+}
+
 bool access_open(LanceTable *table, SessionCursor *cursor, Error *error) {
     if (table->cursor_count == 0 && (!power_require(POWER_ROWS, module_name(table), error) ||
                                      !host_check_not_connecting(table->table.registry->db, error)))
         return false;
     Session *session = check_reader(table, error) ? session_for_reading(table, error) : NULL;
-    if (!session || !session_cursor_open(cursor, session, error))
+    if (!session ||
+        (is_read_for_a_change(&table->table, session) && !session_lock(session, error)) ||
+        !session_cursor_open(cursor, session, error))
         return false;
     table->cursor_count++;
     return true;
