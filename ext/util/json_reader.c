@@ -92,7 +92,7 @@ static size_t skip(Bytes word, size_t *at, const char *set, size_t most) {
     return *at - start;
 }
 
-static bool is_number(Bytes word) {
+bool json_is_number(Bytes word) {
     static const char digits[] = "0123456789";
     size_t at = 0;
     skip(word, &at, "-", 1);
@@ -124,7 +124,7 @@ static bool is_non_finite(Bytes word) {
 static bool take_scalar(Picker *picker, JsonMember *member, Error *error) {
     JsonReader *reader = &picker->reader;
     Bytes word = json_take_word(reader);
-    if (!is_number(word) && !bytes_equal(word, bytes_of_text("true")) &&
+    if (!json_is_number(word) && !bytes_equal(word, bytes_of_text("true")) &&
         !bytes_equal(word, bytes_of_text("false")) &&
         !(picker->takes_non_finite && is_non_finite(word))) {
         reader->at -= word.size;
