@@ -29,7 +29,7 @@ def test_the_whole_life_of_a_table(tmp_path):
 
 
 def test_the_other_examples(tmp_path):
-    run("".join(sql_blocks(PAGE)[1:]), tmp_path)
+    run("".join(sql_blocks(PAGE)), tmp_path)
     assert base_rows(tmp_path / "orders.lance") == []
 
 

@@ -277,8 +277,6 @@ def test_columns_follow_their_ids(layered):
     db = open_lance(layered)
     lance.dataset(layered).add_columns(pa.field("flag", pa.bool_()))
     assert len(rows(db, "SELECT * FROM t")[0]) == 3
-    with refused("schema changed", untouched=layered):
-        db.execute("UPDATE t SET name = 'x'")
     lance.dataset(layered).alter_columns({"path": "name", "name": "title"})
     with refused("schema changed.*DROP"):
         rows(db, "SELECT id FROM t")

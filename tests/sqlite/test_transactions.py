@@ -215,14 +215,13 @@ def test_a_stored_table_without_its_columns_can_be_dropped(tmp_path, table):
 
 
 SCHEMA_CHANGES = {
-    "add": (lambda data: data.add_columns(pa.field("extra", pa.int8())), (1, "n1", 0.5, None)),
     "drop": (lambda data: data.drop_columns(["name"]), (1, 0.5)),
     "rename": (lambda data: data.alter_columns({"path": "name", "name": "label"}), (1, "n1", 0.5)),
 }
 
 
 @pytest.mark.parametrize("in_transaction", [False, True])
-@pytest.mark.parametrize("change", SCHEMA_CHANGES)
+@pytest.mark.parametrize("change", ["drop", "rename"])
 def test_a_schema_change_is_refused_until_the_table_is_opened_again(
     tmp_path, change, in_transaction
 ):
@@ -250,7 +249,7 @@ def test_a_table_reconnected_after_a_schema_change_does_not_drop_pending_rows(ta
     db.execute("CREATE TABLE other(x)")
     db.execute("BEGIN")
     insert_ids(db, 1, 2)
-    SCHEMA_CHANGES["add"][0](lance.dataset(table))
+    SCHEMA_CHANGES["drop"][0](lance.dataset(table))
     db.execute("ALTER TABLE other RENAME TO reconnects_everything")
     for statement in ["INSERT INTO t(id) VALUES (3)", "INSERT INTO t(id) VALUES (4)", "COMMIT"]:
         with refused("schema.*changed", table):

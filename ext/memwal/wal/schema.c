@@ -160,7 +160,12 @@ void wal_schema_free(WalSchema *schema) {
 
 bool wal_schema_check_same(const WalSchema *schema, const WalSchema *declared, const char *uri,
                            Error *error) {
-    return wal_schema_matches(schema, declared) ||
-           fail_as(error, ERROR_SCHEMA_CHANGED,
+    if (wal_schema_matches(schema, declared))
+        return true;
+    if (schema_extends(&schema->table, &declared->table) ||
+        schema_extends(&declared->table, &schema->table))
+        return fail_as(error, ERROR_CONFLICT,
+                       "%s: a column was added or dropped during the transaction", uri);
+    return fail_as(error, ERROR_SCHEMA_CHANGED,
                    "%s: the table's schema changed after it was opened here", uri);
 }

@@ -31,7 +31,8 @@ MUST_USE bool wal_schema_create_for_reading(const Pb__Manifest *manifest, WalSch
 MUST_USE bool wal_schema_from_signature(Bytes signature, WalSchema **schema, Error *error);
 void wal_schema_free(WalSchema *schema);
 
-// ERROR_SCHEMA_CHANGED unless the table at `uri` still has the columns that were declared.
+// ERROR_SCHEMA_CHANGED unless the table at `uri` still has the columns that were declared, or
+// ERROR_CONFLICT where one of the two only has more.
 MUST_USE bool wal_schema_check_same(const WalSchema *schema, const WalSchema *declared,
                                     const char *uri, Error *error);
 

@@ -42,10 +42,26 @@ static bool check_may_commit(const RowTable *table, Snapshot *snapshot, Error *e
             commit_check(&snapshot->manifest, false, error));
 }
 
+// Columns that were added since the table was declared do not stop it; see module/added.h.
+static bool adopt_schema(RowTable *table, Error *error) {
+    const Snapshot *latest = writer_snapshot(table->session->writer);
+    WalSchema *wider;
+    if ((error->kind != ERROR_SCHEMA_CHANGED && error->kind != ERROR_CONFLICT) || !latest ||
+        !schema_extends(&latest->schema, &table->columns) ||
+        !wal_schema_create(latest->manifest.message, &wider, error))
+        return false;
+    wal_schema_free(table->schema);
+    table->schema = wider;
+    return true;
+}
+
 static bool begin_wal(RowTable *table, Error *error) {
-    return table->schema
-               ? writer_begin(table->session->writer, table->schema, &table->options, error)
-               : refuse_columns(table, error);
+    Writer *writer = table->session->writer;
+    if (!table->schema)
+        return refuse_columns(table, error);
+    return writer_begin(writer, table->schema, &table->options, error) ||
+           (adopt_schema(table, error) &&
+            writer_begin(writer, table->schema, &table->options, error));
 }
 
 // Whichever kind the table was when it was last read is tried first, which spares a look at it.

@@ -93,8 +93,10 @@ static bool find_positions(LanceTable *table, const Schema *now) {
 static bool check_memtable(const LanceTable *table, const BaseTable *base, Error *error) {
     MemWalIndex missing;
     return (base->wal_schema || mem_wal_require(base->snapshot, &missing, error)) &&
-           (!table->table.schema || wal_schema_check_same(base->wal_schema, table->table.schema,
-                                                          base->snapshot->store->uri, error));
+           (!table->table.schema ||
+            schema_extends(&base->snapshot->schema, &table->table.columns) ||
+            wal_schema_check_same(base->wal_schema, table->table.schema, base->snapshot->store->uri,
+                                  error));
 }
 
 bool access_find_columns(LanceTable *table, const View *view, Error *error) {

@@ -26,8 +26,9 @@ typedef struct {
     Snapshot *matched; // while there are cursors: the last version found to have its columns
     size_t *positions; // of the declared columns in that version
 
-    Value *values; // room for a row
-    bool *kept;    // and for the flags of an UPDATE
+    Value *values;     // room for a row
+    bool *kept;        // and for the flags of an UPDATE
+    size_t added_room; // in both, for the columns of added.h
 } LanceTable;
 
 static inline bool is_memtable(const LanceTable *table) {

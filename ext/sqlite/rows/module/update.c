@@ -4,6 +4,7 @@
 #include "memwal/session/changes.h"
 #include "sqlite/powers.h"
 #include "sqlite/rows/input.h"
+#include "sqlite/rows/module/added.h"
 #include "sqlite/rows/module/unset.h"
 #include "sqlite/rows/statements.h"
 #include "sqlite/rows/transaction.h"
@@ -75,12 +76,13 @@ static bool insert(LanceTable *table, sqlite3_value **sources, int on_conflict, 
                               !(table->has_key && table->table.session->has_unguarded_cursor)
                           ? writer_open_plain(writer)
                           : NULL;
-    if (columns && !sets_hidden(table, sources, 0))
+    if (columns && !added_column_count(&table->table) && !sets_hidden(table, sources, 0))
         return input_insert_plain(writer, columns, sources, count, error);
     if (sets_hidden(table, sources, HIDDEN_SOURCE))
         return fail(error, "_source and _generation say where a row lies, and cannot be set");
     Session *session = begin_row(table, error);
     return session && input_read_row(sources, count + ROW_HIDDEN_COUNT, table->values, error) &&
+           added_columns_fill(table, error) &&
            changes_insert(session, table->values, replaces, error);
 }
 
@@ -101,7 +103,7 @@ static bool change(LanceTable *table, int64_t rowid, sqlite3_value **sources, in
     return input_read_row(sources, table->table.columns.field_count + ROW_HIDDEN_COUNT,
                           table->values, error) &&
            changes_find_values(session, rowid, &old, error) &&
-           unset_find_columns(table, sources, old, error) &&
+           unset_find_columns(table, sources, old, error) && added_columns_fill(table, error) &&
            changes_update(session, rowid, table->values, table->kept, on_conflict == SQLITE_REPLACE,
                           error);
 }
