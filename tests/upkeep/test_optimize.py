@@ -134,7 +134,7 @@ def as_text(column):
 def test_random_nested_columns_in_many_steps(path, storage):
     chance, count = random.Random(storage), 3000
     columns = {f"c{n}": random_shape(chance, storage, count, n % 4) for n in range(12)}
-    columns = {n: c for n, c in columns.items() if not re.search(r"json|map|bool>\[", str(c.type))}
+    columns = {n: c for n, c in columns.items() if not re.search(r"bool>\[|>\[2\]", str(c.type))}
     columns["vector"] = pa.array([[id] * 128 for id in range(count)], pa.list_(pa.float32(), 128))
     lance.write_dataset(
         pa.table(columns), path, max_rows_per_file=100, data_storage_version=storage
@@ -145,6 +145,31 @@ def test_random_nested_columns_in_many_steps(path, storage):
     for new, old in zip(lance.dataset(path).to_table().columns, before.columns, strict=True):
         assert new.equals(old) or as_text(new) == as_text(old)
     assert problems(path) == []
+
+
+@pytest.mark.parametrize(("distinct", "after"), [(100, [300]), (300, [100, 100, 100])])
+def test_a_file_has_no_more_values_than_its_dictionary_can_index(path, distinct, after):
+    words = [f"word{id % distinct}" for id in range(300)]
+    for first in range(0, 300, 100):
+        kinds = pa.array(words[first : first + 100], pa.dictionary(pa.int8(), pa.string()))
+        lance.write_dataset(pa.table({"kind": kinds}), path, mode="append")
+    result = optimize(path)
+    assert sizes(path) == after and len(list(path.glob("data/*"))) == 3 + result["fragments_added"]
+    assert len(after) == 1 or "dictionary" in reason(result)
+    assert lance.dataset(path).to_table()["kind"].to_pylist() == words
+
+
+def test_json_keeps_its_numbers_and_its_text(path):
+    texts = [
+        '{"a":1.0,"b":[1e300,-0.0,18446744073709551615,-9223372036854775808]}',
+        '"\\u0000\\n"',
+        "null",
+        None,
+        "0.1",
+    ]
+    lance.write_dataset(pa.table({"j": pa.array(texts, pa.json_())}), path, max_rows_per_file=1)
+    before = lance.dataset(path).to_table()
+    assert figures(optimize(path)) == (5, 1, 0) and lance.dataset(path).to_table() == before
 
 
 def test_files_that_end_for_their_size_are_not_merged_again(path):

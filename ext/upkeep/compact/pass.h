@@ -83,7 +83,7 @@ void base_scan_free(BaseScan *scan);
 MUST_USE bool pass_apply(Pass *pass, NextVersion *next, Error *error);
 void pass_free(Pass *pass);
 
-// For a table with a column that we can read but not write, such as a dictionary, a map or JSON,
+// For a table with a column that we can read but not write, such as a vector of booleans,
 // the data file of each SSTable is copied whole, and the rows that lose are masked.
 
 // The first column that cannot be written, or NULL.

@@ -87,17 +87,18 @@ static bool apply(void *context, NextVersion *next, Error *error) {
     Optimization *optimization = context;
     const Rewriting *rewriting = &optimization->rewriting;
     Segments *segments = &optimization->segments;
+    if (!rewriting->count)
+        return true;
     for (size_t i = 0; i < rewriting->count; i++)
         if (!next_version_change_fragment(next, rewriting->plan.fragments.items[i].id, NULL, error))
             return false;
     for (size_t i = 0; i < rewriting->writer.fragments.count; i++)
         if (!next_version_add_fragment(next, &rewriting->writer.fragments.items[i], error))
             return false;
-    return !rewriting->count ||
-           (segments_read(next->base, optimization->options->uncover, segments, error) &&
-            segments_apply(segments, rewriting->groups.items, rewriting->groups.count, next,
-                           error) &&
-            next_version_as_rewrite(next, rewriting->groups.items, rewriting->groups.count, error));
+    return segments_read(next->base, optimization->options->uncover, segments, error) &&
+           segments_apply(segments, rewriting->groups.items, rewriting->groups.count, next,
+                          error) &&
+           next_version_as_rewrite(next, rewriting->groups.items, rewriting->groups.count, error);
 }
 
 // A table with nothing to do costs no more than opening it, and need not be one that we can commit

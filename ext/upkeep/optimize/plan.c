@@ -28,7 +28,7 @@ typedef struct {
     Snapshot *snapshot;
     const OptimizeOptions *options;
     OptimizePlan *plan;
-    uint64_t file_bytes, row_bytes;
+    uint64_t small_bytes, row_bytes;
     bool needs_every_struct;
     Segments segments;
     KeySet class_names;
@@ -112,7 +112,7 @@ static bool consider(Planner *planner, const Fragment *fragment, FragmentPositio
                                                   ? fragment->deletion_file.data != NULL
                                                   : deleted * WASTEFUL_SHARE >= physical};
     bool is_small =
-        planned.rows < planner->plan->target_rows && planned.bytes < planner->file_bytes / 2;
+        planned.rows < planner->plan->target_rows && planned.bytes < planner->small_bytes;
     return (!is_small && !planned.is_wasteful) ||
            (classify(planner, fragment, &planned.group, error) &&
             (VECTOR_APPEND(&planner->plan->fragments, planned) || fail_no_memory(error)));
@@ -238,7 +238,10 @@ bool optimize_plan(Snapshot *snapshot, const OptimizeOptions *options, OptimizeP
                    Error *error) {
     *plan = (OptimizePlan){
         .target_rows = choose_target_rows(snapshot->manifest.message, options->target_rows)};
-    Planner planner = {snapshot, options, plan, fragment_writer_file_bytes(options->max_bytes)};
+    // A file of one step ends at a size in memory, and takes less than that in storage.
+    size_t share = data_file_needs_one_step(&snapshot->schema) ? 16 : 2;
+    Planner planner = {snapshot, options, plan,
+                       fragment_writer_file_bytes(options->max_bytes) / share};
     bool ok = find_groups(&planner, error) &&
               ((!plan->fragments.count && !plan->passed_over.fragments) ||
                check_table(snapshot, error) || pass_over_table(snapshot, plan, error));

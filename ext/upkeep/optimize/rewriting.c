@@ -157,6 +157,18 @@ static size_t count_for_one_commit(const Rewriting *rewriting, uint64_t max_byte
     return count + (starts_group && !all[count - 1].is_wasteful);
 }
 
+// Only the rows show how many files a narrow dictionary forces. The commit then removes them.
+static void give_up_if_no_gain(Rewriting *rewriting) {
+    PassedOver *passed_over = &rewriting->plan.passed_over;
+    if (rewriting->rows_dropped || rewriting->writer.fragments.count < rewriting->count ||
+        !data_file_needs_one_step(&rewriting->base->schema))
+        return;
+    *passed_over = (PassedOver){
+        passed_over->fragments + rewriting->plan.fragments.count, false,
+        "a dictionary column with an index of 8 or 16 bits keeps them from fitting fewer files"};
+    rewriting->count = 0;
+}
+
 bool rewriting_run(Rewriting *rewriting, Crew *crew, uint64_t max_bytes, Error *error) {
     const PlannedFragment *all = rewriting->plan.fragments.items;
     bool ok = fragment_writer_start(&rewriting->writer, rewriting->base, crew->writer,
@@ -168,6 +180,8 @@ bool rewriting_run(Rewriting *rewriting, Crew *crew, uint64_t max_bytes, Error *
             end++;
         ok = merge_group(rewriting, crew, all + first, end - first, max_bytes, error);
     }
+    if (ok)
+        give_up_if_no_gain(rewriting);
     return ok;
 }
 
