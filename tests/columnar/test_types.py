@@ -74,7 +74,7 @@ def documented_examples():
     page = (ROOT / "docs" / "types.md").read_text()
     tables = re.findall(r"^\| Type \| INSERT \| SELECT \|\n.*\n((?:\|.*\n)+)", page, re.MULTILINE)
     lines = "".join(tables).splitlines()
-    assert len(tables) == 3
+    assert len(tables) == 4
     return [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines]
 
 
@@ -83,6 +83,7 @@ def test_documented_examples(db, tmp_path):
         "fixed_size_list<float, 3>": pa.list_(pa.float32(), 3),
         "decimal:128:5:2": pa.decimal128(5, 2),
         "list<int8>": pa.list_(pa.int8()),
+        "json": pa.json_(),
         "struct<n: int8, raw: binary>": pa.struct([("n", pa.int8()), ("raw", pa.binary())]),
     }
     open_memtable(table_of(tmp_path, *types.values())[0], db)

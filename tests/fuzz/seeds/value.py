@@ -23,6 +23,9 @@ SAMPLES = {
     "duration:us": "5",
     "timestamp:s:-": '"+12026-03-04 10:15"',
     "timestamp:ns:Asia/Tokyo": '"2026-03-04T10:15:00.123456789+05:30"',
+    "json": '{"b":[1,-300,2.5e9,NaN,{}],"a":{"":null,"é":"\\u0000"},"c":true}',
+    "dict:string:int8:false": '"word"',
+    "fixed_size_list:lance.bfloat16:2": "[1.5,3e38]",
     "fixed_size_list:float:2": "[1.5,null]",
     "fixed_size_list:halffloat:4": '[1,NaN,"inf",6e-8]',
 }
@@ -33,6 +36,9 @@ def seed(outline, kind, value):
 
 
 def seeds():
+    pairs = "x map\n !entries struct\n  !key string\n  value json"
+    yield seed(pairs, TEXT, b'[["k",[1]],["l",null]]')
+    yield seed(pairs, TEXT, b'{"k":{"a":1},"l":null}')
     for type, json in SAMPLES.items():
         yield seed(f"x {type}", TEXT, json.strip('"').encode())
         yield seed(f"x {type}", INTEGER, struct.pack("<q", 86400000))
