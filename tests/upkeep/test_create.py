@@ -172,7 +172,7 @@ def test_a_new_table_takes_rows(place, stable):
         ("d DECIMAL(77,0)", "expected a number from 1 to 76"),
         ("d DECIMAL(4,5)", "expected a number from 0 to 4"),
         ("s struct", "expected a type"),
-        ("s json", "expected a type"),
+        ("s jsonb", "expected a type"),
         ("s dict:string:int8:false", "expected a type"),
         ('"a.b" TEXT', "no dot"),
         ('"a TEXT', "the quote is not closed"),
