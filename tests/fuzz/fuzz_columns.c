@@ -1,8 +1,9 @@
-// Takes its input as the column list of lance_create, and as the row ids and versions of a
-// fragment.
+// Takes its input as the column list of lance_create, as the change of lance_alter, and as the row
+// ids and versions of a fragment.
 #include "fuzz.h"
 
 #include "table/rows/row_ids.h"
+#include "upkeep/alter/parts.h"
 #include "upkeep/create/parts.h"
 
 static void try_column_list(const char *text, Arena *arena) {
@@ -36,6 +37,9 @@ static void try_lineage(ProtobufCBinaryData bytes) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Arena arena = {0};
     try_column_list(arena_copy(&arena, (Bytes){data, size}), &arena);
+    Error error;
+    (void)!alteration_parse(arena_copy(&arena, (Bytes){data, size}), &arena, &(Alteration){0},
+                            &error);
     try_lineage((ProtobufCBinaryData){size, (uint8_t *)data});
     arena_free(&arena);
     return 0;

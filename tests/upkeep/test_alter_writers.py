@@ -1,11 +1,14 @@
 """Virtual tables that were open before a column was added go on writing, and lose no value."""
 
+import sqlite3
+
 import lance
 import pyarrow as pa
 import pytest
+from support.probe import connect_probed, store_requests
 from support.upkeep import alter, base_rows, compact, create, merged_rows
 from support.views import stored_rows
-from support.writing import flush, insert, open_lance, open_memtable, refused
+from support.writing import flush, insert, open_lance, open_memtable, open_unlocked, refused
 
 
 @pytest.fixture(params=["true", "false"], ids=["mem_wal", "ordinary"])
@@ -62,3 +65,39 @@ def test_a_memtable_goes_on_with_its_hidden_columns(tmp_path):
     flush(old)
     assert merged_rows(tmp_path) == [(2, "b", None), (3, "c", None)]
     assert stored_rows(tmp_path) == merged_rows(tmp_path)
+
+
+@pytest.mark.parametrize("moment", ["before the commit", "at the append"])
+def test_a_commit_outlives_a_new_column_and_its_flush_keeps_the_values(tmp_path, moment):
+    table = create(tmp_path, "id INTEGER PRIMARY KEY, name TEXT")
+    old = open_memtable(table, connect_probed())
+    insert(old, (1, "a"), (2, "b"))
+    turns = iter([moment])
+
+    def add_and_fill(request=None):
+        is_due = not request or (request.operation == "create" and "/wal/" in request.key)
+        if is_due and next(turns, None):
+            alter(table, "ADD note TEXT")
+            insert(open_unlocked(table), (3, "c", "kept"))
+
+    old.execute("BEGIN")
+    old.execute("INSERT INTO t(id, name, _tombstone) VALUES (2, NULL, 1), (4, 'd', 0)")
+    if moment == "before the commit":
+        add_and_fill()
+    with store_requests(add_and_fill):
+        old.execute("COMMIT")
+    insert(old, (5, "e"))
+    assert settled(table, old) == [(1, "a", None), (3, "c", "kept"), (4, "d", None), (5, "e", None)]
+
+
+def test_a_transaction_that_read_the_table_can_be_run_again(table):
+    old = open_lance(table)
+    insert(old, (1, "a"))
+    old.execute("BEGIN")
+    old.execute("UPDATE t SET name = name || '!'")
+    alter(table, "ADD note TEXT")
+    with pytest.raises(sqlite3.OperationalError) as conflict:
+        old.execute("COMMIT")
+    assert conflict.value.sqlite_errorname == "SQLITE_BUSY_SNAPSHOT"
+    old.execute("UPDATE t SET name = name || '!'")
+    assert settled(table, old) == [(1, "a!", None)]

@@ -4,6 +4,7 @@ import json
 
 import lance
 import pytest
+from support.extension import connect
 from support.upkeep import base_rows, compact, create, load, problems
 from support.views import stored_rows
 from support.writing import flush, insert, open_lance, refused
@@ -49,9 +50,20 @@ def test_a_key_is_replaced_only_on_request_and_an_open_writer_goes_on(tmp_path, 
     assert settled(table) == [(1, "new", None), (2, "last", None), (3, "after", 3.0)]
 
 
+def test_it_waits_for_a_writer_as_busy_timeout_says(tmp_path, mem_wal):
+    table = create(tmp_path / "t.lance", mem_wal=mem_wal)
+    source, writer = file_of(tmp_path / "f", "id\n1\n"), open_lance(table)
+    writer.execute("BEGIN")
+    writer.execute("UPDATE t SET name = 'none'")
+    with refused("locked", untouched=table):
+        load(table, source, db=connect(timeout=0.01), replace="true")
+    writer.execute("ROLLBACK")
+    assert load(table, source) == {"rows": 1}
+
+
 def test_values_convert_as_in_an_insert(tmp_path, mem_wal):
     columns = (
-        "n uint64, d DECIMAL(30,10), f FLOAT32, t TIMESTAMPTZ, v FLOAT[2], l TEXT[], s TEXT, j TEXT"
+        "n uint64, d DECIMAL(30,10), f FLOAT32, t TIMESTAMPTZ, v FLOAT[2], l TEXT[], s TEXT, j JSON"
     )
     texts = [
         "18446744073709551615",
@@ -78,11 +90,11 @@ def test_values_convert_as_in_an_insert(tmp_path, mem_wal):
 
 
 def test_strings_with_escapes_do_not_overwrite_each_other(tmp_path):
-    table = create(tmp_path / "t.lance", "a TEXT, b TEXT, c TEXT, j TEXT")
+    table = create(tmp_path / "t.lance", "a TEXT, b TEXT, c TEXT, j JSON")
     load(
         table, file_of(tmp_path / "f", r'{"a": "1\n", "\u0062": "2\t", "c": {"x": "\n"}, "j": "5"}')
     )
-    assert stored_rows(table) == [("1\n", "2\t", r'{"x": "\n"}', "5")]
+    assert stored_rows(table) == [("1\n", "2\t", r'{"x": "\n"}', '"5"')]
 
 
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])

@@ -20,19 +20,21 @@ static bool compare_rows(const WriteRules *known, const WriteRules *fresh, bool 
                          Error *error) {
     bool reused = false;
     *same_rows = known->schema && write_rules_have_same_shards(known, fresh) &&
-                 wal_schema_matches(known->schema, fresh->schema);
+                 schema_extends(&fresh->schema->table, &known->schema->table);
     if (*same_rows &&
-        !reused_ids_since(&fresh->snapshot->manifest, snapshot_version(known->snapshot),
-                          known->snapshot->manifest.file.info.modified, &reused, error))
+        !reused_ids_since(&fresh->snapshot->manifest, &known->snapshot->manifest, &reused, error))
         return false;
     *same_rows &= !reused;
     return true;
 }
 
-// `same_rows` says that rows which were made under the old rules are still good.
-static void change_rules(Writer *writer, WriteRules *fresh, bool same_rows) {
+// `same_rows` says that rows which were made under the old rules are still good, with NULL in any
+// new columns. Says whether the pending ones were kept.
+static bool change_rules(Writer *writer, WriteRules *fresh, bool same_rows) {
     WriteRules *known = &writer->rules;
     bool same_shards = known->schema && write_rules_have_same_shards(known, fresh);
+    if (same_rows && !wal_schema_matches(known->schema, fresh->schema))
+        same_rows = shard_set_widen(&writer->shards, &fresh->schema->stored);
     if (same_rows) {
         shard_set_rebind(&writer->shards, &fresh->schema->stored);
         batch_free(&writer->router.scratch);
@@ -43,6 +45,7 @@ static void change_rules(Writer *writer, WriteRules *fresh, bool same_rows) {
     }
     write_rules_free(known);
     *known = *fresh;
+    return same_rows;
 }
 
 bool writer_refresh(Writer *writer, Error *error) {
@@ -56,8 +59,7 @@ bool writer_refresh(Writer *writer, Error *error) {
         return false;
     }
     writer->verified_at = instant_now();
-    change_rules(writer, &fresh, same_rows);
-    return same_rows || !had_rows ||
+    return change_rules(writer, &fresh, same_rows) || !had_rows ||
            fail(error, "%s: the table's schema, sharding or MemWAL changed during the transaction",
                 writer->store->uri);
 }

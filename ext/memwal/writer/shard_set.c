@@ -145,3 +145,35 @@ void shard_set_rebind(ShardSet *set, const Schema *schema) {
             rebind_batch(&shard->writer.memtable.batches.items[j], schema);
     }
 }
+
+// The tombstones stay the last column.
+static bool widen_batch(Batch *batch, const Schema *schema) {
+    size_t kept = batch->schema->field_count - 1, last = schema->field_count - 1;
+    Batch wider;
+    Error no_memory;
+    bool ok = batch_init(&wider, schema, &no_memory);
+    for (size_t i = kept; ok && i < last; i++)
+        ok = column_append_nulls(&wider.columns[i], batch->row_count, &no_memory);
+    for (size_t i = 0; ok && i <= kept; i++) {
+        Column *place = &wider.columns[i < kept ? i : last], empty = *place;
+        *place = batch->columns[i];
+        batch->columns[i] = empty;
+    }
+    wider.row_count = batch->row_count;
+    batch_free(ok ? batch : &wider);
+    if (ok)
+        *batch = wider;
+    return ok;
+}
+
+bool shard_set_widen(ShardSet *set, const Schema *schema) {
+    set->revision++;
+    for (size_t i = 0; i < set->all.count; i++) {
+        OpenShard *shard = set->all.items[i];
+        memtable_reset(&shard->writer.memtable, shard->writer.memtable.after);
+        shard_set_recount(set, shard);
+        if (shard->pending.columns && !widen_batch(&shard->pending, schema))
+            return false;
+    }
+    return true;
+}

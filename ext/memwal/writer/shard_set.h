@@ -50,3 +50,6 @@ void shard_set_free(ShardSet *set);
 
 // Points every batch at a schema that differs from its own in nothing but metadata.
 void shard_set_rebind(ShardSet *set, const Schema *schema);
+// Call before that for a schema with more columns. Pending rows get NULL there, and the MemTables
+// are freed, since others' entries may have values. After a lack of memory, only tidy.
+MUST_USE bool shard_set_widen(ShardSet *set, const Schema *schema);

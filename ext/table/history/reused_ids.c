@@ -286,18 +286,17 @@ bool reused_ids_find(Manifest *base, Store *store, const RowOrigin *origin, int6
     return ok;
 }
 
-bool reused_ids_since(Manifest *base, uint64_t version, Instant written, bool *reused,
-                      Error *error) {
-    const Pb__Manifest *message = base->message;
+bool reused_ids_since(Manifest *base, const Manifest *earlier, bool *reused, Error *error) {
+    const Pb__Manifest *message = earlier->message;
     *reused = false;
-    if (version == message->version || message->n_fields == 0)
+    if (base->message->version == message->version || message->n_fields == 0)
         return true;
     FieldName *fields = malloc(message->n_fields * sizeof *fields);
     if (!fields)
         return fail_no_memory(error);
     for (size_t i = 0; i < message->n_fields; i++)
         fields[i] = (FieldName){message->fields[i]->id, bytes_of_text(message->fields[i]->name)};
-    RowOrigin origin = {fields, message->n_fields, version, written};
+    RowOrigin origin = {fields, message->n_fields, message->version, earlier->file.info.modified};
     int64_t first_id;
     bool ok = reused_ids_find(base, base->file.store, &origin, &first_id, error);
     *reused = ok && first_id != NO_REUSED_ID;

@@ -27,7 +27,5 @@ typedef struct {
 MUST_USE bool reused_ids_find(Manifest *base, Store *store, const RowOrigin *origin,
                               int64_t *first_id, Error *error);
 
-// Whether any column is another than in an earlier version that had the very same fields. `written`
-// is the time of that version's file.
-MUST_USE bool reused_ids_since(Manifest *base, uint64_t version, Instant written, bool *reused,
-                               Error *error);
+// Whether any column of an earlier version has given its id to another.
+MUST_USE bool reused_ids_since(Manifest *base, const Manifest *earlier, bool *reused, Error *error);

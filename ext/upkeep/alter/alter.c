@@ -17,9 +17,12 @@ typedef struct {
 // SQLite ignores case, so it could not tell such names apart.
 static bool check_name_is_free(const Schema *schema, const char *name, const Field *renamed,
                                Error *error) {
-    for (const Field *each = schema->fields; each < schema->fields + schema->field_count; each++)
-        if ((each == renamed ? strcmp : strcasecmp)(each->name, name) == 0)
-            return fail(error, "there is a column named '%s' already", each->name);
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const char *taken = schema->fields[i].name;
+        if ((renamed && renamed->id == schema->fields[i].id ? strcmp : strcasecmp)(taken, name) ==
+            0)
+            return fail(error, "there is a column named '%s' already", taken);
+    }
     return true;
 }
 

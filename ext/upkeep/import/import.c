@@ -76,7 +76,7 @@ static bool begin(Session *session, const ImportRequest *request, Snapshot **tab
 
 static bool finish(Session *session, Error *error) {
     bool wrote = false, appends = writer_has_pending_rows(session->writer);
-    if (!session_commit(session, &wrote, error))
+    if (!session_lock_for_commit(session, error) || !session_commit(session, &wrote, error))
         return fail_within(error, wrote ? "the commit failed, but its rows may have been written"
                                         : "the commit failed and wrote no rows");
     if (appends)

@@ -26,7 +26,8 @@ static void take_field(void *data, size_t size, void *context) {
     record->filled += size > 0;
     if (record->count++ >= LIMIT_SCHEMA_FIELDS)
         return;
-    buffer_append(&record->text, data, size);
+    if (data)
+        buffer_append(&record->text, data, size);
     record->text.failed |= !VECTOR_APPEND(&record->fields, field);
 }
 
