@@ -18,7 +18,10 @@ static bool open_store(Crew *crew, Store **store, Error *error) {
 }
 
 bool crew_start(Crew *crew, Store *table, Error *error) {
-    *crew = (Crew){table, {is_interrupted, crew}, .caller = pthread_self(), table->interrupt};
+    *crew = (Crew){table,
+                   {is_interrupted, crew, table->interrupt.progress},
+                   .caller = pthread_self(),
+                   table->interrupt};
     table->interrupt = crew->interrupt;
     return open_store(crew, &crew->writer, error);
 }

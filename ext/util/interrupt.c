@@ -18,12 +18,17 @@ static int64_t steady_now(void) {
 }
 
 ProgressLog progress_start(void (*log)(const char *line), const char *call) {
-    return (ProgressLog){log, call, steady_now() + FIRST_LINE_AFTER};
+    return (ProgressLog){log, call, steady_now() + FIRST_LINE_AFTER, pthread_self()};
+}
+
+static bool is_due(const ProgressLog *progress, int64_t delay) {
+    return progress && pthread_equal(progress->thread, pthread_self()) &&
+           steady_now() >= progress->due + delay;
 }
 
 void progress_report(Interrupt interrupt, const char *format, ...) {
     ProgressLog *progress = interrupt.progress;
-    if (!progress || steady_now() < progress->due)
+    if (!is_due(progress, 0))
         return;
     char text[1024], line[sizeof text + 64];
     va_list arguments;
@@ -36,7 +41,7 @@ void progress_report(Interrupt interrupt, const char *format, ...) {
 }
 
 bool interrupt_check(Interrupt interrupt, Error *error) {
-    if (interrupt.progress && steady_now() >= interrupt.progress->due + LONGEST_SILENCE)
+    if (is_due(interrupt.progress, LONGEST_SILENCE))
         progress_report(interrupt, "still at work");
     return !(interrupt.requested && interrupt.requested(interrupt.context)) ||
            fail_as(error, ERROR_INTERRUPTED, "interrupted");

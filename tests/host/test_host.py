@@ -235,3 +235,13 @@ def test_every_allocation_failure_in_a_compaction(scratch, one_thread):
     total = "SELECT sum(row ->> 'score') FROM lance_rows('t.lance')"
     expected, after_failure = walk(scratch, "", "SELECT lance_compact('t.lance')", total, template)
     assert {tuple(expected)} == after_failure == {("20.0",)}
+
+
+def test_every_allocation_failure_in_an_index_build_and_in_advice(scratch, one_thread):
+    template = scratch / "template.lance"
+    lance.write_dataset(pa.table({"s": ["b", None, "a"]}), template, enable_stable_row_ids=True)
+    work = """SELECT lance_create_index('t.lance', 's', 'max_bytes=1');
+              SELECT statement FROM lance_advice('t.lance', '0s')"""
+    count = "SELECT count(*) FROM lance_rows('t.lance')"
+    expected, after_failure = walk(scratch, "", work, count, template)
+    assert {tuple(expected)} == after_failure == {("3",)}

@@ -49,6 +49,10 @@ def compact(uri, **options):
     return call("lance_compact", uri, **_without_catalog(uri, options))
 
 
+def maintain(uri, **options):
+    return call("lance_maintain", uri, **_without_catalog(uri, {"older_than": "0s", **options}))
+
+
 def overtaken(function, uri, rival, at="create", times=1, **options):
     """Calls `function`, and `rival()` just before its first requests of that kind in _versions."""
     turns = iter(range(times))

@@ -5,12 +5,13 @@ The table always opens, its merged rows never change, and a second call finishes
 
 import itertools
 import sqlite3
+from contextlib import closing
 
 import lance
 import pyarrow as pa
 import pytest
 from support.extension import connect, rows
-from support.indexing import assert_filters, create_index, drop_index, segments
+from support.indexing import assert_filters, covered, create_index, drop_index, segments
 from support.optimizing import optimize, sizes, with_lineage, with_sizes
 from support.oracle import UNSHARDED, to_table
 from support.power_cut import Disk, restore
@@ -23,13 +24,14 @@ from support.upkeep import (
     create,
     enable,
     flushed,
+    maintain,
     marks,
     merged_rows,
     new_row,
     with_backlog,
     with_fragments,
 )
-from support.writing import refused, simple_row
+from support.writing import insert, open_lance, refused, simple_row
 
 
 def has_version(table):
@@ -128,7 +130,27 @@ class Optimize:
         assert with_lineage(table) == self.rows and self.is_finished(table) == finished
 
 
-@pytest.fixture(params=[Create, Enable, Compact, Optimize, CreateIndex, DropIndex])
+class Maintain(CreateIndex):
+    def prepare(self, table):
+        with_fragments(table, range(3), range(3, 6), range(6, 9))
+        create_index(table, "id")
+        with closing(open_lance(table)) as db:
+            insert(db, simple_row(9))
+
+    def run(self, table, db=None):
+        maintain(table, db=db)
+
+    def is_finished(self, table):
+        return covered(table, "id_idx") == [[4]]
+
+    def check(self, table, finished):
+        with closing(open_lance(table)) as db:
+            assert rows(db, "SELECT * FROM t ORDER BY id") == list(map(simple_row, range(10)))
+        if finished:
+            super().check(table, finished)
+
+
+@pytest.fixture(params=[Maintain, Create, Enable, Compact, Optimize, CreateIndex, DropIndex])
 def work(request, env):
     env["LANCE_SQLITE_THREADS"] = "1"
     return request.param()
@@ -160,7 +182,9 @@ def test_a_fault_at_every_request(work, place, scratch, emulator, fault, lasting
     outcomes = set()
     for target, request in enumerate(plain):
         # A read that loses its reply, or is followed by more faults, is like one that fails.
-        if (fault == LOSE_REPLY or lasting) and request.operation in ("read", "list", "stat"):
+        # The steps of Maintain have walks of their own, so a sample of its many reads will do.
+        skips_reads = fault == LOSE_REPLY or lasting or (isinstance(work, Maintain) and target % 8)
+        if skips_reads and request.operation in ("read", "list", "stat"):
             continue
         table = copy_tree(root / "template", root / str(target)) / "t.lance"
         numbers = itertools.count()
@@ -176,7 +200,7 @@ def test_a_fault_at_every_request(work, place, scratch, emulator, fault, lasting
         except sqlite3.OperationalError as error:
             message = str(error)
             assert "injected fault" in message
-        if request.operation == "create" and fault == LOSE_REPLY:
+        if request.operation == "create" and "_versions" in request.key and fault == LOSE_REPLY:
             assert "may or may not have been committed" in message if lasting else not message
         if message and not lasting and "may or may not" not in message:
             assert_no_file_is_left_over(table)

@@ -16,6 +16,11 @@ static void note(const char *line) {
     lines++;
 }
 
+static void *report_elsewhere(void *interrupt) {
+    progress_report(*(Interrupt *)interrupt, "from another thread");
+    return NULL;
+}
+
 static void progress_is_silent_at_first_and_then_rationed(void **state) {
     (void)state;
     ProgressLog progress = progress_start(note, "call");
@@ -25,6 +30,9 @@ static void progress_is_silent_at_first_and_then_rationed(void **state) {
     assert_int_equal(lines, 0);
 
     progress.due -= 3000;
+    pthread_t other;
+    assert_int_equal(pthread_create(&other, NULL, report_elsewhere, &interrupt), 0);
+    pthread_join(other, NULL);
     assert_true(interrupt_check(interrupt, &error));
     progress_report(interrupt, "step %d", 2);
     progress_report(interrupt, "step %d", 3);

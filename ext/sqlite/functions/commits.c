@@ -140,6 +140,14 @@ static bool parse_shard(const MaintenanceCall *call, size_t option, ShardId *id,
            fail(error, "%s is a shard id, not '%s'", compact_options[option].name, text);
 }
 
+void put_compact(JsonWriter *result, const CompactResult *done) {
+    json_put_unsigned(result, "version", done->version);
+    json_put_unsigned(result, "sstables", done->sstables);
+    json_put_unsigned(result, "rows_written", done->rows_written);
+    json_put_unsigned(result, "rows_removed", done->rows_removed);
+    json_put_unsigned(result, "passes", done->passes);
+}
+
 static bool run_compact(const MaintenanceCall *call, JsonWriter *result, Error *error) {
     CompactRequest request = {.max_bytes = call->options[MAX_BYTES].number,
                               .accept_gap = call->options[ACCEPT_GAP].number,
@@ -154,11 +162,7 @@ static bool run_compact(const MaintenanceCall *call, JsonWriter *result, Error *
     if (!compact(call->store, &request, &done, error) &&
         (error->kind != ERROR_NO_MEM_WAL || done.passes > 0))
         return false;
-    json_put_unsigned(result, "version", done.version);
-    json_put_unsigned(result, "sstables", done.sstables);
-    json_put_unsigned(result, "rows_written", done.rows_written);
-    json_put_unsigned(result, "rows_removed", done.rows_removed);
-    json_put_unsigned(result, "passes", done.passes);
+    put_compact(result, &done);
     return true;
 }
 

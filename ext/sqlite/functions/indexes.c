@@ -1,8 +1,6 @@
 // The options and results of lance_create_index and lance_drop_index.
 #include "sqlite/functions/maintenance.h"
 
-#include "upkeep/index/index.h"
-
 enum {
     CATALOG,
     NAME,
@@ -13,14 +11,18 @@ static const Option create_options[] = {
     [CATALOG] = {"catalog"}, [NAME] = {"name"}, [MAX_BYTES] = {"max_bytes", OPTION_SIZE, "256MiB"}};
 static const Option drop_options[] = {[CATALOG] = {"catalog"}};
 
+void put_index(JsonWriter *result, const IndexResult *done) {
+    json_put_unsigned(result, "version", done->version);
+    json_put_unsigned(result, "rows_indexed", done->rows);
+}
+
 static bool create(const MaintenanceCall *call, JsonWriter *result, Error *error) {
     IndexOptions options = {call->options[MAX_BYTES].number};
     IndexResult done;
     if (!parse_catalog(&call->options[CATALOG], &options.no_catalog, error) ||
         !index_create(call->store, call->operand, call->options[NAME].text, options, &done, error))
         return false;
-    json_put_unsigned(result, "version", done.version);
-    json_put_unsigned(result, "rows_indexed", done.rows);
+    put_index(result, &done);
     return true;
 }
 

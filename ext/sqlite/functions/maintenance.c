@@ -192,6 +192,7 @@ static void call_function(sqlite3_context *context, int count, sqlite3_value **a
     Buffer result = {0};
     Error error;
     if (power_require(function->power, function->name, &error) &&
+        (!function->also_deletes || power_require(POWER_DELETE, function->name, &error)) &&
         function_check_may_write(binding->registry, function->name, &error) &&
         (read_arguments(&invocation, (size_t)count, arguments, &error) ||
          fail_within(&error, "%s", function->name)) &&

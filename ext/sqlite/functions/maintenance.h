@@ -10,9 +10,7 @@
 #include "sqlite/powers.h"
 #include "sqlite/rows/registry.h"
 #include "store/store.h"
-#include "upkeep/cleanup/cleanup.h"
-#include "upkeep/optimize/optimize.h"
-#include "upkeep/vacuum/vacuum.h"
+#include "upkeep/maintain/maintain.h"
 #include "util/json_writer.h"
 
 typedef struct {
@@ -26,6 +24,7 @@ typedef struct {
 typedef struct {
     const char *name;
     Power power;
+    bool also_deletes;   // so it needs that power too
     const char *operand; // what the second argument is, such as "columns"; NULL without one
     const Option *options;
     size_t option_count;
@@ -51,13 +50,12 @@ MUST_USE bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error 
 
 extern const Maintenance lance_create_index, lance_drop_index, lance_cleanup;
 extern const Maintenance lance_create, lance_import, lance_alter, lance_enable_mem_wal,
-    lance_compact, lance_optimize, lance_vacuum;
+    lance_compact, lance_optimize, lance_vacuum, lance_maintain;
 
-// Merges fragments and extends B-trees, and puts the members of lance_optimize's result.
-MUST_USE bool optimize_and_report(Store *store, const OptimizeOptions *asked, JsonWriter *result,
-                                  Error *error);
-
-// The members of the results of lance_cleanup and lance_vacuum.
+// The members of the results that lance_maintain has too.
+void put_compact(JsonWriter *result, const CompactResult *done);
+void put_optimize(JsonWriter *result, const OptimizeResult *merged);
+void put_index(JsonWriter *result, const IndexResult *done);
 void put_cleanup(JsonWriter *result, const CleanupPlan *plan, CleanupTotals done);
 void put_vacuum(JsonWriter *result, const VacuumTotals *totals);
 

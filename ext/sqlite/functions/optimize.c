@@ -1,8 +1,6 @@
 // The options and the result of lance_optimize.
 #include "sqlite/functions/maintenance.h"
 
-#include "upkeep/index/index.h"
-
 enum {
     TARGET_ROWS,
     MAX_BYTES,
@@ -19,36 +17,38 @@ static const Option options[] = {
     [CATALOG] = {"catalog"},
 };
 
-bool optimize_and_report(Store *store, const OptimizeOptions *asked, JsonWriter *result,
-                         Error *error) {
-    OptimizeResult merged;
-    IndexResult indexed = {0};
-    IndexOptions indexing = {asked->max_bytes, asked->no_catalog, asked->btrees_may_wait};
-    if (!optimize(store, asked, &merged, error) ||
-        (merged.btrees_lag && !index_extend_all(store, indexing, &indexed, error)))
-        return false;
-    json_put_unsigned(result, "version", indexed.segments ? indexed.version : merged.version);
-    json_put_unsigned(result, "fragments_removed", merged.fragments_removed);
-    json_put_unsigned(result, "fragments_added", merged.fragments_added);
-    json_put_unsigned(result, "rows_dropped", merged.rows_dropped);
-    json_put_unsigned(result, "rows_indexed", indexed.rows);
+void put_optimize(JsonWriter *result, const OptimizeResult *merged) {
+    json_put_unsigned(result, "version", merged->version);
+    json_put_unsigned(result, "fragments_removed", merged->fragments_removed);
+    json_put_unsigned(result, "fragments_added", merged->fragments_added);
+    json_put_unsigned(result, "rows_dropped", merged->rows_dropped);
     json_begin_array(result, "passed_over");
-    if (merged.passed_over.fragments) {
+    if (merged->passed_over.fragments) {
         json_begin_object(result, NULL);
-        json_put_unsigned(result, "fragments", merged.passed_over.fragments);
-        json_put_text(result, "reason", merged.passed_over.reason);
+        json_put_unsigned(result, "fragments", merged->passed_over.fragments);
+        json_put_text(result, "reason", merged->passed_over.reason);
         json_end_object(result);
     }
     json_end_array(result);
-    return true;
 }
 
 static bool run(const MaintenanceCall *call, JsonWriter *result, Error *error) {
     const OptionValue *values = call->options;
     OptimizeOptions asked = {values[TARGET_ROWS].number, values[MAX_BYTES].number,
                              values[UNCOVER].number, values[PURGE].number};
-    return parse_catalog(&values[CATALOG], &asked.no_catalog, error) &&
-           optimize_and_report(call->store, &asked, result, error);
+    OptimizeResult merged;
+    IndexResult indexed = {0};
+    if (!parse_catalog(&values[CATALOG], &asked.no_catalog, error) ||
+        !optimize(call->store, &asked, &merged, error) ||
+        (merged.btrees_lag &&
+         !index_extend_all(call->store, (IndexOptions){asked.max_bytes, asked.no_catalog}, &indexed,
+                           error)))
+        return false;
+    if (indexed.segments)
+        merged.version = indexed.version;
+    put_optimize(result, &merged);
+    json_put_unsigned(result, "rows_indexed", indexed.rows);
+    return true;
 }
 
 const Maintenance lance_optimize = {

@@ -25,6 +25,8 @@ static const char *const entries[][COUNT_OF(columns)] = {
         "module", "lance",
         "(uri [, at = ...] [, view = ...] [, vectors = 'blob'] [, the options of lance_memtable])",
         "The rows of a table, flushed or not, to read and to write"),
+    ENTRY("table", "lance_advice", "(uri [, older_than])",
+          "The upkeep that a table needs, what it would free, and the SQL for it"),
     ENTRY("function", "lance_alter", "(uri, change [, 'name=value', ...])",
           "Adds, drops or renames a column"),
     ENTRY("table", "lance_branches", "(uri)", "The branches other than main"),
@@ -56,6 +58,8 @@ static const char *const entries[][COUNT_OF(columns)] = {
           "Inserts the rows of a CSV, TSV or JSON Lines file, all or none"),
     ENTRY("table", "lance_indexes", "(uri [, at])",
           "The index segments of a version, and the rows that they cover"),
+    ENTRY("function", "lance_maintain", "(uri [, 'name=value', ...])",
+          "Does all the upkeep that a table needs"),
     ENTRY("module", "lance_memtable",
           "(uri [, shard = ...] [, max_memtable_rows = ...] [, max_memtable_size = ...] [, "
           "max_transaction_size = ...])",

@@ -27,6 +27,8 @@ bool sstable_queue_next(SstableQueue *queue, SourceBatch *rows, const ListedSsta
     sources->count = queue->sstables->count;
     sources->bytes = bytes_of;
     sources->open = open_one;
+    store_progress(sources->crew->table, "read %zu of the %zu SSTables of a pass", sources->current,
+                   sources->count);
     bool ok = source_queue_next(sources, rows, error);
     *from = ok && rows->batch ? sstable_at(sources, sources->current) : NULL;
     return ok;

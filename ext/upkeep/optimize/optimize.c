@@ -123,9 +123,9 @@ static bool commit_merge(Optimization *optimization, Store *store, Committed *co
 }
 
 // A table that we cannot commit to has been passed over, and so are its B-trees.
-static bool find_if_btrees_lag(Snapshot *latest, bool may_wait, bool *lag, Error *error) {
+static bool find_if_btrees_lag(Snapshot *latest, bool *lag, Error *error) {
     IndexPlan plan = {0};
-    bool ok = index_plan(latest, may_wait, &plan, error);
+    bool ok = index_plan(latest, false, &plan, error);
     *lag = ok && plan.btrees.count;
     if (*lag && !next_version_check(&latest->manifest, error)) {
         *lag = false;
@@ -154,8 +154,8 @@ bool optimize(Store *store, const OptimizeOptions *options, OptimizeResult *resu
         whole_plans += rewriting->count == rewriting->plan.fragments.count;
     }
     result->btrees_lag = committed.is_new;
-    ok = ok && (committed.is_new || find_if_btrees_lag(rewriting->base, options->btrees_may_wait,
-                                                       &result->btrees_lag, error));
+    ok =
+        ok && (committed.is_new || find_if_btrees_lag(rewriting->base, &result->btrees_lag, error));
     if (!ok && result->fragments_removed)
         fail_within(error, "%" PRIu64 " fragments were merged, up to version %" PRIu64 ", but then",
                     result->fragments_removed, result->version);

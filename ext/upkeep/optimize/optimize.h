@@ -14,7 +14,6 @@ typedef struct {
     bool uncover;         // also move rows out of an index that we cannot write
     bool purge;           // drop every deleted row, however few a fragment has
     bool no_catalog;      // as for commit_check
-    bool btrees_may_wait; // as `may_wait` for index_plan
 } OptimizeOptions;
 
 // Fragments that are worth merging and have to stay.

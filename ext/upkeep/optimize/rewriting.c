@@ -60,9 +60,8 @@ static bool next_rows(RowSource *source, SourceBatch *rows, Error *error) {
     Reading *reading = (Reading *)((char *)source - offsetof(Reading, source));
     const OptimizePlan *plan = &reading->rewriting->plan;
     size_t done = (size_t)(reading->group - plan->fragments.items) + reading->queue.current;
-    if (pthread_equal(pthread_self(), reading->queue.crew->caller))
-        store_progress(reading->queue.crew->table, "merging, with %zu fragments to go",
-                       plan->fragments.count - done);
+    store_progress(reading->queue.crew->table, "merging, with %zu fragments to go",
+                   plan->fragments.count - done);
     return source_queue_next(&reading->queue, rows, error);
 }
 

@@ -25,6 +25,9 @@ bool key_batch_run(KeyBatch *batch, Error *error) {
         if (!ok)
             *error = *outcome;
     }
+    batch->done += batch->requests.count;
+    store_progress(batch->store, "%s %zu files",
+                   batch->operation == STORE_SYNC ? "synced" : "deleted", batch->done);
     batch->requests.count = 0;
     arena_reset(&batch->keys);
     return ok;

@@ -10,6 +10,7 @@ typedef struct {
     StoreOperation operation;
     VECTOR(StoreRequest) requests;
     Arena keys;
+    size_t done;
 } KeyBatch;
 
 // Copies the key, and runs the batch when it is full.

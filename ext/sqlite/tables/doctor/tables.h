@@ -7,3 +7,4 @@ extern const ScanTable files_table;
 extern const ScanTable check_table;
 extern const ScanTable garbage_table;
 extern const ScanTable verify_table;
+extern const ScanTable advice_table;
