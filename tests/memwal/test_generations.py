@@ -4,7 +4,6 @@ import shutil
 from contextlib import suppress
 
 import lance
-import pyarrow as pa
 import pytest
 from support.arrow_data import encode
 from support.extension import connect, rows
@@ -19,8 +18,9 @@ from support.oracle import (
 )
 from support.probe import FAIL, LOSE_REPLY, connect_probed, store_requests
 from support.releases import NEWEST, OLDEST, in_release
-from support.shard_files import drop_dir_id, manifest_path, number_of, read_manifest, wal_path
+from support.shard_files import drop_dir_id, manifest_path, read_manifest, wal_path
 from support.upkeep import compact, create
+from support.wal_files import entries, metadata_of, tags
 from support.writing import flush, insert_ids, open_lance, refused, simple_row, unflushed_ids
 
 BLOB_KEYS = ["generation", "generation_dir", "data_file", "creator_epoch", "batch_capacity"]
@@ -32,20 +32,6 @@ tagging = pytest.mark.newest_lance
 @pytest.fixture
 def keyless(tmp_path):
     return create_table(tmp_path / "t.lance", KEYLESS)
-
-
-def entries(table):
-    return sorted(wal_path(table, UNSHARDED, 1).parent.iterdir(), key=lambda p: number_of(p.name))
-
-
-def metadata_of(path):
-    return pa.ipc.open_stream(path.read_bytes()).schema.metadata
-
-
-def tags(table):
-    """Of the entries that hold rows; 0 for none."""
-    found = map(metadata_of, entries(table))
-    return [int(each.get(b"generation", 0)) for each in found if b"fence_sentinel" not in each]
 
 
 def commit_each(db, ids):

@@ -1,4 +1,4 @@
-"""Our writers, compactors, vacuum and readers race with Lance 13 and 15, and all are killed.
+"""Our writers, readers and upkeep race with Lance 13 and 15, and all are killed.
 
 A long run is `RACE_KILLS=1000 RACE_SEEDS=1,2 make test-sql TESTS='tests/memwal/test_race.py -s'`.
 The seed fixes what each role chooses, though not how the roles interleave.
@@ -11,37 +11,37 @@ from collections import Counter
 import lance
 import pytest
 from support.extension import rows
+from support.indexing import create_index
 from support.race.journal import PRESENT, Journal, read_journals
 from support.race.lance_roles import read_base
 from support.race.model import violations
 from support.race.our_roles import COLUMNS, open_rows, read_rows
-from support.race.run import BUCKETS, run_race, tally
+from support.race.run import on_a_mem_wal, on_one_base_table, on_one_shard, run_race, tally
 from support.releases import RELEASES, in_release
 from support.upkeep import call, create
 from support.vacuuming import garbage, vacuum
 from support.writing import flush
 
-KILLS = int(os.environ.get("RACE_KILLS", "40"))
+KILLS = int(os.environ.get("RACE_KILLS", "20"))
 SEEDS = [int(seed) for seed in os.environ.get("RACE_SEEDS", "1").split(",")]
 
 # What a role may be told in a race. Any other error fails the test.
 VANISHED = "No such file or directory|no such object"
 AGED = "deleted or replaced"  # the vacuum's role changes the times of old shard manifests
+RETRY = f"{VANISHED}|Run the transaction again|while this one was writing there"
 EXPECTED_ERRORS = {
-    "writer": f"{VANISHED}|{AGED}|fenced|has claimed no shard|Run the transaction again",
+    "writer": f"{RETRY}|{AGED}",
+    "appender": f"{RETRY}|fenced|another writer left",
+    "counter": RETRY,
     "reader": VANISHED,
     "compactor": "$^",
+    "optimizer": "$^",
+    "tidier": "$^",
     "vacuum": "$^",
-    "lance": "Retryable commit conflict|Too many concurrent writers",
+    "lance": "Retryable commit conflict|Too many concurrent writers|[Ff]enced|claim",
 }
-SIGNS_OF_PROGRESS = [
-    "writer acknowledged",
-    "reader read",
-    "compactor sstables",
-    "vacuum sstables",
-    "vacuum wal_entries",
-    *(f"lance{release} acknowledged" for release in RELEASES),
-]
+LANCE_HAS_WRITTEN = [f"lance{release} acknowledged" for release in RELEASES]
+pytestmark = pytest.mark.timeout(300 + 2 * KILLS)
 
 
 def unexpected_errors(journals):
@@ -59,36 +59,38 @@ def read_with_lance(uri, journal):
     read_base(lambda: lance.dataset(uri), Journal(journal))
 
 
-@pytest.mark.any_storage
-@pytest.mark.newest_lance
-@pytest.mark.timeout(300 + 2 * KILLS)
-@pytest.mark.parametrize("seed", SEEDS)
-def test_no_row_is_lost_duplicated_or_resurrected(place, emulator, tmp_path, seed):
-    table = create(
-        place / "t.lance", COLUMNS, buckets=BUCKETS, stable_row_ids=["true", "false"][seed % 2]
-    )
-    uri, commit_options = str(table), ["catalog=none"] if emulator else []
+@pytest.fixture(params=SEEDS)
+def seed(request):
+    return request.param
 
-    def all_have_worked():
+
+@pytest.fixture
+def commit_options(emulator):
+    return ["catalog=none"] if emulator else []
+
+
+@pytest.fixture
+def race(tmp_path, seed, emulator, commit_options):
+    def run(roles, table, signs_of_progress, **settings):
+        def all_have_worked():
+            journals = read_journals(tmp_path)
+            wanted = ["reader read", *LANCE_HAS_WRITTEN, *signs_of_progress]
+            return all(map(tally(journals).get, wanted)) or unexpected_errors(journals)
+
+        settings |= {"uri": str(table), "commit_options": commit_options, "prunes": not emulator}
+        run_race(roles, tmp_path, seed, KILLS, all_have_worked, **settings)
         journals = read_journals(tmp_path)
-        return all(map(tally(journals).get, SIGNS_OF_PROGRESS)) or unexpected_errors(journals)
+        print(f"\nseed {seed}:", dict(sorted(tally(journals).items())))
+        assert violations(journals)[:10] == []
+        judge_the_end(table, tmp_path, commit_options)
+        return journals
 
-    run_race(
-        tmp_path,
-        seed,
-        KILLS,
-        all_have_worked,
-        uri=uri,
-        commit_options=commit_options,
-        prunes=not emulator,
-    )
-    journals = read_journals(tmp_path)
-    counts = tally(journals)
-    print(f"\nseed {seed}:", dict(sorted(counts.items())))
-    assert violations(journals)[:10] == []
+    return run
 
-    db, last = open_rows(uri), tmp_path / "last.journal"
-    read_rows(db, Journal(last))
+
+def judge_the_end(table, directory, commit_options):
+    uri, last = str(table), directory / "last.journal"
+    read_rows(db := open_rows(uri), Journal(last))
     flush(db, "all")
     call("lance_compact", uri, *commit_options)
     assert vacuum(table)["passed_over"] == []
@@ -96,11 +98,47 @@ def test_no_row_is_lost_duplicated_or_resurrected(place, emulator, tmp_path, see
     read_rows(db, Journal(last))
     for release in RELEASES:
         in_release(release, read_with_lance, uri, last)
-    journals = read_journals(tmp_path)
+    journals = read_journals(directory)
     assert violations(journals)[:10] == []
     assert len({str(sorted(read["found"])) for read in journals["last"]}) == 1
     assert rows(db, "SELECT code, message FROM lance_check(?) WHERE severity = 'error'", uri) == []
     assert unexpected_errors(journals) == {}
+
+
+BASE_TABLE_IS_KEPT = ["writer acknowledged", "optimizer fragments_removed", "optimizer versions"]
+
+
+@pytest.mark.any_storage
+@pytest.mark.newest_lance
+def test_no_row_is_lost_duplicated_or_resurrected(place, race, seed):
+    table = create(
+        place / "t.lance", COLUMNS, buckets=3, stable_row_ids=["true", "false"][seed % 2]
+    )
+    signs = ["compactor sstables", "vacuum sstables", "vacuum wal_entries"]
+    race(on_a_mem_wal(), table, BASE_TABLE_IS_KEPT + signs)
+
+
+@pytest.mark.newest_lance
+def test_nor_in_an_ordinary_table_with_an_index(place, race, seed):
+    stable = ["false", "true"][seed % 2]
+    table = create(place / "t.lance", COLUMNS, mem_wal="false", stable_row_ids=stable)
+    create_index(table, "id")
+    race(on_one_base_table(), table, BASE_TABLE_IS_KEPT)
+
+
+@pytest.mark.any_storage
+@pytest.mark.newest_lance
+def test_nor_where_all_write_one_shard(place, race):
+    table = create(place / "t.lance", COLUMNS.replace(" PRIMARY KEY", ""))
+    counters = str(create(place / "counters.lance", COLUMNS))
+    open_rows(counters).execute("INSERT INTO t VALUES (0, 0, ''), (1, 0, '')")
+    signs = ["appender acknowledged", "counter counted", "tidier wal_entries"]
+    journals = race(on_one_shard(), table, signs, counters=counters)
+    events = [event for each in journals.values() for event in each if "key" in event]
+    for key, total in rows(open_rows(counters), "SELECT id, value FROM t"):
+        tried = [event for event in events if (event["key"], event["event"]) == (key, "counting")]
+        reached = [event["value"] for event in events if event["key"] == key and "value" in event]
+        assert len(set(reached)) == len(reached) and max(reached, default=0) <= total <= len(tried)
 
 
 @pytest.mark.parametrize(

@@ -78,3 +78,22 @@ def test_the_value_of_an_identity_shard_is_still_found(tmp_path):
     compact(table)
     assert vacuum(table)["wal_entries"] == 4
     assert rows(db, "SELECT shard_value FROM lance_shards(?)", table) == [("north",)]
+
+
+def test_it_and_our_sharing_writers_fence_each_other_and_lose_no_row(table):
+    ours = [open_memtable(table), open_memtable(table)]
+    for id in range(4):
+        insert_ids(ours[id % 2], id)
+        if id == 1:
+            flush(ours[0])
+    insert_ids(theirs := released_writer(table), 4)
+    with refused("fenced"):
+        insert_ids(ours[0], 99)
+    flush(theirs)
+    insert_ids(theirs, 5)
+    insert_ids(open_memtable(table), 6)
+    with refused("fenced"):
+        insert_ids(theirs, 99)
+    insert_ids(ours[1], 7)
+    flush(ours[0])
+    assert lance_ids(table) == list(range(8)) and problems(table) == []

@@ -1,6 +1,7 @@
 """What Lance does in a race: it changes keys of its own in the base table, and tidies up."""
 
 import fcntl
+import time
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -8,14 +9,14 @@ import lance
 import pyarrow as pa
 import pyarrow.dataset  # noqa: F401 - so that no life has to import it
 
-from support.race.our_roles import body_of
+from support.oracle import lance_writer
+from support.race.our_roles import body_of, cleanup_lock
+from support.race.sharing_roles import new_row
 
 
 @contextmanager
 def taking_turns(context, lock):
-    """A cleanup with no grace can undo a commit of Lance's own. Ours get no such shelter."""
-    with open(context.directory / "cleanup.lock", "w") as file:
-        fcntl.flock(file, lock)
+    with cleanup_lock(context, lock):
         yield lance.dataset(context.uri)
 
 
@@ -26,10 +27,10 @@ def table_of(dataset, changes):
 
 def read_base(dataset_of, journal, keys=None):
     with journal.reading(keys) as found:
-        for row in dataset_of().to_table().to_pylist():
+        where = f"id IN ({','.join(map(str, keys))})" if keys else None  # which an index answers
+        for row in dataset_of().to_table(filter=where).to_pylist():
             assert row["body"] == body_of(row["id"]), f"wrong body: {row}"
-            if keys is None or row["id"] in keys:
-                found.append((row["id"], row["value"]))
+            found.append((row["id"], row["value"]))
     return {key for key, _ in found}
 
 
@@ -79,3 +80,18 @@ def committer(context):
             step(context, dataset)
         context.journal.note(step.__name__)
         step = context.choose.choice([upsert, append, delete, compact_files, clean_up])
+
+
+def log_writer(context):
+    """Takes the shard from our writers, who take it back in their next lives."""
+    while True:
+        time.sleep(context.choose.uniform(0.2, 0.8))
+        yield
+        dataset = lance.dataset(context.uri)
+        writer = lance_writer(context.uri)
+        for _ in range(context.choose.randint(1, 4)):
+            yield
+            id, value, _ = new_row(context)
+            with context.journal.writing({id: value}):
+                writer.put(table_of(dataset, {id: value}))
+        writer.close()

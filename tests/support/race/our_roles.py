@@ -1,12 +1,13 @@
 """What our own processes do in a race. None of them imports Lance."""
 
+import fcntl
 import functools
 import json
 import os
 import random
 import sqlite3
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from support.extension import quote, scalar
@@ -37,9 +38,10 @@ def stalling(role):
     return with_stalls
 
 
-def open_rows(uri):
-    db = connect_probed()
-    db.execute(f"CREATE VIRTUAL TABLE t USING lance({quote(uri)})")
+def open_rows(uri, *options):
+    db = connect_probed(timeout=60)
+    arguments = ", ".join([quote(uri), "catalog='none'", *options])
+    db.execute(f"CREATE VIRTUAL TABLE t USING lance({arguments})")
     return db
 
 
@@ -109,7 +111,11 @@ def reader(context):
     db, choose = open_rows(context.uri), context.choose
     while True:
         yield
-        read_rows(db, context.journal, choose.choice([None, choose.sample(context.keys, 8)]))
+        read_rows(
+            db,
+            context.journal,
+            context.keys and choose.choice([None, choose.sample(context.keys, 8)]),
+        )
         time.sleep(choose.uniform(0, 0.02))
 
 
@@ -151,3 +157,25 @@ def vacuum(context):
         result = maintain(db, "lance_vacuum", context.uri, f"older_than={older_than}")
         context.journal.note("vacuumed", **result)
         time.sleep(0 if result["files"] else 0.03)
+
+
+@contextmanager
+def cleanup_lock(context, lock):
+    """A cleanup with no grace can undo a commit of Lance's own. Ours get no such shelter."""
+    with open(context.directory / "cleanup.lock", "w") as file:
+        fcntl.flock(file, lock)
+        yield
+
+
+@stalling
+def optimizer(context):
+    db, choose = connect_probed(), context.choose
+    while True:
+        time.sleep(choose.uniform(0, 0.2))
+        yield
+        options = [*context.commit_options, f"target_rows={choose.choice([20, 1000])}"]
+        context.journal.note("optimized", **maintain(db, "lance_optimize", context.uri, *options))
+        with cleanup_lock(context, fcntl.LOCK_EX):
+            yield
+            options = [*context.commit_options, f"older_than={choose.choice(['0s', '1s'])}"]
+            context.journal.note("cleaned", **maintain(db, "lance_cleanup", context.uri, *options))

@@ -7,43 +7,45 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
-from support.extension import rows
-from support.race.our_roles import body_of, open_rows
 from support.releases import ENVIRONMENT, RELEASES, python_of
-from support.shard_ids import bucket_shard_id
 
-BUCKETS = 3
+OURS = (sys.executable, "our_roles")
 PATIENCE = 120  # seconds without a kill, after which the race is stuck
 
 
-def share_keys(uri):
-    """Two writers have a bucket each. Both have a few keys in the third, and fence each other."""
-    with closing(open_rows(uri)) as db:
-        db.execute("BEGIN")
-        db.executemany("INSERT INTO t VALUES (?, 0, ?)", [(k, body_of(k)) for k in range(120)])
-        in_bucket = "SELECT id FROM t WHERE _shard_id = ? ORDER BY id"
-        keys = [[id for (id,) in rows(db, in_bucket, bucket_shard_id(n))] for n in range(BUCKETS)]
-        db.execute("ROLLBACK")
-    return keys[0] + keys[2][:2], keys[1] + keys[2][2:4]
-
-
-def roles_for(uri):
+def on_one_base_table():
     """The interpreter, module, role, name and settings of each process."""
-    ours, every_key = (sys.executable, "our_roles"), []
-    for number, keys in enumerate(share_keys(uri)):
-        every_key += keys
-        yield *ours, "writer", f"writer{number}", {"keys": keys, "step_count": 50}
+    every_key = list(range(120))
+    for number in range(2):
+        yield *OURS, "writer", f"writer{number}", {"keys": every_key[number::2], "step_count": 50}
     for release in RELEASES:
         keys = list(range(release * 100, release * 100 + 30))
         every_key += keys
         settings = {"keys": keys, "step_count": 7}
         yield python_of(release), "lance_roles", "committer", f"lance{release}", settings
+    yield *OURS, "reader", "reader", {"keys": every_key, "step_count": 100}
+    yield *OURS, "optimizer", "optimizer", {"step_count": 8}
+
+
+def on_a_mem_wal():
+    yield from on_one_base_table()
     for number in range(2):
-        yield *ours, "compactor", f"compactor{number}", {"step_count": 16}
-        yield *ours, "reader", f"reader{number}", {"keys": every_key, "step_count": 100}
-    yield *ours, "vacuum", "vacuum", {"step_count": 8}
+        yield *OURS, "compactor", f"compactor{number}", {"step_count": 16}
+    yield *OURS, "vacuum", "vacuum", {"step_count": 8}
+
+
+def on_one_shard():
+    sharing = (sys.executable, "sharing_roles")
+    for number in range(3):
+        yield *sharing, "appender", f"appender{number}", {"number": number, "step_count": 40}
+        yield *sharing, "counter", f"counter{number}", {"step_count": 40}
+    for number, release in enumerate(RELEASES, 3):
+        settings = {"number": number, "step_count": 7}
+        yield python_of(release), "lance_roles", "log_writer", f"lance{release}", settings
+    yield *OURS, "reader", "reader", {"keys": None, "step_count": 10}
+    yield *sharing, "tidier", "tidier", {"step_count": 12}
 
 
 @contextmanager
@@ -68,11 +70,11 @@ def started(command):
         process.stdout.close()
 
 
-def run_race(directory, seed, kills, is_enough, **settings):
+def run_race(roles, directory, seed, kills, is_enough, **settings):
     """Goes on until there were that many kills and `is_enough()`."""
     with ExitStack() as stack:
         processes = []
-        for python, module, role, name, own in list(roles_for(settings["uri"])):
+        for python, module, role, name, own in roles:
             arguments = [module, role, name, str(seed), directory, json.dumps(settings | own)]
             processes.append(
                 stack.enter_context(started([python, "-m", "support.race.lives", *arguments]))
@@ -91,9 +93,15 @@ def tally(journals):
     """How often each role did each thing, and how many SSTables, entries and manifests went."""
     counts = Counter()
     for name, events in journals.items():
-        role = name if name.startswith("lance") else name.rstrip("01")
+        role = name if name.startswith("lance") else name.rstrip("012")
         for event in events:
             counts[f"{role} {event['event']}"] += 1
-            for figure in event.keys() & {"sstables", "wal_entries", "shard_manifests"}:
+            for figure in event.keys() & {
+                "sstables",
+                "wal_entries",
+                "shard_manifests",
+                "fragments_removed",
+                "versions",
+            }:
                 counts[f"{role} {figure}"] += event[figure]
     return counts
