@@ -29,6 +29,7 @@ SEEDS = [int(seed) for seed in os.environ.get("RACE_SEEDS", "1").split(",")]
 VANISHED = "No such file or directory|no such object"
 AGED = "deleted or replaced"  # the vacuum's role changes the times of old shard manifests
 RETRY = f"{VANISHED}|Run the transaction again|while this one was writing there"
+ONLY_LANCE_15 = "doesn't match MemTable schema"  # Lance 13 cannot replay that release's entries
 EXPECTED_ERRORS = {
     "writer": f"{RETRY}|{AGED}",
     "appender": f"{RETRY}|fenced|another writer left",
@@ -38,7 +39,8 @@ EXPECTED_ERRORS = {
     "optimizer": "$^",
     "tidier": "$^",
     "vacuum": "$^",
-    "lance": "Retryable commit conflict|Too many concurrent writers|[Ff]enced|claim",
+    "lance": "Retryable commit conflict|Too many concurrent writers|[Ff]enced|claim|"
+    + ONLY_LANCE_15,
 }
 LANCE_HAS_WRITTEN = [f"lance{release} acknowledged" for release in RELEASES]
 pytestmark = pytest.mark.timeout(300 + 2 * KILLS)

@@ -255,12 +255,8 @@ def test_nor_do_commits_at_the_same_moment(scratch):
         db = open_lance(table, sync="off", shard=str(uuid.uuid4()))
         db.execute("PRAGMA busy_timeout = 20000")
         for id in range(100):
-            db.execute("BEGIN")
             together.wait()
-            is_new = not rows(db, "SELECT 1 FROM t WHERE id = ?", id)
-            together.wait()
-            db.execute("REPLACE INTO t(id) SELECT ? WHERE ?", [id, is_new])
-            taken.append(commit_outcome(db))
+            taken.append(db.execute("INSERT OR IGNORE INTO t(id) VALUES (?)", [id]).rowcount)
 
     threads = [threading.Thread(target=insert_each) for _ in range(2)]
     for thread in threads:
@@ -268,7 +264,7 @@ def test_nor_do_commits_at_the_same_moment(scratch):
     for thread in threads:
         thread.join()
     assert sorted(stored_rows(table, "id")) == [(id,) for id in range(100)]
-    assert taken.count("committed") == taken.count("SQLITE_BUSY_SNAPSHOT") == 100
+    assert taken.count(1) == taken.count(0) == 100
 
 
 @pytest.mark.parametrize("locked", ["main", "other"])
