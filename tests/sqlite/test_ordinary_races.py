@@ -1,5 +1,6 @@
 """Commits to a table without MemWAL beside Lance's and our own, and under failures of storage."""
 
+import datetime
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ from support.extension import connect, rows, scalar
 from support.oracle import SIMPLE, to_table
 from support.ordinary import KEYLESS, make_table, stored, unnamed_files, version
 from support.probe import FAIL, LOSE_REPLY, RUN, connect_probed, store_requests
+from support.upkeep import overtaken
 from support.writing import open_lance, refused, simple_row
 
 
@@ -175,6 +177,28 @@ def test_a_win_is_known_although_the_next_version_is_there_already(tmp_path, sql
     with store_requests(follow):
         db.execute(sql)
     assert stored(table) == after([row for row in before if row[0] != 2], sql)
+
+
+@pytest.mark.parametrize("tagged", [False, True])
+@pytest.mark.parametrize("move", ["compact", "update our row"])
+def test_a_delete_into_a_name_that_a_cleanup_freed_is_no_win(tmp_path, move, tagged):
+    table = make_table(tmp_path)
+    if tagged:
+        lance.dataset(table).tags.create("kept", 1)
+
+    def rival():
+        for name in ("append", move):
+            THEIRS[name](lance.dataset(table))
+        lance.dataset(table).cleanup_old_versions(
+            datetime.timedelta(0), error_if_tagged_old_versions=False
+        )
+
+    def delete(table, db):
+        open_lance(table, db).execute("DELETE FROM t WHERE id = 1")
+
+    with refused("may or may not"):
+        overtaken(delete, table, rival)
+    assert 1 in [row[0] for row in stored(table)]
 
 
 @pytest.mark.parametrize("fault", [FAIL, LOSE_REPLY])

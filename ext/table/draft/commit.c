@@ -1,12 +1,14 @@
 // Turns a draft into a version.
 #include "table/draft/state.h"
 
+#include "table/refs.h"
 #include "table/rows/deletions.h"
 #include "table/write/deletion_writer.h"
 
 typedef struct {
     Draft *draft;
     DraftCommit request;
+    Snapshot *base;  // of the latest attempt
     DraftPart *last; // of the tail's live rows
     NewFiles data;   // the files of the parts that have live rows
     // They depend on the version, so each attempt writes its own.
@@ -128,7 +130,7 @@ static bool add_parts(Job *job, NextVersion *next, Error *error) {
 
 static bool apply(void *context, NextVersion *next, Error *error) {
     Job *job = context;
-    Snapshot *base = next->base;
+    Snapshot *base = job->base = next->base;
     // An earlier attempt has certainly lost.
     new_files_remove(&job->deletion_files, base->store);
     arena_reset(&job->memory);
@@ -176,16 +178,37 @@ static bool look_for_survivors(void *context, const Pb__Fragment *fragment, Erro
     return ok;
 }
 
-// The next writer may have replaced our deletion files already, so a Delete is known by its effect.
+// A cleanup that frees the name of a version takes the one before it too, unless a ref holds that.
+static bool check_next_name_was_never_freed(const Snapshot *base, bool *never, Error *error) {
+    StoreInfo info;
+    bool ok = store_stat(base->store, base->manifest.key, &info, error);
+    *never = ok;
+    if (!ok)
+        return error->kind == ERROR_ABSENT;
+    for (RefKind kind = REF_TAG; ok && kind <= REF_BRANCH; kind++) {
+        RefList refs = {0};
+        ok = refs_list(base->store, kind, &refs, error);
+        for (size_t i = 0; ok && i < refs.count; i++) {
+            const Ref *ref = &refs.items[i];
+            *never &= !ref->error && (ref->branch || ref->version != snapshot_version(base));
+        }
+        refs_free(&refs);
+    }
+    return ok;
+}
+
+// The next writer may have replaced our deletion files already, and then a Delete is known by its
+// effect. That alone proves nothing, since rows that others have moved are gone from there too.
 static bool is_in(void *context, Snapshot *later, bool *found, Error *error) {
     Job *job = context;
     Survivors survivors = {job->draft, &later->manifest};
-    if (job->data.newest)
-        return new_files_find(&job->data, &later->manifest, found, error);
-    bool ok = fragments_visit_unless(&later->manifest, is_untouched, look_for_survivors, &survivors,
-                                     error);
-    *found = !survivors.has_row;
-    return ok;
+    NewFiles *files = job->data.newest ? &job->data : &job->deletion_files;
+    if (!new_files_find(files, &later->manifest, found, error))
+        return false;
+    return *found || job->data.newest ||
+           (fragments_visit_unless(&later->manifest, is_untouched, look_for_survivors, &survivors,
+                                   error) &&
+            (survivors.has_row || check_next_name_was_never_freed(job->base, found, error)));
 }
 
 bool draft_commit(Draft *draft, DraftCommit request, Committed *committed, Error *error) {
