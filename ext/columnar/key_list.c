@@ -18,7 +18,20 @@ static void truncate_rows(Batch *rows, size_t count) {
     rows->row_count = count;
 }
 
+static size_t bit_of(uint64_t outline) {
+    return (size_t)(outline * UINT64_C(0x9e3779b97f4a7c15) >> 32) % ((size_t)OUTLINE_WORDS * 64);
+}
+
+static bool may_have(const KeyList *list, uint64_t outline) {
+    return outline - list->lowest <= list->highest - list->lowest &&
+           list->outlines[bit_of(outline) / 64] >> bit_of(outline) % 64 & 1;
+}
+
 void key_list_clear(KeyList *list) {
+    if (list->lowest < list->highest)
+        memset(list->outlines, 0, sizeof list->outlines);
+    else
+        list->outlines[bit_of(list->lowest) / 64] = 0;
     key_set_clear(&list->set);
     truncate_rows(&list->rows, 0);
     list->lowest = UINT64_MAX;
@@ -61,21 +74,21 @@ bool key_list_add(KeyList *list, const Batch *batch, size_t row, size_t *number,
     uint64_t outline = outline_of(list, key_column(batch->schema, batch, 0), row);
     list->lowest = size_min(list->lowest, outline);
     list->highest = size_max(list->highest, outline);
+    list->outlines[bit_of(outline) / 64] |= UINT64_C(1) << bit_of(outline) % 64;
     return true;
 }
 
 static size_t next_within_bounds(const KeyList *list, const Column *column, size_t row,
                                  size_t end) {
     const Type *type = &column->field->type;
-    uint64_t span = list->highest - list->lowest;
     if (type->width == sizeof(uint64_t)) {
         const uint8_t *values = column->values.data;
-        uint64_t lowest = key_flip_sign(column->field, list->lowest);
-        while (row < end && load_u64(values + row * sizeof lowest) - lowest > span)
+        uint64_t sign = key_flip_sign(column->field, 0);
+        while (row < end && !may_have(list, load_u64(values + row * sizeof sign) ^ sign))
             row++;
         return row;
     }
-    while (row < end && outline_of(list, column, row) - list->lowest > span)
+    while (row < end && !may_have(list, outline_of(list, column, row)))
         row++;
     return row;
 }

@@ -5,6 +5,10 @@
 #include "columnar/key.h"
 #include "columnar/key_set.h"
 
+enum {
+    OUTLINE_WORDS = 64
+};
+
 typedef struct {
     KeySet set;
     Batch rows; // row N is member N of the set; only the key's columns are filled
@@ -13,6 +17,7 @@ typedef struct {
     bool is_loose;
 
     uint64_t lowest, highest; // the bounds of the first column's ranks, or of its values' sizes
+    uint64_t outlines[OUTLINE_WORDS]; // a bit for a hash of each of those
     Buffer scratch;
 } KeyList;
 

@@ -55,7 +55,7 @@ def test_what_sqlite_refuses(table):
     ]:
         with refused("virtual table"):
             db.execute(sql)
-    assert db.execute("INSERT INTO t(id) VALUES ('1') RETURNING id").fetchall() == [("1",)]
+    assert rows(db, "INSERT INTO t(id) VALUES (1) RETURNING id, rowid") == [(1, -1)]
 
 
 def test_the_story_of_a_key(events, db):

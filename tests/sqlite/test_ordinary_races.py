@@ -119,6 +119,19 @@ def test_what_was_read_is_guarded(tmp_path):
     assert stored(table) == [*map(simple_row, range(11))]
 
 
+@pytest.mark.parametrize("condition", ["name = 'n1'", "name IN ('n1', 'x')", "id IN (1, 99)"])
+@pytest.mark.parametrize("added", [simple_row(30), (1, "n1", 7)], ids=["another", "a match"])
+def test_without_a_key_only_the_values_that_were_sought_are_guarded(tmp_path, condition, added):
+    table = make_table(tmp_path, KEYLESS)
+    db = open_lance(table)
+    db.execute("BEGIN")
+    db.execute(f"DELETE FROM t WHERE {condition}")
+    lance.write_dataset(to_table(KEYLESS, [added]), table, mode="append")
+    left = stored(table)
+    expect_conflict(db) if added[0] == 1 else db.execute("COMMIT")
+    assert stored(table) == [row for row in left if added[0] == 1 or row[0] != 1]
+
+
 def test_a_conflict_in_one_table_stops_the_others(tmp_path):
     first, second = make_table(tmp_path), make_table(tmp_path, name="u")
     db = open_lance(second, open_lance(first), "u")

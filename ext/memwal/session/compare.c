@@ -78,6 +78,9 @@ static bool summarize(Reading *reading, Comparison what, Summary *summary, Error
         request.alike = what.keys;
         request.keys = NULL;
     }
+    if (what.keys_column && !(what.shape.by_column = base_table_column_finder(
+                                  &reading->view.cache->base, what.keys_column - 1, error)))
+        return false;
     MergeCursor at = {reading_take_merge(reading, what.shape, error)};
     bool ok = at.merge && merge_cursor_start(&at, request, error);
     while (ok && !merge_cursor_at_end(&at))
@@ -120,6 +123,7 @@ static bool is_subset(const KeySet *part, const KeySet *whole) {
 // A key that has come into another shard would be doubled by what rests on the earlier reading.
 bool readings_compare(Reading *then, Reading *now, Comparison what, bool *same, Error *error) {
     *same = has_same_columns(&then->view, &now->view) &&
+            !(what.keys_column && now->view.base->snapshot->mem_wal) &&
             (what.keys || !view_parts(what.shape.kind).wal ||
              !has_more_unflushed_rows(&then->view, &now->view));
     if (!*same)

@@ -17,6 +17,8 @@ typedef struct {
     Learnt learnt;
     MergeShape shape; // without a column to look up by
     KeyList *keys;    // NULL for all rows
+    // 0, or in a table without MemWAL, 1 + the position of the column whose values those are.
+    size_t keys_column;
 } Comparison;
 
 // Clears `*same` also where it cannot be told, because files of `then` are gone.

@@ -2,7 +2,7 @@
 #include "memwal/session/guards.h"
 
 enum {
-    RECENT_GUARDS = 4, // that a new read may join
+    RECENT_GUARDS = 8, // that a new read may join
     // A check compares every key, so more keys wait for more states.
     FEW_GUARDS = 64,
     KEYS_FOR_EACH_GUARD = 16
@@ -13,6 +13,8 @@ struct Guard {
     Reading *twin;      // a later one with the same rows, or NULL
     Snapshot *snapshot; // whose schema the keys have
     ViewKind kind;
+    size_t keys_column; // as in a Comparison
+    ColumnAsKey as_key; // of that column
     bool scanned;
     KeyList keys[LEARNT_KINDS];
     bool wanted[]; // the columns that any of the reads had
@@ -34,11 +36,15 @@ void guards_clear(Guards *guards) {
     *guards = (Guards){0};
 }
 
-static Guard *find_recent(const Guards *guards, Reading *reading, ViewKind kind) {
+static bool takes(const Guard *guard, ViewKind kind, size_t keys_column) {
+    return guard->kind == kind && guard->keys_column == keys_column;
+}
+
+static Guard *find_recent(const Guards *guards, Reading *reading, Comparison read) {
     size_t count = guards->all.count;
     for (size_t i = count; i-- > count - size_min(count, RECENT_GUARDS);) {
         Guard *guard = guards->all.items[i];
-        if (guard->kind != kind)
+        if (!takes(guard, read.shape.kind, read.keys_column))
             continue;
         if (guard->reading == reading || guard->twin == reading)
             return guard;
@@ -52,8 +58,8 @@ static Guard *find_recent(const Guards *guards, Reading *reading, ViewKind kind)
     return NULL;
 }
 
-static Guard *find_guard(Guards *guards, Reading *reading, ViewKind kind) {
-    Guard *guard = find_recent(guards, reading, kind);
+static Guard *find_guard(Guards *guards, Reading *reading, Comparison read) {
+    Guard *guard = find_recent(guards, reading, read);
     Snapshot *snapshot = reading->view.base->snapshot;
     if (guard || !VECTOR_RESERVE(&guards->all, 1))
         return guard;
@@ -61,13 +67,16 @@ static Guard *find_guard(Guards *guards, Reading *reading, ViewKind kind) {
     if (!guard)
         return NULL;
     guard->snapshot = snapshot_retain(snapshot);
-    guard->kind = kind;
+    guard->kind = read.shape.kind;
+    guard->keys_column = read.keys_column;
+    if (read.keys_column)
+        column_as_key(&snapshot->schema, read.keys_column - 1, &guard->as_key);
     reading_hold(&guard->reading, reading);
     return guards->all.items[guards->all.count++] = guard;
 }
 
 static bool add_read(Guards *guards, Guard *guard, Comparison read, Error *error) {
-    const Schema *schema = &guard->snapshot->schema;
+    const Schema *schema = guard->keys_column ? &guard->as_key.schema : &guard->snapshot->schema;
     for (size_t i = 0; read.shape.wanted && i < schema->field_count; i++)
         guard->wanted[i] |= read.shape.wanted[i];
     guard->scanned |= !read.keys;
@@ -89,7 +98,7 @@ static bool add_read(Guards *guards, Guard *guard, Comparison read, Error *error
 bool guards_add(Guards *guards, Reading *reading, Comparison read, Error *error) {
     if (guards->is_broken)
         return true;
-    Guard *guard = find_guard(guards, reading, read.shape.kind);
+    Guard *guard = find_guard(guards, reading, read);
     return guard ? add_read(guards, guard, read, error) : fail_no_memory(error);
 }
 
@@ -110,8 +119,10 @@ bool guards_need(const Guards *guards, ViewKind kind) {
 
 static Comparison read_of(Guard *guard, Learnt learnt) {
     bool has_values = learnt == LEARNT_ROWS || learnt == LEARNT_ALIKE;
-    return (Comparison){
-        learnt, {guard->kind, has_values ? guard->wanted : NULL}, &guard->keys[learnt]};
+    return (Comparison){learnt,
+                        {guard->kind, has_values ? guard->wanted : NULL},
+                        &guard->keys[learnt],
+                        guard->keys_column};
 }
 
 static bool compare(Guard *guard, Reading *now, bool *same, Error *error) {
@@ -142,20 +153,26 @@ static bool absorb(Guards *guards, Guard *guard, Guard *other, Error *error) {
     return true;
 }
 
-// Guards that hold one reading become one for each kind of view.
+static Guard *find_joined(const Guards *guards, size_t count, const Guard *other) {
+    for (size_t i = 0; i < count; i++) {
+        Guard *guard = guards->all.items[i];
+        if (guard->reading == other->reading && takes(guard, other->kind, other->keys_column))
+            return guard;
+    }
+    return NULL;
+}
+
+// Guards that hold one reading become one for each kind of view and of keys.
 static bool join_guards(Guards *guards, const Reading *now, Error *error) {
-    Guard *first[VIEW_KINDS] = {0};
     size_t kept = 0;
     bool ok = true;
     for (size_t i = 0; i < guards->all.count; i++) {
         Guard *guard = guards->all.items[i];
-        Guard *into = guard->reading == now ? first[guard->kind] : NULL;
+        Guard *into = guard->reading == now ? find_joined(guards, kept, guard) : NULL;
         if (ok && into && (ok = absorb(guards, into, guard, error))) {
             guard_free(guard);
             continue;
         }
-        if (guard->reading == now && !into)
-            first[guard->kind] = guard;
         guards->all.items[kept++] = guard;
     }
     guards->all.count = kept;

@@ -49,7 +49,7 @@ void reading_rest(Reading *reading) {
 }
 
 // A scan streams, so without an index only a second look-up, as in a join, is worth a finder.
-bool reading_choose_finder(Reading *reading, ViewKind kind, size_t column,
+bool reading_choose_finder(Reading *reading, ViewKind kind, size_t column, bool may_stop,
                            const ColumnFinder **finder, Error *error) {
     *finder = NULL;
     if (kind != VIEW_BASE && reading->view.shards.count > 0)
@@ -58,7 +58,7 @@ bool reading_choose_finder(Reading *reading, ViewKind kind, size_t column,
     bool has_index;
     if (!found || !key_finder_has_index(found->finder, &has_index, error))
         return false;
-    if (has_index || reading->has_sought_by_column)
+    if (has_index || !may_stop || reading->has_sought_by_column)
         *finder = found;
     reading->has_sought_by_column = true;
     return true;

@@ -24,6 +24,7 @@ void reading_give_back(Reading *reading, Merge *merge);
 // Frees the idle merges.
 void reading_rest(Reading *reading);
 
-// Gives the finder for a look-up in a column, or NULL where a scan must do, or does better.
-MUST_USE bool reading_choose_finder(Reading *reading, ViewKind kind, size_t column,
+// Gives the finder for a look-up in a column, or NULL where a scan must do, or does better because
+// the reader `may_stop` before its end.
+MUST_USE bool reading_choose_finder(Reading *reading, ViewKind kind, size_t column, bool may_stop,
                                     const ColumnFinder **finder, Error *error);

@@ -156,9 +156,16 @@ static bool start(Cursor *cursor, int number, const char *text, int count,
     if (plan.kind == PLAN_BY_KEY)
         read.keys = by_key ? keys : request.alike;
     if (plan.kind == PLAN_BY_COLUMN && (request.keys || request.alike)) {
-        if (!reading_choose_finder(cursor->rows.reading, table->kind,
-                                   cursor->positions[plan.column], &shape.by_column, error))
+        size_t column = cursor->positions[plan.column];
+        bool may_stop = !cursor->notes_rows || cursor->rows.reading->has_sought_by_column ||
+                        !running_writes(table->table.registry->db).changing;
+        if (!reading_choose_finder(cursor->rows.reading, table->kind, column, may_stop,
+                                   &shape.by_column, error))
             return false;
+        if (!cursor->rows.reading->view.base->snapshot->mem_wal) {
+            read.keys = request.keys ? request.keys : request.alike;
+            read.keys_column = column + 1;
+        }
         if (!shape.by_column)
             request = (MergeRequest){0};
     }
