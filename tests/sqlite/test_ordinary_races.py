@@ -233,6 +233,19 @@ def test_a_failure_of_any_request_leaves_all_of_the_change_or_none(scratch, faul
     assert 20 < place < 999
 
 
+def test_our_writers_take_turns_from_the_first_change(tmp_path):
+    table = make_table(tmp_path, KEYLESS)
+    first, second = (open_lance(table, connect(timeout=0)) for _ in range(2))
+    first.execute("BEGIN")
+    first.execute("INSERT INTO t(id) VALUES (20)")
+    for sql in OURS:
+        with refused("database is locked"):
+            second.execute(sql)
+    assert scalar(second, "SELECT count(*) FROM t") == 10
+    first.execute("COMMIT")
+    assert second.execute("DELETE FROM t").rowcount == 11
+
+
 @pytest.mark.any_storage
 def test_increments_from_several_connections_all_count(place, emulator):
     table = make_table(place)
@@ -245,7 +258,7 @@ def test_increments_from_several_connections_all_count(place, emulator):
                     db.execute("UPDATE t SET score = score + 1 WHERE id = 0")
                     break
                 except sqlite3.OperationalError as error:
-                    assert error.sqlite_errorname == "SQLITE_BUSY_SNAPSHOT", error
+                    assert emulator and error.sqlite_errorname == "SQLITE_BUSY_SNAPSHOT", error
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))

@@ -233,7 +233,7 @@ bool guards_are_touched_by(const Guards *guards, const Batch *rows) {
     bool is_touched = false;
     for (size_t i = 0; !is_touched && i < guards->all.count; i++) {
         Guard *guard = guards->all.items[i];
-        is_touched = guard->scanned;
+        is_touched = guard->scanned || guard->keys_column;
         for (Learnt learnt = 0; !is_touched && learnt < LEARNT_KINDS; learnt++)
             is_touched = may_have_any(&guard->keys[learnt], rows);
     }

@@ -77,7 +77,8 @@ static bool begin_writing(RowTable *table, bool may_commit, Error *error) {
         if (error->kind != ERROR_NO_MEM_WAL || !may_commit)
             return false;
     }
-    Reading *reading = session_read(session, VIEW_MERGED, NULL, error);
+    Reading *reading =
+        session_lock(session, error) ? session_read(session, VIEW_MERGED, NULL, error) : NULL;
     if (!reading)
         return false;
     Snapshot *snapshot = reading->view.base->snapshot;
