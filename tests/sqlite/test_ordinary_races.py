@@ -166,6 +166,14 @@ def test_rows_go_to_the_wal_once_memwal_is_on(tmp_path):
     assert rows(db, "SELECT _source, count(*) FROM t GROUP BY 1") == [("base", 9), ("wal", 1)]
 
 
+def test_a_commit_that_is_staged_stops_ours(tmp_path):
+    table = make_table(tmp_path)
+    (table / "_versions" / "2.manifest-1234").touch()
+    with refused("wrote no rows.*staged manifest"):
+        open_lance(table).execute("INSERT INTO t(id) VALUES (20)")
+    assert len(list(table.glob("data/*"))) == 2
+
+
 def test_a_file_that_a_cleanup_took_fails_the_commit(tmp_path):
     table = make_table(tmp_path)
     db = open_lance(table, max_memtable_rows=1)

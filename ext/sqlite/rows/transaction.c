@@ -38,8 +38,7 @@ bool transaction_check_writable(RowTable *table, bool may_commit, Error *error) 
 
 static bool check_may_commit(const RowTable *table, Snapshot *snapshot, Error *error) {
     return power_require(POWER_COMMIT, "a change to a table without MemWAL", error) &&
-           (table->no_catalog || !snapshot->store->traits.may_have_catalog ||
-            commit_check(&snapshot->manifest, false, error));
+           commit_check_catalog(snapshot->store, table->no_catalog, error);
 }
 
 // Columns that were added since the table was declared do not stop it; see module/added.h.

@@ -79,13 +79,23 @@ static void drop_work(Attempts *attempts) {
     attempts->origin = NULL;
 }
 
+// Where the files are written already, the listing before the put finds a staged manifest in time.
+static bool check_latest(const Attempts *attempts, Error *error) {
+    const Operation *operation = attempts->operation;
+    Manifest *latest = &attempts->latest->manifest;
+    return operation->origin
+               ? commit_check_catalog(attempts->store, operation->no_catalog, error) &&
+                     next_version_check(latest, error)
+               : commit_check(latest, operation->no_catalog, error);
+}
+
 static bool make_ready(Attempts *attempts, Error *error) {
     const Operation *operation = attempts->operation;
     bool holds;
     if (!interrupt_check(attempts->store->interrupt, error) ||
         (!attempts->latest &&
          !snapshot_open(attempts->store, NULL, TABLE_WRITE, &attempts->latest, error)) ||
-        !commit_check(&attempts->latest->manifest, operation->no_catalog, error))
+        !check_latest(attempts, error))
         return false;
     if (!operation->prepare && !attempts->origin)
         attempts->origin =
