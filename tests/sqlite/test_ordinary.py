@@ -191,6 +191,25 @@ def test_a_changed_row_keeps_its_id_and_the_version_that_made_it(tmp_path, file_
     assert len(set(ids)) == len(ids) == 12 and min(found[2][0], found[20][0]) >= 10
 
 
+@pytest.mark.parametrize("storage", ["2.0", "2.2"])
+@pytest.mark.parametrize("file_rows", [300, 1000])
+def test_rows_that_outgrow_a_dictionary_take_several_files(tmp_path, storage, file_rows):
+    schema = SIMPLE.set(1, pa.field("name", pa.dictionary(pa.int8(), pa.string())))
+    table = make_table(tmp_path, schema, data_storage_version=storage, enable_stable_row_ids=True)
+    db, plain = open_lance(table, max_memtable_rows=file_rows), connect()
+    plain.execute("CREATE TABLE t(id, name, score)")
+    plain.executemany("INSERT INTO t VALUES (?, ?, ?)", stored(table))
+    for each in (db, plain):
+        each.execute("BEGIN")
+        each.executemany("INSERT INTO t VALUES (?, ?, ?)", map(simple_row, range(500, 10, -1)))
+        each.execute("UPDATE t SET score = -1 WHERE id % 3 = 0")
+        each.execute("DELETE FROM t WHERE id % 7 = 0")
+    expected = sorted(rows(plain, "SELECT * FROM t"))
+    assert sorted(rows(db, "SELECT * FROM t")) == expected
+    db.execute("COMMIT")
+    assert stored(table) == expected and not unnamed_files(table)
+
+
 def test_the_repeats_of_a_key_are_rows_like_others(tmp_path):
     table = make_table(tmp_path)
     again = [(1, "twin", 0), (2, "twin", 0), (3, "twin", 0)]

@@ -128,12 +128,13 @@ bool draft_hide(DraftState state, const SourceBatch *rows, Buffer *scratch, uint
 
 // ---- New rows
 
-static bool copy_tail(const Draft *draft, bool only_live, Batch *copy, Error *error) {
+static bool copy_rows(const Draft *draft, BatchRange rows, bool only_live, Batch *copy,
+                      Error *error) {
     const DeletedBits *deleted = only_live ? draft_deleted_in(draft, DRAFT_FRAGMENT) : NULL;
     uint64_t start = draft_tail_start(draft);
-    for (size_t first = 0, end; first < draft->tail.row_count; first = end + 1) {
-        for (end = first;
-             end < draft->tail.row_count && !deleted_bits_have(deleted, (uint32_t)(start + end));)
+    size_t stop = rows.start + rows.count;
+    for (size_t first = rows.start, end; first < stop; first = end + 1) {
+        for (end = first; end < stop && !deleted_bits_have(deleted, (uint32_t)(start + end));)
             end++;
         if (end > first && !batch_append_range(copy, &draft->tail, first, end - first, error))
             return false;
@@ -141,18 +142,19 @@ static bool copy_tail(const Draft *draft, bool only_live, Batch *copy, Error *er
     return true;
 }
 
-// The writer gets a copy, since the rows must outlast a failure and a commit.
-DraftPart *draft_write_tail(Draft *draft, bool only_live, Error *error) {
+// The writer gets a copy of the tail's rows, since they must outlast a failure and a commit.
+static DraftPart *write_part(Draft *draft, BatchRange rows, bool only_live, Error *error) {
     DraftPart *part = calloc(1, sizeof *part);
     if (!part) {
         fail_no_memory(error);
         return NULL;
     }
-    *part = (DraftPart){draft_tail_start(draft), draft->tail.row_count, ++draft->parts_made};
+    *part = (DraftPart){draft_tail_start(draft) + rows.start, rows.count, ++draft->parts_made};
     FragmentWriter *writer = &part->writer;
     if (fragment_writer_start(writer, draft->base, draft->base->store, &part->file, 0, error) &&
-        copy_tail(draft, only_live, &writer->filling, error) &&
-        fragment_writer_flush(writer, error)) {
+        copy_rows(draft, rows, only_live, &writer->filling, error) &&
+        fragment_writer_flush(writer, error) &&
+        (writer->fragments.count <= 1 || fail(error, "new rows do not fit their data file"))) {
         batch_free(&writer->filling);
         return part;
     }
@@ -160,13 +162,56 @@ DraftPart *draft_write_tail(Draft *draft, bool only_live, Error *error) {
     return NULL;
 }
 
+static bool append_part(Draft *draft, DraftPart *part, Error *error) {
+    if (!part || VECTOR_APPEND(&draft->parts, part))
+        return part != NULL;
+    draft_part_free(part, draft->base->store);
+    return fail_no_memory(error);
+}
+
+static bool shorten_tail(Draft *draft, BatchRange rest, Error *error) {
+    Batch shorter = {0};
+    bool ok = batch_init(&shorter, &draft->base->schema, error) &&
+              batch_append_range(&shorter, &draft->tail, rest.start, rest.count, error);
+    batch_free(ok ? &draft->tail : &shorter);
+    if (ok)
+        draft->tail = shorter;
+    return ok;
+}
+
+// A dictionary's index type bounds the values of a file, so the tail may need several. All but the
+// last become parts.
+static bool spill_surplus(Draft *draft, Error *error) {
+    BatchRange rest = {&draft->tail, 0, draft->tail.row_count};
+    DataFileContent content = {&draft->base->schema, &rest, 1};
+    size_t earlier = draft->parts.count;
+    bool ok = manifest_data_version(&draft->base->manifest, &content.version, error);
+    while (ok) {
+        BatchRange head = rest;
+        ok = data_file_rows_that_fit(&content, &head.count, error) ||
+             fail_within(error, "%s", draft->base->store->uri);
+        if (!ok || head.count == rest.count)
+            break;
+        ok = append_part(draft, write_part(draft, head, false, error), error);
+        rest.start += head.count;
+        rest.count -= head.count;
+    }
+    ok = ok && (!rest.start || shorten_tail(draft, rest, error));
+    while (!ok && draft->parts.count > earlier)
+        draft_part_free(draft->parts.items[--draft->parts.count], draft->base->store);
+    return ok;
+}
+
+DraftPart *draft_write_tail(Draft *draft, bool only_live, Error *error) {
+    if (!spill_surplus(draft, error))
+        return NULL;
+    return write_part(draft, (BatchRange){&draft->tail, 0, draft->tail.row_count}, only_live,
+                      error);
+}
+
 static bool spill(Draft *draft, Error *error) {
-    DraftPart *part = VECTOR_RESERVE(&draft->parts, 1) || fail_no_memory(error)
-                          ? draft_write_tail(draft, false, error)
-                          : NULL;
-    if (!part)
+    if (!append_part(draft, draft_write_tail(draft, false, error), error))
         return false;
-    draft->parts.items[draft->parts.count++] = part;
     batch_truncate(&draft->tail, 0);
     return true;
 }

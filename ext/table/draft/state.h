@@ -60,7 +60,8 @@ static inline bool deleted_bits_have(const DeletedBits *rows, uint32_t offset) {
 // NULL if nothing of that fragment was ever deleted.
 DeletedBits *draft_deleted_in(const Draft *draft, uint64_t fragment_id);
 
-// Writes the tail, or its live rows, as a part that is not yet the draft's. NULL on failure.
+// Writes the tail, or its live rows, as a part that is not yet the draft's. NULL on failure. If one
+// file cannot hold them, the first rows leave the tail for parts that are.
 MUST_USE DraftPart *draft_write_tail(Draft *draft, bool only_live, Error *error);
 // Removes its file, unless that was kept. Takes NULL too.
 void draft_part_free(DraftPart *part, Store *store);
