@@ -115,7 +115,7 @@ static void forge_fields(Forgery forgery, Buffer *flat, size_t link) {
     size_t top = 0;
     for (size_t level = 0; level < forgery.depth; level++) {
         size_t first = flat_put_links(flat, link, forgery.width);
-        FlatSlot field[] = {[FIELD_TYPE_TAG] = {1, arrow_type_tag(&(Type){TYPE_STRUCT})},
+        FlatSlot field[] = {[FIELD_TYPE_TAG] = {1, arrow_type_tag(&(Field){.type = {TYPE_STRUCT}})},
                             [FIELD_CHILDREN] = FLAT_LINK};
         flat_put_table(flat, first, field, COUNT_OF(field));
         size_t table = first + load_u32(flat->data + first);
