@@ -177,13 +177,7 @@ bool versions_require(Store *store, const char *branch, bool newest_only, Versio
 }
 
 size_t versions_up_to(const VersionList *list, uint64_t number) {
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (list->items[middle].number <= number)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return number == UINT64_MAX
+               ? list->count
+               : count_below_u64(list->items, list->count, sizeof(Version), number + 1);
 }

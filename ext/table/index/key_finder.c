@@ -307,14 +307,8 @@ static bool turn_into_addresses(KeyFinder *finder, size_t start, Error *error) {
     qsort(found->items + start, end - start, sizeof *found->items, order_by_u64);
     for (size_t i = 0; i < finder->id_runs.count; i++) {
         IdRun run = finder->id_runs.items[i];
-        size_t low = start;
-        for (size_t high = end; low < high;) {
-            size_t middle = low + (high - low) / 2;
-            if (found->items[middle] < run.first_id)
-                low = middle + 1;
-            else
-                high = middle;
-        }
+        size_t low = start + count_below_u64(found->items + start, end - start,
+                                             sizeof *found->items, run.first_id);
         for (; low < end && found->items[low] - run.first_id < run.count; low++) {
             uint64_t address = run.first_address + (found->items[low] - run.first_id);
             if (!VECTOR_APPEND(found, address))
