@@ -222,6 +222,21 @@ def test_a_delete_into_a_name_that_a_cleanup_freed_is_no_win(tmp_path, move, tag
     assert 1 in [row[0] for row in stored(table)]
 
 
+def test_a_delete_that_cannot_read_the_winners_version_is_no_win(tmp_path):
+    table = make_table(tmp_path)
+    db, seen = open_lance(table, connect_probed()), []
+
+    def interpose(request):
+        seen.append(request.operation)
+        if request.operation == "create":
+            THEIRS["update our row"](lance.dataset(table))
+        return FAIL if seen[-2:] == ["create", "read"] else RUN
+
+    with store_requests(interpose), refused("may or may not"):
+        db.execute("DELETE FROM t WHERE id = 1")
+    assert 1 in [row[0] for row in stored(table)]
+
+
 @pytest.mark.parametrize("fault", [FAIL, LOSE_REPLY])
 def test_a_failure_of_any_request_leaves_all_of_the_change_or_none(scratch, fault):
     sql = "UPDATE t SET name = 'ours' WHERE id % 2"

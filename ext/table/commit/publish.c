@@ -105,8 +105,11 @@ static PublishOutcome find_put_outcome(const Commit *commit, Error *error) {
         fail_as_lost(commit, error);
         return PUBLISH_NOT_MADE;
     }
+    // Later versions are asked only about one that a cleanup took. One that is there and cannot be
+    // read may be a rival's, whose change looks like ours.
     if (!ours)
-        return error->kind == ERROR_TAKEN ? PUBLISH_UNPROVEN : PUBLISH_UNKNOWN;
+        return error->kind == ERROR_TAKEN && cause.kind == ERROR_ABSENT ? PUBLISH_UNPROVEN
+                                                                        : PUBLISH_UNKNOWN;
     return !commit->store->traits.needs_sync || store_run_all(commit->store, &sync, 1, error)
                ? PUBLISH_WON
                : PUBLISH_UNKNOWN;
