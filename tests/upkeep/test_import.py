@@ -4,7 +4,7 @@ import json
 
 import lance
 import pytest
-from support.extension import connect
+from support.extension import connect, scalar
 from support.upkeep import base_rows, compact, create, load, problems
 from support.views import stored_rows
 from support.writing import flush, insert, open_lance, refused
@@ -36,6 +36,15 @@ def test_lance_reads_the_rows(place, mem_wal):
     assert load(table, source) == {"rows": 2}
     assert lance.dataset(str(table)).version == (1 if mem_wal == "true" else 2)
     assert settled(table) == [(1, "a", None), (2, "b", None)]
+
+
+def test_it_does_not_rest_on_what_an_earlier_transaction_read(tmp_path, mem_wal):
+    table = create(tmp_path / "t.lance", mem_wal=mem_wal)
+    db = open_lance(table, connect(tmp_path / "own.db"))
+    db.executescript("BEGIN; SELECT * FROM t; COMMIT")
+    load(table, file_of(tmp_path / "a.csv", "id\n1\n"))
+    scalar(db, "SELECT lance_import(?, ?)", table, file_of(tmp_path / "b.csv", "id\n2\n"))
+    assert scalar(db, "SELECT count(*) FROM t") == 2
 
 
 def test_a_key_is_replaced_only_on_request_and_an_open_writer_goes_on(tmp_path, mem_wal):

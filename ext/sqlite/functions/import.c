@@ -1,6 +1,7 @@
 // The options and the result of lance_import.
 #include "sqlite/functions/maintenance.h"
 
+#include "sqlite/rows/bounds.h"
 #include "upkeep/import/import.h"
 
 #define FUNCTION "lance_import"
@@ -26,6 +27,7 @@ static bool run(const MaintenanceCall *call, JsonWriter *result, Error *error) {
         !parse_catalog(&call->options[CATALOG], &request.no_catalog, error) ||
         !store_open(call->store->uri, call->store->interrupt, &store, error))
         return false;
+    bounds_forget_ended(call->registry);
     Session *session = registry_session(call->registry, store, false, error);
     bool ok = session && import_file(session, &request, &rows, error);
     registry_tidy(call->registry);

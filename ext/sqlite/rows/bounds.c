@@ -23,7 +23,7 @@ static int set_mark(Registry *registry) {
     return code;
 }
 
-static void forget_ended_transaction(Registry *registry) {
+void bounds_forget_ended(Registry *registry) {
     if (!registry->mark.is_set || registry->joined_count > 0)
         return;
     TransactionMark now = read_mark(registry->db);
@@ -56,7 +56,7 @@ static bool check_code(int code, Error *error) {
 }
 
 bool bounds_before_read(Registry *registry, RowTable *writable, bool *guards, Error *error) {
-    forget_ended_transaction(registry);
+    bounds_forget_ended(registry);
     *guards = registry->joined_count > 0 || registry->mark.is_set;
     if (*guards || sqlite3_get_autocommit(registry->db) ||
         sqlite3_db_readonly(registry->db, "main") == 1)
@@ -67,7 +67,7 @@ bool bounds_before_read(Registry *registry, RowTable *writable, bool *guards, Er
 }
 
 void bounds_join(RowTable *table) {
-    forget_ended_transaction(table->registry);
+    bounds_forget_ended(table->registry);
     table->registry->joined_count += !table->has_joined;
     table->has_joined = true;
 }

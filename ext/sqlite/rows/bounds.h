@@ -9,6 +9,9 @@
 MUST_USE bool bounds_before_read(Registry *registry, RowTable *writable, bool *guards,
                                  Error *error);
 
+// Drops the guards of a transaction that only read, if it has ended.
+void bounds_forget_ended(Registry *registry);
+
 // For xBegin and xCreate.
 void bounds_join(RowTable *table);
 // For xCommit and xRollback. It ends the transaction of every session.
