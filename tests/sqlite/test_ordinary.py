@@ -210,6 +210,22 @@ def test_rows_that_outgrow_a_dictionary_take_several_files(tmp_path, storage, fi
     assert stored(table) == expected and not unnamed_files(table)
 
 
+@pytest.mark.parametrize("test", ["NOT IN", "IN"])
+def test_rowids_from_before_a_compaction_choose_no_row(tmp_path, test):
+    table = make_table(tmp_path, KEYLESS)
+    db = open_lance(table)
+    script = f"""BEGIN; CREATE TEMP TABLE chosen AS SELECT rowid FROM t WHERE id < 5;
+                 DELETE FROM t WHERE rowid {test} chosen; COMMIT""".split(";")
+    db.execute(script[0]).execute(script[1])
+    lance.dataset(table).optimize.compact_files()
+    with refused("since the transaction read a rowid"):
+        db.execute(script[2])
+    db.execute("ROLLBACK")
+    assert len(stored(table)) == 10
+    db.executescript(";".join(script))
+    assert len(stored(table)) == 5
+
+
 def test_the_repeats_of_a_key_are_rows_like_others(tmp_path):
     table = make_table(tmp_path)
     again = [(1, "twin", 0), (2, "twin", 0), (3, "twin", 0)]

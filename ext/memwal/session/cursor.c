@@ -62,6 +62,14 @@ bool session_cursor_start(SessionCursor *cursor, MergeShape shape, MergeRequest 
     return cursor->at.merge && merge_cursor_start(&cursor->at, request, error);
 }
 
+// A cursor that a commit has left behind is has_stale_cursor's concern.
+bool session_cursor_guard_address(const SessionCursor *cursor) {
+    const View *view = &cursor->reading->view;
+    return view->base->snapshot->mem_wal ||
+           cursor->reading != cursor->session->readings[view->kind] ||
+           guards_add_address(&cursor->session->guards, view->base->snapshot);
+}
+
 bool session_cursor_find_row(SessionCursor *cursor, Error *error) {
     return cursor->is_undone
                ? fail_as(error, ERROR_UNDONE, "rows that this query was reading were rolled back")

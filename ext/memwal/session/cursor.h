@@ -24,5 +24,9 @@ MUST_USE bool session_cursor_enter(SessionCursor *cursor, ViewKind kind, const K
 // it `guards`.
 MUST_USE bool session_cursor_start(SessionCursor *cursor, MergeShape shape, MergeRequest request,
                                    Comparison read, bool guards, Error *error);
+// Call when its row's address is read. False if the transaction has read those of another version
+// of a table without MemWAL, where they may be all that names a row. It then cannot commit a
+// change.
+bool session_cursor_guard_address(const SessionCursor *cursor);
 // As merge_cursor_find_row. A cursor that is undone always needs it, and fails.
 MUST_USE bool session_cursor_find_row(SessionCursor *cursor, Error *error);

@@ -33,6 +33,7 @@ void guards_clear(Guards *guards) {
     for (size_t i = 0; i < guards->all.count; i++)
         guard_free(guards->all.items[i]);
     VECTOR_FREE(&guards->all);
+    snapshot_release(guards->addressed);
     *guards = (Guards){0};
 }
 
@@ -100,6 +101,19 @@ bool guards_add(Guards *guards, Reading *reading, Comparison read, Error *error)
         return true;
     Guard *guard = find_guard(guards, reading, read);
     return guard ? add_read(guards, guard, read, error) : fail_no_memory(error);
+}
+
+bool guards_add_address(Guards *guards, Snapshot *snapshot) {
+    if (guards->all.count == 0 || guards->addressed == snapshot)
+        return true;
+    if (guards->addressed && !snapshot_is_same(guards->addressed, snapshot)) {
+        guards_clear(guards);
+        guards->is_broken = true;
+        return false;
+    }
+    snapshot_release(guards->addressed);
+    guards->addressed = snapshot_retain(snapshot);
+    return true;
 }
 
 bool guards_are_many(const Guards *guards) {

@@ -11,7 +11,8 @@ typedef struct Guard Guard;
 typedef struct {
     VECTOR(Guard *) all;
     size_t key_count;
-    bool is_broken; // something is already known to have changed
+    Snapshot *addressed; // NULL, or the version whose row addresses were read; it is retained
+    bool is_broken;      // something is already known to have changed
 } Guards;
 
 static inline bool guards_exist(const Guards *guards) {
@@ -22,6 +23,10 @@ void guards_clear(Guards *guards);
 
 // Keys must fit the reading, which must cover them.
 MUST_USE bool guards_add(Guards *guards, Reading *reading, Comparison read, Error *error);
+
+// Addresses of two versions must not meet in one change, since a compaction moves rows that no
+// comparison finds changed. False, with the guards broken, if those of another were read before.
+bool guards_add_address(Guards *guards, Snapshot *snapshot);
 
 // Whether so many states are held that it is time for guards_check.
 bool guards_are_many(const Guards *guards);

@@ -281,6 +281,15 @@ int lance_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
     Error error;
     *rowid = part_row_id(merge_part(cursor->rows.at.merge),
                          source_row_number(&cursor->rows.at.rows, cursor->rows.at.row));
+    const RowTable *table = &table_of(cursor)->table;
+    // A change that finds none of its rows would never reach the commit's check.
+    if (!session_cursor_guard_address(&cursor->rows) &&
+        running_writes(table->registry->db).changing) {
+        fail_as(&error, ERROR_CONFLICT,
+                "%s: another writer has changed the table since the transaction read a rowid",
+                table->uri);
+        return report(cursor, &error);
+    }
     return !cursor->notes_rows ||
                    changes_note_row(&cursor->rows, *rowid, cursor->notes_values, &error)
                ? SQLITE_OK
