@@ -90,6 +90,15 @@ def test_a_commit_outlives_a_new_column_and_its_flush_keeps_the_values(tmp_path,
     assert settled(table, old) == [(1, "a", None), (3, "c", "kept"), (4, "d", None), (5, "e", None)]
 
 
+def test_an_insert_without_mem_wal_outlives_a_new_column(tmp_path):
+    old = open_lance(create(tmp_path, "id INTEGER PRIMARY KEY", mem_wal="false"))
+    old.execute("BEGIN")
+    old.execute("INSERT INTO t VALUES (1)")
+    alter(tmp_path, "ADD note TEXT")
+    old.execute("COMMIT")
+    assert base_rows(tmp_path) == [(1, None)]
+
+
 def test_a_transaction_that_read_the_table_can_be_run_again(table):
     old = open_lance(table)
     insert(old, (1, "a"))

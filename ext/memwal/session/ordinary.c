@@ -206,8 +206,7 @@ static bool check_version(const Session *session, const Snapshot *latest, Error 
     if (latest->mem_wal || latest->has_legacy_mem_wal)
         return fail_as(error, ERROR_CONFLICT, "%s: MemWAL was turned on during the transaction",
                        uri_of(session));
-    return (latest->schema.message_count == schema_of(session)->message_count &&
-            schema_extends(&latest->schema, schema_of(session))) ||
+    return schema_extends(&latest->schema, schema_of(session)) ||
            fail_as(error, ERROR_CONFLICT, "%s: the table's schema changed during the transaction",
                    uri_of(session));
 }

@@ -49,8 +49,10 @@ static bool same_field(const Pb__Field *a, const Pb__Field *b) {
            strcmp(a->logical_type, b->logical_type) == 0;
 }
 
-static bool same_storage(const Pb__Manifest *a, const Pb__Manifest *b) {
-    if (a->n_fields != b->n_fields || a->n_base_paths != b->n_base_paths ||
+static bool same_storage(const Snapshot *origin, const Snapshot *latest, bool may_be_wider) {
+    const Pb__Manifest *a = origin->manifest.message, *b = latest->manifest.message;
+    bool is_wider = may_be_wider && schema_extends(&latest->schema, &origin->schema);
+    if ((a->n_fields != b->n_fields && !is_wider) || a->n_base_paths != b->n_base_paths ||
         ((a->reader_flags ^ b->reader_flags) & FLAG_STABLE_ROW_IDS) || !a->data_format ||
         !b->data_format || strcmp(a->data_format->version, b->data_format->version) != 0)
         return false;
@@ -65,7 +67,7 @@ static bool ask_if_work_holds(const Attempts *attempts, bool *holds, Error *erro
     const Operation *operation = attempts->operation;
     *holds = attempts->origin == attempts->latest;
     if (*holds || !attempts->origin || !operation->holds ||
-        !same_storage(attempts->origin->manifest.message, attempts->latest->manifest.message) ||
+        !same_storage(attempts->origin, attempts->latest, operation->fits_new_columns) ||
         (new_files_check(attempts->files, attempts->store, error) &&
          operation->holds(operation->context, attempts->latest, holds, error)))
         return true;

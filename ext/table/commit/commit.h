@@ -38,6 +38,7 @@ typedef struct {
     Snapshot *origin; // without `prepare`: the version that the files were made for, if earlier
     bool makes_table; // the commit is version 1, and `apply` gets no base
     bool no_catalog;  // as for commit_check
+    bool fits_new_columns; // `holds` is also asked where nullable columns were added
 } Operation;
 
 typedef struct {

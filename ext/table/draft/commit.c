@@ -221,7 +221,8 @@ bool draft_commit(Draft *draft, DraftCommit request, Committed *committed, Error
                            .files = &job.data,
                            .base = request.latest,
                            .origin = draft->base,
-                           .no_catalog = true};
+                           .no_catalog = true,
+                           .fits_new_columns = true};
     *committed = (Committed){0};
     bool ok = gather_files(&job, error) && commit(store, &operation, committed, error);
     if (committed->may_exist)
