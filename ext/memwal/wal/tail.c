@@ -64,13 +64,14 @@ static bool find_by_listing(WalTail *tail, Store *store, Shard shard, Error *err
 }
 
 static bool read_once(WalTail *tail, Store *store, Shard shard, const Schema *schema,
-                      Error *error) {
+                      bool *has_read, Error *error) {
     bool found;
     if (!find_by_probing(tail, store, shard, &found, error) ||
         (!found && !find_by_listing(tail, store, shard, error)))
         return false;
     if (tail->rows.after != cursor_of(tail) || tail->rows.through > tail->end)
         memtable_reset(&tail->rows, cursor_of(tail));
+    *has_read = schema && tail->rows.through < tail->end;
     Replay replay = {store,           shard,     schema, UINT64_MAX, generation_of(tail),
                      tail->only_read, tail->base};
     return !schema || wal_replay(&replay, tail->end, &tail->rows, error);
@@ -80,12 +81,12 @@ static bool read_once(WalTail *tail, Store *store, Shard shard, const Schema *sc
 // was read counts only if it lies above the cursor of a manifest that is read afterwards.
 static bool read_settled(WalTail *tail, Store *store, Shard shard, const Schema *schema,
                          Error *error) {
-    for (bool continues = true;;) {
-        uint64_t known = tail->rows.through;
-        if (!read_once(tail, store, shard, schema, error))
+    for (bool continues, has_read;;) {
+        if (!read_once(tail, store, shard, schema, &has_read, error))
             return false;
         uint64_t cursor = cursor_of(tail);
-        if (!schema || tail->end == cursor || tail->end == known)
+        // Entries that have lost their manifest have no cursor that could pass them.
+        if (!has_read || !tail->manifest.message)
             return true;
         if (!read_manifest(tail, store, shard, &continues, error))
             return false;

@@ -89,9 +89,13 @@ static bool look(Writer *writer, OpenShard *const *shards, size_t count, bool *i
                   asked + (with_table ? table_watch_ask(&writer->watch, requests + asked) : 0));
         if (with_table)
             *is_latest = table_watch_holds(&writer->watch, requests + asked);
-        for (size_t i = 0; ok && i < width; i++, shards++, count--)
-            ok = shard_watch_holds((*shards)->writer.watch, requests + i * SHARD_WATCH_REQUESTS) ||
-                 shard_writer_still_ours(&(*shards)->writer, error);
+        for (size_t i = 0; ok && i < width; i++, shards++, count--) {
+            ShardWriter *shard = &(*shards)->writer;
+            if (shard_watch_holds(shard->watch, requests + i * SHARD_WATCH_REQUESTS))
+                shard->unconfirmed = (EntryNote){0};
+            else
+                ok = shard_writer_still_ours(shard, error);
+        }
     }
     free(requests);
     free(keys);

@@ -90,6 +90,9 @@ void shard_set_tidy(ShardSet *set) {
         batch_free(&shard->pending);
         shard->pending_bytes = 0;
         shard->is_touched = false;
+        // The commit of an entry that is still unconfirmed has failed, and must not fail the next.
+        shard->writer.end_in_doubt |= shard->writer.unconfirmed.position != 0;
+        shard->writer.unconfirmed = (EntryNote){0};
         if (shard->writer.claim != CLAIM_HELD)
             memtable_reset(&shard->writer.memtable, 0);
         has_unclaimed |= shard->writer.claim == CLAIM_NONE;

@@ -77,7 +77,8 @@ bool writer_begin(Writer *writer, const WalSchema *schema, const WriterOptions *
     if (starts && !wal_schema_matches(writer->rules.schema, schema) &&
         !writer_refresh(writer, error))
         return false;
-    return wal_schema_check_same(writer->rules.schema, schema, writer->store->uri, error) &&
-           (!starts || !writer->flush_owed || writer_flush_excess(writer, error) ||
-            fail_within(error, "no rows are accepted until the automatic flush succeeds"));
+    if (starts && writer->flush_owed && !writer_flush_excess(writer, error))
+        return fail_within(error, "no rows are accepted until the automatic flush succeeds");
+    // Last, since a flush too may take up a newer version.
+    return wal_schema_check_same(writer->rules.schema, schema, writer->store->uri, error);
 }

@@ -18,12 +18,21 @@ bool row_table_init(RowTable *table, Registry *registry, const char *const *argu
     return (table->database && table->name) || fail_no_memory(error);
 }
 
+// Once the last table of a transaction is dropped, nothing would say when to let go of the locks.
+// The guards alone keep that transaction right.
+static void leave_transaction(Registry *registry) {
+    registry->joined_count--;
+    for (size_t i = 0; registry->joined_count == 0 && i < registry->tables.count; i++)
+        store_unlock(writer_store(registry->tables.items[i].session->writer));
+}
+
 void row_table_free(RowTable *table) {
     if (table->registry->planned == table)
         table->registry->planned = NULL;
     if (table->registry->inserting == table)
         table->registry->inserting = NULL;
-    table->registry->joined_count -= table->has_joined;
+    if (table->has_joined)
+        leave_transaction(table->registry);
     registry_release(table->registry);
     wal_schema_free(table->schema);
     VECTOR_FREE(&table->marks);

@@ -53,7 +53,8 @@ bool shard_writer_check_claimable(const ShardWriter *writer, const ShardManifest
 
 void shard_writer_follow(ShardWriter *writer, const Pb__ShardManifest *message, StoreInfo info) {
     writer->watch = (ShardWatch){message->version, info};
-    writer->is_joined |= manifest_is_shared(message) && message->is_joined;
+    // A program that rewrote the manifest without our fields may have hidden that someone joined.
+    writer->is_joined |= !manifest_is_shared(message) || message->is_joined;
     if (message->replay_after == writer->memtable.after &&
         message->current_generation == writer->generation)
         return;
