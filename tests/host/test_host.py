@@ -10,6 +10,7 @@ import pytest
 from support.extension import FIXTURES, LIBRARY, connect, quote, reference_table, rows
 from support.hosts import run_host, walk
 from support.oracle import create_table, key_field, lance_flush, lance_ids
+from support.ordinary import make_table
 from support.upkeep import compact, flushed, with_fragments
 from support.vacuuming import DAY, flush_generations, let_time_pass
 from support.writing import flush, insert_ids, open_memtable, simple_row
@@ -235,6 +236,16 @@ def test_every_allocation_failure_in_a_compaction(scratch, one_thread):
     total = "SELECT sum(row ->> 'score') FROM lance_rows('t.lance')"
     expected, after_failure = walk(scratch, "", "SELECT lance_compact('t.lance')", total, template)
     assert {tuple(expected)} == after_failure == {("20.0",)}
+
+
+def test_every_allocation_failure_in_a_commit_without_mem_wal(scratch, one_thread):
+    template = make_table(scratch, count=3, name="template", enable_stable_row_ids=True)
+    create = "CREATE VIRTUAL TABLE t USING lance('t.lance', max_memtable_rows = 2)"
+    work = """BEGIN; INSERT OR REPLACE INTO t VALUES (9, 'a', 10), (1, 'b', 10), (8, 'c', 10);
+              UPDATE t SET score = 20 WHERE id = 9; DELETE FROM t WHERE id = 2; COMMIT"""
+    total = "SELECT sum(row ->> 'score') FROM lance_rows('t.lance')"
+    expected, after_failure = walk(scratch, create, work, total, template)
+    assert expected == ["40.0"] and {("1.5",)} <= after_failure <= {("1.5",), ("40.0",)}
 
 
 def test_every_allocation_failure_in_an_index_build_and_in_advice(scratch, one_thread):

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import lance
+import lancedb
 import pyarrow as pa
 import pytest
 from support.extension import LIBRARY, connect, rows, scalar
@@ -166,6 +167,20 @@ def test_indexes_give_the_rows_that_a_scan_does(tmp_path, stable):
         assert ids(full_text_query="moved") == [1000]
         assert ids(nearest={"column": "vector", "q": [5, 0], "k": 1}) == [1001]
         assert ids(nearest={"column": "vector", "q": [899, 0], "k": 1}) == [1000]
+
+
+def test_lancedb_goes_on_with_its_table(tmp_path):
+    owner = lancedb.connect(tmp_path).create_table(
+        "t", [{"text": f"chunk {n}", "vector": [n, 0.0]} for n in range(4)]
+    )
+    open_lance(tmp_path / "t.lance").executescript("""
+        DELETE FROM t WHERE text = 'chunk 0';
+        UPDATE t SET vector = '[9,0]' WHERE text = 'chunk 1';
+        INSERT INTO t VALUES ('ours', '[8,0]')""")
+    owner.add([{"text": "theirs", "vector": [7.0, 0.0]}])
+    owner.optimize()
+    found = [row["text"] for row in owner.search([10, 0]).to_list()]
+    assert found == ["chunk 1", "ours", "theirs", "chunk 3", "chunk 2"]
 
 
 @pytest.mark.parametrize("file_rows", [2, 1000])

@@ -12,7 +12,8 @@ MUST_USE Session *transaction_session(RowTable *table, bool may_commit, Error *e
 
 // Whether the session is still ready for them.
 static inline bool transaction_has_taken_up(const RowTable *table) {
-    return table->registry->inserting == table && session_has_pending_rows(table->session);
+    return table->registry->inserting == table && table->session &&
+           session_has_pending_rows(table->session);
 }
 
 // The module's callbacks of the same names.

@@ -65,7 +65,7 @@ static bool enter_part(DraftRows *rows, RowRange range, Error *error) {
         return fail(error, "a new row is in none of its transaction's files");
     const DraftPart *part = *found;
     OpenPart *open = &rows->kept[rows->keeps_open ? part->serial % MOST_KEPT_OPEN : 0];
-    if (open->serial != part->serial) {
+    if (!open->source || open->serial != part->serial) {
         row_source_close(open->source);
         *open = (OpenPart){0};
         if (!fragment_rows_open(&rows->draft->base->manifest, part->writer.fragments.items,
