@@ -66,12 +66,13 @@ static bool enter_part(DraftRows *rows, RowRange range, Error *error) {
     const DraftPart *part = *found;
     OpenPart *open = &rows->kept[rows->keeps_open ? part->serial % MOST_KEPT_OPEN : 0];
     if (!open->source || open->serial != part->serial) {
+        RowSource *opened;
         row_source_close(open->source);
         *open = (OpenPart){0};
         if (!fragment_rows_open(&rows->draft->base->manifest, part->writer.fragments.items,
-                                rows->schema, rows->wanted, &open->source, error))
+                                rows->schema, rows->wanted, &opened, error))
             return false;
-        open->serial = part->serial;
+        *open = (OpenPart){part->serial, opened};
     }
     RowRange within = {number - part->first,
                        size_min(range.count, part->first + part->count - number)};
