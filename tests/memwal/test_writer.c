@@ -40,11 +40,12 @@ static Error error;
 
 static int set_up(void **state) {
     Scene *scene = *state = calloc(1, sizeof *scene);
-    CreateRequest request = {"id INTEGER PRIMARY KEY, value INTEGER", {.buckets = 2}};
+    CreateRequest request = {
+        "id INTEGER PRIMARY KEY, value INTEGER", {.buckets = 2}, .with_mem_wal = true};
     Snapshot *snapshot;
     MemWalIndex index;
     scene->store = memory_store_open(&scene->bucket);
-    assert_ok(table_create(scene->store, &request, &error));
+    assert_ok(table_create(scene->store, &request, &(Committed){0}, &error));
     assert_ok(snapshot_open(scene->store, NULL, TABLE_READ, &snapshot, &error));
     assert_ok(mem_wal_require(snapshot, &index, &error));
     assert_ok(wal_schema_create(snapshot->manifest.message, &scene->schema, &error));
@@ -110,13 +111,13 @@ static bool commit_if(Writer *writer, CommitCondition *condition) {
     return writer_commit(writer, condition, &wrote, &error);
 }
 
-static bool commit(Writer *writer) {
+static bool commit_pending(Writer *writer) {
     return commit_if(writer, NULL);
 }
 
 static void commit_row(const Scene *scene, Writer *writer, int64_t id) {
     insert(scene, writer, id);
-    assert_ok(commit(writer));
+    assert_ok(commit_pending(writer));
 }
 
 static void flush_all(Writer *writer) {
@@ -164,7 +165,7 @@ static void a_commit_is_one_entry_for_each_shard(void **state) {
     for (size_t i = 0; i < COUNT_OF(ids); i++)
         insert(scene, scene->ours, ids[i]);
     assert_int_equal(memory_bucket_count(&scene->bucket, "_mem_wal"), 0);
-    assert_ok(commit(scene->ours));
+    assert_ok(commit_pending(scene->ours));
     assert_string_equal(unflushed(scene, A), "0 1 2");
     assert_string_equal(unflushed(scene, B), "3 5");
 }
@@ -179,7 +180,7 @@ static void a_rollback_drops_the_rows_after_its_mark(void **state) {
     writer_rollback_to(scene->ours, mark);
     assert_int_not_equal(writer_pending_revision(scene->ours), revision);
     assert_int_equal(writer_pending_rows(scene->ours, 0).batch->row_count, 1);
-    assert_ok(commit(scene->ours));
+    assert_ok(commit_pending(scene->ours));
     assert_string_equal(unflushed(scene, A), "0");
     assert_int_equal(memory_bucket_count(&scene->bucket, ".binpb"), 1);
 }
@@ -215,8 +216,13 @@ static bool give_ends(CommitCondition *condition, Snapshot *latest, CommitTarget
     return true;
 }
 
+static bool any_row_touches(void *condition, const Batch *rows) {
+    (void)condition;
+    return rows->row_count > 0;
+}
+
 static bool commit_having_read(const Scene *scene, uint64_t end_of_a) {
-    return commit_if(scene->ours, &(ReadTo){{give_ends}, end_of_a}.base);
+    return commit_if(scene->ours, &(ReadTo){{give_ends, any_row_touches}, end_of_a}.base);
 }
 
 static void rows_added_since_the_read_fail_the_commit_and_evict_nobody(void **state) {
@@ -285,7 +291,7 @@ static bool commit_only(Scene *scene, int entries) {
     scene->creates_left = entries;
     scene->bucket.before = crash_after_some_entries;
     scene->bucket.context = scene;
-    return commit(scene->ours);
+    return commit_pending(scene->ours);
 }
 
 static void a_new_key_is_stored_before_the_tombstone_in_either_direction(void **state) {
@@ -307,7 +313,7 @@ static void keys_that_cross_take_two_entries_in_each_shard(void **state) {
     move(scene, B2, A3);
     insert(scene, scene->ours, A1);
     insert(scene, scene->ours, B2);
-    assert_ok(commit(scene->ours));
+    assert_ok(commit_pending(scene->ours));
     assert_string_equal(unflushed(scene, A), "2 0|-1");
     assert_string_equal(unflushed(scene, B), "3|-5 5");
 }
@@ -316,7 +322,7 @@ static void a_key_is_reused_only_after_its_row_has_arrived_elsewhere(void **stat
     Scene *scene = *state;
     move(scene, A2, B1);
     move(scene, B2, A2);
-    assert_ok(commit(scene->ours));
+    assert_ok(commit_pending(scene->ours));
     assert_string_equal(unflushed(scene, A), "-1 1");
     assert_string_equal(unflushed(scene, B), "3|-5");
     move(scene, A2, B1);
