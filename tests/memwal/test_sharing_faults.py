@@ -1,5 +1,6 @@
 """Interleavings and failures in a shard that several of our writers share."""
 
+import errno
 import fcntl
 import os
 import shutil
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pytest
 from support.extension import rows
 from support.oracle import UNSHARDED, lance_ids
-from support.probe import FAIL, connect_probed, creates, once_before, store_requests
+from support.probe import FAIL, connect_probed, creates, disk_calls, once_before, store_requests
 from support.shard_files import commit_change, hint_path, wal_path
 from support.writing import (
     flush,
@@ -127,3 +128,21 @@ def test_an_owed_flush_may_meet_new_columns(table):
     insert_ids(stale, 3)
     found = [row[3:] for row in rows(open_lance(table), "SELECT * FROM t ORDER BY id")]
     assert found == [(None,) * 40, tuple(range(40)), (None,) * 40]
+
+
+def test_a_synced_commit_makes_the_cursor_that_it_rests_on_durable(table):
+    hasty = open_lance(table, connect_probed(), sync="off")
+    careful = open_lance(table, connect_probed())
+    insert_ids(careful, 0)
+    insert_ids(hasty, 1)
+    manifests, synced = hint_path(table, UNSHARDED).parent, []
+
+    def syncs_manifests(name, file):
+        return name == "fsync" and os.path.samestat(os.fstat(file), manifests.stat())
+
+    with disk_calls(lambda *call: errno.EIO * syncs_manifests(*call)), refused("sync"):
+        flush(hasty)
+    with disk_calls(lambda *call: synced.append(syncs_manifests(*call))):
+        insert_ids(careful, 2)
+        insert_ids(careful, 3)
+    assert synced.count(True) == 1

@@ -59,6 +59,19 @@ static bool sync_earlier_entries(ShardWriter *writer, Error *error) {
     return true;
 }
 
+// Another writer may have died before it synced the name of its manifest. Without that manifest,
+// replay would start at entries that nobody has synced. One that is gone has a durable successor.
+static bool sync_manifest(ShardWriter *writer, Error *error) {
+    if (!writer->store->traits.needs_sync || writer->durable_version == writer->watch.version)
+        return true;
+    ShardKey key = shard_manifest_key(writer->shard, writer->watch.version);
+    StoreRequest sync = {.operation = STORE_SYNC, .key = key.text};
+    if (!store_run_all(writer->store, &sync, 1, error) && error->kind != ERROR_ABSENT)
+        return false;
+    writer->durable_version = writer->watch.version;
+    return true;
+}
+
 // Where a look is cheap it spares the writing of an entry that would find its position taken.
 static bool may_be_behind(const Append *append) {
     const ShardWriter *writer = append->writer;
@@ -80,7 +93,8 @@ static bool prepare_create(Append *append, bool is_behind, EncodedEntry *entry,
     writer->has_company = is_behind && writer->is_joined;
     if (!(is_behind ? shard_writer_reach_end : shard_writer_catch_up)(writer, error) ||
         (append->guard && !shard_writer_check_unchanged(writer, append->guard, error)) ||
-        (label->is_synced && !sync_earlier_entries(writer, error)))
+        (label->is_synced &&
+         (!sync_manifest(writer, error) || !sync_earlier_entries(writer, error))))
         return false;
     label->epoch = writer->epoch;
     label->base_version = snapshot_version(writer->rules->snapshot);

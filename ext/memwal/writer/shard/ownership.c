@@ -29,7 +29,7 @@ bool shard_writer_fail_overtaken(const ShardWriter *writer, uint64_t position, E
 void shard_writer_release(ShardWriter *writer) {
     writer->claim = CLAIM_NONE;
     writer->is_joined = writer->has_company = false;
-    writer->least_tag = 0;
+    writer->least_tag = writer->durable_version = 0;
     writer->unconfirmed = (EntryNote){0};
     memtable_reset(&writer->memtable, 0);
 }
@@ -127,5 +127,6 @@ bool shard_writer_publish(ShardWriter *writer, const ShardManifest *previous,
     if (!shard_manifest_publish(writer->store, previous, next, outcome, error))
         return false;
     shard_writer_follow(writer, next, outcome->info);
+    writer->durable_version = next->version;
     return true;
 }

@@ -41,6 +41,7 @@ typedef struct {
     uint64_t last_position;   // of the WAL
     bool end_in_doubt;        // an append failed, and its entry may be there
     uint64_t durable_through; // entries above this may not have been synced
+    uint64_t durable_version; // of the newest manifest that is known to have been synced
     MemTable memtable;        // may trail the WAL
     EntryNote unconfirmed;    // our last entry, until it is known to lie above the cursor
     bool wrote_ghost; // it lay where a vacuum had freed a flushed position, so nobody replays it
