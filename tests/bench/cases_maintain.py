@@ -46,7 +46,7 @@ def idle(work):
 
 
 def measure(table):
-    """Files, bytes and a look-up's seconds. Shard manifests stay for a day, so they do not count."""
+    """Files, bytes and a look-up's seconds. Shard manifests stay for a day, and do not count."""
     files = [p for p in table.rglob("*") if p.is_file() and p.parent.name != "manifest"]
     times = []
     for id in range(0, KEYS, KEYS // 50):
@@ -72,7 +72,8 @@ def rounds(work):
             ids = chance.choice(KEYS, UPSERTS, replace=False).tolist() if round else range(KEYS)
             scores |= dict.fromkeys(ids, round)
             values = ",".join(f"({id}, 'name-{id}', {round})" for id in ids)
-            script = f"CREATE VIRTUAL TABLE t USING lance({quote(table)}); REPLACE INTO t VALUES {values};"
+            script = f"CREATE VIRTUAL TABLE t USING lance({quote(table)});"
+            script += f" REPLACE INTO t VALUES {values};"
             with timer:
                 assert shell(script, "-bail").returncode == 0
                 if round % 6 == 0:

@@ -39,7 +39,8 @@ EXPECTED_ERRORS = {
     "optimizer": "$^",
     "tidier": "$^",
     "vacuum": "$^",
-    "lance": "Retryable commit conflict|Too many concurrent writers|[Ff]enced|claim|" + ONLY_LANCE_15,
+    "lance": "Retryable commit conflict|Too many concurrent writers|[Ff]enced|claim|"
+    + ONLY_LANCE_15,
 }
 LANCE_HAS_WRITTEN = [f"lance{release} acknowledged" for release in RELEASES]
 pytestmark = pytest.mark.timeout(300 + 2 * KILLS)

@@ -211,7 +211,8 @@ bool session_lock(Session *session, Error *error) {
 // the other's shard or table must not run at once. Those that rest on nothing may, but on one shard
 // they would only take each other's positions.
 bool session_lock_for_commit(Session *session, Error *error) {
-    bool must_be_alone = guards_exist(&session->guards) || session->draft || writer_has_company(session->writer);
+    bool must_be_alone =
+        guards_exist(&session->guards) || session->draft || writer_has_company(session->writer);
     return !(must_be_alone || writer_has_pending_rows(session->writer)) ||
            store_lock(writer_store(session->writer),
                       must_be_alone ? STORE_LOCK_EXCLUSIVE : STORE_LOCK_SHARED, session->patience,

@@ -43,11 +43,11 @@ typedef struct {
     uint64_t token;        // likewise
     bool is_synced;
     uint64_t next_generation; // of a cut, which is a fence too; otherwise 0
-    bool is_fence;         // it has no batches, which is all that Lance goes by
-    bool is_emptied;       // it is a fence, but had rows until a vacuum
-    bool has_empty_batch;  // we pass over such a batch, but Lance cannot replay it
-    bool is_tied_to_blobs; // only Lance can flush it
-    bool is_ours;          // this library wrote it, in any release
+    bool is_fence;            // it has no batches, which is all that Lance goes by
+    bool is_emptied;          // it is a fence, but had rows until a vacuum
+    bool has_empty_batch;     // we pass over such a batch, but Lance cannot replay it
+    bool is_tied_to_blobs;    // only Lance can flush it
+    bool is_ours;             // this library wrote it, in any release
     uint64_t row_count;
 } WalEntry;
 
