@@ -42,7 +42,7 @@ FLUSH_AND_COUNT = """SELECT 1 WHERE lance_flush('t', 'all') IS NULL;
     SELECT count(*) FROM lance_check('t.lance') WHERE severity = 'error'"""
 
 
-@pytest.mark.parametrize("name", [name for name in READ_TABLES if name != "lance_rows"])
+@pytest.mark.parametrize("name", sorted({*READ_TABLES} - {"lance_rows", "lance_advice"}))
 def test_every_allocation_failure_in_a_read(name):
     uri = "." if name == "lance_tables" else "events.lance"
     walk(FIXTURES, "", f"SELECT * FROM {name}('{uri}') WHERE on_error = 'skip'")
@@ -79,8 +79,9 @@ def test_every_allocation_failure_in_reading_the_merged_view(scratch, layered):
     walk(scratch, "", reads, "", layered)
 
 
-def test_every_allocation_failure_in_lance_rows(scratch, layered):
-    walk(scratch, "", "SELECT * FROM lance_rows('t.lance') WHERE on_error = 'skip'", "", layered)
+@pytest.mark.parametrize("name", ["lance_rows", "lance_advice"])
+def test_every_allocation_failure_in_a_read_of_all_layers(scratch, layered, name):
+    walk(scratch, "", f"SELECT * FROM {name}('t.lance') WHERE on_error = 'skip'", "", layered)
 
 
 def test_every_allocation_failure_in_changing_rows(scratch, layered):
@@ -135,12 +136,17 @@ def assert_flat(samples):
 def test_100_000_queries_leave_memory_and_files_flat(scratch, table):
     lance_flush(table, [(1, "a", 1.0)])
     insert_ids(open_memtable(table), 2)
-    queries = [f"SELECT * FROM {name}({quote(table)})" for name in READ_TABLES] + [
-        "SELECT * FROM t"
-    ]
+    names = [name for name in READ_TABLES if name != "lance_advice"]  # which runs most others
+    queries = [f"SELECT * FROM {name}({quote(table)})" for name in names] + ["SELECT * FROM t"]
     setup = f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)})"
     rounds = -(-100_000 // len(queries))
     assert_flat(run_host("endurance", scratch, setup, ";".join(queries), rounds))
+
+
+def test_advice_leaves_memory_and_files_flat(scratch, layered):
+    assert_flat(
+        run_host("endurance", scratch, "", f"SELECT * FROM lance_advice({quote(layered)})", 300)
+    )
 
 
 def test_1000_changes_leave_memory_and_files_flat(scratch):
@@ -165,9 +171,9 @@ def test_many_connections_on_many_threads(scratch):
         for uri in (["."] if name == "lance_tables" else ["t.lance", "events.lance"])
     ]
     acknowledged = {int(id) for (id,) in run_host("threads", scratch, table, ";".join(queries))}
-    assert len(acknowledged) > 4 * 18
+    assert len(acknowledged) == 8 * 18
     flush(open_memtable(table), "all")
-    assert acknowledged <= set(lance_ids(table))
+    assert acknowledged == set(lance_ids(table))
 
 
 def test_loading_twice_keeps_claims_and_pending_rows(table):

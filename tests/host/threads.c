@@ -1,13 +1,11 @@
 // threads LIBRARY URI QUERIES
 //
 // Eight threads open and close connections, run QUERIES, and write to the table, which is sharded
-// by its `name`. Four have a shard each and four contend for one. Prints each acknowledged id.
+// by its `name`. Four have a shard each and four share one. Prints each acknowledged id.
 #include "host.h"
 
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
-#include <string.h>
 
 enum {
     THREADS = 8,
@@ -17,25 +15,25 @@ enum {
 
 static char **arguments;
 
-static bool unless_fenced(sqlite3 *db, char *sql) {
-    bool ok = host_try(db, sql, NULL) == SQLITE_OK;
-    if (!ok && !strstr(sqlite3_errmsg(db), "fenced"))
+static void run_and_free(sqlite3 *db, char *sql) {
+    if (host_try(db, sql, NULL) != SQLITE_OK)
         host_die(sql, sqlite3_errmsg(db));
     sqlite3_free(sql);
-    return ok;
 }
 
 static void *work(void *number) {
     int thread = *(int *)number, id = thread * 1000;
     for (int connection = 0; connection < CONNECTIONS; connection++) {
         sqlite3 *db = host_connect(arguments[1]);
-        unless_fenced(db, sqlite3_mprintf("CREATE VIRTUAL TABLE t USING "
-                                          "lance_memtable(%Q, max_memtable_rows=4)",
-                                          arguments[2]));
-        for (int commit = 0; commit < COMMITS; commit++, id++)
-            if (unless_fenced(db, sqlite3_mprintf("INSERT INTO t VALUES (%d, 'shard %d', '1.5')",
-                                                  id, thread < 4 ? thread : 4)))
-                printf("%d\n", id);
+        sqlite3_busy_timeout(db, 60000);
+        run_and_free(db, sqlite3_mprintf("CREATE VIRTUAL TABLE t USING "
+                                         "lance_memtable(%Q, max_memtable_rows=4)",
+                                         arguments[2]));
+        for (int commit = 0; commit < COMMITS; commit++, id++) {
+            run_and_free(db, sqlite3_mprintf("INSERT INTO t VALUES (%d, 'shard %d', '1.5')", id,
+                                             thread < 4 ? thread : 4));
+            printf("%d\n", id);
+        }
         host_run(db, "SELECT * FROM t");
         host_run(db, arguments[3]);
         host_disconnect(db);

@@ -25,7 +25,7 @@ def run(events, script, *options):
 
 def test_the_readme_shows_real_output_and_lance_reads_its_table(events):
     blocks = re.findall(r"^```sql\n(.*?)^```\n(?:```text\n(.*?)^```)?", README, re.M | re.S)
-    assert [bool(shown) for _, shown in blocks] == [True, True, False, True]
+    assert [bool(shown) for _, shown in blocks] == [True, True, False, True, False]
     for script, shown in blocks:
         found = run(events, script, "readme.db", "-list", "-header", "-nullvalue", "NULL")
         if shown:
@@ -34,7 +34,7 @@ def test_the_readme_shows_real_output_and_lance_reads_its_table(events):
                 line.split() for line in [header, *lines]
             ]
     compacted = lance.dataset(events.with_name("docs.lance")).to_table().sort_by("id")
-    assert compacted["body"].to_pylist() == ["first", "second"]
+    assert compacted["body"].to_pylist() == ["edited", "second"]
 
 
 def test_the_writing_page(events):

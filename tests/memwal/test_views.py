@@ -301,13 +301,13 @@ def test_a_tombstone_has_nulls_in_columns_that_allow_none(tmp_path):
 
 
 def test_a_column_that_we_cannot_write_is_read_before_and_after_a_flush(tmp_path):
-    schema = pa.schema([key_field("id", pa.int64()), ("tags", pa.map_(pa.string(), pa.int8()))])
-    table = create_table(tmp_path / "t.lance", schema, base=[(1, [("a", 1)])])
+    schema = pa.schema([key_field("id", pa.int64()), ("tags", pa.list_(pa.bool_(), 1))])
+    table = create_table(tmp_path / "t.lance", schema, base=[(1, [True])])
     db = open_lance(table)
     with lance_writer(table) as writer:
-        writer.put(to_table(lance.dataset(table).schema, [(2, [("b", 2)])]))
-        assert stored_rows(table) == [(1, '[["a",1]]'), (2, '[["b",2]]')]
-    assert stored_rows(table) == [(1, '[["a",1]]'), (2, '[["b",2]]')]
+        writer.put(to_table(lance.dataset(table).schema, [(2, [False])]))
+        assert stored_rows(table) == [(1, "[true]"), (2, "[false]")]
+    assert stored_rows(table) == [(1, "[true]"), (2, "[false]")]
     for statement in ("INSERT INTO t(id) VALUES (3)", "DELETE FROM t WHERE id = 9"):
         with refused("column 'tags'", untouched=table):
             db.execute(statement)

@@ -130,6 +130,15 @@ def commit_change(table, shard, **fields):
     write_manifest(table, shard, manifest)
 
 
+def stop_sharing(table):
+    """Makes the shards look as an earlier release leaves them, so that the next writer claims."""
+    for shard in (path.parent.name for path in mem_wal_dir(table).glob("*/manifest")):
+        manifest = read_manifest(table, shard)
+        if manifest.shared_epoch:
+            manifest.ClearField("shared_epoch")
+            manifest_path(table, shard, manifest.version).write_bytes(manifest.SerializeToString())
+
+
 def measured_entry(generation):
     return {
         "generation": generation,

@@ -8,7 +8,7 @@ import lance
 
 from support.extension import connect, records, rows
 from support.oracle import UNSHARDED, lance_scanner, with_compaction_mark
-from support.shard_files import mem_wal_dir, number_of, read_manifest
+from support.shard_files import mem_wal_dir, number_of, read_manifest, stop_sharing
 from support.storage.paths import file_names
 from support.upkeep import call
 from support.writing import flush, insert_ids, open_memtable
@@ -57,12 +57,14 @@ def let_time_pass(table, seconds):
 
 
 def flush_generations(table, count, first_id=0):
-    """One new writer flushes `count` SSTables, each of three entries with one row."""
+    """A writer of its own epoch flushes `count` SSTables, each of three entries with one row."""
+    stop_sharing(table)
     with closing(open_memtable(table)) as db:
         for id in range(first_id, first_id + 3 * count):
             insert_ids(db, id)
             if (id - first_id) % 3 == 2:
                 flush(db)
+    stop_sharing(table)
 
 
 def compact_with_lance(table, shard=UNSHARDED):

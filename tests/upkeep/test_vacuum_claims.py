@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 from support.oracle import UNSHARDED, lance_writer
 from support.releases import ENVIRONMENT
-from support.shard_files import commit_change, read_manifest, wal_path
+from support.shard_files import commit_change, read_manifest, stop_sharing, wal_path
 from support.vacuuming import DAY, HOUR, let_time_pass, reasons, vacuum, wal_positions
 from support.views import stored_rows
 from support.writing import flush, insert_ids, open_memtable
@@ -107,6 +107,7 @@ def test_the_wal_stays_until_the_present_writer_has_put_its_fence(table):
 
 def test_a_claim_that_was_finished_holds_nothing(table):
     write(table, 1, 2)
+    stop_sharing(table)
     write(table, 3)
     idle = lance_writer(table)
     write(table, 4, flushes=True)

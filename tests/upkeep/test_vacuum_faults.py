@@ -9,7 +9,7 @@ from support.extension import rows
 from support.oracle import UNSHARDED, lance_flush, lance_ids
 from support.power_cut import Disk, restore
 from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_requests
-from support.shard_files import hint_path, mem_wal_dir, read_manifest
+from support.shard_files import hint_path, mem_wal_dir, read_manifest, stop_sharing
 from support.upkeep import call, create
 from support.vacuuming import (
     DAY,
@@ -36,6 +36,7 @@ class Workload:
         (mem_wal_dir(table) / UNSHARDED / "wal" / ".tmp1").write_bytes(b"x")
         flush_generations(table, 1, first_id=6)
         insert_ids(open_memtable(table), 9)
+        stop_sharing(table)
         hint_path(table, UNSHARDED).write_text('{"version":2}')
         self.copies = (directory / f"{n}.lance" for n in itertools.count())
         finished = self.copy()

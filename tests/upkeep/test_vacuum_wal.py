@@ -13,7 +13,7 @@ from support.oracle import (
     to_table,
 )
 from support.probe import connect_probed, store_requests
-from support.shard_files import wal_path
+from support.shard_files import stop_sharing, wal_path
 from support.vacuuming import (
     DAY,
     compact_with_lance,
@@ -161,6 +161,7 @@ def test_an_identity_shard_keeps_its_value(db, tmp_path):
         for id in range(3):
             insert(writer, (3 * round + id, "north", 0.0))
         flush(writer)
+        stop_sharing(table)
         vacuum(table)
     [(shard, value)] = rows(db, "SELECT shard_id, shard_value FROM lance_shards(?)", table)
     assert value == "north"
