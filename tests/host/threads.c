@@ -15,9 +15,11 @@ enum {
 
 static char **arguments;
 
+// On an object store, flushes of every fourth row can overtake a commit again and again.
 static void run_and_free(sqlite3 *db, char *sql) {
-    if (host_try(db, sql, NULL) != SQLITE_OK)
-        host_die(sql, sqlite3_errmsg(db));
+    while (host_try(db, sql, NULL) != SQLITE_OK)
+        if (sqlite3_extended_errcode(db) != SQLITE_BUSY_SNAPSHOT)
+            host_die(sql, sqlite3_errmsg(db));
     sqlite3_free(sql);
 }
 

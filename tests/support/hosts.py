@@ -17,7 +17,7 @@ def run_host(name, directory, *arguments):
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr[:4000]
     return [line.split() for line in done.stdout.splitlines()]
 
 

@@ -23,6 +23,6 @@ def test_many_connections_on_many_threads(env, place, tmp_path):
     with mock.patch.dict(env, unset, AWS_CONFIG_FILE=str(tmp_path / "config")):
         output = run_host("threads", tmp_path, table, f"SELECT * FROM lance_sstables('{table}')")
     acknowledged = {int(id) for (id,) in output}
-    assert len(acknowledged) >= 4 * 18
+    assert len(acknowledged) == 8 * 18
     flush(open_memtable(table), "all")
-    assert acknowledged <= set(lance_ids(table))
+    assert acknowledged == set(lance_ids(table))

@@ -1,5 +1,6 @@
 // Puts batches at the ends of their shards' WALs.
 #include "memwal/wal/entry.h"
+#include "memwal/wal/fetch.h"
 #include "memwal/wal/replay.h"
 #include "memwal/writer/shard/shard_writer.h"
 #include "util/random.h"
@@ -109,11 +110,20 @@ static bool prepare_create(Append *append, bool is_behind, EncodedEntry *entry,
     return wal_entry_encode(append->batch, *label, &entry->content, error);
 }
 
-// Our upload may have got there first, and been flushed and replaced by a vacuum since.
+// The store has seen another's object at the position. That proves nothing once a vacuum has
+// emptied the entry, which may have been an upload of ours that others flushed meanwhile.
 static bool check_never_landed(ShardWriter *writer, uint64_t position, Error *error) {
-    return shard_writer_reach_end(writer, error) &&
-           (writer->memtable.after < position ||
-            shard_writer_fail_overtaken(writer, position, ERROR_FAILED, error));
+    if (!shard_writer_reach_end(writer, error))
+        return false;
+    if (writer->memtable.after < position)
+        return true;
+    Buffer bytes = {0};
+    WalEntry entry;
+    bool is_whole = wal_fetch_one(writer->store, writer->shard, position, &bytes, error) &&
+                    wal_entry_read(buffer_bytes(&bytes), WAL_HEADER, NULL, NULL, &entry, error) &&
+                    !entry.is_emptied;
+    buffer_free(&bytes);
+    return is_whole || shard_writer_fail_overtaken(writer, position, ERROR_FAILED, error);
 }
 
 static bool append_further_on(Append *append, EncodedEntry *entry, StoreRequest *create,
