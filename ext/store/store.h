@@ -104,8 +104,7 @@ typedef struct {
 
     Error error;       // kind ERROR_NONE on success; the message names the object
     bool maybe_done;   // a failed CREATE may have published the object all the same
-    bool was_in_doubt; // a CREATE that is ERROR_TAKEN had lost a reply before it met another's
-                       // object
+    bool was_in_doubt; // ERROR_TAKEN rests only on whose object lay there after the upload
     StoreInfo info;    // READ, STAT: of the whole object
     Buffer data;       // READ
     StoreListing listing;

@@ -175,6 +175,8 @@ def recover(work, table, acknowledged):
 @pytest.mark.parametrize("fault", [FAIL, LOSE_REPLY], ids=["fails", "loses_its_reply"])
 @pytest.mark.parametrize("lasting", [False, True], ids=["once", "for_good"])
 def test_a_fault_at_every_request(work, place, scratch, emulator, fault, lasting):
+    if emulator and isinstance(work, Maintain | DropIndex):
+        pytest.skip("its commits are those of the other walks")
     root = place if emulator else scratch
     work.prepare(root / "template" / "t.lance")
     with store_requests() as plain:
@@ -183,7 +185,9 @@ def test_a_fault_at_every_request(work, place, scratch, emulator, fault, lasting
     for target, request in enumerate(plain):
         # A read that loses its reply, or is followed by more faults, is like one that fails.
         # The steps of Maintain have walks of their own, so a sample of its many reads will do.
-        skips_reads = fault == LOSE_REPLY or lasting or (isinstance(work, Maintain) and target % 8)
+        # So it will on an emulator, where each step is slow and a read fails as on a disk.
+        is_sampled = emulator or isinstance(work, Maintain)
+        skips_reads = fault == LOSE_REPLY or lasting or (is_sampled and target % 8)
         if skips_reads and request.operation in ("read", "list", "stat"):
             continue
         table = copy_tree(root / "template", root / str(target)) / "t.lance"
