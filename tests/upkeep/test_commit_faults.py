@@ -198,13 +198,15 @@ def test_a_fault_at_every_request(work, place, scratch, emulator, fault, lasting
             return fault if number == target else FAIL if lasting and number > target else None
 
         try:
-            with store_requests(decide):
+            with store_requests(decide) as seen:
                 work.run(table, connect_probed())
             message = None
         except sqlite3.OperationalError as error:
             message = str(error)
             assert "injected fault" in message
-        if request.operation == "create" and "_versions" in request.key and fault == LOSE_REPLY:
+        # On an object store a run does not always make the same requests as the plain one.
+        hit = seen[min(target, len(seen) - 1)]
+        if hit.operation == "create" and "_versions" in hit.key and fault == LOSE_REPLY:
             assert "may or may not have been committed" in message if lasting else not message
         if message and not lasting and "may or may not" not in message:
             assert_no_file_is_left_over(table)

@@ -91,7 +91,6 @@ static bool prepare_create(Append *append, bool is_behind, EncodedEntry *entry,
     ShardWriter *writer = append->writer;
     WalLabel *label = &append->label;
     rope_free(&entry->content);
-    writer->has_company = is_behind && writer->is_joined;
     if (!(is_behind ? shard_writer_reach_end : shard_writer_catch_up)(writer, error) ||
         (append->guard && !shard_writer_check_unchanged(writer, append->guard, error)) ||
         (label->is_synced &&
@@ -112,18 +111,25 @@ static bool prepare_create(Append *append, bool is_behind, EncodedEntry *entry,
 
 // The store has seen another's object at the position. That proves nothing once a vacuum has
 // emptied the entry, which may have been an upload of ours that others flushed meanwhile.
-static bool check_never_landed(ShardWriter *writer, uint64_t position, Error *error) {
-    if (!shard_writer_reach_end(writer, error))
-        return false;
-    if (writer->memtable.after < position)
-        return true;
+static bool holds_anothers_entry(const ShardWriter *writer, uint64_t position) {
     Buffer bytes = {0};
     WalEntry entry;
-    bool is_whole = wal_fetch_one(writer->store, writer->shard, position, &bytes, error) &&
-                    wal_entry_read(buffer_bytes(&bytes), WAL_HEADER, NULL, NULL, &entry, error) &&
+    Error unsure;
+    bool is_whole = wal_fetch_one(writer->store, writer->shard, position, &bytes, &unsure) &&
+                    wal_entry_read(buffer_bytes(&bytes), WAL_HEADER, NULL, NULL, &entry, &unsure) &&
                     !entry.is_emptied;
     buffer_free(&bytes);
-    return is_whole || shard_writer_fail_overtaken(writer, position, ERROR_FAILED, error);
+    return is_whole;
+}
+
+static bool pass_taken_position(ShardWriter *writer, StoreRequest *create, Error *error) {
+    uint64_t position = ++writer->last_position;
+    bool ok = shard_writer_reach_end(writer, error);
+    create->maybe_done = create->was_in_doubt && !(ok && writer->memtable.after < position) &&
+                         !holds_anothers_entry(writer, position);
+    writer->has_company = writer->is_joined;
+    return ok && (!create->maybe_done ||
+                  shard_writer_fail_overtaken(writer, position, ERROR_FAILED, error));
 }
 
 static bool append_further_on(Append *append, EncodedEntry *entry, StoreRequest *create,
@@ -131,12 +137,8 @@ static bool append_further_on(Append *append, EncodedEntry *entry, StoreRequest 
     ShardWriter *writer = append->writer;
     for (int attempt = 1; create->error.kind == ERROR_TAKEN && attempt < APPEND_ATTEMPTS;
          attempt++) {
-        writer->last_position++;
-        create->maybe_done =
-            create->was_in_doubt && !check_never_landed(writer, writer->last_position, error);
-        if (create->maybe_done)
-            return false;
-        if (!prepare_create(append, true, entry, create, error))
+        if (!pass_taken_position(writer, create, error) ||
+            !prepare_create(append, false, entry, create, error))
             return false;
         store_run(writer->store, create, 1);
     }
@@ -163,10 +165,13 @@ static bool record_outcome(const Append *append, const StoreRequest *create, Err
 
 static bool append_together(Append *appends, size_t count, bool unlocks, EncodedEntry *entries,
                             StoreRequest *creates, bool *wrote, Error *error) {
-    for (size_t i = 0; i < count; i++)
-        if (!prepare_create(&appends[i], may_be_behind(&appends[i]), &entries[i], &creates[i],
-                            error))
+    for (size_t i = 0; i < count; i++) {
+        ShardWriter *writer = appends[i].writer;
+        bool is_behind = may_be_behind(&appends[i]);
+        writer->has_company = is_behind && writer->is_joined;
+        if (!prepare_create(&appends[i], is_behind, &entries[i], &creates[i], error))
             return false;
+    }
     creates->unlocks = unlocks;
     store_run(appends->writer->store, creates, count);
     bool ok = true;
