@@ -224,6 +224,16 @@ def test_a_row_that_takes_our_position_conflicts_only_by_its_key(table, key, the
     )
 
 
+def test_a_flush_does_not_tear_a_commit_to_several_shards(tmp_path):
+    table = create_table(tmp_path / "t.lance", identity_column="id")
+    db, other = sharing(table)
+    insert_ids(db, 2)
+    insert_ids(other, 1)
+    with store_requests(once_before(creates("wal"), lambda: flush(other))):
+        db.execute("UPDATE t SET score = score + 1")
+    assert sorted(stored_rows(table, "score")) == [(1.5,), (2.0,)]
+
+
 def test_a_vacuum_deletes_cuts(table):
     db, other = sharing(table)
     for id in range(3, 9):

@@ -32,7 +32,7 @@ static bool has_touching_rows(const MemTable *rows, const ShardGuard *guard) {
 
 bool shard_writer_check_unchanged(ShardWriter *writer, ShardGuard *guard, Error *error) {
     const MemTable *rows = &writer->memtable;
-    if (guard->read_to < size_max(rows->after, rows->skipped_through) ||
+    if (guard->read_to < size_max(writer->flushed_rows_end, rows->skipped_through) ||
         has_touching_rows(rows, guard)) {
         fail_as(error, ERROR_CONFLICT, "another writer changed it after this transaction read it");
         return shard_writer_fail_within(writer, error);

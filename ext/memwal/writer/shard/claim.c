@@ -21,6 +21,8 @@ bool shard_writer_inspect(ShardWriter *writer, WalTail *tail, Error *error) {
     writer->memtable = tail->rows;
     tail->rows = (MemTable){0};
     writer->last_position = tail->end;
+    writer->entered_at = UINT64_MAX;
+    writer->flushed_rows_end = writer->memtable.after;
     writer->generation = tail->manifest.message ? tail->manifest.message->current_generation
                                                 : shard_writer_first_generation(writer);
     writer->end_in_doubt = false;
@@ -108,6 +110,7 @@ bool shard_writer_claim(ShardWriter *writer, ShardManifest manifest, Error *erro
     if (!ok)
         return false;
     writer->claim = CLAIM_HELD;
+    writer->entered_at = writer->last_position;
     writer->durable_through = writer->memtable.after;
     return true;
 }

@@ -55,6 +55,7 @@ void shard_writer_follow(ShardWriter *writer, const Pb__ShardManifest *message, 
     writer->watch = (ShardWatch){message->version, info};
     // A program that rewrote the manifest without our fields may have hidden that someone joined.
     writer->is_joined |= !manifest_is_shared(message) || message->is_joined;
+    writer->flushed_rows_end = flushed_rows_end(message, writer->entered_at);
     if (message->replay_after == writer->memtable.after &&
         message->current_generation == writer->generation)
         return;

@@ -31,19 +31,21 @@ typedef struct {
     Shard shard;
     bool must_exist; // the user named it, but the table's sharding would never lead to it
     Claim claim;
-    uint64_t epoch;           // ours; once the claim is lost, our successor's
-    ShardWatch watch;         // on the newest manifest that we know
-    uint64_t generation;      // of the next SSTable
-    bool beside_old_lance;    // as the shard showed when we claimed it
-    bool is_joined;           // another writer may have our epoch too
-    bool has_company;         // one had written since our last entry
-    uint64_t least_tag;       // above a generation that may have been flushed
-    uint64_t last_position;   // of the WAL
-    bool end_in_doubt;        // an append failed, and its entry may be there
-    uint64_t durable_through; // entries above this may not have been synced
-    uint64_t durable_version; // of the newest manifest that is known to have been synced
-    MemTable memtable;        // may trail the WAL
-    EntryNote unconfirmed;    // our last entry, until it is known to lie above the cursor
+    uint64_t epoch;            // ours; once the claim is lost, our successor's
+    ShardWatch watch;          // on the newest manifest that we know
+    uint64_t generation;       // of the next SSTable
+    bool beside_old_lance;     // as the shard showed when we claimed it
+    bool is_joined;            // another writer may have our epoch too
+    bool has_company;          // one had written since our last entry
+    uint64_t least_tag;        // above a generation that may have been flushed
+    uint64_t last_position;    // of the WAL
+    bool end_in_doubt;         // an append failed, and its entry may be there
+    uint64_t durable_through;  // entries above this may not have been synced
+    uint64_t durable_version;  // of the newest manifest that is known to have been synced
+    uint64_t entered_at;       // the entries above this position are all of our epoch
+    uint64_t flushed_rows_end; // only cuts lie between this position and the cursor
+    MemTable memtable;         // may trail the WAL
+    EntryNote unconfirmed;     // our last entry, until it is known to lie above the cursor
     bool wrote_ghost; // it lay where a vacuum had freed a flushed position, so nobody replays it
 } ShardWriter;
 

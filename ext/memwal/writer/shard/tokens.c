@@ -14,6 +14,13 @@ uint64_t flushed_token(const Pb__ShardManifest *manifest, uint64_t position) {
                : 0;
 }
 
+uint64_t flushed_rows_end(const Pb__ShardManifest *manifest, uint64_t foreign_end) {
+    uint64_t end = manifest->replay_after;
+    while (end > foreign_end && flushed_token(manifest, end) == OF_NO_ROWS)
+        end--;
+    return end;
+}
+
 bool flushed_tokens_write(Pb__ShardManifest *next, const Pb__ShardManifest *previous,
                           const MemTable *rows, Arena *arena, Error *error) {
     size_t count = size_min(MOST_TOKENS, next->replay_after);

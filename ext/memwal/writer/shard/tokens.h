@@ -11,3 +11,6 @@ MUST_USE bool flushed_tokens_write(Pb__ShardManifest *next, const Pb__ShardManif
 
 // The token of the entry at a position up to the cursor, or 0 if the manifest does not say.
 uint64_t flushed_token(const Pb__ShardManifest *manifest, uint64_t position);
+
+// The cursor, less the cuts that end there. Entries up to `foreign_end` may have rows and no token.
+uint64_t flushed_rows_end(const Pb__ShardManifest *manifest, uint64_t foreign_end);
