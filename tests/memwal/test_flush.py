@@ -85,7 +85,8 @@ def test_the_stored_size_is_the_one_lance_records(tmp_path, table, field):
 def test_manifests_and_hint_are_what_lance_expects(table):
     write_batches(table)
     first = manifest_path(table, UNSHARDED, 1).read_bytes()
-    assert first.hex() == "08011001300150015a120a10" + UNSHARDED.replace("-", "") + "80ea3001"
+    ours = "80ea3001" + ("" if has_dir_id(table) else "98ea3000")
+    assert first.hex() == "08011001300150015a120a10" + UNSHARDED.replace("-", "") + ours
     latest = read_manifest(table, UNSHARDED)
     assert (latest.version, latest.writer_epoch, latest.current_generation) == (2, 1, 2)
     assert (latest.replay_after_wal_entry_position, latest.wal_entry_position_last_seen) == (2, 2)

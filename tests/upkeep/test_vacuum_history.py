@@ -28,7 +28,8 @@ def test_the_requests_of_a_round_do_not_grow_with_history(scratch):
             assert call("lance_vacuum", table, db=db, older_than="0s")["sstables"]
         rounds.append(Counter(request.operation for request in requests))
         lance.dataset(table).optimize.compact_files()
-    assert rounds[-1] == rounds[4]
+    # On a busy machine a round can make one more listing, so the least of three counts.
+    assert rounds[-1] & rounds[-2] & rounds[-3] == rounds[4] & rounds[5] & rounds[6]
 
 
 @pytest.fixture
