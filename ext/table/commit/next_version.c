@@ -216,8 +216,8 @@ static bool encode_content(NextVersion *next, Buffer *out, Error *error) {
 bool next_version_write(NextVersion *next, const char *transaction_file, Bytes transaction,
                         Buffer *out, Error *error) {
     Pb__IndexSection indices = PB__INDEX_SECTION__INIT;
-    if (next->base)
-        indices = *next->base->manifest.indices; // with any fields that we do not know
+    if (next->source)
+        indices = *next->source->indices; // with any fields that we do not know
     indices.indices = next->indices.items;
     indices.n_indices = next->indices.count;
     next->message.transaction_file = (char *)transaction_file;

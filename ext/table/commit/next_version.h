@@ -90,6 +90,11 @@ MUST_USE bool next_version_as_create_index(NextVersion *next, Error *error);
 // checked against them gets a conflict.
 MUST_USE bool next_version_as_project(NextVersion *next, Pb__Field **fields, size_t count,
                                       bool keeps_nullability, Error *error);
+// The table becomes what `target` was, an earlier version that passes next_version_check. No other
+// edit may come before. The ids of fragments, rows and fields go on from the higher of both. To
+// step over versions that cannot be read, start from the last good one, and raise `number`,
+// `next_fragment_id` and `message.next_row_id` past theirs.
+MUST_USE bool next_version_as_restore(NextVersion *next, Snapshot *target, Error *error);
 
 // For those: sets `next->transaction.member` to an empty message and gives it, or NULL.
 #define NEXT_VERSION_OPERATION(next, member, error)                                                \

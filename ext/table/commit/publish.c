@@ -58,7 +58,8 @@ static bool encode(Commit *commit, NextVersion *next, Error *error) {
         return false;
     Pb__Transaction transaction = next->transaction;
     transaction.has_read_version = base_key != NULL;
-    transaction.read_version = commit->version.number++;
+    transaction.read_version = next->number - 1;
+    commit->version.number = next->number;
     transaction.uuid = commit->uuid.text;
     commit->key = version_key(NULL, commit->version);
     snprintf(commit->transaction_key, sizeof commit->transaction_key,

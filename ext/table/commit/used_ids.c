@@ -1,5 +1,5 @@
 // Finds the highest field id that a table has used, and records it in the table's metadata.
-#include "upkeep/alter/parts.h"
+#include "table/commit/used_ids.h"
 
 #include "table/fragments.h"
 #include "util/message.h"
@@ -61,7 +61,7 @@ bool used_ids_add_history(UsedIds *used, Store *store, Error *error) {
 }
 
 bool used_ids_record(const UsedIds *used, NextVersion *next, Error *error) {
-    const Pb__Manifest *before = next->base->manifest.message;
+    const Pb__Manifest *before = next->source->message;
     Pb__Entry **entries = ARENA_ARRAY(&next->memory, Pb__Entry *, before->n_table_metadata + 1);
     Pb__Entry *record = ARENA_ARRAY(&next->memory, Pb__Entry, 1);
     char *number = arena_printf(&next->memory, "%d", used->highest);
