@@ -1,12 +1,22 @@
 // Plans and reads the next batch of shard manifests.
 #include "memwal/shard/walk.h"
 
+#include "store/crew.h"
+#include "util/parallel.h"
+
+enum {
+    READS_IN_LANE = 16,
+    BYTES_LIKE_READ = 32 * KIB // listing, reading and decoding one takes as long as encoding these
+};
+
 void shard_walk_free(ShardWalk *walk) {
     VECTOR_FREE(&walk->shards);
     prefetch_free(&walk->listings);
     VECTOR_FREE(&walk->versions);
     VECTOR_FREE(&walk->reads);
     arena_free(&walk->memory);
+    for (size_t i = 0; i < SHARD_WALK_LANES; i++)
+        arena_free(&walk->lane_memory[i]);
     *walk = (ShardWalk){0};
 }
 
@@ -49,10 +59,19 @@ static bool plan_read(ShardWalk *walk, size_t shard, uint64_t version, Error *er
     return true;
 }
 
+// Where a store gains nothing from a batch, threads do. Such batches grow with the rows that have
+// been asked for, so that a query which stops early reads little more than it needs.
+static size_t batch_size(const ShardWalk *walk) {
+    size_t at_once = walk->store->traits.requests_at_once;
+    return at_once > 1 || walk->reads_done < READS_IN_LANE
+               ? at_once
+               : size_min(walk->reads_done * 3, (size_t)SHARD_WALK_LANES * READS_IN_LANE);
+}
+
 static bool plan_batch(ShardWalk *walk, Error *error) {
     bool ok = true;
     walk->reads.count = 0;
-    while (ok && walk->reads.count < walk->store->traits.requests_at_once) {
+    while (ok && walk->reads.count < batch_size(walk)) {
         const NumberedFile *versions = walk->versions.items;
         if (walk->next_version < walk->versions.count)
             ok =
@@ -67,6 +86,35 @@ static bool plan_batch(ShardWalk *walk, Error *error) {
     return ok;
 }
 
+typedef struct {
+    ShardWalk *walk;
+    Crew crew;
+} Lanes;
+
+static bool read_lane(void *context, size_t lane, Error *error) {
+    ShardWalk *walk = ((Lanes *)context)->walk;
+    Store *store = crew_reader(&((Lanes *)context)->crew, lane, error);
+    size_t first = lane * READS_IN_LANE;
+    arena_reset(&walk->lane_memory[lane]);
+    if (store)
+        shard_manifests_read(store, walk->reads.items + first,
+                             size_min(READS_IN_LANE, walk->reads.count - first),
+                             &walk->lane_memory[lane]);
+    return store != NULL;
+}
+
+static bool read_in_lanes(ShardWalk *walk, Error *error) {
+    Lanes lanes = {walk};
+    size_t count = walk->reads.count;
+    bool ok =
+        crew_start(&lanes.crew, walk->store, error) &&
+        parallel_run(&(ParallelWork){read_lane, &lanes, (count - 1) / READS_IN_LANE + 1,
+                                     count * BYTES_LIKE_READ, .interrupt = lanes.crew.interrupt},
+                     error);
+    crew_free(&lanes.crew);
+    return ok;
+}
+
 static bool read_batch(ShardWalk *walk, Error *error) {
     ShardManifestRead *reads = walk->reads.items;
     size_t count = walk->reads.count;
@@ -74,7 +122,11 @@ static bool read_batch(ShardWalk *walk, Error *error) {
     walk->batch = ARENA_ARRAY(&walk->memory, ShardManifest, count);
     if (!walk->batch)
         return fail_no_memory(error);
-    shard_manifests_read(walk->store, reads, count, &walk->memory);
+    walk->reads_done += count;
+    if (count <= size_max(walk->store->traits.requests_at_once, READS_IN_LANE))
+        shard_manifests_read(walk->store, reads, count, &walk->memory);
+    else if (!read_in_lanes(walk, error))
+        return false;
     for (size_t i = 0; i < count; i++) {
         if (reads[i].error.kind != ERROR_NONE && !skips(walk, &reads[i].error)) {
             *error = reads[i].error;

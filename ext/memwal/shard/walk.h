@@ -11,6 +11,10 @@ typedef struct {
     const ShardId *only; // NULL for every shard
 } ShardSelection;
 
+enum {
+    SHARD_WALK_LANES = 16 // parts of a batch that threads read side by side
+};
+
 // A zeroed ShardWalk is at its end.
 typedef struct {
     ShardManifest *batch; // each has a message; valid until the next call
@@ -24,7 +28,8 @@ typedef struct {
     NumberedFiles versions; // with all_versions, those of the shard before next_shard
     size_t next_version;
     VECTOR(ShardManifestRead) reads;
-    Arena memory;
+    size_t reads_done;
+    Arena memory, lane_memory[SHARD_WALK_LANES];
 } ShardWalk;
 
 // May be called again on the same walk.
