@@ -78,7 +78,7 @@ void changes_rollback_to(Session *session, size_t depth) {
 
 void changes_end_statement(Session *session, size_t depth) {
     Changes *changes = session->changes;
-    if (!changes || !changes->is_changing)
+    if (!changes || !(changes->is_changing || changes->noted.passed_limit))
         return;
     if (changes->half_deleted > 0 && !changes->is_spoilt) {
         changes->is_spoilt = true;
@@ -254,10 +254,13 @@ bool changes_insert(Session *session, const Value *values, bool replaces, Error 
 
 // ---- UPDATE and DELETE
 
-bool changes_note_row(const SessionCursor *cursor, int64_t rowid, bool with_values, Error *error) {
+bool changes_note_row(const SessionCursor *cursor, int64_t rowid, bool with_values,
+                      const WriterOptions *options, Error *error) {
     Changes *changes = changes_of(cursor->session, error);
-    changes_end_statement(cursor->session, 0);
-    return changes && noted_add(&changes->noted, cursor, rowid, with_values, error);
+    if (changes && changes->is_changing)
+        changes_end_statement(cursor->session, 0);
+    return changes && noted_add(&changes->noted, cursor, rowid, with_values,
+                                transaction_size_limit(options), error);
 }
 
 static bool fail_as_changed(Error *error) {

@@ -10,7 +10,7 @@ MUST_USE bool changes_insert(Session *session, const Value *values, bool replace
 
 // As noted_add. The first row after a change begins another statement.
 MUST_USE bool changes_note_row(const SessionCursor *cursor, int64_t rowid, bool with_values,
-                               Error *error);
+                               const WriterOptions *options, Error *error);
 // Gives a row that was noted with its values, and leaves the flags of the columns NULL.
 MUST_USE bool changes_find_values(Session *session, int64_t rowid, KeptValues *old, Error *error);
 

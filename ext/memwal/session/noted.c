@@ -1,6 +1,13 @@
 // Notes the key, the shard and the values of each row that a statement may change.
 #include "memwal/session/noted.h"
 
+// So that a small limit does not hinder a statement that reads rowids in its condition.
+#define ALWAYS_NOTED_BYTES (4 * MIB)
+
+enum {
+    ROWS_BETWEEN_CHECKS = 16
+};
+
 void noted_free(NotedRows *noted) {
     key_set_free(&noted->rowids);
     VECTOR_FREE(&noted->rows);
@@ -85,8 +92,22 @@ static bool add_row(NotedRows *noted, const MergeCursor *at, int64_t rowid, size
     return true;
 }
 
+// Each change takes at least its key. An UPDATE may well make a row smaller, and so gets more room.
+static bool is_over_limit(const NotedRows *noted, uint64_t limit) {
+    size_t values = batch_memory(&noted->values);
+    return noted->rows.count * sizeof(NotedRow) + values > ALWAYS_NOTED_BYTES &&
+           (batch_memory(&noted->keys.rows) > limit || values / 2 > limit);
+}
+
+static void give_up(NotedRows *noted, uint64_t limit) {
+    NotedRows kept = {.snapshot = noted->snapshot, .mark = noted->mark, .passed_limit = limit};
+    noted->snapshot = NULL;
+    noted_free(noted);
+    *noted = kept;
+}
+
 bool noted_add(NotedRows *noted, const SessionCursor *cursor, int64_t rowid, bool with_values,
-               Error *error) {
+               uint64_t limit, Error *error) {
     const MergeCursor *at = &cursor->at;
     const BaseTable *base = cursor->reading->view.base;
     // Such a row cannot be written back, and noted_find will say so.
@@ -95,7 +116,10 @@ bool noted_add(NotedRows *noted, const SessionCursor *cursor, int64_t rowid, boo
         return true;
     if (!follow_cursor(noted, cursor, error))
         return false;
-    if (!base->snapshot->mem_wal && !with_values)
+    if (base->snapshot->mem_wal && noted->rows.count % ROWS_BETWEEN_CHECKS == 0 &&
+        is_over_limit(noted, limit))
+        give_up(noted, limit);
+    if (noted->passed_limit || (!base->snapshot->mem_wal && !with_values))
         return true;
     size_t number = key_set_find(&noted->rowids, bytes_of_rowid(&rowid));
     if (number == KEY_ABSENT && !add_row(noted, at, rowid, &number, error))
@@ -116,8 +140,11 @@ NotedRow *noted_find(NotedRows *noted, int64_t rowid, Error *error) {
     size_t number = key_set_find(&noted->rowids, bytes_of_rowid(&rowid));
     if (number != KEY_ABSENT)
         return &noted->rows.items[number];
-    fail(error, "a row cannot be changed: its key is NULL, or another statement changed the table "
-                "while this one was reading it");
+    if (noted->passed_limit)
+        fail_as_too_large(noted->passed_limit, error);
+    else
+        fail(error, "a row cannot be changed: its key is NULL, or another statement changed the "
+                    "table while this one was reading it");
     return NULL;
 }
 

@@ -30,6 +30,7 @@ typedef struct {
     Reading *reading;   // the latest that a row came from; all are of one version of the base table
     Snapshot *snapshot; // whose schema the batches have
     uint64_t mark;      // the session's, when the rows were read
+    uint64_t passed_limit; // 0, or the limit for whose sake all rows were forgotten
     KeySet rowids;
     VECTOR(NotedRow) rows; // by their numbers in `rowids`
     KeyList keys;
@@ -40,8 +41,10 @@ typedef struct {
 void noted_free(NotedRows *noted);
 
 // The cursor's merge has the columns that noted_want_columns asks for, and all if `with_values`.
+// Once the rows are too many for a transaction of `limit` bytes, it keeps none. Only noted_find
+// then fails, since a query may ask for rowids too.
 MUST_USE bool noted_add(NotedRows *noted, const SessionCursor *cursor, int64_t rowid,
-                        bool with_values, Error *error);
+                        bool with_values, uint64_t limit, Error *error);
 void noted_want_columns(const Reading *reading, bool *wanted);
 
 // NULL on failure.

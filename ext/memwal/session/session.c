@@ -64,7 +64,7 @@ void session_rest(Session *session) {
         return;
     session_drop_snapshot(session);
     if (!guards_exist(&session->guards))
-        view_cache_trim(&session->cache);
+        view_cache_trim(session->cache);
 }
 
 static Reading *open_latest(Session *session, ViewKind kind, const KeyList *keys, Error *error) {
@@ -225,14 +225,17 @@ static uint64_t committed_mark(const Session *session) {
     return writer_committed_mark(session->writer) + session->drafted;
 }
 
-static void undo_cursors(Session *session, uint64_t mark) {
+// True if there are any.
+static bool undo_cursors(Session *session, uint64_t mark) {
+    bool found = false;
     for (size_t i = 0; i < session->cursors.count; i++) {
         SessionCursor *cursor = session->cursors.items[i];
         if (cursor->mark > mark && !merge_cursor_at_end(&cursor->at)) {
-            cursor->is_undone = true;
+            cursor->is_undone = found = true;
             cursor->at.end = cursor->at.row + 1;
         }
     }
+    return found;
 }
 
 // Cursors that stay open keep their snapshot, which must gain the rows that are being committed.
@@ -309,13 +312,37 @@ bool session_commit(Session *session, bool *wrote, Error *error) {
     return ok;
 }
 
+// Spares the next read a new copy of the whole transaction.
+static void shorten_copies(ViewCache *cache, const Writer *writer, uint64_t earlier_revision) {
+    if (!cache || cache->transaction_revision != earlier_revision)
+        return;
+    for (size_t i = 0; i < writer_pending_shard_count(writer); i++) {
+        PendingRows rows = writer_pending_rows(writer, i);
+        view_cache_shorten(cache, rows.shard, rows.batch->row_count);
+    }
+    cache->transaction_revision = writer_pending_revision(writer);
+}
+
+static void roll_writer_back(Session *session, uint64_t mark, bool has_undone_cursor) {
+    Writer *writer = session->writer;
+    uint64_t revision = writer_pending_revision(writer);
+    writer_rollback_to(writer, mark);
+    // An undone cursor still stands on its row.
+    if (has_undone_cursor || !writer_has_pending_rows(writer) ||
+        writer_pending_revision(writer) == revision)
+        return;
+    shorten_copies(session->cache, writer, revision);
+    if (session->readings[VIEW_MERGED])
+        shorten_copies(session->readings[VIEW_MERGED]->view.cache, writer, revision);
+}
+
 void session_rollback_to(Session *session, uint64_t mark, size_t depth) {
     mark = size_max(mark, committed_mark(session));
-    undo_cursors(session, mark);
+    bool has_undone_cursor = undo_cursors(session, mark);
     if (session->draft)
         draft_rollback_to(session->draft, mark - committed_mark(session));
     else
-        writer_rollback_to(session->writer, mark - session->drafted);
+        roll_writer_back(session, mark - session->drafted, has_undone_cursor);
     changes_rollback_to(session, depth);
 }
 

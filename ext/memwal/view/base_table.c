@@ -123,11 +123,11 @@ const ColumnFinder *base_table_column_finder(BaseTable *base, size_t column, Err
     return NULL;
 }
 
-size_t base_table_memory(const BaseTable *base) {
-    size_t bytes = key_finder_memory(base->finder);
+void base_table_trim(BaseTable *base, size_t *room) {
+    if (base->finder)
+        key_finder_trim(base->finder, room);
     for (size_t i = 0; i < base->column_finders.count; i++)
-        bytes += key_finder_memory(base->column_finders.items[i]->finder);
-    return bytes;
+        key_finder_trim(base->column_finders.items[i]->finder, room);
 }
 
 bool base_table_list_shards(const BaseTable *base, ShardList *shards, Error *error) {

@@ -42,7 +42,8 @@ void base_table_free(BaseTable *base);
 // For a top-level column of a type that key_takes_type. It lives as long as `base`; NULL on
 // failure.
 MUST_USE const ColumnFinder *base_table_column_finder(BaseTable *base, size_t column, Error *error);
-size_t base_table_memory(const BaseTable *base);
+// As key_finder_trim, for all its finders.
+void base_table_trim(BaseTable *base, size_t *room);
 
 // Whether the schema has a key of the types that look-ups and merges take.
 bool schema_has_usable_key(const Schema *schema);

@@ -62,14 +62,17 @@ void view_cache_end_transaction(ViewCache *cache) {
     }
 }
 
-void view_cache_trim(ViewCache **cache) {
-    if (!*cache)
+void view_cache_shorten(ViewCache *cache, ShardId shard, size_t row_count) {
+    size_t number = key_set_find(&cache->shard_ids, shard_id_bytes(&shard));
+    if (number != KEY_ABSENT)
+        row_log_truncate(&cache->shards.items[number].transaction, row_count);
+}
+
+void view_cache_trim(ViewCache *cache) {
+    size_t room = LIMIT_ROW_CACHE_BYTES;
+    if (!cache || cache->references > 1)
         return;
-    size_t bytes = base_table_memory(&(*cache)->base);
-    for (size_t i = 0; i < (*cache)->shards.count; i++)
-        bytes += shard_cache_memory(&(*cache)->shards.items[i]);
-    if (bytes <= LIMIT_ROW_CACHE_BYTES)
-        return;
-    view_cache_release(*cache);
-    *cache = NULL;
+    for (size_t i = 0; i < cache->shards.count; i++)
+        shard_cache_trim(&cache->shards.items[i], &room);
+    base_table_trim(&cache->base, &room);
 }

@@ -26,5 +26,8 @@ MUST_USE ShardCache *view_cache_shard(ViewCache *cache, ShardId id, Error *error
 
 // Drops the copies of a transaction's rows. Takes NULL too.
 void view_cache_end_transaction(ViewCache *cache);
-// Between statements: lets go of a cache that has grown too large to keep.
-void view_cache_trim(ViewCache **cache);
+// Follows a rollback in one shard's copy. No merge may go on to read the rows that are dropped.
+void view_cache_shorten(ViewCache *cache, ShardId shard, size_t row_count);
+// Between statements: lets go of as much as is over the limit. The unflushed rows stay, since every
+// statement needs them all. Takes NULL too.
+void view_cache_trim(ViewCache *cache);

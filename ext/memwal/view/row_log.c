@@ -15,6 +15,7 @@ struct RowLog {
     KeySet keys;
     VECTOR(uint32_t) newest; // row, by the number of its key
     VECTOR(SameKey) links;   // by row; empty without a key
+    size_t dropped;          // rows, so far
     Buffer scratch;
 };
 
@@ -77,6 +78,35 @@ bool row_log_append(RowLog *log, const Batch *batch, size_t first, Error *error)
             return false;
     rows->row_count += count;
     return true;
+}
+
+// Its key stays in the set.
+static bool unlink_last_row(RowLog *log) {
+    Bytes key;
+    Error ignored;
+    if (!key_of_row(&log->rows, log->links.count - 1, &log->scratch, &key, &ignored))
+        return false;
+    uint32_t older = log->links.items[--log->links.count].older;
+    log->newest.items[key_set_find(&log->keys, key)] = older;
+    if (older != NO_ROW)
+        log->links.items[older].newer = NO_ROW;
+    return true;
+}
+
+void row_log_truncate(RowLog **holder, size_t count) {
+    RowLog *log = *holder;
+    if (row_log_count(log) <= count)
+        return;
+    log->dropped += log->rows.row_count - count;
+    bool ok = log->dropped <= count;
+    while (ok && log->links.count > count)
+        ok = unlink_last_row(log);
+    if (ok) {
+        batch_truncate(&log->rows, count);
+        return;
+    }
+    row_log_release(log);
+    *holder = NULL;
 }
 
 size_t row_log_count(const RowLog *log) {

@@ -1,6 +1,6 @@
 // Rows in the order they came, with an index of their keys: a shard's unflushed WAL, or its part of
-// a transaction. A log only grows, so a reader that remembers its length sees the same rows however
-// long it takes. It is counted.
+// a transaction. Only a rollback shortens a log, so a reader that remembers its length sees the
+// same rows however long it takes. It is counted.
 #pragma once
 
 #include "columnar/key_list.h"
@@ -15,6 +15,10 @@ void row_log_release(RowLog *log);
 
 // Copies the batch's rows from `first` on. After a failure the log must not grow again.
 MUST_USE bool row_log_append(RowLog *log, const Batch *batch, size_t first, Error *error);
+
+// Drops the rows from `count` on, which no holder may go on to read. Where the log would be mostly
+// the keys of dropped rows, it lets go of it instead, and leaves NULL. Takes a NULL log too.
+void row_log_truncate(RowLog **log, size_t count);
 
 size_t row_log_count(const RowLog *log);
 size_t row_log_memory(const RowLog *log);

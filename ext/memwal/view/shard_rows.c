@@ -5,8 +5,8 @@
 
 #include <inttypes.h>
 
-// About what an SSTable's manifest and the buffers of its index take.
-#define OPEN_SSTABLE_BYTES (128 * KIB)
+// About what an SSTable's manifest and schemas take.
+#define OPEN_SSTABLE_BYTES (16 * KIB)
 
 enum {
     MOST_OPENED_AHEAD = 32
@@ -65,13 +65,18 @@ bool pending_sstables_open(const PendingSstables *sstables, size_t place, const 
            open_sstable(*first, base, NULL, error);
 }
 
+static void close_sstable(PendingSstable *sstable) {
+    key_finder_free(sstable->finder);
+    sstable->finder = NULL;
+    sstable_close(&sstable->files);
+}
+
 static void release_sstables(PendingSstables *sstables) {
     for (size_t i = 0; i < sstables->count; i++) {
         PendingSstable *sstable = sstables->items[i];
         if (--sstable->references)
             continue;
-        key_finder_free(sstable->finder);
-        sstable_close(&sstable->files);
+        close_sstable(sstable);
         free(sstable);
     }
     VECTOR_FREE(sstables);
@@ -103,12 +108,20 @@ void shard_cache_free(ShardCache *cache) {
     cache->transaction = NULL;
 }
 
-size_t shard_cache_memory(const ShardCache *cache) {
-    size_t bytes = row_log_memory(cache->wal);
-    for (size_t i = 0; i < cache->sstables.count; i++)
-        if (cache->sstables.items[i]->finder)
-            bytes += OPEN_SSTABLE_BYTES + key_finder_memory(cache->sstables.items[i]->finder);
-    return bytes;
+// The oldest go first, since a look-up comes to them last.
+void shard_cache_trim(ShardCache *cache, size_t *room) {
+    for (size_t i = 0; i < cache->sstables.count; i++) {
+        PendingSstable *sstable = cache->sstables.items[i];
+        if (!sstable->finder)
+            continue;
+        size_t bytes = OPEN_SSTABLE_BYTES + key_finder_index_memory(sstable->finder);
+        if (bytes > *room) {
+            close_sstable(sstable);
+            continue;
+        }
+        *room -= bytes;
+        key_finder_trim(sstable->finder, room);
+    }
 }
 
 static bool move_to_log(ShardCache *cache, const Schema *stored, Error *error) {

@@ -45,8 +45,9 @@ typedef struct {
 } ShardCache;
 
 void shard_cache_free(ShardCache *cache);
-// Without the rows of a transaction, which has a limit of its own.
-size_t shard_cache_memory(const ShardCache *cache);
+// Takes its open SSTables' memory off `*room`, and closes those that do not fit. No view may have
+// them.
+void shard_cache_trim(ShardCache *cache, size_t *room);
 
 typedef struct {
     bool wal, sstables;

@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 
-#define DEFAULT_TRANSACTION_BYTES GIB
 // So that a small limit still lets a few shards have their batches.
 #define UNCOUNTED_OVERHEAD_BYTES MIB
 #define MOST_RESERVED_BYTES MIB // on a guess, which no limit counts
@@ -54,16 +53,19 @@ static size_t overhead_of_batch(const Batch *batch) {
            sizeof(Append) + memtable_batch_overhead(batch->schema);
 }
 
+bool fail_as_too_large(uint64_t limit, Error *error) {
+    return fail_as(error, ERROR_TRANSACTION_FULL,
+                   "the transaction is over its size limit of %" PRIu64 " bytes", limit);
+}
+
 static inline bool check_size(const Writer *writer, Error *error) {
     const Pending *pending = &writer->pending;
-    uint64_t limit = writer->options.max_transaction_size;
-    limit = limit ? limit : DEFAULT_TRANSACTION_BYTES;
+    uint64_t limit = transaction_size_limit(&writer->options);
     size_t overhead = pending->batch_overhead + pending->runs.count * sizeof(PendingRun) +
                       pending->moves.count * sizeof(KeyMove);
     return pending->byte_count + size_max(overhead, UNCOUNTED_OVERHEAD_BYTES) <=
                limit + UNCOUNTED_OVERHEAD_BYTES ||
-           fail_as(error, ERROR_TRANSACTION_FULL,
-                   "the transaction is over its size limit of %" PRIu64 " bytes", limit);
+           fail_as_too_large(limit, error);
 }
 
 static inline bool note_row(Pending *pending, OpenShard *shard, Error *error) {

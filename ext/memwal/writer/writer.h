@@ -19,6 +19,13 @@ typedef struct {
     uint64_t max_transaction_size;
 } WriterOptions;
 
+static inline uint64_t transaction_size_limit(const WriterOptions *options) {
+    return options->max_transaction_size ? options->max_transaction_size : GIB;
+}
+
+// ERROR_TRANSACTION_FULL. It is false.
+bool fail_as_too_large(uint64_t limit, Error *error);
+
 // Takes over the store, and does not use it yet. NULL, with the store closed, without memory.
 Writer *writer_create(Store *store);
 // Does not flush.

@@ -9,7 +9,10 @@
 #include "util/order.h"
 
 enum {
-    PASSES_BEFORE_MAP = 3
+    PASSES_BEFORE_MAP = 3,
+    OPEN_TREE_BYTES = 24 * KIB,
+    ENTRIES_AT_HAND = 4096, // a page of a tree, as it is stored and decoded
+    ENTRY_BYTES = 24
 };
 
 typedef struct {
@@ -40,6 +43,7 @@ struct KeyFinder {
 
     uint64_t rows_read;
     KeyMap map, loose_map;
+    size_t unmapped; // how many of the last of `unindexed` have been cut off `map`
     VECTOR(Bytes) values;
     Arena value_memory;
     RowAddresses addresses;
@@ -74,10 +78,33 @@ void key_finder_free(KeyFinder *finder) {
     free(finder);
 }
 
-size_t key_finder_memory(const KeyFinder *finder) {
-    return finder ? key_map_memory(&finder->map) + key_map_memory(&finder->loose_map) +
-                        finder->id_runs.count * sizeof(IdRun)
-                  : 0;
+size_t key_finder_index_memory(const KeyFinder *finder) {
+    size_t entries = size_min(finder->row_count.value, ENTRIES_AT_HAND);
+    return finder->segments.count * (OPEN_TREE_BYTES + entries * ENTRY_BYTES);
+}
+
+// Without a B-tree, the first fragments stay mapped, so that a look-up reads only the others.
+static void shrink_map(KeyFinder *finder, size_t room) {
+    const RowRanges *fragments = &finder->unindexed;
+    uint64_t end = finder->segments.count ? 0 : key_map_end_within(&finder->map, room);
+    size_t kept = count_below_u64(fragments->items, fragments->count, sizeof(RowRange), end + 1);
+    kept -= kept > 0;
+    if (!kept || !key_map_cut(&finder->map, fragments->items[kept].first))
+        key_map_free(&finder->map);
+    finder->unmapped = finder->map.buckets ? fragments->count - kept : 0;
+}
+
+void key_finder_trim(KeyFinder *finder, size_t *room) {
+    // Otherwise a map that cannot be kept would be made again by the next look-up.
+    if (finder->unmapped ||
+        key_map_memory(&finder->map) + key_map_memory(&finder->loose_map) > *room)
+        finder->rows_read = 0;
+    if (key_map_memory(&finder->map) > *room)
+        shrink_map(finder, *room);
+    *room -= size_min(*room, key_map_memory(&finder->map));
+    if (key_map_memory(&finder->loose_map) > *room)
+        key_map_free(&finder->loose_map);
+    *room -= key_map_memory(&finder->loose_map);
 }
 
 // Takes over the tree, which may be NULL.
@@ -372,6 +399,15 @@ static bool narrow_down(KeyFinder *finder, KeyList *keys, RowRanges *ranges, Err
 static bool search(KeyFinder *finder, KeyList *keys, bool with_deleted, RowRanges *scratch,
                    Error *error) {
     KeyMap *map = keys->is_loose ? &finder->loose_map : &finder->map;
+    if (!keys->is_loose && finder->unmapped) {
+        const RowRanges *all = &finder->unindexed;
+        RowRanges rest = {all->items + all->count - finder->unmapped, finder->unmapped};
+        if (!deserves_map(finder))
+            return search_map(finder, map, keys, error) &&
+                   search_columns(finder, keys, &rest, error);
+        key_map_free(map);
+        finder->unmapped = 0;
+    }
     if (map->buckets || deserves_map(finder))
         return search_map(finder, map, keys, error) &&
                (!keys->is_loose || narrow_down(finder, keys, scratch, error));

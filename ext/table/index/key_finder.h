@@ -36,4 +36,7 @@ MUST_USE bool key_finder_find(KeyFinder *finder, KeyList *keys, bool with_delete
 // Sorts the addresses, and appends them to `ranges`, each once.
 MUST_USE bool row_addresses_join(RowAddresses *addresses, RowRanges *ranges, Error *error);
 
-size_t key_finder_memory(const KeyFinder *finder);
+// About what its open B-trees take.
+size_t key_finder_index_memory(const KeyFinder *finder);
+// Shrinks its maps to `*room` bytes, and takes what they keep off that.
+void key_finder_trim(KeyFinder *finder, size_t *room);

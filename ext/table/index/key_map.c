@@ -5,6 +5,8 @@
 #include "columnar/key_set.h"
 #include "util/random.h"
 
+#define BYTES_FOR_ROW (sizeof(MappedRow) + sizeof(uint32_t)) // with its bucket
+
 static uint32_t tag_of(const KeyMap *map, Bytes key) {
     return (uint32_t)(key_hash(map->seed, key) >> 32);
 }
@@ -125,5 +127,28 @@ bool key_map_find(const KeyMap *map, Bytes key, RowAddresses *addresses, Error *
 }
 
 size_t key_map_memory(const KeyMap *map) {
-    return map->rows.count * sizeof *map->rows.items + map->bucket_count * sizeof *map->buckets;
+    return map->rows.count * BYTES_FOR_ROW;
+}
+
+uint64_t key_map_end_within(const KeyMap *map, size_t bytes) {
+    return address_of(map, bytes / BYTES_FOR_ROW);
+}
+
+bool key_map_cut(KeyMap *map, uint64_t end) {
+    const AddressRun *runs = map->runs.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < map->runs.count; i++) {
+        if (i && runs[i].address < runs[i - 1].address)
+            return false;
+        kept += runs[i].address < end;
+    }
+    size_t count = kept < map->runs.count ? runs[kept].first_row : 0;
+    MappedRow *rows = count ? realloc(map->rows.items, count * sizeof *rows) : NULL;
+    if (!rows)
+        return false;
+    map->rows.items = rows;
+    map->rows.count = map->rows.capacity = count;
+    map->runs.count = kept;
+    Error ignored;
+    return link_anew(map, count, &ignored);
 }

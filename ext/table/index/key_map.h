@@ -37,3 +37,8 @@ void key_map_free(KeyMap *map);
 MUST_USE bool key_map_find(const KeyMap *map, Bytes key, RowAddresses *addresses, Error *error);
 
 size_t key_map_memory(const KeyMap *map);
+// The address of the first row that would not fit in so many bytes. There must be one.
+uint64_t key_map_end_within(const KeyMap *map, size_t bytes);
+// Drops the rows from the start of a fragment on. False unless the addresses ascend, or without
+// memory; the map must then be freed.
+MUST_USE bool key_map_cut(KeyMap *map, uint64_t end);

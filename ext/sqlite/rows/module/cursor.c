@@ -290,8 +290,8 @@ int lance_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
                 table->uri);
         return report(cursor, &error);
     }
-    return !cursor->notes_rows ||
-                   changes_note_row(&cursor->rows, *rowid, cursor->notes_values, &error)
+    return !cursor->notes_rows || changes_note_row(&cursor->rows, *rowid, cursor->notes_values,
+                                                   &table->options, &error)
                ? SQLITE_OK
                : report(cursor, &error);
 }
