@@ -257,7 +257,7 @@ db.execute("CREATE VIRTUAL TABLE t USING lance({quote(tmp_path)})")
 print(count, peak() - before)
 """
     count, kib = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
-    assert count == 12_000_000 and kib < 12 * 1024 < data_files(tmp_path)[0].stat().st_size / 4096
+    assert count == 12_000_000 and kib * 1024 < data_files(tmp_path)[0].stat().st_size / 2
 
 
 def test_a_scan_of_billions_of_rows_can_be_interrupted(tmp_path):

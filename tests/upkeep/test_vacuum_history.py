@@ -26,10 +26,11 @@ def test_the_requests_of_a_round_do_not_grow_with_history(scratch):
             flush(db)
             compact(table, db=db)
             assert call("lance_vacuum", table, db=db, older_than="0s")["sstables"]
-        rounds.append(Counter(request.operation for request in requests))
+        # A writer lists the shards again by the clock, so those listings vary.
+        timeless = [each for each in requests if (each.operation, each.key) != ("list", "_mem_wal")]
+        rounds.append(Counter(request.operation for request in timeless))
         lance.dataset(table).optimize.compact_files()
-    # On a busy machine a round can make one more listing, so the least of three counts.
-    assert rounds[-1] & rounds[-2] & rounds[-3] == rounds[4] & rounds[5] & rounds[6]
+    assert rounds[-1] == rounds[4]
 
 
 @pytest.fixture
