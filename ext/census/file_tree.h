@@ -6,7 +6,7 @@
 #include "util/name_map.h"
 #include "util/vector.h"
 
-// docs/doctor.md explains kinds and states.
+// docs/reference.md lists kinds and states.
 typedef enum {
     KIND_OTHER,
     KIND_MANIFEST,

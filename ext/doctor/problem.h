@@ -1,5 +1,5 @@
-// What lance_check and lance_verify report. The codes are a promise to users, and docs/doctor.md
-// lists them.
+// What lance_check and lance_verify report. The codes are a promise to users, and
+// docs/operations.md lists them.
 #pragma once
 
 #include "util/arena.h"

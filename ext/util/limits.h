@@ -1,4 +1,5 @@
-// Every bound on input. docs/guarantees.md lists them; a refusal names the one that was passed.
+// Every bound on input. Most keep a damaged file or a faulty server from taking all memory or time.
+// docs/reference.md lists those that ordinary use meets; a refusal names the one that was passed.
 #pragma once
 
 #include <stddef.h>
@@ -69,5 +70,5 @@
 #define LIMIT_LISTING_BYTES (2 * GIB)
 #define LIMIT_REQUESTS_AT_ONCE ((size_t)64) // in flight for one batch
 #define LIMIT_IDLE_CONNECTIONS ((size_t)128)
-#define LIMIT_ROLE_CHAIN ((size_t)8)
+#define LIMIT_ROLE_CHAIN ((size_t)8) // AWS roles, linked by source_profile
 #define LIMIT_CREDENTIAL_PROCESS_SECONDS 120

@@ -112,7 +112,7 @@ def serve(arguments: argparse.Namespace, directory: Path, listener: socket.socke
         names = watch(db, places)
     docs = ROOT / "docs"
     queries = canned_queries((docs / "cookbook.md").read_text(), arguments.show_rows)
-    advice = remedies((docs / "doctor.md").read_text())
+    advice = remedies((docs / "operations.md").read_text())
     site = Site(names, queries, advice, history, arguments.show_rows)
 
     connect = partial(opened, f"{database.as_uri()}?mode=ro", library, watchdog)

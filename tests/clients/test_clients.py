@@ -64,5 +64,5 @@ def test_modernc_reads_a_snapshot_and_runs_the_documented_panels(table, tmp_path
 def test_documented_lines_are_those_of_the_programs(language):
     programs = [p for p in SOURCES.glob("*/**/*") if p.suffix in (".py", ".cjs", ".java", ".go")]
     lines = {line.strip() for program in programs for line in program.read_text().splitlines()}
-    for example in examples("dashboards.md", "Drivers", language):
+    for example in examples("guide.md", "Drivers", language):
         assert {line.split("  # ")[0].strip() for line in example.splitlines()} <= lines

@@ -70,11 +70,39 @@ def test_packed_embeddings_arrive_bit_for_bit(db, tmp_path, item):
     assert vectors.flatten().buffers()[1].to_pybytes() == b"".join(packed)
 
 
+# A type, what INSERT is given, and what SELECT gives, as in the manual's table.
+MORE_EXAMPLES = [
+    ("json", '\'{"b": [1, 2.50], "a": null}\'', '\'{"a":null,"b":[1,2.5]}\''),
+    ("json", "'{\"a\": }'", "error: invalid JSON"),
+    ("int32", "' +1.2e3 '", "1200"),
+    ("int32", "1.5", "error: not a whole number"),
+    ("double", "'1,5'", "error: not a number"),
+    ("uint64", "'18446744073709551615'", "'18446744073709551615'"),
+    ("uint64", "18446744073709551000", "error: may have been rounded"),
+    ("bool", "'Yes'", "1"),
+    ("halffloat", "0.1", "0.0999755859375"),
+    ("halffloat", "70000", "error: too large"),
+    ("decimal:128:5:2", "'19.90'", "19.9"),
+    ("decimal:128:20:3", "19.99", "'19.990'"),
+    ("timestamp:s:-", "'2026-03-04'", "'2026-03-04T00:00:00'"),
+    ("timestamp:ms:-", "1772619300000", "'2026-03-04T10:15:00.000'"),
+    ("timestamp:s:-", "'2026-03-04 10:15:00.5'", "error: finer than the type's unit"),
+    ("timestamp:ns:+05:30", "'2026-03-04 10:15'", "error: needs Z or an offset"),
+    ("date32:day", "'03/04/2026'", "error: expected YYYY-MM-DD"),
+    ("date32:day", "'2026-02-29'", "error: no such date"),
+    ("time32:ms", "'7:05'", "'07:05:00.000'"),
+    ("fixed_size_list<float, 3>", "x'0000803f0000004000004040'", "'[1.0,2.0,3.0]'"),
+    ("fixed_size_list<float, 3>", "'[1, 2]'", "error: expected 3 items, not 2"),
+    ("list<int8>", "'[1, null, 300]'", "error: at $[2] (int8)"),
+    ("struct<n: int8, raw: binary>", "'{\"N\": 1}'", "error: no member 'N'"),
+]
+
+
 def documented_examples():
-    page = (ROOT / "docs" / "types.md").read_text()
+    page = (ROOT / "docs" / "reference.md").read_text()
     tables = re.findall(r"^\| Type \| INSERT \| SELECT \|\n.*\n((?:\|.*\n)+)", page, re.MULTILINE)
     lines = "".join(tables).splitlines()
-    assert len(tables) == 4
+    assert len(tables) == 1
     return [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines]
 
 
@@ -87,7 +115,7 @@ def test_documented_examples(db, tmp_path):
         "struct<n: int8, raw: binary>": pa.struct([("n", pa.int8()), ("raw", pa.binary())]),
     }
     open_memtable(table_of(tmp_path, *types.values())[0], db)
-    for type, given, expected in documented_examples():
+    for type, given, expected in documented_examples() + MORE_EXAMPLES:
         column = f"c{list(types).index(type)}"
         statement = f"INSERT INTO t(id, {column}) VALUES (1, {given})"
         if expected.startswith("error: "):

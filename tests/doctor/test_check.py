@@ -38,11 +38,11 @@ from support.doctor import (
 from support.extension import FIXTURES, ROOT, reference_table, reference_table_names, rows, shell
 from support.manifests import edit_manifest
 from support.oracle import UNSHARDED, lance_flush, lance_rows
-from support.pages import sections
+from support.pages import page_text, sections, sql_blocks
 from support.shard_files import commit_change, hint_path, mem_wal_dir, wal_path
 from support.shard_files import manifest_path as shard_manifest_path
 
-PAGE = (ROOT / "docs" / "doctor.md").read_text()
+PAGE = (ROOT / "docs" / "operations.md").read_text()
 SEVERITIES = dict(re.findall(r"^\| `(\w+)` \| (error|warning) \|", PAGE, re.MULTILINE))
 
 
@@ -65,7 +65,9 @@ def test_every_code_is_documented_and_provoked():
     assert in_source == SEVERITIES
     tests = "".join(path.read_text() for path in ROOT.glob("tests/doctor/test_verify*.py"))
     verified = re.findall(r'"(\w+)"', tests)
-    only_verified = re.findall(r"^\| `(\w+)`", sections(PAGE, 2)["lance_verify"], re.MULTILINE)
+    only_verified = re.findall(
+        r"(?m)^\| `(\w+)`", sections(PAGE, 3)["Findings of lance_verify alone"]
+    )
     assert set(only_verified) <= set(verified)
     assert {case.values[2] for case in DAMAGE} == set(in_source) - set(only_verified)
 
@@ -73,14 +75,15 @@ def test_every_code_is_documented_and_provoked():
 def test_every_kind_and_state_is_documented():
     source = (ROOT / "ext" / "census" / "file_tree.c").read_text()
     names = re.findall(r'\[(?:KIND|STATE)_\w+\] = "(\w+)"', source)
-    assert sorted(names) == sorted(re.findall(r"^\| `(\w+)` \|", PAGE.split("### States")[1], re.M))
+    columns, states = sections(page_text("reference.md"), 3)["lance_files(uri)"].split("| State |")
+    kinds = re.findall(r"`(\w+)`", re.search(r"\| `kind` \|(.*)", columns)[1])
+    assert sorted(names) == sorted(kinds + re.findall(r"(?m)^\| `(\w+)` \|", states))
 
 
 def test_the_queries_of_the_page_run():
-    queries = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
-    result = shell("\n".join(queries), "-bail", "-list", cwd=FIXTURES)
-    assert (result.returncode, result.stderr) == (0, "")
-    assert "live|sstable|" in result.stdout
+    queries, *_ = sql_blocks(sections(PAGE, 2)["Checking a table"])
+    result = shell(queries, "-bail", cwd=FIXTURES)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 
 def test_healthy_tables_give_no_rows(db, plain, sharded):

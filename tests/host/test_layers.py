@@ -1,10 +1,10 @@
-"""Each folder of ext/ includes only itself and those above it in the architecture page."""
+"""Each folder of ext/ includes only itself and those above it in docs/internals.md."""
 
 import re
 
 from support.extension import ROOT
 
-LAYERS = re.findall(r"(?m)^\| `ext/(\w+)[/.]", (ROOT / "docs" / "architecture.md").read_text())
+LAYERS = re.findall(r"(?m)^\| `ext/(\w+)[/.]", (ROOT / "docs" / "internals.md").read_text())
 
 
 def test_no_include_points_up_the_layers():

@@ -35,7 +35,7 @@ from support.shard_ids import bucket_shard_id
 EVENTS = FIXTURES / "events.lance"
 BUCKETS = [bucket_shard_id(bucket) for bucket in range(4)]
 QUERIES = {title: sql_blocks(body) for title, body in sections(page_text("cookbook.md"), 2).items()}
-del QUERIES["Rows"]  # see test_rows_page.py
+del QUERIES["Rows"]  # see test_row_recipes.py and test_loading.py
 
 
 def answer(title, uri=None, **parameters):

@@ -1,4 +1,4 @@
-"""The recipes of docs/loading.md, in the sqlite3 shell."""
+"""The cookbook's recipes for loading data, in the sqlite3 shell."""
 
 import random
 import re
@@ -8,15 +8,16 @@ from contextlib import closing
 import pytest
 from support.extension import quote, rows, shell
 from support.oracle import lance_rows
-from support.pages import page_text, sql_blocks
+from support.pages import page_text, sections, sql_blocks
 from support.probe import connect_probed, store_requests
 from support.views import stored_rows
 
-PAGE = page_text("loading.md")
-[CSV] = re.findall(r"```csv\n(.*?)```", PAGE, re.DOTALL)
-[JSON] = re.findall(r"```json\n(.*?)```", PAGE, re.DOTALL)
-[ERROR] = re.findall(r"```text\n(.*?)```", PAGE, re.DOTALL)
-CREATE, IMPORT, OUTBOX, DRAIN = sql_blocks(PAGE)
+RECIPES = sections(page_text("cookbook.md"), 3)
+[CSV] = re.findall(r"```csv\n(.*?)```", RECIPES["Loading a file"], re.DOTALL)
+CREATE, IMPORT = sql_blocks(RECIPES["Loading a file"])
+OUTBOX, DRAIN = sql_blocks(RECIPES["Following a SQLite table"])
+JSON = '{"id": "101", "customer": "Müller, Jo", "total": 19.99, "paid": true}\n'
+ERROR = """line 5: column "total" (decimal:128:10:2) cannot hold 'n/a': not a number"""
 
 
 @pytest.fixture(params=["TEXT", "INTEGER"])
@@ -37,7 +38,7 @@ def run(orders, text):
 
 
 def test_the_csv_file_loads(orders):
-    assert ERROR.strip() in run(orders, CSV + "104,Bo,n/a,true,2026-03-04\n").stderr
+    assert ERROR in run(orders, CSV + "104,Bo,n/a,true,2026-03-04\n").stderr
     assert run(orders, CSV).stdout.strip() == IMPORT.partition("-- ")[2].strip()
     assert stored_rows(orders, "customer, total") == [
         ("Ana", None),

@@ -1,12 +1,12 @@
-"""The examples of the README and of docs/writing.md run, and the manual's links lead somewhere."""
+"""The README shows real output, and every link and mention of a page leads somewhere."""
 
 import re
+from contextlib import closing
 
 import lance
 import pytest
-from support.extension import ROOT, shell
-from support.oracle import lance_ids
-from support.pages import page_text, sql_blocks
+from support.extension import ROOT, connect, quote, shell
+from support.pages import page_text
 from support.shard_files import copy_fixture
 
 README = (ROOT / "README.md").read_text()
@@ -23,25 +23,41 @@ def run(events, script, *options):
     return done.stdout
 
 
-def test_the_readme_shows_real_output_and_lance_reads_its_table(events):
+def bloat(table):
+    """Commits one row at a time, as the README says of chunks.lance."""
+    with closing(connect()) as db:
+        db.execute(
+            f"SELECT lance_create({quote(table)}, 'source TEXT, body TEXT', 'mem_wal=false')"
+        )
+        db.execute(f"CREATE VIRTUAL TABLE t USING lance({quote(table)})")
+        for number in range(1, 201):
+            db.execute("INSERT INTO t VALUES (?, 'text')", [f"{number}.pdf"])
+    return table
+
+
+def test_the_readme_shows_real_output_and_lance_reads_its_tables(events):
+    chunks = bloat(events.with_name("chunks.lance"))
     blocks = re.findall(r"^```sql\n(.*?)^```\n(?:```text\n(.*?)^```)?", README, re.M | re.S)
-    assert [bool(shown) for _, shown in blocks] == [True, True, False, True, False]
+    assert [bool(shown) for _, shown in blocks] == [True, True, True, True, False, True]
     for script, shown in blocks:
         found = run(events, script, "readme.db", "-list", "-header", "-nullvalue", "NULL")
         if shown:
             header, _, *lines = shown.splitlines()
             assert [line.split("|") for line in found.splitlines()] == [
-                line.split() for line in [header, *lines]
+                re.split("  +", line) for line in [header, *lines]
             ]
+    assert sum(path.is_file() for path in chunks.rglob("*")) == 4
+    assert lance.dataset(chunks).to_table().num_rows == 200
     compacted = lance.dataset(events.with_name("docs.lance")).to_table().sort_by("id")
-    assert compacted["body"].to_pylist() == ["edited", "second"]
+    assert compacted["body"].to_pylist() == ["first", "second"]
 
 
-def test_the_writing_page(events):
-    assert 7 in lance_ids(events)
-    run(events, "".join(sql_blocks(page_text("writing.md"))))
-    found = lance_ids(events)
-    assert 900001 in found and 7 not in found
+def test_the_sources_name_pages_and_headings_that_exist():
+    sources = "".join(path.read_text() for path in ROOT.glob("ext/**/*.[ch]"))
+    pages = set(re.findall(r"docs/[\w-]+\.md", sources))
+    assert pages and [page for page in pages if not (ROOT / page).exists()] == []
+    for heading in ["Turning MemWAL on", "Clones"]:
+        assert heading in sources and f"# {heading}\n" in page_text("operations.md")
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def syncs_of(action):
 
 def reopen_as_the_manual_says(table):
     """Removes the entries that the manual's query names."""
-    manual = (ROOT / "docs" / "guarantees.md").read_text()
+    manual = (ROOT / "docs" / "cookbook.md").read_text()
     [query] = re.findall(r"```sql\n(WITH RECURSIVE bit.*?)```", manual, re.DOTALL)
     for (path,) in rows(connect(), query.replace("'events.lance'", "?1"), table):
         (table / path).unlink()

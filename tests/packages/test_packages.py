@@ -1,4 +1,4 @@
-"""The packages, used away from the checkout as docs/installing.md shows."""
+"""The packages, used away from the checkout as docs/guide.md shows."""
 
 import json
 import os
@@ -65,7 +65,7 @@ def built(pattern):
 
 
 def example(heading, language):
-    return examples("installing.md", heading, language)[0]
+    return examples("guide.md", heading, language)[0]
 
 
 def assert_works(*command, version=VERSION, **options):

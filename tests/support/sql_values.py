@@ -1,4 +1,4 @@
-"""Compares what SQL shows with Arrow data, by the rules of docs/types.md.
+"""Compares what SQL shows with Arrow data, by the rules of docs/reference.md.
 
 Both sides get one form: a time is its count, a float its bytes, and a struct a list of pairs.
 """

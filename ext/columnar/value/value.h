@@ -1,4 +1,4 @@
-// Between SQL values and columns. docs/types.md gives the rules.
+// Between SQL values and columns. docs/reference.md gives the rules.
 #pragma once
 
 #include "columnar/column.h"

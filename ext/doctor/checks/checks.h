@@ -1,5 +1,10 @@
 // The checks of lance_check. Each fails only for an error that ends the query, and reports what it
 // finds wrong. lance_verify shares those that it needs.
+//
+// Old, untagged versions are checked only for missing files, and not at all once their transaction
+// is gone, which Lance's cleanup deletes first. A stable row id that is used twice goes unseen
+// where ids lie in a data file, or where deleted rows, which keep their ids, could explain every
+// repeat.
 #pragma once
 
 #include "census/census.h"

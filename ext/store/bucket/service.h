@@ -1,4 +1,6 @@
 // What differs between S3, Azure and Google. The rest of this folder works through these.
+// Variables and headers follow Lance and its object_store crate, 0.14.2. The order of credentials,
+// put-if-absent, paging and throttling follow each service's own documentation.
 #pragma once
 
 #include "store/http/complaint.h"

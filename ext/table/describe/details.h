@@ -1,4 +1,4 @@
-// What the transaction of a version did, as a JSON object. docs/sql-reference.md lists its members.
+// What the transaction of a version did, as a JSON object. docs/reference.md lists its members.
 #pragma once
 
 #include "table/manifest.h"

@@ -1,4 +1,5 @@
-// Matches the members of a packed struct with the schema that the file was written with.
+// Matches the members of a packed struct with the schema that the file was written with. They
+// share one column in their writer's order, which Lance 15 ignores, and so swaps their values.
 #include "format/lance_file/read/fields/member_order.h"
 
 #include "format/lance_file/read/fields/binding.h"

@@ -1,4 +1,4 @@
-"""The examples of docs/rows.md, and the recipes for rows in the cookbook."""
+"""The recipes for rows in docs/cookbook.md."""
 
 import json
 
@@ -8,11 +8,10 @@ import pytest
 import sqlite_vec
 from support.extension import connect, rows
 from support.oracle import create_table, key_field
-from support.ordinary import stored
 from support.pages import page_text, sections, sql_blocks
 from support.shard_files import copy_fixture
-from support.views import lance_merged, open_lance, stored_rows
-from support.writing import flush, refused
+from support.views import open_lance, stored_rows
+from support.writing import flush
 
 RECIPES = sections(page_text("cookbook.md"), 3)
 
@@ -27,35 +26,6 @@ def run(db, text, **parameters):
     """The result of each statement of the SQL blocks."""
     statements = [part for part in "".join(sql_blocks(text)).split(";") if part.strip()]
     return [db.execute(statement, parameters).fetchall() for statement in statements]
-
-
-def test_the_page(events, db):
-    assert 7 in [row[0] for row in lance_merged(events)]
-    *_, [(growth,)], sources = run(db, page_text("rows.md"))
-    kinds = {row[0]: row[1] for row in lance_merged(events)}
-    assert kinds[900001] == "view" and 7 not in kinds
-    assert growth == sum(row[2] for row in sources) - len(stored_rows(events, at=3)) > 0
-
-
-def test_the_page_on_ordinary_tables(events, db):
-    assert run(db, page_text("ordinary-tables.md"))[-1] == [("new.pdf", "SECOND")]
-    assert stored(events.with_name("chunks.lance")) == [("new.pdf", "SECOND")]
-
-
-def test_what_sqlite_refuses(table):
-    db = open_lance(table)
-    for sql in [
-        "INSERT INTO t(id) VALUES (1) ON CONFLICT DO NOTHING",
-        "INSERT INTO t(id) VALUES (1) ON CONFLICT DO UPDATE SET name = 'x'",
-        "UPDATE t SET name = 'x' RETURNING id",
-        "DELETE FROM t RETURNING id",
-        "CREATE INDEX i ON t(name)",
-        "ALTER TABLE t ADD COLUMN more",
-        "CREATE TRIGGER g AFTER INSERT ON t BEGIN SELECT 1; END",
-    ]:
-        with refused("virtual table"):
-            db.execute(sql)
-    assert rows(db, "INSERT INTO t(id) VALUES (1) RETURNING id, rowid") == [(1, -1)]
 
 
 def test_the_story_of_a_key(events, db):

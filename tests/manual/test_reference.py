@@ -1,13 +1,14 @@
-"""docs/sql-reference.md names exactly what the library has."""
+"""docs/reference.md names exactly what the library has."""
 
 import re
 import sqlite3
 
 import pytest
-from support.extension import ROOT, rows
+from support.extension import ROOT, connect, rows
 from support.pages import page_text, sections, sql_blocks
+from support.upkeep import create
 
-PAGE = page_text("sql-reference.md")
+PAGE = page_text("reference.md")
 TABLES = {
     heading.partition("(")[0]: (re.findall(r"\w+", heading)[1:], body)
     for heading, body in sections(PAGE, 3).items()
@@ -17,7 +18,8 @@ TABLES = {
 
 def first_cells(text, header):
     table = re.search(rf"^\| {header} \|.*\n.*\n((?:\|.*\n)+)", text, re.MULTILINE)[1]
-    return [line.split("|")[1].strip(" `") for line in table.splitlines()]
+    cells = " ".join(line.split("|")[1] for line in table.splitlines())
+    return re.findall(r"`(.*?)`", cells)
 
 
 def added_by_the_library(db, query):
@@ -57,3 +59,26 @@ def test_examples(db, block, monkeypatch):
     monkeypatch.chdir(ROOT)
     results = [rows(db, statement) for statement in block.split(";") if statement.strip()]
     assert results[-1] and results[-1][0][0]
+
+
+def test_the_table_of_types(tmp_path):
+    section = sections(PAGE, 3)["Columns of a new table"]
+    lines = re.findall(r"^\| (`[A-Z].*?) \| `(.*?)`", section, re.M)
+    types = [(name, type) for names, type in lines for name in re.findall("`(.*?)`", names)]
+    table = create(tmp_path / "t.lance", ",".join(f"c{n} {t[0]}" for n, t in enumerate(types)))
+    found = rows(connect(), "SELECT logical_type FROM lance_schema(?) WHERE name GLOB 'c*'", table)
+    assert found == [(type,) for _, type in types] and len(found) > 20
+
+
+def test_the_stated_limits_are_those_of_the_source():
+    units = {"KIB": 2**10, "MIB": 2**20, "GIB": 2**30}
+    source = (ROOT / "ext/util/limits.h").read_text().replace("(size_t)", "")
+    defined = dict(re.findall(r"#define LIMIT_(\w+) ([^/\n]+)", source))
+    stated = {
+        name: int(number.replace(",", "")) * units.get(unit.upper(), 1)
+        for number, unit, name in re.findall(r"\| ([\d,]+) ?(\w*) \| `(\w+)` \|", PAGE)
+    }
+    assert stated and stated == {name: eval(defined[name], dict(units)) for name in stated}
+    assert [p for p in ROOT.glob("ext/**/*.[ch]") if "#define LIMIT_" in p.read_text()] == [
+        ROOT / "ext/util/limits.h"
+    ]
