@@ -17,7 +17,8 @@
 
 // For so long a commit may be about to list a file. Lance's own cleanup waits as long.
 #define IN_FLIGHT_SECONDS ((int64_t)7 * SECONDS_PER_DAY)
-// The files that a cleanup of ours has yet to delete.
+// The keys of what a cleanup of ours has yet to delete, each ended by a NUL.
+#define UNFINISHED_CLEANUP_BYTES (2 * GIB)
 #define UNFINISHED_CLEANUP_KEY TRANSACTIONS_DIRECTORY "cleanup.unfinished"
 
 typedef enum {

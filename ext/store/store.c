@@ -116,6 +116,16 @@ bool store_stat(Store *store, const char *key, StoreInfo *info, Error *error) {
     return ok;
 }
 
+bool store_put(Store *store, StoreOperation operation, const char *key, Bytes content,
+               Error *error) {
+    Rope rope = {0};
+    rope_borrow(&rope, content);
+    bool ok = rope_check(&rope, error) &&
+              store_run_all(store, &(StoreRequest){operation, key, .content = &rope}, 1, error);
+    rope_free(&rope);
+    return ok;
+}
+
 bool store_list(Store *store, const char *key, StoreListing *listing, Error *error) {
     StoreRequest request = {.operation = STORE_LIST, .key = key, .listing = *listing};
     bool ok = store_run_all(store, &request, 1, error);

@@ -191,6 +191,9 @@ void store_unlock(Store *store);
 // frees them whatever the outcome.
 MUST_USE bool store_read(Store *store, const char *key, uint64_t limit, Buffer *data, Error *error);
 MUST_USE bool store_stat(Store *store, const char *key, StoreInfo *info, Error *error);
+// A CREATE, WRITE or REPLACE.
+MUST_USE bool store_put(Store *store, StoreOperation operation, const char *key, Bytes content,
+                        Error *error);
 MUST_USE bool store_list(Store *store, const char *key, StoreListing *listing, Error *error);
 void store_listing_free(StoreListing *listing);
 

@@ -69,6 +69,8 @@ MUST_USE bool manifest_transaction(Manifest *manifest, StoredTransaction *transa
                                    Error *error);
 
 enum {
+    OPERATION_CREATE_INDEX = 103,
+    OPERATION_RESTORE = 106,
     OPERATION_CLONE = 113
 };
 

@@ -1,10 +1,11 @@
-// Lists and parses the JSON files of tags and branches.
+// Lists and parses the JSON files of tags and branches, and writes those of tags.
 #include "table/refs.h"
 
 #include "store/prefetch.h"
 #include "table/paths.h"
 
 #include "util/json_reader.h"
+#include "util/json_writer.h"
 #include "util/limits.h"
 #include "util/text.h"
 #include "util/time_text.h"
@@ -59,7 +60,8 @@ bool ref_parse(RefKind kind, Bytes content, Arena *arena, Ref *ref, Error *error
     ref->branch = branch->text && strcmp(branch->text, "main") != 0 ? branch->text : NULL;
     ref->version = version->integer;
     read_times(members, ref);
-    return true;
+    ref->content = (Bytes){(const uint8_t *)arena_copy(arena, content), content.size};
+    return ref->content.data || fail_no_memory(error);
 }
 
 static bool name_ref(RefKind kind, const char *file, Arena *arena, Ref *ref, Error *error) {
@@ -146,7 +148,7 @@ void refs_free(RefList *list) {
 }
 
 // Lance percent-encodes whatever is not ASCII in a file's name.
-static const char *tag_key(const char *name, Arena *arena) {
+const char *ref_tag_key(const char *name, Arena *arena) {
     Buffer key = {0};
     buffer_append_text(&key, TAGS_DIRECTORY);
     for (const uint8_t *at = (const uint8_t *)name; *at; at++)
@@ -158,7 +160,7 @@ static const char *tag_key(const char *name, Arena *arena) {
 }
 
 bool refs_read_tag(Store *store, const char *name, Arena *arena, Ref *tag, Error *error) {
-    *tag = (Ref){.name = name, .key = tag_key(name, arena)};
+    *tag = (Ref){.name = name, .key = ref_tag_key(name, arena)};
     if (!tag->key)
         return fail_no_memory(error);
     StoreRequest request = {
@@ -167,4 +169,50 @@ bool refs_read_tag(Store *store, const char *name, Arena *arena, Ref *tag, Error
     bool ok = parse_reply(store, REF_TAG, &request, arena, tag, error);
     store_request_free(&request);
     return ok;
+}
+
+static void put_time(JsonWriter *json, const char *name, Instant time) {
+    char text[INSTANT_TEXT_SIZE];
+    if (instant_format(time, text))
+        json_put_text(json, name, text);
+}
+
+// One tag without `manifestSize` keeps Lance from listing any.
+bool ref_encode_tag(const Ref *tag, uint64_t manifest_size, Buffer *out, Error *error) {
+    JsonMember kept[] = {{"createdAt"}, {"metadata"}};
+    Arena memory = {0};
+    bool ok =
+        !tag->content.size || json_members_read(tag->content, kept, COUNT_OF(kept), &memory, error);
+    JsonWriter json = {out};
+    json_begin_object(&json, NULL);
+    json_put_text(&json, "branch", tag->branch);
+    json_put_unsigned(&json, "version", tag->version);
+    if (!tag->content.size)
+        put_time(&json, "createdAt", tag->updated);
+    if (tag->has_updated)
+        put_time(&json, "updatedAt", tag->updated);
+    json_put_unsigned(&json, "manifestSize", manifest_size);
+    for (size_t i = 0; ok && i < COUNT_OF(kept); i++)
+        if (kept[i].kind != MEMBER_ABSENT)
+            json_put_raw(&json, kept[i].name, kept[i].source);
+    json_end_object(&json);
+    arena_free(&memory);
+    return ok && buffer_check(out, error);
+}
+
+static bool make_durable(Store *store, const char *key, Error *error) {
+    return !store->traits.needs_sync ||
+           store_run_all(store, &(StoreRequest){STORE_SYNC, key}, 1, error);
+}
+
+bool refs_write_tag(Store *store, const char *key, Bytes content, bool replaces, Error *error) {
+    return store_put(store, replaces ? STORE_REPLACE : STORE_CREATE, key, content, error) &&
+           (!replaces || make_durable(store, key, error));
+}
+
+bool refs_delete_tag(Store *store, const char *key, Error *error) {
+    char directory[] = TAGS_DIRECTORY;
+    directory[strlen(directory) - 1] = '\0';
+    return store_run_all(store, &(StoreRequest){STORE_DELETE, key}, 1, error) &&
+           make_durable(store, directory, error);
 }

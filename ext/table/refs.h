@@ -3,6 +3,9 @@
 
 #include "table/versions.h"
 
+// A restore keeps its target under a tag that starts so, until it has committed.
+#define RESTORE_TAG_PREFIX "sqlite-lance.restoring-"
+
 typedef enum {
     REF_TAG,
     REF_BRANCH,
@@ -17,6 +20,7 @@ typedef struct {
     uint64_t version;
     bool has_created, has_updated;
     Instant created, updated;
+    Bytes content; // of the file
 } Ref;
 
 // A vector with the memory of its names.
@@ -38,3 +42,13 @@ MUST_USE bool refs_read_tag(Store *store, const char *name, Arena *arena, Ref *t
 
 // Fills what a file's content says.
 MUST_USE bool ref_parse(RefKind kind, Bytes content, Arena *arena, Ref *ref, Error *error);
+
+// NULL without memory.
+const char *ref_tag_key(const char *name, Arena *arena);
+// The file of a tag of that branch and version, and with that `updated`. It keeps the time of
+// creation and the metadata of `content`, if there is any.
+MUST_USE bool ref_encode_tag(const Ref *tag, uint64_t manifest_size, Buffer *out, Error *error);
+// Both are durable. Unless it `replaces`, a tag that exists is ERROR_TAKEN.
+MUST_USE bool refs_write_tag(Store *store, const char *key, Bytes content, bool replaces,
+                             Error *error);
+MUST_USE bool refs_delete_tag(Store *store, const char *key, Error *error);

@@ -30,3 +30,19 @@ void receipts_write(Store *store, const char *const *directories, size_t count) 
 bool receipt_write(Store *store, const char *directory, Error *error) {
     return write_all(store, &directory, 1, error);
 }
+
+bool receipts_remove(Store *store, const char *const *directories, size_t count, Error *error) {
+    Arena memory = {0};
+    StoreRequest *requests = ARENA_ARRAY(&memory, StoreRequest, count + 1);
+    bool ok = requests != NULL;
+    for (size_t i = 0; ok && i < count; i++) {
+        requests[i] = (StoreRequest){STORE_DELETE, receipt_key(directories[i], &memory)};
+        ok = requests[i].key != NULL;
+    }
+    ok = ok ? store_run_all(store, requests, count, error) : fail_no_memory(error);
+    for (size_t i = 0; ok && store->traits.needs_sync && i < count; i++)
+        ok = store_run_all(store, &(StoreRequest){STORE_SYNC, directories[i]}, 1, error) ||
+             error->kind == ERROR_ABSENT;
+    arena_free(&memory);
+    return ok;
+}

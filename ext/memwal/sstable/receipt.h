@@ -11,6 +11,9 @@ typedef VECTOR(const char *) ReceiptList; // the keys of SSTables' directories
 // absent, so one that cannot be written is no error.
 void receipts_write(Store *store, const char *const *directories, size_t count);
 MUST_USE bool receipt_write(Store *store, const char *directory, Error *error);
+// For good, since a restore is about to take their rows out of the base table.
+MUST_USE bool receipts_remove(Store *store, const char *const *directories, size_t count,
+                              Error *error);
 
 // NULL without memory.
 const char *receipt_key(const char *directory, Arena *arena);

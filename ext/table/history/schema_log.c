@@ -8,7 +8,6 @@
 enum {
     VERSIONS_AT_ONCE = 16,
     ANCHOR_FRAGMENTS = 16, // the first are the oldest
-    OPERATION_RESTORE = 106,
     RESTORED_VERSION_TAG = WIRE_TAG(1, WIRE_VARINT)
 };
 

@@ -4,8 +4,6 @@
 
 #include "util/text.h"
 
-#define MOST_UNFINISHED_BYTES (2 * GIB)
-
 bool key_may_be_deleted(const char *key) {
     static const char *const directories[] = {DATA_DIRECTORY, DELETIONS_DIRECTORY,
                                               INDICES_DIRECTORY, TRANSACTIONS_DIRECTORY,
@@ -40,8 +38,8 @@ static bool read_unfinished(CleanupPlan *plan, NameMap *keys, Error *error) {
     const Census *census = &plan->census;
     if (!file_tree_find(&census->tree, census->tree.root, UNFINISHED_CLEANUP_KEY))
         return true;
-    if (!store_read(census->store, UNFINISHED_CLEANUP_KEY, MOST_UNFINISHED_BYTES, &plan->unfinished,
-                    error))
+    if (!store_read(census->store, UNFINISHED_CLEANUP_KEY, UNFINISHED_CLEANUP_BYTES,
+                    &plan->unfinished, error))
         return error->kind == ERROR_ABSENT;
     buffer_append(&plan->unfinished, "", 1);
     if (!buffer_check(&plan->unfinished, error))

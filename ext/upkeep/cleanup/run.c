@@ -33,12 +33,8 @@ static bool sync_versions(Store *store, Error *error) {
 }
 
 static bool replace(Store *store, const char *key, const Buffer *content, Error *error) {
-    Rope rope = {0};
-    rope_borrow(&rope, buffer_bytes(content));
-    bool ok = buffer_check(content, error) && rope_check(&rope, error) &&
-              store_run_all(store, &(StoreRequest){STORE_REPLACE, key, .content = &rope}, 1, error);
-    rope_free(&rope);
-    return ok;
+    return buffer_check(content, error) &&
+           store_put(store, STORE_REPLACE, key, buffer_bytes(content), error);
 }
 
 // Lance syncs nothing, so a power cut could keep our deletions and take the versions that stay.
@@ -78,10 +74,14 @@ static bool secure_hint(const CleanupPlan *plan, Error *error) {
 }
 
 // False where there is no room for it, which only delays the files of a run that is cut short.
+// The manifests are listed for whoever tags a version after our last look at the tags.
 static bool list_unfinished(const CleanupPlan *plan) {
     Store *store = plan->census.store;
     Buffer keys = {0};
     Error ignored;
+    for (size_t i = 0; i < plan->manifests.count; i++)
+        buffer_append(&keys, plan->manifests.items[i]->key,
+                      strlen(plan->manifests.items[i]->key) + 1);
     for (size_t i = 0; i < plan->files.count; i++)
         buffer_append(&keys, plan->files.items[i]->key, strlen(plan->files.items[i]->key) + 1);
     bool ok =
@@ -231,7 +231,7 @@ static bool remove_versions(CleanupPlan *plan, bool *refs_stand, CleanupTotals *
     if (!secure_what_stays(plan, error) || !secure_hint(plan, error))
         return false;
     receipts_write(store, plan->receipts.items, plan->receipts.count);
-    bool is_listed = !plan->files.count || list_unfinished(plan);
+    bool is_listed = list_unfinished(plan);
     if (!check_refs_stand(plan, refs_stand, error))
         return false;
     if (!*refs_stand)

@@ -7,7 +7,11 @@
 #include "memwal/wal/entry.h"
 #include "memwal/writer/shard/tag.h"
 #include "store/store.h"
+#include "table/refs.h"
 #include "upkeep/vacuum/key_batch.h"
+#include "util/text.h"
+
+#include <inttypes.h>
 
 enum {
     TRIM_ATTEMPTS = 64,
@@ -35,6 +39,37 @@ static bool check_mark_stands(const Sweep *sweep, const ShardPlan *plan, Error *
     return ok;
 }
 
+// A restore tags its target before it counts on the list, and takes the tag away after its commit.
+// An older tag of that kind is part of the plan.
+static bool check_no_restore_began(const ShardPlan *plan, Error *error) {
+    uint64_t last = plan->latest.message->sstables[plan->entries_to_trim - 1]->generation;
+    RefList tags = {0};
+    Manifest target = {0};
+    bool ok = refs_list(plan->store, REF_TAG, &tags, error);
+    for (size_t i = 0; ok && i < tags.count; i++) {
+        const Ref *tag = &tags.items[i];
+        MemWalIndex index;
+        if (tag->error || tag->branch || !text_starts_with(tag->name, RESTORE_TAG_PREFIX))
+            continue;
+        const char *at = arena_printf(&tags.memory, "%" PRIu64, tag->version);
+        ok = (at || fail_no_memory(error)) &&
+             table_open(plan->store, at, TABLE_EXPLAIN, &target, error) &&
+             mem_wal_index_read(&target, &index, error);
+        if (!ok || !index.details ||
+            strcmp(index.directory.name, plan->latest.shard.directory.name) != 0) {
+            ok = ok || error->kind == ERROR_ABSENT;
+            continue;
+        }
+        const uint64_t *mark = mem_wal_compacted_generation(&index, plan->latest.shard.id);
+        if (!mark || *mark < last)
+            ok = fail(error, "%s: the table is being restored; run the vacuum again",
+                      plan->store->uri);
+    }
+    manifest_close(&target);
+    refs_free(&tags);
+    return ok;
+}
+
 // How many of the first entries of a newer manifest are among those that the plan trims.
 static bool count_planned(const ShardPlan *plan, const ShardManifest *newer, size_t *count,
                           Error *error) {
@@ -57,7 +92,8 @@ static bool trim(Sweep *sweep, const ShardPlan *plan, ShardManifest *latest, Are
                  Error *error) {
     for (int attempt = 1;; attempt++) {
         size_t count;
-        if (!count_planned(plan, latest, &count, error))
+        if (!check_no_restore_began(plan, error) || !check_mark_stands(sweep, plan, error) ||
+            !count_planned(plan, latest, &count, error))
             return false;
         if (count == 0) // another vacuum did it, and may have been killed before its sync
             return store_run_all(
@@ -170,8 +206,7 @@ bool sweep_shard(Sweep *sweep, const ShardPlan *plan, Error *error) {
          check_mark_stands(sweep, plan, error) && delete_kind(plan, GARBAGE_WAL, false, error) &&
          delete_kind(plan, GARBAGE_SSTABLE, false, error) &&
          delete_kind(plan, GARBAGE_LEFTOVER, false, error) &&
-         (!plan->entries_to_trim ||
-          (check_mark_stands(sweep, plan, error) && trim(sweep, plan, &latest, &arena, error))));
+         (!plan->entries_to_trim || trim(sweep, plan, &latest, &arena, error)));
     arena_free(&arena);
     if (ok)
         receipts_write(plan->store, plan->receipts.items, plan->receipts.count);

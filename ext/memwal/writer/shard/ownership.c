@@ -39,9 +39,10 @@ bool shard_writer_check_claimable(const ShardWriter *writer, const ShardManifest
     const Pb__ShardManifest *message = manifest->message;
     if (!message && writer->must_exist)
         fail(error, "no such shard, and the table is unsharded, so a new one would split its keys");
-    else if (message && message->status == SHARD_SEALED)
-        fail(error, "it is SEALED, which means that the table is being dropped");
-    else if (message && message->status != SHARD_ACTIVE)
+    else if (message && message->status == SHARD_SEALED && !writer->may_be_sealed)
+        fail(error,
+             "it is SEALED, which means that the table is being dropped or its MemWAL turned off");
+    else if (message && message->status != SHARD_ACTIVE && message->status != SHARD_SEALED)
         fail(error, "unsupported status %" PRId32, message->status);
     else if (message && (message->version | message->writer_epoch | message->replay_after |
                          message->current_generation) > INT64_MAX)

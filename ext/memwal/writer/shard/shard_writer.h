@@ -29,7 +29,8 @@ typedef struct {
     Store *store;
     const WriteRules *rules;
     Shard shard;
-    bool must_exist; // the user named it, but the table's sharding would never lead to it
+    bool must_exist;    // the user named it, but the table's sharding would never lead to it
+    bool may_be_sealed; // it only flushes what a seal has left
     Claim claim;
     uint64_t epoch;            // ours; once the claim is lost, our successor's
     ShardWatch watch;          // on the newest manifest that we know

@@ -1,0 +1,64 @@
+// Reads each shard's latest manifest, and counts its unflushed rows without a schema.
+#include "upkeep/seal/seal.h"
+
+#include "memwal/wal/entry.h"
+#include "memwal/wal/fetch.h"
+#include "memwal/wal/tail.h"
+#include "util/message.h"
+
+// An entry that has gone was flushed meanwhile, and so it still counts as a row.
+static bool count_rows(Store *store, ShardStock *shard, Error *error) {
+    uint64_t cursor = shard->manifest.message->replay_after;
+    WalRun run = {store, shard->wal_end - cursor, shard->manifest.shard, cursor + 1};
+    Prefetch reads = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < run.count; i++) {
+        const StoreRequest *read = wal_fetch_or_absent(&reads, &run, i, error);
+        WalEntry entry = {.row_count = 1};
+        ok = read &&
+             (read->error.kind == ERROR_ABSENT ||
+              wal_entry_read(buffer_bytes(&read->data), WAL_FRAMING, NULL, NULL, &entry, error) ||
+              fail_in_object(error, store, read->key));
+        shard->unflushed_rows += entry.row_count + entry.is_emptied;
+    }
+    prefetch_free(&reads);
+    return ok;
+}
+
+static bool add_shard(Stock *stock, Store *store, const WalTail *tail, Error *error) {
+    if (!tail->manifest.message)
+        return !tail->end || fail(error, "%s/%s: the shard has WAL entries, but no manifest",
+                                  store->uri, shard_key(tail->manifest.shard).text);
+    ShardStock shard = {tail->manifest, tail->end};
+    Buffer bytes = {0};
+    message_encode(&tail->manifest.message->base, &bytes);
+    shard.manifest.message =
+        buffer_check(&bytes, error)
+            ? shard_manifest_decode(buffer_bytes(&bytes), shard.manifest.version, &stock->memory,
+                                    error)
+            : NULL;
+    buffer_free(&bytes);
+    if (!shard.manifest.message || !count_rows(store, &shard, error))
+        return false;
+    stock->unflushed_rows += shard.unflushed_rows;
+    return VECTOR_APPEND(&stock->shards, shard) || fail_no_memory(error);
+}
+
+bool stock_take(Stock *stock, Store *store, MemWalDirectory directory, Error *error) {
+    ShardList shards = {0};
+    WalTail tail = {0};
+    stock_free(stock);
+    bool ok = shard_list(store, directory, &shards, error);
+    for (size_t i = 0; ok && i < shards.count; i++)
+        ok = wal_tail_read(&tail, store, shards.items[i], NULL, error) &&
+             add_shard(stock, store, &tail, error);
+    wal_tail_free(&tail);
+    VECTOR_FREE(&shards);
+    return ok;
+}
+
+void stock_free(Stock *stock) {
+    VECTOR_FREE(&stock->shards);
+    arena_free(&stock->memory);
+    *stock = (Stock){0};
+}
