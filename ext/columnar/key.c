@@ -68,6 +68,14 @@ static void append_member(const Column *column, size_t slot, Buffer *out) {
         append_alone(column, slot, out);
 }
 
+void key_raise_highest(const Batch *batch, size_t first, int64_t *highest) {
+    const Column *column = key_column(batch->schema, batch, 0);
+    for (size_t row = first; row < batch->row_count; row++) {
+        int64_t key = (int64_t)column_integer(column, row);
+        *highest = key > *highest ? key : *highest;
+    }
+}
+
 bool key_is_null(const Batch *batch, size_t row) {
     for (size_t member = 0; member < batch->schema->key_count; member++)
         if (column_is_null(key_column(batch->schema, batch, member), row))

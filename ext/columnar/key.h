@@ -35,6 +35,13 @@ static inline uint64_t key_flip_sign(const Field *field, uint64_t value) {
     return field->type.kind == TYPE_INT ? value ^ UINT64_C(1) << 63 : value;
 }
 
+static inline bool key_is_one_integer(const Schema *schema) {
+    return schema->key_count == 1 && schema->key[0]->type.kind == TYPE_INT;
+}
+
+// For such a key: raises `*highest` to that of each row from `first` on.
+void key_raise_highest(const Batch *batch, size_t first, int64_t *highest);
+
 // Whether a member of the row's key is NULL. Such a row has no key, and must not be encoded.
 bool key_is_null(const Batch *batch, size_t row);
 

@@ -17,12 +17,14 @@ struct Guard {
     ColumnAsKey as_key; // of that column
     bool scanned;
     KeyList keys[LEARNT_KINDS];
-    bool wanted[]; // the columns that any of the reads had
+    VECTOR(int64_t) absent; // keys that join their list only if they must be compared
+    bool wanted[];          // the columns that any of the reads had
 };
 
 static void guard_free(Guard *guard) {
     for (size_t i = 0; i < LEARNT_KINDS; i++)
         key_list_free(&guard->keys[i]);
+    VECTOR_FREE(&guard->absent);
     snapshot_release(guard->snapshot);
     reading_hold(&guard->reading, NULL);
     reading_hold(&guard->twin, NULL);
@@ -103,6 +105,30 @@ bool guards_add(Guards *guards, Reading *reading, Comparison read, Error *error)
     return guard ? add_read(guards, guard, read, error) : fail_no_memory(error);
 }
 
+bool guards_add_absent_integer(Guards *guards, Reading *reading, int64_t key, Error *error) {
+    if (guards->is_broken)
+        return true;
+    Guard *guard = find_guard(guards, reading, (Comparison){LEARNT_ABSENCE, {VIEW_MERGED}});
+    return (guard && VECTOR_APPEND(&guard->absent, key)) || fail_no_memory(error);
+}
+
+static bool list_absent(Guards *guards, Guard *guard, Error *error) {
+    if (!guard->absent.count)
+        return true;
+    const Schema *schema = &guard->snapshot->schema;
+    KeyList keys = {.rows = {0}};
+    bool ok = batch_init(&keys.rows, schema, error);
+    // A narrower key takes the low bytes, which come first.
+    for (; ok && keys.rows.row_count < guard->absent.count; keys.rows.row_count++)
+        ok = column_append_fixed(&keys.rows.columns[key_position(schema, 0)],
+                                 &guard->absent.items[keys.rows.row_count], 1, error);
+    ok = ok && add_read(guards, guard, (Comparison){LEARNT_ABSENCE, .keys = &keys}, error);
+    key_list_free(&keys);
+    if (ok)
+        VECTOR_FREE(&guard->absent);
+    return ok;
+}
+
 bool guards_add_address(Guards *guards, Snapshot *snapshot) {
     if (guards->all.count == 0 || guards->addressed == snapshot)
         return true;
@@ -139,10 +165,12 @@ static Comparison read_of(Guard *guard, Learnt learnt) {
                         guard->keys_column};
 }
 
-static bool compare(Guard *guard, Reading *now, bool *same, Error *error) {
+static bool compare(Guards *guards, Guard *guard, Reading *now, bool *same, Error *error) {
     *same = true;
     if (view_is_same(&guard->reading->view, &now->view))
         return true;
+    if (!list_absent(guards, guard, error))
+        return false;
     if (guard->scanned &&
         !readings_compare(guard->reading, now,
                           (Comparison){LEARNT_ROWS, {guard->kind, guard->wanted}}, same, error))
@@ -155,6 +183,8 @@ static bool compare(Guard *guard, Reading *now, bool *same, Error *error) {
 }
 
 static bool absorb(Guards *guards, Guard *guard, Guard *other, Error *error) {
+    if (!list_absent(guards, other, error))
+        return false;
     if (other->scanned &&
         !add_read(guards, guard, (Comparison){LEARNT_ROWS, {other->kind, other->wanted}}, error))
         return false;
@@ -199,7 +229,7 @@ bool guards_check(Guards *guards, Reading *now, Error *error) {
         bool same;
         if (now->view.kind != VIEW_MERGED && now->view.kind != guard->kind)
             continue;
-        if (!compare(guard, now, &same, error))
+        if (!compare(guards, guard, now, &same, error))
             return false;
         if (!same) {
             guards_clear(guards);
@@ -243,11 +273,12 @@ static bool may_have_any(KeyList *keys, const Batch *rows) {
             !key_list_seek(keys, rows, &row, &number, &unsure) || number != KEY_ABSENT);
 }
 
-bool guards_are_touched_by(const Guards *guards, const Batch *rows) {
+bool guards_are_touched_by(Guards *guards, const Batch *rows) {
     bool is_touched = false;
     for (size_t i = 0; !is_touched && i < guards->all.count; i++) {
         Guard *guard = guards->all.items[i];
-        is_touched = guard->scanned || guard->keys_column;
+        Error unsure;
+        is_touched = guard->scanned || guard->keys_column || !list_absent(guards, guard, &unsure);
         for (Learnt learnt = 0; !is_touched && learnt < LEARNT_KINDS; learnt++)
             is_touched = may_have_any(&guard->keys[learnt], rows);
     }

@@ -24,6 +24,10 @@ void guards_clear(Guards *guards);
 // Keys must fit the reading, which must cover them.
 MUST_USE bool guards_add(Guards *guards, Reading *reading, Comparison read, Error *error);
 
+// The same for the absence of a key that is one signed integer, at the cost of storing it.
+MUST_USE bool guards_add_absent_integer(Guards *guards, Reading *reading, int64_t key,
+                                        Error *error);
+
 // Addresses of two versions must not meet in one change, since a compaction moves rows that no
 // comparison finds changed. False, with the guards broken, if those of another were read before.
 bool guards_add_address(Guards *guards, Snapshot *snapshot);
@@ -43,4 +47,4 @@ bool guards_lie_in_targets(const Guards *guards, const Snapshot *latest, CommitT
                            size_t count);
 
 // False only if the guards rest on look-ups alone, and the rows have none of their keys.
-bool guards_are_touched_by(const Guards *guards, const Batch *rows);
+bool guards_are_touched_by(Guards *guards, const Batch *rows);

@@ -4,12 +4,20 @@
 
 #include "memwal/view/merge.h"
 
+// A bound on the keys of the view and of the transaction, while the writer has this mark and
+// revision.
+typedef struct {
+    uint64_t mark, revision;
+    int64_t highest;
+} KeyCeiling;
+
 typedef struct {
     size_t references;
     View view;
     VECTOR(Merge *) idle; // so that a correlated subquery finds its files open
     bool has_sought_by_column;
     uint64_t followed_mark; // the writer's, when its rows were last laid over the view
+    KeyCeiling ceiling;
 } Reading;
 
 // As view_open. It has one reference, or is NULL.

@@ -9,6 +9,13 @@ typedef struct Changes Changes;
 typedef struct Ordinary Ordinary;
 typedef struct SessionCursor SessionCursor;
 
+// The keys that plain INSERTs have lately looked up; see rising.h.
+typedef struct {
+    int64_t last_key;
+    size_t length;                  // of those that rose
+    uint64_t credit, spent_in_vain; // in rows of a search for the highest key
+} RisingRun;
+
 typedef struct {
     CommitCondition condition;
     Writer *writer;
@@ -23,6 +30,7 @@ typedef struct {
     Guards shown; // what cursors have seen of a partial one
     Guards guards;
     Changes *changes; // NULL until a transaction needs it
+    RisingRun rising;
 
     // For a table without MemWAL; see ordinary.h.
     bool seems_ordinary;   // it had none when it was last read

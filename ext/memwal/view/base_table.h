@@ -15,6 +15,12 @@ typedef struct {
     KeyFinder *finder;
 } ColumnFinder;
 
+// Of the files of a part, once they have been read for it.
+typedef struct {
+    bool is_known;
+    int64_t value;
+} HighestKey;
+
 // What statements have found out about the shards.
 typedef struct {
     Inheritance inheritance;
@@ -30,6 +36,7 @@ typedef struct {
     Sharding sharding;  // MANUAL also for a spec that we do not understand
     KeyFinder *finder;  // NULL unless the key is one that can be looked up
     VECTOR(ColumnFinder *) column_finders;
+    HighestKey highest;
 
     // For WAL entries; NULL without MemWAL. A column that we cannot read from one is replaced.
     WalSchema *wal_schema;

@@ -14,8 +14,9 @@ struct RowLog {
     Batch rows;
     KeySet keys;
     VECTOR(uint32_t) newest; // row, by the number of its key
-    VECTOR(SameKey) links;   // by row; empty without a key
-    size_t dropped;          // rows, so far
+    VECTOR(SameKey) links;   // by row, as far as a reader has needed them
+    int64_t highest_key;
+    size_t dropped; // rows, so far
     Buffer scratch;
 };
 
@@ -26,6 +27,7 @@ RowLog *row_log_create(const Schema *stored, Error *error) {
         return NULL;
     }
     log->references = 1;
+    log->highest_key = key_is_one_integer(stored) ? INT64_MIN : INT64_MAX;
     if (batch_init(&log->rows, stored, error))
         return log;
     row_log_release(log);
@@ -46,8 +48,6 @@ void row_log_release(RowLog *log) {
 static bool link_row(RowLog *log, uint32_t row, Error *error) {
     Bytes key;
     size_t number;
-    if (key_is_null(&log->rows, row))
-        return fail(error, "the primary key of an unflushed row holds a NULL");
     if (!VECTOR_RESERVE(&log->newest, 1) || !VECTOR_RESERVE(&log->links, 1))
         return fail_no_memory(error);
     if (!key_of_row(&log->rows, row, &log->scratch, &key, error) ||
@@ -63,6 +63,24 @@ static bool link_row(RowLog *log, uint32_t row, Error *error) {
     return true;
 }
 
+// Takes NULL too.
+static bool link_rows(RowLog *log, Error *error) {
+    while (log && log->rows.schema->key_count && log->links.count < log->rows.row_count)
+        if (!link_row(log, (uint32_t)log->links.count, error))
+            return false;
+    return true;
+}
+
+static bool check_keys(const Batch *rows, size_t first, Error *error) {
+    bool has_nulls = false;
+    for (size_t i = 0; i < rows->schema->key_count; i++)
+        has_nulls |= key_column(rows->schema, rows, i)->null_count > 0;
+    for (size_t row = first; has_nulls && row < rows->row_count; row++)
+        if (key_is_null(rows, row))
+            return fail(error, "the primary key of an unflushed row holds a NULL");
+    return true;
+}
+
 bool row_log_append(RowLog *log, const Batch *batch, size_t first, Error *error) {
     Batch *rows = &log->rows;
     size_t count = batch->row_count - first;
@@ -73,9 +91,11 @@ bool row_log_append(RowLog *log, const Batch *batch, size_t first, Error *error)
     for (size_t i = 0; i < rows->schema->field_count; i++)
         if (!column_append_range(&rows->columns[i], &batch->columns[i], first, count, error))
             return false;
-    for (size_t i = 0; rows->schema->key_count && i < count; i++)
-        if (!link_row(log, (uint32_t)(rows->row_count + i), error))
-            return false;
+    Batch grown = {rows->schema, rows->columns, rows->row_count + count};
+    if (!check_keys(&grown, rows->row_count, error))
+        return false;
+    if (key_is_one_integer(rows->schema))
+        key_raise_highest(&grown, rows->row_count, &log->highest_key);
     rows->row_count += count;
     return true;
 }
@@ -111,6 +131,10 @@ void row_log_truncate(RowLog **holder, size_t count) {
 
 size_t row_log_count(const RowLog *log) {
     return log ? log->rows.row_count : 0;
+}
+
+int64_t row_log_highest_key(const RowLog *log) {
+    return log ? log->highest_key : INT64_MIN;
 }
 
 size_t row_log_memory(const RowLog *log) {
@@ -243,13 +267,21 @@ static bool mark_rows(LogSource *source, SourceBatch *batch, Error *error) {
     return true;
 }
 
+static bool are_all_above(const KeyList *keys, const RowLog *log) {
+    return keys && log->highest_key < INT64_MAX &&
+           keys->lowest > key_flip_sign(log->rows.schema->key[0], (uint64_t)log->highest_key);
+}
+
 static bool next(RowSource *base, SourceBatch *batch, Error *error) {
     LogSource *source = (LogSource *)base;
     const LogReading *reading = &source->reading;
     *batch = (SourceBatch){0};
-    if (source->finished || !reading->prefix.count)
+    if (source->finished || !reading->prefix.count ||
+        are_all_above(reading->keys, reading->prefix.log))
         return true;
     source->finished = true;
+    if (!link_rows(reading->prefix.log, error) || !link_rows(reading->later.log, error))
+        return false;
     source->given =
         (Batch){reading->table, reading->prefix.log->rows.columns, reading->prefix.count};
     if (reading->keys) {

@@ -22,6 +22,9 @@ void row_log_truncate(RowLog **log, size_t count);
 
 size_t row_log_count(const RowLog *log);
 size_t row_log_memory(const RowLog *log);
+// No row that the log has had is above it. INT64_MAX unless the key is one signed integer. Takes
+// NULL too.
+int64_t row_log_highest_key(const RowLog *log);
 
 // The rows that a log had at some time. A zeroed one is empty.
 typedef struct {

@@ -12,6 +12,7 @@ typedef struct {
     uint64_t generation;
     OpenSstable files;
     KeyFinder *finder;
+    HighestKey highest;
     char directory[];
 } PendingSstable;
 

@@ -2,6 +2,7 @@
 #include "sqlite/rows/module/update.h"
 
 #include "memwal/session/changes.h"
+#include "memwal/session/rising.h"
 #include "sqlite/powers.h"
 #include "sqlite/rows/input.h"
 #include "sqlite/rows/module/added.h"
@@ -62,28 +63,47 @@ static bool sets_hidden(const LanceTable *table, sqlite3_value **sources, size_t
     return false;
 }
 
+// NULL unless the row may go straight into the writer's columns, as far as its key allows.
+static Column *open_plain(const LanceTable *table, sqlite3_value **sources) {
+    const Session *session = table->table.session;
+    return table->table.registry->inserting == &table->table && !session->draft &&
+                   !(table->has_key && session->has_unguarded_cursor) &&
+                   !added_column_count(&table->table) && !sets_hidden(table, sources, 0)
+               ? writer_open_plain(session->writer)
+               : NULL;
+}
+
+static bool read_integer_key(const Schema *schema, sqlite3_value **sources, int64_t *key) {
+    sqlite3_value *source = key_is_one_integer(schema) ? sources[key_position(schema, 0)] : NULL;
+    if (!source || sqlite3_value_type(source) != SQLITE_INTEGER)
+        return false;
+    *key = sqlite3_value_int64(source);
+    return true;
+}
+
 static bool insert(LanceTable *table, sqlite3_value **sources, int on_conflict, Error *error) {
     size_t count = table->table.columns.field_count;
     bool replaces = on_conflict == SQLITE_REPLACE || is_memtable(table);
     if (is_memtable(table) && on_conflict == SQLITE_IGNORE)
         return fail(error, "INSERT OR IGNORE cannot be honoured: the key may be in rows that are "
                            "already flushed. A plain INSERT replaces the row of its key");
-    Writer *writer =
-        table->table.registry->inserting == &table->table && (replaces || !table->has_key)
-            ? table->table.session->writer
-            : NULL;
-    Column *columns = writer && !table->table.session->draft &&
-                              !(table->has_key && table->table.session->has_unguarded_cursor)
-                          ? writer_open_plain(writer)
-                          : NULL;
-    if (columns && !added_column_count(&table->table) && !sets_hidden(table, sources, 0))
-        return input_insert_plain(writer, columns, sources, count, error);
+    Column *columns = open_plain(table, sources);
+    Session *session = table->table.session;
+    if (columns && (replaces || !table->has_key))
+        return input_insert_plain(session->writer, columns, sources, count, error);
+    int64_t key;
+    bool may_rise = columns && read_integer_key(&table->table.columns, sources, &key);
+    if (may_rise && rising_takes(session, key))
+        return rising_add(session, key, error) &&
+               input_insert_plain(session->writer, columns, sources, count, error) &&
+               rising_follow(session);
     if (sets_hidden(table, sources, HIDDEN_SOURCE))
         return fail(error, "_source and _generation say where a row lies, and cannot be set");
-    Session *session = begin_row(table, error);
+    session = begin_row(table, error);
     return session && input_read_row(sources, count + ROW_HIDDEN_COUNT, table->values, error) &&
            added_columns_fill(table, error) &&
-           changes_insert(session, table->values, replaces, error);
+           changes_insert(session, table->values, replaces, error) &&
+           (!may_rise || rising_count_look_up(session, key, error));
 }
 
 // `sources` is NULL for a DELETE.
