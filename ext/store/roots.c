@@ -43,9 +43,12 @@ bool path_resolve(const char *path, char resolved[LIMIT_PATH_BYTES], Error *erro
            fail_over_limit(error, "over the path limit of %zu bytes", LIMIT_PATH_BYTES);
 }
 
-static bool add_root(Roots *roots, const char *text, Error *error) {
+static bool add_root(Roots *roots, Bytes entry, Error *error) {
     Uri uri;
     char resolved[LIMIT_PATH_BYTES];
+    const char *text = arena_copy(&roots->memory, entry);
+    if (!text)
+        return fail_no_memory(error);
     if (!uri_parse(text, &uri, error) ||
         (!uri_is_in_bucket(uri.scheme) && !path_resolve(uri.path, resolved, error)))
         return fail_within(error, "an entry of " VARIABLE);
@@ -55,29 +58,6 @@ static bool add_root(Roots *roots, const char *text, Error *error) {
     return (location && VECTOR_APPEND(&roots->locations, location)) || fail_no_memory(error);
 }
 
-bool roots_load(Roots *roots, Error *error) {
-    const char *list = getenv(VARIABLE);
-    *roots = (Roots){.confined = list != NULL};
-    while (list && *(list += strspn(list, ", "))) {
-        size_t length = strcspn(list, ",");
-        Bytes entry = {(const uint8_t *)list, length};
-        while (entry.data[entry.size - 1] == ' ')
-            entry.size--;
-        const char *text = arena_copy(&roots->memory, entry);
-        if (!text)
-            return fail_no_memory(error);
-        if (!add_root(roots, text, error))
-            return false;
-        list += length;
-    }
-    return true;
-}
-
-void roots_free(Roots *roots) {
-    VECTOR_FREE(&roots->locations);
-    arena_free(&roots->memory);
-}
-
 static bool contains(const char *root, const char *location) {
     if (strcmp(root, "/") == 0)
         return location[0] == '/';
@@ -85,15 +65,63 @@ static bool contains(const char *root, const char *location) {
     return text_starts_with(location, root) && (location[length] == '/' || !location[length]);
 }
 
+static bool holds(const Roots *roots, const char *location) {
+    for (size_t i = 0; i < roots->locations.count; i++)
+        if (contains(roots->locations.items[i], location))
+            return true;
+    return false;
+}
+
+static bool next_entry(const char **list, Bytes *entry) {
+    *list += strspn(*list, ", ");
+    *entry = (Bytes){(const uint8_t *)*list, strcspn(*list, ",")};
+    *list += entry->size;
+    while (entry->size && entry->data[entry->size - 1] == ' ')
+        entry->size--;
+    return entry->size > 0;
+}
+
+static bool is_spelled_above(Bytes entry, const char *location) {
+    return strncmp(location, (const char *)entry.data, entry.size) == 0 &&
+           (location[entry.size] == '/' || !location[entry.size]);
+}
+
+bool roots_load(Roots *roots, const char *near, Error *error) {
+    const char *list = getenv(VARIABLE);
+    char resolved[LIMIT_PATH_BYTES];
+    bool is_near = list && near && path_resolve(near, resolved, &(Error){0});
+    *roots = (Roots){.confined = list != NULL};
+    // Only plain paths are put off, so that a malformed entry always refuses everything.
+    for (Bytes entry; list && next_entry(&list, &entry);) {
+        if (is_near && entry.data[0] == '/' && !is_spelled_above(entry, resolved))
+            roots->is_partial = true;
+        else if (!add_root(roots, entry, error))
+            return false;
+    }
+    if (!is_near || !roots->is_partial || holds(roots, resolved))
+        return true;
+    roots_free(roots);
+    return roots_load(roots, NULL, error);
+}
+
+void roots_free(Roots *roots) {
+    VECTOR_FREE(&roots->locations);
+    arena_free(&roots->memory);
+}
+
 bool roots_refuse(Error *error) {
     return fail(error, "outside " VARIABLE);
 }
 
 bool roots_check(const Roots *roots, const char *location, Error *error) {
-    for (size_t i = 0; i < roots->locations.count; i++)
-        if (contains(roots->locations.items[i], location))
-            return true;
-    return !roots->confined || roots_refuse(error);
+    if (!roots->confined || holds(roots, location))
+        return true;
+    if (!roots->is_partial)
+        return roots_refuse(error);
+    Roots all;
+    bool ok = roots_load(&all, NULL, error) && roots_check(&all, location, error);
+    roots_free(&all);
+    return ok;
 }
 
 bool roots_resolve(const Roots *roots, const char *path, char resolved[LIMIT_PATH_BYTES],
@@ -130,7 +158,7 @@ bool roots_check_climbs(const char *path, Error *error) {
     if (!climb)
         return true;
     Roots roots;
-    bool ok = roots_load(&roots, error) && check_climbs(&roots, path, climb, error);
+    bool ok = roots_load(&roots, NULL, error) && check_climbs(&roots, path, climb, error);
     roots_free(&roots);
     return ok;
 }

@@ -7,12 +7,15 @@
 
 typedef struct {
     bool confined;                  // the variable is set; when it is empty, nothing is allowed
+    bool is_partial;                // a check that these locations fail reads the whole list
     VECTOR(const char *) locations; // in the form of Store.location
     Arena memory;
 } Roots;
 
-// Reads the environment. The caller frees `roots` whatever the outcome.
-MUST_USE bool roots_load(Roots *roots, Error *error);
+// Reads the environment. The caller frees `roots` whatever the outcome. Given a local path `near`,
+// it leaves the roots that lie elsewhere until a check needs them: a host that lists a thousand
+// tables would otherwise resolve them all to open each.
+MUST_USE bool roots_load(Roots *roots, const char *near, Error *error);
 void roots_free(Roots *roots);
 
 // Says that something lies outside the roots, and is false.

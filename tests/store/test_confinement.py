@@ -86,6 +86,18 @@ def test_every_spelling_of_the_inside(db, inside, tmp_path, monkeypatch):
     assert [entry["physical_rows"] for entry in flush(writer)] == [2]
 
 
+def test_a_link_may_lead_to_another_root_and_no_further(db, inside, outside, monkeypatch):
+    shutil.rmtree(inside / "data")
+    (inside / "data").symlink_to(outside / "data")
+    monkeypatch.setenv("LANCE_SQLITE_ALLOW", "rows")
+    sql = "SELECT count(row) FROM lance_rows(?, 1)"
+    monkeypatch.setenv("LANCE_SQLITE_ROOTS", f"{outside}/data,{inside}")
+    assert scalar(db, sql, inside) == 1
+    monkeypatch.setenv("LANCE_SQLITE_ROOTS", f"{outside}/dat,{inside}")
+    with refused(OUTSIDE):
+        rows(connect(), sql, inside)
+
+
 def test_the_list_of_roots(db, inside, outside, tmp_path, monkeypatch):
     (tmp_path / "door").symlink_to(outside.parent)
     for roots in ("/", f"s3://bucket, {tmp_path}/missing ,{tmp_path}/door/", f"file://{outside}"):

@@ -152,7 +152,7 @@ static bool locate(BucketStore *store, const Uri *uri, Error *error) {
     if (!store->bucket || !store->prefix || !location || !(store->base.location = strdup(location)))
         return fail_no_memory(error);
     Roots roots;
-    bool ok = roots_load(&roots, error) && roots_check(&roots, location, error);
+    bool ok = roots_load(&roots, NULL, error) && roots_check(&roots, location, error);
     roots_free(&roots);
     return ok;
 }

@@ -46,7 +46,8 @@ static void close_store(Store *base) {
 
 static bool locate(LocalStore *store, const char *path, Error *error) {
     char resolved[LIMIT_PATH_BYTES];
-    if (!roots_load(&store->roots, error) || !roots_resolve(&store->roots, path, resolved, error))
+    if (!roots_load(&store->roots, path, error) ||
+        !roots_resolve(&store->roots, path, resolved, error))
         return false;
     store->base.location = strdup(resolved);
     return store->base.location || fail_no_memory(error);
