@@ -93,6 +93,7 @@ clean:
 PARTS := packaging/deps.mk tests/tests.mk tests/store/store.mk tests/host/host.mk \
 	tests/host/newest_sqlite.mk tests/fuzz/fuzz.mk tests/bench/bench.mk tests/lint.mk \
 	packaging/packages.mk packaging/dashboard.mk tests/clients/clients.mk \
-	tests/dashboard/dashboard.mk tests/packages/packages.mk tests/upgrade/upgrade.mk
+	tests/dashboard/dashboard.mk tests/packages/packages.mk tests/upgrade/upgrade.mk \
+	tests/ports/ports.mk tests/alerts/alerts.mk
 include $(wildcard $(PARTS))
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -14,6 +14,8 @@ DEPS_GROUPS := $(sort build $(DEPS) $(if $(filter 0,$(S3)),,s3) \
 	$(call for_goals,test-dashboard,dashboard) \
 	$(call for_goals,test-upgrade released-library,upgrade) \
 	$(call for_goals,test-object-stores test-azure test-gcs,emulators) \
+	$(call for_goals,test-ports test-arm,arm) \
+	$(call for_goals,test-ports test-clang,clang) \
 	$(call for_goals,deb,deb) \
 	$(call for_goals,npm,npm) \
 	$(call for_goals,test-packages,packages))

@@ -59,6 +59,9 @@ def test_only_missing_packages_are_installed(deps):
 def test_groups_follow_the_goals_and_settings(deps):
     assert "python3-venv" not in packages(deps("OTHER_GOALS=demo"))
     assert "chromium" in packages(deps("OTHER_GOALS=test-dashboard"))
+    assert {"gcc-aarch64-linux-gnu", "qemu-user", "clang"} <= packages(
+        deps("OTHER_GOALS=test-ports")
+    )
     assert {"shellcheck", "clang"} <= packages(deps("DEPS=lint fuzz"))
     assert packages(deps()) - packages(deps("S3=0")) == {
         "libcurl4-openssl-dev",
