@@ -9,7 +9,7 @@ OBJCOPY ?= objcopy
 
 STATIC_LIBRARY := $(BUILD)/libsqlite_lance.a
 HEADER := $(BUILD)/sqlite-lance.h
-INSTALLED_SQL := dashboard.sql snapshot.sql
+INSTALLED_SQL := dashboard.sql snapshot.sql metrics.sql alerts.yml
 DIST := build/dist
 
 .PHONY: static install uninstall bundle deb wheel npm npm-files

@@ -8,6 +8,15 @@
 
 CREATE TABLE IF NOT EXISTS watched (uri TEXT PRIMARY KEY NOT NULL CHECK (instr(uri, char(0)) = 0));
 
+SAVEPOINT views;
+
+-- Earlier releases defined these two otherwise. Each is first made to exist, so that a copy of this
+-- script that makes temporary views drops its own, and not those of the file.
+CREATE VIEW IF NOT EXISTS problems AS SELECT 1;
+CREATE VIEW IF NOT EXISTS overview AS SELECT 1;
+DROP VIEW problems;
+DROP VIEW overview;
+
 -- One row for each shard.
 CREATE VIEW IF NOT EXISTS backlog AS
 SELECT watched.uri, shard.*
@@ -34,10 +43,32 @@ FROM watched CROSS JOIN lance_files(watched.uri) AS file
 WHERE file.on_error = 'skip'
 GROUP BY watched.uri, file.kind, file.state;
 
+-- One row for each shard that has unflushed rows, and has not been written to for an hour.
+CREATE VIEW IF NOT EXISTS stranded_shards AS
+SELECT watched.uri, shard.shard_id, shard.unflushed_rows, last.value AS written_at,
+       format('%,d %s only in the WAL of shard %s, unseen by Lance''s readers, and nobody has '
+              || 'written there since %s UTC', shard.unflushed_rows,
+              iif(shard.unflushed_rows = 1, 'row is', 'rows are'), shard.shard_id,
+              strftime('%Y-%m-%d %H:%M', last.value)) AS message
+FROM watched CROSS JOIN lance_shards(watched.uri) AS shard
+CROSS JOIN json_each((
+  SELECT json_array(max(written_at)) FROM lance_wal(watched.uri) AS entry
+  WHERE entry.shard_id = shard.shard_id AND entry.on_error = 'skip')) AS last
+WHERE shard.on_error = 'skip' AND shard.unflushed_rows > 0
+  AND unixepoch(last.value) < unixepoch('now', '-1 hour');
+
 -- One row for each problem found.
 CREATE VIEW IF NOT EXISTS problems AS
 SELECT watched.uri, problem.*
-FROM watched CROSS JOIN lance_check(watched.uri) AS problem;
+FROM watched CROSS JOIN lance_check(watched.uri) AS problem
+UNION ALL
+SELECT uri, 'warning', 'rows_stranded', NULL, message FROM stranded_shards;
+
+-- One row for each thing worth doing.
+CREATE VIEW IF NOT EXISTS advice AS
+SELECT watched.uri, step.*
+FROM watched CROSS JOIN lance_advice(watched.uri) AS step
+WHERE step.on_error = 'skip';
 
 -- A name for each watched table that no other has: its last part, after the nearest directory that
 -- tells it from the rest, or else its whole uri.
@@ -68,8 +99,8 @@ FROM watched LEFT JOIN (SELECT uri, name, min(rank) FROM unshared GROUP BY uri) 
 -- every column that uses it.
 CREATE VIEW IF NOT EXISTS overview AS
 SELECT uri, name,
-       coalesce(findings ->> 'severity', 'ok') AS status,
-       findings ->> 'message' AS problem,
+       coalesce(findings ->> 'severity', iif(stranded IS NULL, 'ok', 'warning')) AS status,
+       coalesce(findings ->> 'message', stranded) AS problem,
        iif(shards_known, shards ->> 'pending', NULL) AS pending_sstables,
        iif(shards_known, shards ->> 'unmeasured', NULL) AS pending_unmeasured,
        iif(shards_known AND NOT findings ->> 'hides_wal', shards ->> 'unflushed', NULL)
@@ -80,10 +111,10 @@ SELECT uri, name,
            (SELECT iif(count(size_bytes) = count(*), coalesce(sum(size_bytes), 0), NULL)
             FROM lance_garbage(uri_read) WHERE on_error = 'skip' AND collectable),
            NULL) AS collectable_bytes,
-       findings ->> 'code' AS problem_code
+       coalesce(findings ->> 'code', iif(stranded IS NULL, NULL, 'rows_stranded')) AS problem_code
 FROM (
   SELECT named.uri, named.uri AS uri_read, named.name, findings.value AS findings,
-         shards.value AS shards,
+         shards.value AS shards, stranded.value AS stranded,
          shards.value ->> 'readable' AND NOT findings.value ->> 'hides_shards' AS shards_known
   FROM watched_names AS named
   CROSS JOIN json_each((
@@ -100,4 +131,42 @@ FROM (
       'pending', coalesce(sum(pending_sstables), 0),
       'unmeasured', coalesce(sum(pending_unmeasured), 0),
       'unflushed', iif(count(unflushed_rows) = count(*), coalesce(sum(unflushed_rows), 0), NULL)))
-    FROM lance_shards(named.uri) WHERE on_error = 'skip')) AS shards);
+    FROM lance_shards(named.uri) WHERE on_error = 'skip')) AS shards
+  CROSS JOIN json_each(json_array(iif(
+    findings.value ->> 'code' IS NULL AND shards.value ->> 'unflushed' IS NOT 0,
+    (SELECT message FROM stranded_shards WHERE stranded_shards.uri = named.uri
+     ORDER BY written_at LIMIT 1),
+    NULL))) AS stranded);
+
+-- One row for each watched table: its newest version, and the sums of its advice. A step that could
+-- not be planned leaves those sums unknown.
+CREATE VIEW IF NOT EXISTS upkeep AS
+SELECT watched.uri,
+       (SELECT mem_wal FROM lance_tables(watched.uri)
+        WHERE on_error = 'skip' AND readable AND newest.value ->> 'readable') AS mem_wal,
+       newest.value ->> 'rows' AS row_count,
+       (SELECT nullif(count(*), 0) FROM lance_versions(watched.uri) WHERE on_error = 'skip')
+         AS versions,
+       newest.value ->> 'fragments' AS fragments,
+       newest.value ->> 'bytes' AS data_bytes,
+       iif(newest.value ->> 'readable' AND steps.value ->> 'planned', steps.value ->> 'freed', NULL)
+         AS freeable_bytes,
+       iif(newest.value ->> 'readable' AND steps.value ->> 'planned', steps.value ->> 'waiting', NULL)
+         AS waiting_bytes,
+       steps.value ->> 'actions' AS actions
+FROM watched
+CROSS JOIN json_each((
+  SELECT json_array(json_object(
+    'rows', row_count, 'fragments', fragments, 'bytes', data_bytes,
+    'readable', EXISTS (SELECT 1 FROM lance_schema(watched.uri) WHERE on_error = 'skip')))
+  FROM (SELECT 1) LEFT JOIN (
+    SELECT row_count, fragments, data_bytes FROM lance_versions(watched.uri)
+    WHERE on_error = 'skip' ORDER BY version DESC LIMIT 1))) AS newest
+CROSS JOIN json_each((
+  SELECT json_array(json_object(
+    'planned', total(action IN ('vacuum', 'cleanup') AND freed_bytes IS NULL) = 0,
+    'freed', coalesce(sum(freed_bytes), 0), 'waiting', coalesce(sum(waiting_bytes), 0),
+    'actions', replace(group_concat(DISTINCT action), ',', ', ')))
+  FROM lance_advice(watched.uri) WHERE on_error = 'skip')) AS steps;
+
+RELEASE views;

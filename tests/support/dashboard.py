@@ -1,5 +1,6 @@
 """The scripts in sql/, and the examples that the manual gives for them and for the packages."""
 
+import json
 import re
 
 from support.extension import ROOT
@@ -15,6 +16,16 @@ def create_views(db, *watched):
     db.executescript(script("dashboard.sql"))
     db.executemany("INSERT INTO watched VALUES (?)", [(str(uri),) for uri in watched])
     return db
+
+
+def samples(metrics):
+    """Prometheus's text as the values by uri and name. A label's escapes are also JSON's."""
+    found = {}
+    for line in metrics.splitlines():
+        if not line.startswith("#"):
+            name, label, value = re.fullmatch(r'(lance_\w+)\{uri=(".*")\} ([\d.]+)', line).groups()
+            found.setdefault(json.loads(label), {})[name] = float(value)
+    return found
 
 
 def take_snapshot(db, history):
