@@ -1,7 +1,8 @@
-# `make demo` and `make dashboard`, both on copies of the sample tables.
+# `make demo`, on a copy of a sample table, and `make dashboard`.
 
 PORT ?= 8001
-# Tables, or directories of tables, for the dashboard to show in place of the samples.
+# Tables, or directories of tables, for the dashboard to show in place of the samples: one path,
+# or several as a shell would split them.
 TABLES ?=
 # A file that sql/snapshot.sql writes, for the charts over time.
 HISTORY ?=
@@ -16,12 +17,15 @@ demo: $(LIBRARY)
 	@cp -R tests/fixtures/events.lance $(BUILD)/demo
 	@cd $(BUILD)/demo && sqlite3 -bail -cmd '.load ../lance' < "$(CURDIR)/sql/demo.sql"
 
-dashboard: $(LIBRARY) $(DATASETTE)/installed
-	$(DATASETTE)/bin/python packaging/datasette/serve.py --library $(LIBRARY) \
-		--directory $(BUILD)/dashboard --port $(PORT) --seconds $(QUERY_SECONDS) \
-		$(if $(HISTORY),--history "$(HISTORY)") $(if $(filter 1,$(SHOW_ROWS)),--show-rows) $(TABLES)
+dashboard: export DASHBOARD_TABLES = $(or $(TABLES),tests/fixtures/*.lance)
+dashboard: $(DATASETTE)/installed
+	@if [ -e "$$DASHBOARD_TABLES" ]; then set -- "$$DASHBOARD_TABLES"; \
+	else eval "set -- $$DASHBOARD_TABLES"; fi; \
+	exec $(DATASETTE)/bin/sqlite-lance-dashboard --port $(PORT) --seconds $(QUERY_SECONDS) \
+		$(if $(HISTORY),--history "$(HISTORY)") $(if $(filter 1,$(SHOW_ROWS)),--show-rows) -- "$$@"
 
-$(DATASETTE)/installed: packaging/datasette/requirements.txt | $(AFTER_DEPS)
+$(DATASETTE)/installed: build/bundle/$(notdir $(LIBRARY)) pyproject.toml \
+		$(wildcard sql/* docs/*.md) $(shell find packaging/python -type f) | $(AFTER_DEPS)
 	test -x $(@D)/bin/python || "$$(tests/find-python)" -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $<
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile '.[dashboard]'
 	touch $@

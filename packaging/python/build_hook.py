@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 import sysconfig
+from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import (  # type: ignore[import-not-found]
@@ -29,6 +30,11 @@ class BundleHook(BuildHookInterface):  # type: ignore[misc]
         make = ["make", f"-j{os.cpu_count() or 1}", "WERROR=", "bundle"]
         if subprocess.run(make, cwd=self.root).returncode:
             raise RuntimeError("the library did not build; 'make deps' installs what it needs")
-        build_data["force_include"][os.path.join(self.root, "build", "bundle")] = "sqlite_lance"
+        root = Path(self.root)
+        carried = {root / "build" / "bundle": "sqlite_lance", root / "sql": "sqlite_lance/sql"}
+        # The dashboard takes its queries and remedies from the manual.
+        for page in (root / "docs").glob("*.md"):
+            carried[page] = f"sqlite_lance/dashboard/docs/{page.name}"
+        build_data["force_include"] |= {str(source): target for source, target in carried.items()}
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{platform_tag()}"

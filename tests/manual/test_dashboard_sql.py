@@ -5,10 +5,11 @@ import os
 import re
 import shutil
 import sqlite3
+import subprocess
 
 import pytest
 from support.clients import copy_sample, run
-from support.dashboard import VIEWS, create_views, examples, script, take_snapshot
+from support.dashboard import VIEWS, create_views, examples, samples, script, take_snapshot
 from support.extension import BUILD, FIXTURES, ROOT, quote, records, rows, scalar, shell
 from support.oracle import create_table, lance_flush
 from support.shard_files import mem_wal_dir
@@ -80,7 +81,8 @@ def test_the_overview_sums_up_a_table(db):
     size = sum(path.stat().st_size for path in EVENTS.rglob("*") if path.is_file())
     unflushed = scalar(db, "SELECT sum(row_count) FROM lance_wal(?) WHERE NOT flushed", EVENTS)
     [found] = rows(db, "SELECT * FROM overview")
-    assert found[:8] == (str(EVENTS), "events", "ok", None, 6, 2, unflushed, size)
+    # Its status depends on the age of the checkout, since the sample has unflushed rows.
+    assert found[:2] + found[4:8] == (str(EVENTS), "events", 6, 2, unflushed, size)
 
 
 def test_the_overview_foretells_what_a_vacuum_frees(db, tmp_path):
@@ -210,6 +212,20 @@ def test_the_documented_commands(tmp_path, history):
     for heading in ("Views", "With trusted_schema off"):
         [commands], [output] = (examples("dashboards.md", heading, k) for k in ("sh", "text"))
         assert run("sh", "-ec", commands, cwd=tmp_path) == output
+
+    [alert] = examples("dashboards.md", "Alerts", "sh")
+
+    def alarm():
+        result = subprocess.run(["sh", "-c", alert], cwd=tmp_path, capture_output=True, timeout=60)
+        return result.returncode, result.stdout.partition(b"|")[0]
+
+    assert alarm() == (0, b"")
+    assert len(samples((tmp_path / "lance.prom").read_text())) == 1
+    run("sqlite3", "ops.db", "INSERT INTO watched VALUES ('it''s gone.lance')", cwd=tmp_path)
+    assert alarm() == (1, b"it's gone.lance")
+    (tmp_path / "build").unlink()
+    assert alarm() == (1, b"")
+    (tmp_path / "build").symlink_to(BUILD)
 
     [snapshot], [cron] = (examples("dashboards.md", "Snapshots", k) for k in ("sh", "crontab"))
     (tmp_path / "snapshot.sh").write_text(snapshot)

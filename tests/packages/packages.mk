@@ -1,4 +1,4 @@
-# `make test-packages`: each package, installed outside the checkout, queries a table and flushes.
+# `make test-packages`: each package, installed outside the checkout, queries, writes and maintains.
 
 .PHONY: test-packages
 test-packages: deb wheel npm $(VENV)/installed build/clients/node/ready

@@ -4,13 +4,16 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
+import lance
+import pyarrow as pa
 import pytest
 from support.clients import assert_client_worked, client_sql, copy_sample, run
 from support.dashboard import examples
-from support.extension import BUILD, ROOT
+from support.extension import BUILD, ROOT, quote
 
 VERSION = (ROOT / "VERSION").read_text().strip()
 # A user's shell, not a child of our make. Builds from git are quicker without optimisation.
@@ -71,9 +74,18 @@ def example(heading, language):
 def assert_works(*command, version=VERSION, **options):
     """The command prints the version, then runs its arguments as SQL."""
     table = copy_sample(Path.cwd())
-    first, output = run(*command, *client_sql(table), **options).split("\n", 1)
+    bloated = Path.cwd() / "bloated.lance"
+    for number in range(8):
+        lance.write_dataset(
+            pa.table({"a": [number]}), bloated, mode="append" if number else "create"
+        )
+    maintain = f"SELECT lance_maintain({quote(bloated)}, 'older_than=0s')"
+    first, _, output = run(*command, maintain, *client_sql(table), **options).split("\n", 2)
     assert first == version
     assert_client_worked(output, table)
+    mended = lance.dataset(bloated)
+    assert len(mended.versions()) == len(mended.get_fragments()) == 1
+    assert mended.to_table()["a"].to_pylist() == list(range(8))
 
 
 def assert_works_in_the_shell(library, **options):
@@ -160,6 +172,8 @@ def test_wheel():
     reload = "try: db.execute('SELECT load_extension(?)', [sqlite_lance.loadable_path()])\n"
     reload += "except sqlite3.OperationalError as error: print(error)"
     assert "not authorized" in run(python, "-c", example("Python", "python") + reload)
+    bare = subprocess.run(["venv/bin/sqlite-lance-dashboard", "."], capture_output=True, timeout=60)
+    assert bare.returncode == 1 and b"pip install '.[dashboard]'" in bare.stderr
 
 
 def test_pip_from_git(git_url):

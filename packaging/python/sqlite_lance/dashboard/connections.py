@@ -5,9 +5,17 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
+import sqlite_lance
+
 CHECK_SECONDS = 0.2
+
+
+@cache
+def script(name: str) -> str:
+    return (Path(sqlite_lance.__file__).with_name("sql") / name).read_text(encoding="utf-8")
 
 
 class Watchdog:
@@ -42,13 +50,14 @@ class Watchdog:
 
 
 @contextmanager
-def opened(database: str, library: Path, watchdog: Watchdog) -> Iterator[sqlite3.Connection]:
-    with closing(sqlite3.connect(database, uri=True)) as db:
-        db.enable_load_extension(True)
-        db.load_extension(str(library))
-        db.enable_load_extension(False)
+def opened(watchdog: Watchdog) -> Iterator[sqlite3.Connection]:
+    """A database in memory that has the views, and watches nothing yet."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        sqlite_lance.load(db)
         db.execute("PRAGMA trusted_schema = ON")
+        db.executescript(script("dashboard.sql"))
         db.row_factory = sqlite3.Row
+        db.text_factory = lambda text: text.decode(errors="replace")
         watchdog.watch(db)
         try:
             yield db

@@ -1,6 +1,7 @@
 """Figures as people read and type them."""
 
 import re
+import time
 from decimal import Decimal
 
 UNKNOWN = "unknown"
@@ -16,14 +17,25 @@ def format_count(count: int | None) -> str:
 
 
 def format_size(size: int | None) -> str:
+    """As lance_advice writes it, since the two stand side by side."""
     if size is None:
         return UNKNOWN
-    scaled = float(size)
-    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
-        if scaled < 1024 or unit == "TiB":
-            break
-        scaled /= 1024
-    return f"{size} B" if unit == "B" else f"{scaled:,.1f} {unit}"
+    if size < 1000:
+        return f"{size} B"
+    power = (len(str(size)) - 1) // 3
+    tenths = 10 * size // 1000**power
+    return f"{tenths // 10}.{tenths % 10} {'kMGTPE'[power - 1]}B"
+
+
+def format_age(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("hours", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
+
+
+def format_time(seconds: float, pattern: str = "%Y-%m-%d %H:%M") -> str:
+    return time.strftime(f"{pattern} UTC", time.gmtime(seconds))
 
 
 def parse_size(text: str) -> int | None:

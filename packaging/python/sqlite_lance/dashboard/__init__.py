@@ -1,0 +1,1 @@
+"""A read-only dashboard of Lance tables, served by Datasette."""
