@@ -7,6 +7,7 @@ import numpy
 import pyarrow as pa
 import pyarrow.compute as pc
 from bench.harness import case
+from bench.writing import publish_bare
 from support.extension import connect
 from support.optimizing import growth_of_a_new_process, optimize, optimize_growth
 
@@ -34,7 +35,7 @@ def merging(work, fragments, rows):
     template = work.data(f"fragments-{fragments}", make)
     version = lance.dataset(template).version
     before = lance.dataset(template).to_table()
-    files = set(template.rglob("*"))
+    files, merged = set(template.rglob("*")), []
 
     def run(timer, merge):
         """A copy of the table would take longer than the work, so the new files are taken back."""
@@ -42,7 +43,9 @@ def merging(work, fragments, rows):
             merge()
         dataset = lance.dataset(template)
         assert len(dataset.get_fragments()) <= 4 and dataset.to_table().sort_by("id") == before
-        for path in set(template.rglob("*")) - files:
+        added = set(template.rglob("*")) - files
+        merged[:] = merged or [path.read_bytes() for path in added]
+        for path in added:
             path.unlink()
         (template / "_versions" / "latest_version_hint.json").write_text(f'{{"version":{version}}}')
 
@@ -53,7 +56,11 @@ def merging(work, fragments, rows):
     def pylance(timer):
         run(timer, lambda: lance.dataset(template).optimize.compact_files())
 
-    return {"ours": ours, "pylance": pylance}
+    def floor(timer):
+        """Publishes the bytes of our merge, and reads nothing."""
+        publish_bare(work.scratch(), merged, timer)
+
+    return {"ours": ours, "pylance": pylance, "floor": floor}
 
 
 @case("optimize-small", "Merge 2,000 fragments of 100 rows", faster=5, scale=None, rounds=5)

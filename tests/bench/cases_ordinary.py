@@ -5,7 +5,7 @@ from contextlib import closing
 import lance
 import numpy
 from bench.harness import Timer, case
-from bench.writing import simple_rows
+from bench.writing import publish_bare, simple_rows
 from support.oracle import to_table
 from support.ordinary import KEYLESS
 from support.writing import open_lance, simple_row
@@ -25,7 +25,7 @@ def empty_table(work):
 
 @case("plain-commits", "Ordinary table: 1,000 one-row commits", faster=2, scale=None, rounds=3)
 def commits(work):
-    rows = [simple_row(id) for id in range(COMMITS)]
+    rows, written = [simple_row(id) for id in range(COMMITS)], []
 
     def check(table):
         dataset = lance.dataset(table)
@@ -37,6 +37,7 @@ def commits(work):
             for row in rows:
                 db.execute("INSERT INTO t VALUES (?, ?, ?)", row)
         check(table)
+        written.append(table)
 
     def pylance(timer):
         table = empty_table(work)
@@ -46,7 +47,12 @@ def commits(work):
                 dataset.insert(batch)
         check(table)
 
-    return {"ours": ours, "pylance": pylance}
+    def floor(timer):
+        """Publishes only the manifests, as if a commit had no data and no transaction file."""
+        manifests = [path.read_bytes() for path in written[-1].glob("_versions/*.manifest")]
+        publish_bare(work.scratch(), manifests, timer)
+
+    return {"ours": ours, "pylance": pylance, "floor": floor}
 
 
 def make_rows(path, scale):

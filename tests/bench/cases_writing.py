@@ -3,7 +3,6 @@
 Opening and claiming the shard are timed on both sides, except where a title says "alone".
 """
 
-import os
 import random
 import shutil
 from contextlib import closing
@@ -16,6 +15,7 @@ from bench.writing import (
     compare_sstables,
     embedding_rows,
     new_table,
+    publish_bare,
     simple_rows,
     source_of,
     sstables,
@@ -25,27 +25,6 @@ from support.extension import connect, scalar
 from support.oracle import UNSHARDED, lance_writer
 from support.shard_files import wal_path
 from support.writing import flush, open_lance
-
-
-def publish_bare(directory, contents, timer, sync=True):
-    """For each file a write, a sync, a link and a sync of the directory."""
-    directory.mkdir()
-    descriptor = os.open(directory, os.O_RDONLY)
-    os.fsync(descriptor)
-    with timer:
-        for name, content in enumerate(contents):
-            temporary = f"{directory}/{name}.tmp"
-            file = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
-            os.write(file, content)
-            if sync:
-                os.fsync(file)
-            os.close(file)
-            os.link(temporary, f"{directory}/{name}")
-            os.unlink(temporary)
-            if sync:
-                os.fsync(descriptor)
-    os.close(descriptor)
-    assert sum(path.stat().st_size for path in directory.iterdir()) == sum(map(len, contents))
 
 
 def bytes_under(directory):

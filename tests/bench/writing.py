@@ -1,5 +1,6 @@
 """What the cases that write share: rows, tables, Lance's two writers, and checks."""
 
+import os
 import time
 from contextlib import closing
 from statistics import median
@@ -43,6 +44,27 @@ def with_rivals(ours, run_lance):
         "pylance": lambda timer: run_lance(Pylance, timer),
         "lancedb": lambda timer: run_lance(Lancedb, timer),
     }
+
+
+def publish_bare(directory, contents, timer, sync=True):
+    """For each file a write, a sync, a link and a sync of the directory."""
+    directory.mkdir()
+    descriptor = os.open(directory, os.O_RDONLY)
+    os.fsync(descriptor)
+    with timer:
+        for name, content in enumerate(contents):
+            temporary = f"{directory}/{name}.tmp"
+            file = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+            os.write(file, content)
+            if sync:
+                os.fsync(file)
+            os.close(file)
+            os.link(temporary, f"{directory}/{name}")
+            os.unlink(temporary)
+            if sync:
+                os.fsync(descriptor)
+    os.close(descriptor)
+    assert sum(path.stat().st_size for path in directory.iterdir()) == sum(map(len, contents))
 
 
 def new_table(path, schema=SIMPLE):
