@@ -1,4 +1,5 @@
 // Turns a MemTable into an SSTable in four steps: freeze, build, upload and publish.
+#include "format/lance_file/write/data_file.h"
 #include "memwal/writer/shard/shard_writer.h"
 #include "memwal/writer/shard/tokens.h"
 #include "memwal/writer/shard/upload.h"
@@ -243,4 +244,40 @@ bool shard_writer_pass_mark(ShardWriter *writer, bool sync, Error *error) {
     }
     arena_free(&arena);
     return ok;
+}
+
+// Version 2.0 has the least room, since a null takes an item there.
+static bool check_room(const MemTable *table, const Batch *rows, bool *has_room, Error *error) {
+    size_t count = table->batches.count, fitting;
+    BatchRange *ranges = malloc((count + 1) * sizeof *ranges);
+    if (!ranges)
+        return fail_no_memory(error);
+    for (size_t i = 0; i <= count; i++) {
+        const Batch *batch = i < count ? &table->batches.items[i] : rows;
+        ranges[i] = (BatchRange){batch, 0, batch->row_count};
+    }
+    DataFileContent content = {rows->schema, ranges, count + 1, DATA_FILE_2_0};
+    bool ok = data_file_rows_that_fit(&content, &fitting, error);
+    *has_room = ok && fitting == table->row_count + rows->row_count;
+    free(ranges);
+    return ok;
+}
+
+bool shard_writer_make_room(ShardWriter *writer, const Batch *rows, Error *error) {
+    FlushedSstable flushed;
+    if (!data_file_needs_one_step(rows->schema))
+        return true;
+    if (!shard_writer_reach_end(writer, error))
+        return false;
+    for (uint64_t end = writer->last_position;
+         writer->memtable.row_count > 0 && writer->memtable.after < end;) {
+        bool has_room;
+        if (!check_room(&writer->memtable, rows, &has_room, error))
+            return false;
+        if (has_room)
+            break;
+        if (!shard_writer_flush(writer, &flushed, error) || !shard_writer_catch_up(writer, error))
+            return false;
+    }
+    return true;
 }

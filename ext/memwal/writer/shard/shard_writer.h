@@ -149,3 +149,7 @@ MUST_USE bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, E
 // we took over name no generation or one that is used up.
 // With `sync` it also flushes if that spares syncing a long run of entries.
 MUST_USE bool shard_writer_pass_mark(ShardWriter *writer, bool sync, Error *error);
+
+// Flushes first if these rows would give the MemTable more values than a dictionary's index holds,
+// since Lance could neither replay it nor scan its SSTable.
+MUST_USE bool shard_writer_make_room(ShardWriter *writer, const Batch *rows, Error *error);
