@@ -3,6 +3,7 @@
 Opening and claiming the shard are timed on both sides, except where a title says "alone".
 """
 
+import os
 import random
 import shutil
 from contextlib import closing
