@@ -46,7 +46,8 @@
 
 #define LIMIT_BTREE_PAGES ((size_t)1000 * 1000)       // a larger index is not used
 #define LIMIT_MAPPED_KEYS ((size_t)100 * 1000 * 1000) // beyond this, each look-up reads storage
-#define LIMIT_ROW_CACHE_BYTES (128 * MIB)             // kept for one table between statements
+#define LIMIT_JOIN_BYTES (256 * MIB)      // of one table's rows, which joins hold in memory
+#define LIMIT_ROW_CACHE_BYTES (128 * MIB) // kept for one table between statements
 
 #define LIMIT_IMPORT_ROW_BYTES (64 * MIB)      // as the file spells it
 #define LIMIT_IMPORT_HEADER_LINE ((size_t)100) // the last that may be a CSV file's header

@@ -2,6 +2,7 @@
 #include "columnar/value/collation.h"
 
 #include "columnar/value/parts.h"
+#include "util/hash.h"
 #include "util/time_text.h"
 
 #define ORDER(left, right) (((left) > (right)) - ((left) < (right)))
@@ -40,6 +41,18 @@ static int compare_numbers(const Collation *collation, Bytes left, Bytes right) 
     if (class == POSITIVE || class == NEGATIVE)
         return class == POSITIVE ? compare_sizes(&a, &b) : compare_sizes(&b, &a);
     return class == NO_NUMBER ? bytes_compare(left, right) : 0;
+}
+
+static uint64_t hash_number(const Collation *collation, Bytes text) {
+    (void)collation;
+    Numeral numeral;
+    NumberClass class = classify_number(text, &numeral);
+    if (class != POSITIVE && class != NEGATIVE)
+        return class;
+    uint64_t hash = hash_mix((uint64_t)numeral.exponent);
+    for (size_t i = 0; i < numeral_length(&numeral); i++)
+        hash = hash_mix(hash + numeral_digit(&numeral, i));
+    return hash;
 }
 
 // ---- Times in their usual spelling, which need no parsing
@@ -198,6 +211,21 @@ static int compare_clocks(const Collation *collation, Bytes left, Bytes right) {
     return compare_times(collation, &usual_clock, place_clock, left, right);
 }
 
+static uint64_t hash_place(Place place) {
+    const Moment *moment = &place.moment;
+    const int64_t parts[] = {moment->date.year, moment->date.month, moment->date.day, moment->hour,
+                             moment->minute,    moment->second,     moment->nanos};
+    return key_hash(0, (Bytes){(const uint8_t *)parts, sizeof parts});
+}
+
+static uint64_t hash_instant(const Collation *collation, Bytes text) {
+    return hash_place(place_instant(collation, without_spaces(text)));
+}
+
+static uint64_t hash_clock(const Collation *collation, Bytes text) {
+    return hash_place(place_clock(collation, without_spaces(text)));
+}
+
 // ---- The collations
 
 enum {
@@ -210,16 +238,17 @@ enum {
 #define NAMED(name) name, "TEXT COLLATE " name
 
 const Collation collations[] = {
-    [NUMBER] = {NAMED("lance_number"), compare_numbers},
-    [DATE] = {NAMED("lance_date"), compare_instants, (int64_t)SECONDS_PER_DAY *NANOS_PER_SECOND},
-    [TIMESTAMP] = {NAMED("lance_timestamp_s"), compare_instants, NANOS_PER_SECOND},
-    {NAMED("lance_timestamp_ms"), compare_instants, 1000000},
-    {NAMED("lance_timestamp_us"), compare_instants, 1000},
-    {NAMED("lance_timestamp_ns"), compare_instants, 1},
-    [TIME] = {NAMED("lance_time_s"), compare_clocks, NANOS_PER_SECOND},
-    {NAMED("lance_time_ms"), compare_clocks, 1000000},
-    {NAMED("lance_time_us"), compare_clocks, 1000},
-    {NAMED("lance_time_ns"), compare_clocks, 1},
+    [NUMBER] = {NAMED("lance_number"), compare_numbers, hash_number},
+    [DATE] = {NAMED("lance_date"), compare_instants, hash_instant,
+              (int64_t)SECONDS_PER_DAY *NANOS_PER_SECOND},
+    [TIMESTAMP] = {NAMED("lance_timestamp_s"), compare_instants, hash_instant, NANOS_PER_SECOND},
+    {NAMED("lance_timestamp_ms"), compare_instants, hash_instant, 1000000},
+    {NAMED("lance_timestamp_us"), compare_instants, hash_instant, 1000},
+    {NAMED("lance_timestamp_ns"), compare_instants, hash_instant, 1},
+    [TIME] = {NAMED("lance_time_s"), compare_clocks, hash_clock, NANOS_PER_SECOND},
+    {NAMED("lance_time_ms"), compare_clocks, hash_clock, 1000000},
+    {NAMED("lance_time_us"), compare_clocks, hash_clock, 1000},
+    {NAMED("lance_time_ns"), compare_clocks, hash_clock, 1},
     {NULL},
 };
 

@@ -10,7 +10,8 @@ struct Collation {
     const char *name; // a promise to users, who may write it in stored SQL
     const char *declared_type;
     int (*compare)(const Collation *collation, Bytes left, Bytes right);
-    int64_t unit_nanos; // of a time that is given as a count
+    uint64_t (*hash)(const Collation *collation, Bytes text); // the same for texts that are equal
+    int64_t unit_nanos;                                       // of a time that is given as a count
 };
 
 // It ends with one that has no name.

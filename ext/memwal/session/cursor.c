@@ -16,6 +16,7 @@ bool session_cursor_open(SessionCursor *cursor, Session *session, Error *error) 
 }
 
 static void leave_reading(SessionCursor *cursor) {
+    held_rows_hold(&cursor->held.rows, NULL);
     if (cursor->reading)
         reading_give_back(cursor->reading, cursor->at.merge);
     cursor->at = (MergeCursor){0};
@@ -46,7 +47,7 @@ bool session_cursor_enter(SessionCursor *cursor, ViewKind kind, const KeyList *k
 }
 
 bool session_cursor_start(SessionCursor *cursor, MergeShape shape, MergeRequest request,
-                          Comparison read, bool guards, Error *error) {
+                          const JoinSearch *search, Comparison read, bool guards, Error *error) {
     Session *session = cursor->session;
     session->has_unguarded_cursor |= !guards;
     if ((cursor->reading->view.is_partial &&
@@ -59,7 +60,17 @@ bool session_cursor_start(SessionCursor *cursor, MergeShape shape, MergeRequest 
     }
     cursor->mark = view_parts(shape.kind).wal ? session_mark(session) : 0;
     cursor->is_undone = false;
-    return cursor->at.merge && merge_cursor_start(&cursor->at, request, error);
+    HeldRows *held;
+    if (!cursor->at.merge || !joins_search(&session->joins, cursor->reading, session_mark(session),
+                                           shape, search, &held, error))
+        return false;
+    if (!held) {
+        held_rows_hold(&cursor->held.rows, NULL);
+        return merge_cursor_start(&cursor->at, request, error);
+    }
+    held_cursor_start(&cursor->held, held, search->hash);
+    held_cursor_next(&cursor->held, &cursor->at);
+    return true;
 }
 
 // A cursor that a commit has left behind is has_stale_cursor's concern.
@@ -71,7 +82,11 @@ bool session_cursor_guard_address(const SessionCursor *cursor) {
 }
 
 bool session_cursor_find_row(SessionCursor *cursor, Error *error) {
-    return cursor->is_undone
-               ? fail_as(error, ERROR_UNDONE, "rows that this query was reading were rolled back")
-               : merge_cursor_find_row(&cursor->at, error);
+    if (cursor->is_undone)
+        return fail_as(error, ERROR_UNDONE, "rows that this query was reading were rolled back");
+    if (!cursor->held.rows)
+        return merge_cursor_find_row(&cursor->at, error);
+    if (merge_cursor_at_end(&cursor->at))
+        held_cursor_next(&cursor->held, &cursor->at);
+    return true;
 }

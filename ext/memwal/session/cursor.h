@@ -7,6 +7,7 @@
 // It stays in place while it is open.
 struct SessionCursor {
     MergeCursor at;
+    HeldCursor held; // in use where it moves `at`, and the merge does not
     Session *session;
     Reading *reading; // NULL until it has entered one
     uint64_t mark;    // the session's, when it last started
@@ -21,9 +22,10 @@ void session_cursor_close(SessionCursor *cursor);
 MUST_USE bool session_cursor_enter(SessionCursor *cursor, ViewKind kind, const KeyList *keys,
                                    Error *error);
 // Then starts on the rows of a request. `read` is what they tell, which the next commit rests on if
-// it `guards`.
+// it `guards`. Where the search has come often, it gives the rows that may match that instead.
 MUST_USE bool session_cursor_start(SessionCursor *cursor, MergeShape shape, MergeRequest request,
-                                   Comparison read, bool guards, Error *error);
+                                   const JoinSearch *search, Comparison read, bool guards,
+                                   Error *error);
 // Call when its row's address is read. False if the transaction has read those of another version
 // of a table without MemWAL, where they may be all that names a row. It then cannot commit a
 // change.

@@ -29,6 +29,7 @@ Session *session_create(Store *store, const char *at) {
 }
 
 void session_drop_snapshot(Session *session) {
+    joins_forget_from(&session->joins, 0);
     for (size_t kind = 0; kind < VIEW_KINDS; kind++) {
         if (kind == VIEW_MERGED && session->draft)
             continue;
@@ -60,6 +61,8 @@ void session_drop_caches(Session *session) {
 void session_rest(Session *session) {
     session->has_unguarded_cursor &= session->cursors.count > 0;
     session->has_stale_cursor &= session->cursors.count > 0;
+    if (session->cursors.count == 0)
+        joins_forget_from(&session->joins, 0);
     if (session->cursors.count > 0 || session->draft || writer_has_pending_rows(session->writer))
         return;
     session_drop_snapshot(session);
@@ -228,6 +231,7 @@ static uint64_t committed_mark(const Session *session) {
 // True if there are any.
 static bool undo_cursors(Session *session, uint64_t mark) {
     bool found = false;
+    joins_forget_from(&session->joins, mark + 1);
     for (size_t i = 0; i < session->cursors.count; i++) {
         SessionCursor *cursor = session->cursors.items[i];
         if (cursor->mark > mark && !merge_cursor_at_end(&cursor->at)) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "memwal/session/guards.h"
+#include "memwal/session/join/joins.h"
 
 typedef struct Changes Changes;
 typedef struct Ordinary Ordinary;
@@ -29,6 +30,7 @@ typedef struct {
     Reading *readings[VIEW_KINDS];
     Guards shown; // what cursors have seen of a partial one
     Guards guards;
+    Joins joins;      // while there are cursors
     Changes *changes; // NULL until a transaction needs it
     RisingRun rising;
 

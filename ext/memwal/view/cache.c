@@ -1,6 +1,10 @@
 // Holds a base table and the caches of its shards.
 #include "memwal/view/cache.h"
 
+#include "table/fragments.h"
+
+#define ROWS_OF_FRAGMENT MIB // where a manifest does not say; Lance puts no more in one
+
 static bool take_snapshot(ViewCache **cache, Snapshot *snapshot, Error *error) {
     if (*cache && snapshot_is_same((*cache)->base.snapshot, snapshot))
         return true;
@@ -50,6 +54,20 @@ ShardCache *view_cache_shard(ViewCache *cache, ShardId id, Error *error) {
         return NULL;
     return number < cache->shards.count ? &cache->shards.items[number]
                                         : VECTOR_PUSH(&cache->shards);
+}
+
+uint64_t view_cache_estimate_rows(ViewCache *cache) {
+    Manifest *manifest = &cache->base.snapshot->manifest;
+    FragmentTotals totals;
+    Error ignored;
+    if (!cache->has_base_rows && fragments_total_rows(manifest, &totals, &ignored))
+        cache->base_rows = totals.live_rows.unknown ? manifest->fragment_count * ROWS_OF_FRAGMENT
+                                                    : totals.live_rows.value;
+    cache->has_base_rows = true;
+    Count rows = {cache->base_rows};
+    for (size_t i = 0; i < cache->shards.count; i++)
+        count_add(&rows, (Count){shard_cache_estimate_rows(&cache->shards.items[i])});
+    return rows.unknown ? INT64_MAX : size_min(rows.value, INT64_MAX);
 }
 
 void view_cache_end_transaction(ViewCache *cache) {

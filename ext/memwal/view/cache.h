@@ -14,6 +14,8 @@ typedef struct {
     VECTOR(ShardCache) shards;     // by their numbers in `shard_ids`
     uint64_t transaction_revision; // of the rows in the shards' transaction logs
     bool has_transaction;
+    bool has_base_rows;
+    uint64_t base_rows; // once they have been counted
 } ViewCache;
 
 // Makes `*cache`, which may be NULL, one of the version that `at` names now, or of the latest.
@@ -23,6 +25,9 @@ void view_cache_release(ViewCache *cache);
 
 // Valid until the next call. NULL on failure.
 MUST_USE ShardCache *view_cache_shard(ViewCache *cache, ShardId id, Error *error);
+
+// The live rows of the base table, and all that the shards had above it when they were last read.
+uint64_t view_cache_estimate_rows(ViewCache *cache);
 
 // Drops the copies of a transaction's rows. Takes NULL too.
 void view_cache_end_transaction(ViewCache *cache);

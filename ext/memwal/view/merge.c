@@ -64,6 +64,10 @@ const Part *merge_part(const Merge *merge) {
     return &merge->part;
 }
 
+void merge_set_part(Merge *merge, const Part *part) {
+    merge->part = *part;
+}
+
 RowSource *merge_source(Merge *merge) {
     return &merge->base;
 }

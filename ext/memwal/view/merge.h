@@ -55,6 +55,8 @@ static inline bool source_row_is_tombstone(const SourceBatch *rows, size_t row) 
 }
 // Of the last batch.
 const Part *merge_part(const Merge *merge);
+// For whoever gives a copy of its rows in its place, until it starts again.
+void merge_set_part(Merge *merge, const Part *part);
 
 // Tells a row from every other in the view. It ascends within a part, and belongs to no other row
 // in a later view. For the base table it is the row's address.

@@ -9,7 +9,8 @@
 #define OPEN_SSTABLE_BYTES (16 * KIB)
 
 enum {
-    MOST_OPENED_AHEAD = 32
+    MOST_OPENED_AHEAD = 32,
+    ROWS_OF_SSTABLE = 10000 // where its entry does not say
 };
 
 // `request` is NULL, or has read the manifest.
@@ -108,6 +109,13 @@ void shard_cache_free(ShardCache *cache) {
     cache->transaction = NULL;
 }
 
+uint64_t shard_cache_estimate_rows(const ShardCache *cache) {
+    uint64_t rows = row_log_count(cache->wal) + row_log_count(cache->transaction);
+    for (size_t i = 0; i < cache->sstables.count; i++)
+        rows += cache->sstables.items[i]->estimated_rows;
+    return rows;
+}
+
 // The oldest go first, since a look-up comes to them last.
 void shard_cache_trim(ShardCache *cache, size_t *room) {
     for (size_t i = 0; i < cache->sstables.count; i++) {
@@ -165,16 +173,18 @@ static PendingSstable *find_cached(const PendingSstables *cached, uint64_t gener
                : NULL;
 }
 
-static bool add_sstable(ShardRows *rows, const ShardCache *cache, uint64_t generation,
+static bool add_sstable(ShardRows *rows, const ShardCache *cache, const Pb__Sstable *entry,
                         const char *directory, Error *error) {
-    PendingSstable *sstable = find_cached(&cache->sstables, generation, directory);
+    PendingSstable *sstable = find_cached(&cache->sstables, entry->generation, directory);
     if (sstable)
         return hold_sstable(&rows->sstables, sstable, error);
     size_t size = strlen(directory) + 1;
     sstable = calloc(1, sizeof *sstable + size);
     if (!sstable)
         return fail_no_memory(error);
-    sstable->generation = generation;
+    sstable->generation = entry->generation;
+    sstable->estimated_rows =
+        entry->has_physical_rows ? (uint32_t)entry->physical_rows : ROWS_OF_SSTABLE;
     memcpy(sstable->directory, directory, size);
     if (hold_sstable(&rows->sstables, sstable, error))
         return true;
@@ -219,7 +229,7 @@ static bool load_sstables(ShardRows *rows, ShardCache *cache, const BaseTable *b
         if (sstable_is_compacted(entry, mark))
             continue;
         const char *directory = sstable_directory_key(manifest->shard, entry->path, arena, error);
-        if (!directory || !add_sstable(rows, cache, entry->generation, directory, error))
+        if (!directory || !add_sstable(rows, cache, entry, directory, error))
             return false;
     }
     if (!check_generations(generations_of(manifest->message), mark ? *mark : 0, error) ||

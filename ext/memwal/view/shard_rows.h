@@ -10,6 +10,7 @@
 typedef struct {
     size_t references;
     uint64_t generation;
+    uint32_t estimated_rows;
     OpenSstable files;
     KeyFinder *finder;
     HighestKey highest;
@@ -46,6 +47,7 @@ typedef struct {
 } ShardCache;
 
 void shard_cache_free(ShardCache *cache);
+uint64_t shard_cache_estimate_rows(const ShardCache *cache);
 // Takes its open SSTables' memory off `*room`, and closes those that do not fit. No view may have
 // them.
 void shard_cache_trim(ShardCache *cache, size_t *room);

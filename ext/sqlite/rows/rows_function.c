@@ -66,7 +66,7 @@ static bool start_merge(State *state, Error *error) {
     if (!wanted)
         return fail_no_memory(error);
     shape.wanted = memset(wanted, scan_uses(scan, ROW), count);
-    state->started = session_cursor_start(&state->rows, shape, (MergeRequest){0},
+    state->started = session_cursor_start(&state->rows, shape, (MergeRequest){0}, &(JoinSearch){0},
                                           (Comparison){LEARNT_ROWS, shape}, guards, error);
     free(wanted);
     return state->started;

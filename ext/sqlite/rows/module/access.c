@@ -70,6 +70,20 @@ void access_close(LanceTable *table, SessionCursor *cursor) {
     session_cursor_close(cursor);
 }
 
+ViewCache *access_cache(LanceTable *table, bool may_read) {
+    Session *session = table->at ? table->past : table->table.session;
+    Error error;
+    if (may_read && !(session && session->cache) && power_is_granted(POWER_ROWS) &&
+        host_check_not_connecting(table->table.registry->db, &error) &&
+        check_reader(table, &error) && (session = session_for_reading(table, &error))) {
+        View view;
+        (void)!view_open(&view, writer_store(session->writer), session->at, table->kind, NULL,
+                         &session->cache, &error);
+        view_close(&view);
+    }
+    return session ? session->cache : NULL;
+}
+
 static bool still_fits(const Field *declared, const Field *now) {
     return now && now->message->parent_id == -1 && strcmp(now->name, declared->name) == 0 &&
            strcmp(now->logical_type, declared->logical_type) == 0 &&

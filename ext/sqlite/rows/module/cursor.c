@@ -5,6 +5,8 @@
 #include "memwal/session/noted.h"
 #include "sqlite/rows/bounds.h"
 #include "sqlite/rows/module/access.h"
+#include "sqlite/rows/module/estimate.h"
+#include "sqlite/rows/module/join_terms.h"
 #include "sqlite/rows/module/probe.h"
 #include "sqlite/rows/module/unsigned_terms.h"
 #include "sqlite/rows/module/update.h"
@@ -27,6 +29,7 @@ typedef struct {
 
     Probe probe;
     UnsignedTerms terms;
+    JoinTerms join;
     Buffer wanted, scratch;
     const Reading *placed_in;
     size_t positions[]; // of each declared column, in that reading's schema
@@ -52,6 +55,10 @@ int lance_plan(sqlite3_vtab *vtab, sqlite3_index_info *query) {
         has_literals = !query->aConstraintUsage[i].argvIndex ||
                        sqlite3_vtab_rhs_value(query, i, &literal) == SQLITE_OK;
     }
+    int join_column = -1;
+    if (code == SQLITE_OK)
+        code = join_terms_plan((LanceTable *)vtab, query, &join_column);
+    estimate_scale((LanceTable *)vtab, query, join_column);
     query->nConstraint = term_count;
     if (has_literals && query->idxNum == PLAN_BY_KEY)
         query->idxNum |= PLAN_HAS_LITERALS;
@@ -169,14 +176,18 @@ static bool start(Cursor *cursor, int number, const char *text, int count,
         if (!shape.by_column)
             request = (MergeRequest){0};
     }
-    return session_cursor_start(&cursor->rows, shape, request, read, guards, error);
+    JoinSearch search = {.scans = !request.keys && !request.alike};
+    return joins_seed(&cursor->rows.session->joins, &search.hash, error) &&
+           join_terms_search(&cursor->join, table, text, arguments, cursor->positions, &search,
+                             error) &&
+           session_cursor_start(&cursor->rows, shape, request, &search, read, guards, error);
 }
 
 static bool skip_mismatches(Cursor *cursor, Error *error) {
     MergeCursor *at = &cursor->rows.at;
     while (!merge_cursor_at_end(at) &&
            !unsigned_terms_hold(&cursor->terms, at->rows.batch, cursor->positions, at->row))
-        if (!merge_cursor_next(at, error))
+        if (!merge_cursor_step(at) && !session_cursor_find_row(&cursor->rows, error))
             return false;
     return true;
 }

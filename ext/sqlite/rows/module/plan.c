@@ -54,7 +54,7 @@ static bool may_be_of_row_value(sqlite3_index_info *query, int index) {
            sqlite3_vtab_rhs_value(query, index, &literal) != SQLITE_OK;
 }
 
-static bool is_doubtful(sqlite3_index_info *query, int term) {
+bool plan_term_is_doubtful(sqlite3_index_info *query, int term) {
     for (int i = 0; i < query->nConstraint; i++)
         if (query->aConstraint[i].iColumn != query->aConstraint[term].iColumn &&
             may_be_of_row_value(query, i))
@@ -64,7 +64,7 @@ static bool is_doubtful(sqlite3_index_info *query, int term) {
 
 static bool has_doubtful_text(const Schema *columns, sqlite3_index_info *query) {
     for (int i = 0; i < query->nConstraint; i++)
-        if (is_equality(columns, query, i) && is_doubtful(query, i) &&
+        if (is_equality(columns, query, i) && plan_term_is_doubtful(query, i) &&
             columns->fields[query->aConstraint[i].iColumn].type.kind == TYPE_STRING)
             return true;
     return false;
@@ -75,7 +75,7 @@ static bool has_doubtful_text(const Schema *columns, sqlite3_index_info *query) 
 static void pass_term(sqlite3_index_info *query, int term, size_t member, Plan *plan) {
     query->aConstraintUsage[term].argvIndex = (int)member + 1;
     plan->lists |= (uint32_t)(sqlite3_vtab_in(query, term, 1) != 0) << member;
-    plan->doubtful |= (uint32_t)is_doubtful(query, term) << member;
+    plan->doubtful |= (uint32_t)plan_term_is_doubtful(query, term) << member;
 }
 
 static void plan_by_key(const Schema *columns, sqlite3_index_info *query, Plan *plan) {

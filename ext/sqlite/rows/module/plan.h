@@ -22,6 +22,8 @@ static inline bool plan_has_list(const Plan *plan, size_t argument) {
     return plan->lists >> argument & 1;
 }
 
+bool plan_term_is_doubtful(sqlite3_index_info *query, int term);
+
 int lance_best_index(sqlite3_vtab *vtab, sqlite3_index_info *query);
 // From what xFilter is given.
 Plan plan_read(int number, const char *text);
