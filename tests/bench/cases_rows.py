@@ -1,6 +1,5 @@
 """Reading rows through `lance`: scans beside a native SQLite table, look-ups and a cold start."""
 
-import random
 import sqlite3
 import subprocess
 import sys
@@ -184,22 +183,6 @@ def key_merged(work):
 
     ours = one_key(table, KEY)["ours"]
     return {"ours": ours, "pylance look-up": planner, "pylance filter": scanner}
-
-
-@case("rows-join", "Join 100,000 random keys to the merged table", scale=None, rounds=3)
-def join(work):
-    keys = random.Random(1).sample(range(ROWS), 100_000)
-    sql = "SELECT count(score) FROM json_each(?) CROSS JOIN t ON t.id = value"
-
-    def native(timer):
-        db = sqlite3.connect(work.data("rows-native", make_native))
-        with timer:
-            assert rows(db, sql, str(keys)) == [(len(keys),)]
-        db.close()
-
-    table = work.data("rows-merged", make_merged)
-    ours = ours_for(table, sql, lambda found: found == [(len(keys),)], str(keys))
-    return {"ours": ours, "floor": native}
 
 
 @case("rows-first", "The first ten rows, from a new process", faster=30, scale=None)

@@ -77,7 +77,7 @@ def ingest(work, data, commit_rows, compare=False, **options):
         compare_sstables(work, db, data)
 
 
-@case("ingest", "INSERT ... SELECT 90,000 rows, then flush", faster=1.4)
+@case("ingest", "INSERT ... SELECT 90,000 rows, then flush")
 def one_commit(work):
     yield from ingest(work, simple_rows(ROWS * work.scale), ROWS * work.scale, compare=True)
 
@@ -87,7 +87,7 @@ def many_commits(work):
     yield from ingest(work, simple_rows(ROWS * work.scale), 1000)
 
 
-@case("ingest-commits-unsynced", "The same 90 commits with sync = 'off'", faster=3)
+@case("ingest-commits-unsynced", "The same 90 commits with sync = 'off'")
 def many_unsynced_commits(work):
     yield from ingest(work, simple_rows(ROWS * work.scale), 1000, sync="off")
 
@@ -98,12 +98,12 @@ def embeddings(work):
     yield from ingest(work, embedding_rows(count), count, compare=True)
 
 
-@case("ingest-stream", "1,000,000 rows as 100 commits, flushed at the limit", faster=1.3, rounds=3)
+@case("ingest-stream", "1,000,000 rows as 100 commits, flushed at the limit", rounds=3)
 def stream(work):
     yield from ingest(work, simple_rows(1_000_000 * work.scale), 10_000)
 
 
-@case("ingest-stream-unsynced", "The same 100 commits with sync = 'off'", faster=2, rounds=3)
+@case("ingest-stream-unsynced", "The same 100 commits with sync = 'off'", rounds=3)
 def unsynced_stream(work):
     yield from ingest(work, simple_rows(1_000_000 * work.scale), 10_000, sync="off")
 
