@@ -3,13 +3,14 @@
 import os
 import re
 import shutil
+import subprocess
 
 import lancedb
 import pytest
 from dashboard.tables import fill, flush_of
 from dashboard.visitor import listed, open_settled, open_table, visit
 from playwright.sync_api import expect
-from support.dashboard_server import serving
+from support.dashboard_server import COMMAND, serving
 from support.extension import connect, rows
 
 
@@ -89,3 +90,10 @@ def test_a_name_that_is_not_utf8_is_watched(page, home):
     shutil.copytree(home / "linked.lance", home / os.fsdecode(b"caf\xe9.lance"))
     open_settled(page, "/")
     assert listed(page)["caf%E9"]["pending_sstables"] == "1"
+
+
+def test_a_place_that_cannot_be_watched_stops_the_start(home):
+    command = [COMMAND, "--port=0", home, "hdfs://cluster/tables"]
+    failed = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert failed.returncode == 1 and "hdfs" in failed.stderr
+    assert "LANCE_SQLITE" not in failed.stderr

@@ -157,7 +157,10 @@ class Pages:
         await self.places.search(visit)
         values = {name: request.args[name] for name in request.args}
         path, _, suffix = request.path.partition(".")
-        slug, sql = path.removeprefix("/lance/"), values.get("sql") if path == "/lance" else None
+        slug, sql = (
+            path.removeprefix("/lance/"),
+            values.get("sql", "") if path == "/lance" else None,
+        )
         if query := self.site.queries.get(slug):
             uri = values.get("uri") or next(iter(self.places.names))
             table = {"uri": uri, "name": self.places.names.get(uri, uri)}
@@ -170,7 +173,7 @@ class Pages:
                 return await self.refuse(400, str(error))
             sql, values = query["sql"], form.bound
             request.scope["query_string"] = urlencode(values).encode()
-        if suffix == "csv" and sql:
+        if suffix == "csv" and sql is not None:
             return await self.export(sql, values)
         if suffix == "csv" and not values.keys() & {"_next", "_stream"}:
             request.scope["query_string"] += b"&_stream=on"

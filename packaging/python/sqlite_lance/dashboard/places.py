@@ -1,6 +1,7 @@
 """The places that the owner named, the tables in them, and the confinement to both."""
 
 import os
+import re
 import sqlite3
 import time
 from contextlib import suppress
@@ -28,8 +29,8 @@ def reword(message: str) -> str:
 
 
 def local_path(uri: str) -> str | None:
-    if uri.startswith("file://"):
-        return "/" + unquote(uri, errors="surrogateescape").split("/", 3)[-1]
+    if found := re.fullmatch("file:(?://(?:localhost)?)?(/.*)", uri, re.I | re.S):
+        return unquote(found[1], errors="surrogateescape")
     return None if "://" in uri else uri
 
 
@@ -73,6 +74,12 @@ def confine(db: sqlite3.Connection, places: list[str], show_rows: bool) -> None:
                     roots.append(root_entry(table))
     os.environ["LANCE_SQLITE_ROOTS"] = ",".join(roots)
     os.environ["LANCE_SQLITE_ALLOW"] = "rows" if show_rows else ""
+    # One place that is no valid root would refuse every table, so it is told at once.
+    try:
+        db.execute("SELECT 1 FROM lance_schema(?)", [os.devnull]).fetchall()
+    except sqlite3.Error as error:
+        if cause := str(error).partition("an entry of LANCE_SQLITE_ROOTS: ")[2]:
+            raise sqlite3.DataError(f"one of the places cannot be watched: {cause}") from None
 
 
 class Places:
