@@ -56,6 +56,14 @@ typedef struct {
     Arena name_memory;
 } StoreListing;
 
+typedef struct Store Store;
+
+typedef struct {
+    Store *store;
+    const char *key;
+    uint64_t size;
+} StoreObject;
+
 // What store_start leaves open, for the request to finish. Zeroed, it is nothing.
 typedef struct {
     int (*close)(int file);
@@ -91,6 +99,9 @@ typedef struct {
     void *visit_context;
 
     const Rope *content; // CREATE, WRITE, REPLACE
+    // For store/copy.h: the bytes are this object's, and `content` is empty. In a bucket only
+    // WRITE.
+    const StoreObject *origin;
     // CREATE, REPLACE: the object survives a killed process, but until a SYNC of its key a power
     // cut may take it, or leave its name with only a part of the content.
     bool unsynced;
@@ -127,8 +138,6 @@ typedef struct {
 } StoreTraits;
 
 extern const StoreTraits FILE_SYSTEM_TRAITS, OBJECT_STORE_TRAITS;
-
-typedef struct Store Store;
 
 typedef enum {
     STORE_UNLOCKED,

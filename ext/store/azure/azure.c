@@ -99,7 +99,7 @@ static bool shows_directory(const Exchange *exchange) {
 typedef struct {
     const Bucket *bucket;
     const char *key;
-    const Rope *content;
+    const Parts *content;
     uint64_t nonce; // keeps the blocks apart from those of any other upload
 } BlockUpload;
 
@@ -121,7 +121,7 @@ static bool describe_block(void *context, size_t index, Exchange *exchange, Erro
     address_blob(upload->bucket, upload->key, exchange);
     encode_query(&exchange->url, "blockid", block_id(upload, index).text);
     encode_query(&exchange->url, "comp", "block");
-    upload_part(upload->content, index, exchange);
+    parts_give(upload->content, index, exchange);
     return true;
 }
 
@@ -131,7 +131,7 @@ static bool describe_block_list(void *context, size_t index, Exchange *exchange,
     const BlockUpload *upload = context;
     Buffer xml = {0};
     buffer_append_text(&xml, "<?xml version=\"1.0\" encoding=\"utf-8\"?><BlockList>");
-    for (size_t i = 0; i < upload_part_count(upload->content); i++)
+    for (size_t i = 0; i < parts_count(upload->content); i++)
         buffer_printf(&xml, "<Latest>%s</Latest>", block_id(upload, i).text);
     buffer_append_text(&xml, "</BlockList>");
     rope_adopt(&exchange->own_content, &xml);
@@ -144,11 +144,10 @@ static bool describe_block_list(void *context, size_t index, Exchange *exchange,
 }
 
 // There is no abort: the service itself discards blocks that are never committed.
-static bool upload_in_blocks(Bucket *bucket, const char *key, const Rope *content, Error *error) {
+static bool upload_in_blocks(Bucket *bucket, const char *key, Parts *content, Error *error) {
     BlockUpload upload = {bucket, key, content};
     return random_fill(&upload.nonce, sizeof upload.nonce, error) &&
-           calls_run(&(Calls){bucket, upload_part_count(content), describe_block, NULL, &upload},
-                     error) &&
+           parts_send(content, (Calls){bucket, 0, describe_block, NULL, &upload}, error) &&
            calls_run(&(Calls){bucket, 1, describe_block_list, NULL, &upload}, error);
 }
 

@@ -77,11 +77,15 @@ static bool delete_together(Bucket *bucket, WorkList *list, Error *error) {
 
 // A CREATE stays one request, so that its condition and its token work as they were tested.
 static bool upload_large_files(Bucket *bucket, WorkList *list, Error *error) {
-    for (size_t i = 0; bucket->service->upload_in_parts && i < list->count; i++) {
+    for (size_t i = 0; i < list->count; i++) {
         const StoreRequest *request = list->items[i].request;
-        if (request->operation != STORE_WRITE || request->content->size <= LARGEST_WHOLE_UPLOAD)
+        const StoreObject *origin = request->origin;
+        if (request->operation != STORE_WRITE ||
+            (!origin && (request->content->size <= LARGEST_WHOLE_UPLOAD ||
+                         bucket->service->largest_upload == UINT64_MAX)))
             continue;
-        if (!bucket->service->upload_in_parts(bucket, request->key, request->content, error))
+        Parts parts = {origin ? origin->size : request->content->size, request->content, {origin}};
+        if (!bucket->service->upload_in_parts(bucket, request->key, &parts, error))
             return false;
         list->items[i].done = true;
     }

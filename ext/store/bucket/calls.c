@@ -58,9 +58,11 @@ bool calls_run(Calls *calls, Error *error) {
         return fail_no_memory(error);
     for (size_t i = 0; i < calls->count; i++) {
         HttpTask *next = i + 1 < calls->count ? &each[i + 1].task : NULL;
-        each[i] = (Call){{ask, answer, .error = &each[i].error, .next = next}, calls, i};
+        each[i] =
+            (Call){{ask, answer, .error = &each[i].error, .next = next}, calls, calls->first + i};
     }
-    http_run(&(HttpBatch){&calls->bucket->http, &each->task, CALLS_AT_ONCE, true});
+    http_run(
+        &(HttpBatch){&calls->bucket->http, &each->task, calls->in_turn ? 1 : CALLS_AT_ONCE, true});
     bool ok = true;
     for (Call *call = each; call < each + calls->count; call++) {
         if (call->error.kind != ERROR_NONE && (ok || error_ends_query(&call->error))) {
@@ -74,20 +76,41 @@ bool calls_run(Calls *calls, Error *error) {
     return ok;
 }
 
-// All but the last have one size, which some stores demand.
-static size_t part_size(const Rope *content) {
-    return size_max(PART_BYTES, content->size / MOST_PARTS + 1);
+// All but the last have one size, which some stores demand. Google's are whole quarters of a MiB.
+uint64_t parts_size_of_each(const Parts *parts) {
+    return size_max(PART_BYTES, (parts->size / MOST_PARTS / MIB + 1) * MIB);
 }
 
-size_t upload_part_count(const Rope *content) {
-    return (content->size + part_size(content) - 1) / part_size(content);
+size_t parts_count(const Parts *parts) {
+    return (parts->size + parts_size_of_each(parts) - 1) / parts_size_of_each(parts);
 }
 
-void upload_part(const Rope *content, size_t index, Exchange *exchange) {
-    RopeReader reader = {content};
-    size_t wanted = part_size(content);
+bool parts_send(Parts *parts, Calls calls, Error *error) {
+    PieceReader *reader = &parts->reader;
+    calls.count = parts_count(parts);
+    if (!reader->object)
+        return calls_run(&calls, error);
+    reader->piece_size = parts_size_of_each(parts);
+    bool ok = true;
+    for (; ok && calls.first < parts_count(parts); calls.first += calls.count) {
+        ok = piece_reader_next(reader, error);
+        calls.count = reader->count;
+        ok = ok && calls_run(&calls, error);
+    }
+    piece_reader_free(reader);
+    return ok;
+}
+
+void parts_give(const Parts *parts, size_t index, Exchange *exchange) {
+    exchange->content = &exchange->own_content;
+    if (parts->reader.object) {
+        rope_borrow(&exchange->own_content,
+                    buffer_bytes(&parts->reader.pieces[index % PIECES_AT_ONCE].data));
+        return;
+    }
+    RopeReader reader = {parts->rope};
+    size_t wanted = parts_size_of_each(parts);
     rope_read(&reader, index * wanted, NULL);
     for (Bytes piece; (piece = rope_take(&reader, wanted)).size; wanted -= piece.size)
         rope_borrow(&exchange->own_content, piece);
-    exchange->content = &exchange->own_content;
 }

@@ -19,6 +19,7 @@ typedef struct {
 } BucketFacts;
 
 typedef struct Service Service;
+typedef struct Parts Parts;
 
 // How to reach one store's objects, for the length of one batch of requests.
 typedef struct {
@@ -99,6 +100,7 @@ struct Service {
     void (*ask_for_page)(const Bucket *bucket, const PageQuery *query, Exchange *exchange);
     bool (*ask_to_upload)(const Bucket *bucket, const Upload *upload, Exchange *exchange,
                           Error *error);
+    bool (*upload_in_parts)(Bucket *bucket, const char *key, Parts *parts, Error *error);
     bool (*sign)(const Bucket *bucket, Exchange *exchange, Error *error);
 
     // Completes the complaint from headers, and judges what `known_failures` cannot.
@@ -109,7 +111,6 @@ struct Service {
     bool (*means_taken)(const Exchange *exchange); // besides the status 412
     // Whether the reply to a HEAD describes a directory, on a service that can have them.
     bool (*shows_directory)(const Exchange *exchange);
-    bool (*upload_in_parts)(Bucket *bucket, const char *key, const Rope *content, Error *error);
     // Deletes many keys with few requests, and says which are gone. The others are then deleted one
     // by one, so it fails only if that would be of no use.
     bool (*delete_many)(Bucket *bucket, const char *const *keys, size_t count, bool *gone,

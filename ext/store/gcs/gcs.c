@@ -120,4 +120,5 @@ const Service GCS_SERVICE = {.title = "Google Cloud Storage",
                              .ask_for_page = ask_for_page,
                              .ask_to_upload = ask_to_upload,
                              .sign = sign,
-                             .diagnose = diagnose};
+                             .diagnose = diagnose,
+                             .upload_in_parts = google_upload_in_parts};

@@ -28,3 +28,5 @@ static inline const GoogleSettings *google_settings(const Bucket *bucket) {
 
 // The `fetch_credentials` of the service.
 MUST_USE bool google_fetch_token(Bucket *bucket, Error *error);
+
+MUST_USE bool google_upload_in_parts(Bucket *bucket, const char *key, Parts *parts, Error *error);

@@ -39,13 +39,12 @@ static ssize_t write_step(int file, RopeReader reader) {
     return writev(file, parts, count);
 }
 
-bool content_write(int file, StoreRequest *request, bool will_sync) {
-    const Rope *content = request->content;
+bool content_write_rope(int file, const Rope *content, bool will_sync, Error *error) {
     RopeReader reader = {content};
     for (size_t done = 0, started = 0; done < content->size;) {
         ssize_t wrote = write_step(file, reader);
         if (wrote < 0 && errno != EINTR)
-            return local_fail(&request->error, "write");
+            return local_fail(error, "write");
         if (wrote < 0)
             continue;
         rope_read(&reader, (size_t)wrote, NULL);
@@ -56,4 +55,9 @@ bool content_write(int file, StoreRequest *request, bool will_sync) {
         }
     }
     return true;
+}
+
+bool content_write(int file, StoreRequest *request, bool will_sync) {
+    return request->origin ? origin_write(file, request, will_sync)
+                           : content_write_rope(file, request->content, will_sync, &request->error);
 }

@@ -43,9 +43,16 @@ MUST_USE bool local_delete(LocalStore *store, StoreRequest *request);
 // Carries out each CREATE, WRITE, REPLACE and SYNC, and passes over the others.
 void local_run_writes(LocalStore *store, StoreRequest *requests, size_t count);
 bool local_start_write(LocalStore *store, StoreRequest *request);
+// A quicker way for a batch that is all copies. False if it has left them to the usual one.
+MUST_USE bool local_run_in_bulk(LocalStore *store, StoreRequest *requests, size_t count);
+// Makes a file to write, and the directories above it. -1 and errno if it fails.
+int local_open_new(LocalStore *store, char *path);
 
 // Writes the request's content to a new, empty file. A failure goes into the request's error.
 bool content_write(int file, StoreRequest *request, bool will_sync);
+// Its two ways.
+bool origin_write(int file, StoreRequest *request, bool will_sync);
+MUST_USE bool content_write_rope(int file, const Rope *content, bool will_sync, Error *error);
 
 // Lets the disk work while we go on; the sync that follows reports any failure.
 void content_start_writeback(int file);

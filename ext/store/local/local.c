@@ -30,7 +30,8 @@ static void run(Store *base, StoreRequest *requests, size_t count) {
     for (StoreRequest *request = requests; request < requests + count; request++)
         if (request->error.kind == ERROR_NONE && !run_one(store, request))
             fail_in_object(&request->error, base, request->key);
-    local_run_writes(store, requests, count);
+    if (!local_run_in_bulk(store, requests, count))
+        local_run_writes(store, requests, count);
 }
 
 static bool start(Store *base, StoreRequest *request) {

@@ -94,11 +94,16 @@ static bool written_path(const Group *group, const Pending *pending, char path[L
     return local_path(group->store, sibling, path, error);
 }
 
-static bool open_new_file(Group *group, Pending *pending, char *path) {
+int local_open_new(LocalStore *store, char *path) {
     const int flags = O_WRONLY | O_CREAT | O_EXCL;
-    pending->file = guarded_open(&group->store->roots, path, flags);
-    if (pending->file < 0 && errno == ENOENT && make_parents(group->store, path))
-        pending->file = guarded_open(&group->store->roots, path, flags);
+    int file = guarded_open(&store->roots, path, flags);
+    if (file < 0 && errno == ENOENT && make_parents(store, path))
+        file = guarded_open(&store->roots, path, flags);
+    return file;
+}
+
+static bool open_new_file(Group *group, Pending *pending, char *path) {
+    pending->file = local_open_new(group->store, path);
     return pending->file >= 0;
 }
 

@@ -22,7 +22,7 @@ typedef struct {
     Bucket *bucket;
     const Protection *protection;
     const char *key;
-    const Rope *content;
+    Parts *content;
     const char *id;
     Part *parts;
 } Multipart;
@@ -68,7 +68,7 @@ static bool describe_part(void *context, size_t index, Exchange *exchange, Error
     s3_url(upload->bucket, upload->key, exchange);
     encode_query(&exchange->url, "partNumber", number);
     encode_query(&exchange->url, "uploadId", upload->id);
-    upload_part(upload->content, index, exchange);
+    parts_give(upload->content, index, exchange);
     protection_add_customer_key(upload->protection, exchange);
     return protection_add_checksum(upload->protection, exchange, error);
 }
@@ -96,7 +96,7 @@ static bool describe_completion(void *context, size_t index, Exchange *exchange,
     const Multipart *upload = context;
     Buffer xml = {0};
     buffer_append_text(&xml, "<CompleteMultipartUpload>");
-    for (size_t i = 0; i < upload_part_count(upload->content); i++) {
+    for (size_t i = 0; i < parts_count(upload->content); i++) {
         buffer_printf(&xml, "<Part><PartNumber>%zu</PartNumber>", i + 1);
         xml_append_element(&xml, "ETag", upload->parts[i].tag);
         if (upload->protection->checksum)
@@ -155,8 +155,8 @@ static void abort_upload(Multipart *upload, Error *error) {
     *http = usual;
 }
 
-bool s3_upload_in_parts(Bucket *bucket, const char *key, const Rope *content, Error *error) {
-    size_t count = upload_part_count(content);
+bool s3_upload_in_parts(Bucket *bucket, const char *key, Parts *content, Error *error) {
+    size_t count = parts_count(content);
     Multipart upload = {bucket, &s3_settings(bucket)->protection, key, content,
                         .parts = ARENA_ARRAY(&bucket->memory, Part, count)};
     if (!upload.parts)
@@ -164,7 +164,7 @@ bool s3_upload_in_parts(Bucket *bucket, const char *key, const Rope *content, Er
     if (!calls_run(&(Calls){bucket, 1, describe_start, take_start, &upload}, error))
         return false;
     Calls completion = {bucket, 1, describe_completion, take_completion, &upload};
-    if ((calls_run(&(Calls){bucket, count, describe_part, take_part, &upload}, error) &&
+    if ((parts_send(content, (Calls){bucket, 0, describe_part, take_part, &upload}, error) &&
          calls_run(&completion, error)) ||
         (completion.failed_status == 404 && is_complete(&upload)))
         return true;

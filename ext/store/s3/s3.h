@@ -30,8 +30,7 @@ static inline void s3_url(const Bucket *bucket, const char *key, Exchange *excha
 }
 
 // The `upload_in_parts` of the service. An upload that fails is aborted, so that no parts are left.
-MUST_USE bool s3_upload_in_parts(Bucket *bucket, const char *key, const Rope *content,
-                                 Error *error);
+MUST_USE bool s3_upload_in_parts(Bucket *bucket, const char *key, Parts *content, Error *error);
 
 // The `delete_many` of the service.
 MUST_USE bool s3_delete_many(Bucket *bucket, const char *const *keys, size_t count, bool *gone,

@@ -90,7 +90,8 @@ def _upload_as_json(request):
 def _serve(port, upstream_port):
     def rule(request):
         proxy.requests.clear()
-        return _upload_as_json(request) if request.method == "PUT" else None
+        is_xml = request.method == "PUT" and "upload_id" not in request.query
+        return _upload_as_json(request) if is_xml else None
 
     with Proxy(SimpleNamespace(port=upstream_port), port=port) as proxy:
         proxy.rule = rule
