@@ -9,7 +9,8 @@ import lance
 import lancedb
 import pyarrow as pa
 import pytest
-from support.history import all_rows, damage_found, disable
+from support.cleaning import cleanup
+from support.history import all_rows, damage_found, disable, tag, untag
 from support.oracle import SIMPLE, create_table, lance_writer, to_table
 from support.probe import connect_probed, once_before, store_requests
 from support.releases import RELEASES, in_release
@@ -143,3 +144,23 @@ def test_rows_that_only_lance_can_flush_evict_nobody(place):
         writer.put(to_table(schema, [(*new_row(1), 1)]))
         with refused("_shard_id", untouched=table):
             disable(table)
+
+
+def test_a_cleanup_frees_the_rows_once_no_version_has_mem_wal(place):
+    def stored():
+        return len(list(table.glob("*_mem_wal/*/*_gen_*"))), len(list(table.rglob("wal/*.arrow")))
+
+    table = create_table(place / "t.lance")
+    writer = lance_writer(table)
+    writer.put(to_table(SIMPLE, [new_row(1)]))
+    tag(table, "on")
+    disable(table)
+    cleanup(table)
+    untag(table, "on")
+    cleanup(table, "1h")
+    assert stored() == (1, 3)
+    cleanup(table)
+    assert stored() == (0, 2) and disable(table)["sstables"] == 0
+    with pytest.raises(OSError, match="[Ff]enced"):
+        writer.put(to_table(SIMPLE, [new_row(2)]))
+    assert base_rows(table) == [new_row(1)] and damage_found(table) == []

@@ -98,6 +98,10 @@ static bool add_file(CleanupPlan *plan, Node *file, Fate fate, Error *error) {
     return fate != GOES_NOW || node_push(&plan->files, file, error);
 }
 
+bool files_add(CleanupPlan *plan, Node *file, bool goes_now, Error *error) {
+    return plan->passed_over || add_file(plan, file, goes_now ? GOES_NOW : GOES_LATER, error);
+}
+
 bool files_choose(CleanupPlan *plan, const Nodes *files, uint64_t first_kept_later, Error *error) {
     NameMap unfinished = {0};
     bool ok = read_unfinished(plan, &unfinished, error);

@@ -110,6 +110,7 @@ typedef struct {
     size_t read;
     uint64_t fields; // a hash of those of the latest version
     bool has_other_fields;
+    uint64_t last_with_mem_wal; // as sealed_shards_choose takes it
 } Reading;
 
 static uint64_t hash_fields(const Pb__Manifest *message) {
@@ -130,6 +131,13 @@ static bool observe(void *context, const Node *file, Manifest *manifest, bool is
         reading->fields = fields;
     reading->has_other_fields |=
         fields != reading->fields && file->parent == main_of(plan)->versions;
+    const Pb__Index *mem_wal;
+    if (!manifest_find_index(manifest, MEM_WAL_INDEX_NAME, &mem_wal, error))
+        return false;
+    if (mem_wal && file->parent == main_of(plan)->versions)
+        reading->last_with_mem_wal = size_max(
+            reading->last_with_mem_wal,
+            file->need.pins || file->need.is_held ? UINT64_MAX : manifest->message->version);
     store_progress(plan->census.store, "read %zu versions", reading->read);
     return manifest_fields_are_known(manifest->message) ||
            plan_pass_over(plan,
@@ -158,9 +166,11 @@ static bool plan_once(Store *store, CleanupPlan *plan, Error *error) {
          !mem_wal_keep_history(plan, !reading.has_other_fields, &floors.mem_wal, error)))
         return false;
     Nodes files = {0};
+    uint64_t first_kept_later = size_min(floors.newest, floors.mem_wal);
     bool ok = plan->passed_over ||
               (choose_versions(plan, floors, error) && census_conclude(census, &files, error) &&
-               files_choose(plan, &files, size_min(floors.newest, floors.mem_wal), error));
+               files_choose(plan, &files, first_kept_later, error) &&
+               sealed_shards_choose(plan, reading.last_with_mem_wal, first_kept_later, error));
     VECTOR_FREE(&files);
     return ok;
 }

@@ -173,12 +173,14 @@ static bool spare_what_is_named_now(CleanupPlan *plan, Error *error) {
 
 typedef VECTOR(const char *) Directories;
 
-// That of an index or of a data file's blobs, if the key lies in one. Keys come in order.
+// That of an index, an SSTable or a data file's blobs, if the key lies in one. Keys come in order.
 static bool add_directory(Directories *directories, const char *key, Arena *arena, Error *error) {
     const char *first = strchr(key, '/'), *second = first ? strchr(first + 1, '/') : NULL;
-    if (!second || !key_may_be_deleted(key) || !store_key_is_safe(key))
+    Bytes directory = {(const uint8_t *)key, second && key_may_be_deleted(key)
+                                                 ? (size_t)(second - key)
+                                                 : key_sstable_length(key)};
+    if (!directory.size || !store_key_is_safe(key))
         return true;
-    Bytes directory = {(const uint8_t *)key, (size_t)(second - key)};
     if (directories->count &&
         bytes_equal(bytes_of_text(directories->items[directories->count - 1]), directory))
         return true;

@@ -24,6 +24,7 @@ bool file_is_needed(const Node *file, uint64_t first_kept);
 // even after the grace period.
 MUST_USE bool files_choose(CleanupPlan *plan, const Nodes *files, uint64_t first_kept_later,
                            Error *error);
+MUST_USE bool files_add(CleanupPlan *plan, Node *file, bool goes_now, Error *error);
 // Whether the key lies in one of the directories of main from which a cleanup deletes.
 bool key_may_be_deleted(const char *key);
 
@@ -33,6 +34,13 @@ MUST_USE bool mem_wal_hold_origin(CleanupPlan *plan, Error *error);
 // `has_one_schema` says that no version has other fields than the latest.
 MUST_USE bool mem_wal_keep_history(CleanupPlan *plan, bool has_one_schema, uint64_t *first_kept,
                                    Error *error);
+
+// sealed.c. `last_user` is the newest version that has a MemWAL, or UINT64_MAX if one such stays
+// whatever its age.
+MUST_USE bool sealed_shards_choose(CleanupPlan *plan, uint64_t last_user, uint64_t first_kept_later,
+                                   Error *error);
+// How much of the key is the directory of an SSTable, or 0.
+size_t key_sstable_length(const char *key);
 
 // clones.c
 MUST_USE bool clones_find(Clones *clones, Error *error);
