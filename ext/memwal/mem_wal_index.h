@@ -30,6 +30,11 @@ MUST_USE bool mem_wal_marks_since(Manifest *manifest, __int128 *time, Error *err
 
 // The last generation that was merged into the base table, or NULL if none was.
 const uint64_t *mem_wal_compacted_generation(const MemWalIndex *index, ShardId shard);
+// The same, with 0 for none.
+static inline uint64_t mem_wal_mark(const MemWalIndex *index, ShardId shard) {
+    const uint64_t *mark = mem_wal_compacted_generation(index, shard);
+    return mark ? *mark : 0;
+}
 
 // Whether Lance's writers keep up the index of this name, if it is of a kind that they can.
 bool mem_wal_maintains(const Pb__MemWalDetails *details, const char *name);

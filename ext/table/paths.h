@@ -12,6 +12,7 @@
 #define VERSIONS_DIRECTORY "_versions/"
 #define TRANSACTIONS_DIRECTORY "_transactions/"
 #define BLOBS_DIRECTORY "_blobs/"
+#define REUSE_DIRECTORY "_fri/"
 #define TAGS_DIRECTORY "_refs/tags/"
 #define BRANCHES_DIRECTORY "_refs/branches/"
 #define BRANCH_ROOTS_DIRECTORY "tree/"

@@ -39,6 +39,7 @@ EXPECTED_ERRORS = {
     "compactor": "$^",
     "optimizer": "$^",
     "tidier": "$^",
+    "copier": "$^",
     "vacuum": "$^",
     "lance": "Retryable commit conflict|Too many concurrent writers|[Ff]enced|claim|"
     + ONLY_LANCE_15,
@@ -58,7 +59,9 @@ def unexpected_errors(journals):
 
 
 def read_with_lance(uri, journal):
-    lance.dataset(uri).validate()
+    for table in [uri, *(path.parent for path in journal.parent.glob("backups/*/_versions"))]:
+        if table == uri or any(table.glob("_versions/*.manifest")):
+            lance.dataset(str(table)).validate()
     read_base(lambda: lance.dataset(uri), Journal(journal))
 
 
@@ -108,7 +111,12 @@ def judge_the_end(table, directory, commit_options):
     assert unexpected_errors(journals) == {}
 
 
-BASE_TABLE_IS_KEPT = ["writer acknowledged", "optimizer fragments_removed", "optimizer versions"]
+BASE_TABLE_IS_KEPT = [
+    "writer acknowledged",
+    "optimizer fragments_removed",
+    "optimizer versions",
+    "copier copied",
+]
 
 
 @pytest.mark.any_storage

@@ -61,7 +61,6 @@ def test_no_fragment_id_or_row_id_is_given_out_twice(place, release):
     assert in_release(release, go_on, str(table)) == ([0, 1, 2, 3, 4, 5, 20], [0, 1, 3], 7)
 
 
-@pytest.mark.any_storage
 @pytest.mark.parametrize("form", ["number", "tag", "time", "main"])
 def test_each_form_of_at(place, db, form):
     table = make(place / "t.lance")
@@ -116,6 +115,13 @@ def test_refusals(place):
 def fates(pending=0, again=0, lost=0, sstables=0):
     names = ["pending_rows", "pending_again", "lost_rows", "lost_sstables"]
     return dict(zip(names, [pending, again, lost, sstables], strict=True)).items()
+
+
+@pytest.mark.buckets("s3")
+def test_on_an_object_store(place):
+    test_compacted_rows_are_pending_again(place)
+    with refused("catalog=none"):
+        call("lance_restore", place / "t.lance", 5)
 
 
 def test_compacted_rows_are_pending_again(place):

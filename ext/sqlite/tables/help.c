@@ -29,6 +29,8 @@ static const char *const entries[][COUNT_OF(columns)] = {
           "The upkeep that a table needs, what it would free, and the SQL for it"),
     ENTRY("function", "lance_alter", "(uri, change [, 'name=value', ...])",
           "Adds, drops or renames a column"),
+    ENTRY("function", "lance_backup", "(uri, destination [, 'name=value', ...])",
+          "Copies one consistent state of a table, or what is new since the last copy"),
     ENTRY("table", "lance_branches", "(uri)", "The branches other than main"),
     ENTRY("table", "lance_check", "(uri)", "What is wrong with a table's metadata and files"),
     ENTRY("function", "lance_cleanup", "(uri [, 'name=value', ...])",

@@ -74,7 +74,7 @@ static bool prepare(void *context, Snapshot *base, Error *error) {
         const ShardManifest *shard = &stock.shards.items[i].manifest;
         disabling->is_drained &=
             shard_is_sealed_by_us(shard->message) &&
-            generations_of(shard->message).last <= mark_or_zero(&index, shard->shard.id);
+            generations_of(shard->message).last <= mem_wal_mark(&index, shard->shard.id);
     }
     stock_free(&stock);
     return ok;

@@ -25,7 +25,7 @@ static bool shares_mem_wal(const ShardRestore *plan) {
 }
 
 static uint64_t mark_now(const ShardRestore *plan, ShardId shard) {
-    return shares_mem_wal(plan) ? mark_or_zero(&plan->now, shard) : UINT64_MAX;
+    return shares_mem_wal(plan) ? mem_wal_mark(&plan->now, shard) : UINT64_MAX;
 }
 
 // A mark goes over the generations that are gone, or no reader could use the table. A gap that the
@@ -33,7 +33,7 @@ static uint64_t mark_now(const ShardRestore *plan, ShardId shard) {
 static bool count_kept(ShardRestore *plan, const ShardStock *stock, Error *error) {
     const Pb__ShardManifest *shard = stock->manifest.message;
     ShardId id = stock->manifest.shard.id;
-    uint64_t mark = mark_or_zero(&plan->then, id), before = mark_now(plan, id);
+    uint64_t mark = mem_wal_mark(&plan->then, id), before = mark_now(plan, id);
     GenerationGap gap = generation_gap_above(generation_gap_before(shard, 0), mark);
     uint64_t passed = size_min(gap.last, before);
     if (passed > mark) {
@@ -60,7 +60,7 @@ static bool count_rows(ShardRestore *plan, Error *error) {
     for (size_t i = 0; i < plan->left.shards.count; i++) {
         const ShardManifest *shard = &plan->left.shards.items[i].manifest;
         plan->rows.lost_rows +=
-            rows_between(shard->message, mark_or_zero(&plan->now, shard->shard.id), UINT64_MAX);
+            rows_between(shard->message, mem_wal_mark(&plan->now, shard->shard.id), UINT64_MAX);
     }
     for (size_t i = 0; i < plan->kept.shards.count; i++)
         if (!count_kept(plan, &plan->kept.shards.items[i], error))
@@ -181,7 +181,7 @@ bool shard_restore_secure(ShardRestore *plan, Error *error) {
         return false;
     for (size_t i = 0; i < plan->kept.shards.count; i++) {
         const ShardManifest *shard = &plan->kept.shards.items[i].manifest;
-        uint64_t then = mark_or_zero(&plan->then, shard->shard.id);
+        uint64_t then = mem_wal_mark(&plan->then, shard->shard.id);
         uint64_t now = mark_now(plan, shard->shard.id);
         if ((then < now && !overtake_vacuums(store, shard->shard, error)) ||
             (then != now && !remove_receipts(store, shard, size_min(then, now), error)))

@@ -31,7 +31,7 @@ static bool publish_seal(Store *store, const ShardManifest *latest, const MemWal
         id.has_uuid = next.has_current_generation = true;
         id.uuid = (ProtobufCBinaryData){sizeof shard.bytes, shard.bytes};
         next.shard_id = &id;
-        next.current_generation = size_min(mark_or_zero(index, shard), INT64_MAX) + 1;
+        next.current_generation = size_min(mem_wal_mark(index, shard), INT64_MAX) + 1;
         next.has_shard_spec_id = spec_id != 0;
         next.shard_spec_id = spec_id;
     }

@@ -28,9 +28,3 @@ typedef struct {
 // Replaces the content of `stock`, which the caller frees whatever the outcome.
 MUST_USE bool stock_take(Stock *stock, Store *store, MemWalDirectory directory, Error *error);
 void stock_free(Stock *stock);
-
-// 0 where the shard has none.
-static inline uint64_t mark_or_zero(const MemWalIndex *index, ShardId shard) {
-    const uint64_t *mark = mem_wal_compacted_generation(index, shard);
-    return mark ? *mark : 0;
-}

@@ -179,3 +179,23 @@ def optimizer(context):
             yield
             options = [*context.commit_options, f"older_than={choose.choice(['0s', '1s'])}"]
             context.journal.note("cleaned", **maintain(db, "lance_cleanup", context.uri, *options))
+
+
+@stalling
+def copier(context):
+    """A backup is a read that begins with the call. One that was killed can still be read."""
+    db, choose = connect_probed(), context.choose
+    while True:
+        time.sleep(choose.uniform(0, 0.2))
+        copy = context.directory / "backups" / str(choose.randrange(3))
+        if any(copy.glob("_versions/*.manifest")):
+            keys = [key for (key,) in open_rows(copy).execute("SELECT id FROM t")]
+            assert len(set(keys)) == len(keys)
+        yield
+        with context.journal.reading() as found:
+            result = maintain(db, "lance_backup", context.uri, str(copy))
+            found += open_rows(copy).execute("SELECT id, value FROM t")
+        for doctor in ["lance_check", "lance_verify"]:
+            query = f"SELECT message FROM {doctor}(?) WHERE severity = 'error'"
+            assert (problems := db.execute(query, [str(copy)]).fetchall()) == [], problems
+        context.journal.note("copied", files=result["files"])

@@ -27,6 +27,7 @@ def on_one_base_table():
         yield python_of(release), "lance_roles", "committer", f"lance{release}", settings
     yield *OURS, "reader", "reader", {"keys": every_key, "step_count": 100}
     yield *OURS, "optimizer", "optimizer", {"step_count": 8}
+    yield *OURS, "copier", "copier", {"step_count": 6}
 
 
 def on_a_mem_wal():

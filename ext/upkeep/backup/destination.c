@@ -1,0 +1,250 @@
+// What a destination holds, and its records under `_backup/`. `source` has the source's location.
+// The others are empty, and their names hold a fingerprint: `version-` of a manifest that a backup
+// has published, and `done-` of both sides as they were when a call came to its end.
+#include "upkeep/backup/parts.h"
+
+#include "table/paths.h"
+#include "upkeep/vacuum/key_batch.h"
+#include "util/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <uuid/uuid.h>
+
+#define RECORDS "_backup/"
+#define SOURCE_KEY RECORDS "source"
+#define VERSION_PREFIX RECORDS "version-"
+#define DONE_PREFIX RECORDS "done-"
+
+void fingerprint_add(Fingerprint *set, const char *name, Bytes content) {
+    uuid_t of_name, of_both;
+    uuid_generate_sha1(of_name, (uuid_t){0}, name, strlen(name));
+    uuid_generate_sha1(of_both, of_name, content.size ? (const char *)content.data : "",
+                       content.size);
+    for (size_t i = 0; i < sizeof set->bytes; i++)
+        set->bytes[i] ^= of_both[i];
+}
+
+typedef struct {
+    char text[64];
+} RecordKey;
+
+static RecordKey record_key(const char *prefix, Fingerprint fingerprint) {
+    RecordKey key;
+    char digits[37];
+    uuid_unparse_lower(fingerprint.bytes, digits);
+    snprintf(key.text, sizeof key.text, "%s%s", prefix, digits);
+    return key;
+}
+
+static RecordKey stamp_of(const Manifest *version) {
+    const Pb__Manifest *message = version->message;
+    const Pb__Timestamp *time = message->timestamp;
+    const int64_t facts[] = {(int64_t)message->version, time ? time->seconds : 0,
+                             time ? time->nanos : 0};
+    Fingerprint stamp = {0};
+    fingerprint_add(&stamp, message->transaction_file,
+                    (Bytes){(const uint8_t *)facts, sizeof facts});
+    return record_key(VERSION_PREFIX, stamp);
+}
+
+static const char *last_part(const char *key) {
+    return strrchr(key, '/') ? strrchr(key, '/') + 1 : key;
+}
+
+// Without times, a backup may itself be moved.
+static RecordKey done_key(const StoreListing *listing, Fingerprint both) {
+    for (size_t i = 0; i < listing->count; i++) {
+        const StoreEntry *entry = &listing->entries[i];
+        if (!text_starts_with(entry->name, RECORDS) && last_part(entry->name)[0] != '.')
+            fingerprint_add(&both, entry->name,
+                            (Bytes){(const uint8_t *)&entry->info.size, sizeof entry->info.size});
+    }
+    return record_key(DONE_PREFIX, both);
+}
+
+static bool list_all(Store *store, StoreListing *listing, Error *error) {
+    StoreRequest list = {STORE_LIST, "", .recursive = true, .details = true};
+    bool ok = store_run_all(store, &list, 1, error);
+    *listing = list.listing;
+    buffer_free(&list.data);
+    return ok;
+}
+
+static int no_patience(void *context) {
+    (void)context;
+    return 0;
+}
+
+static bool lock(Store *store, Error *error) {
+    store_unlock(store);
+    return store_lock(store, STORE_LOCK_EXCLUSIVE, (Patience){no_patience}, error);
+}
+
+bool destination_look(Destination *to, Fingerprint source, bool *is_current, Error *error) {
+    bool ok = lock(to->store, error) && list_all(to->store, &to->listing, error);
+    for (size_t i = 0; ok && i < to->listing.count; i++) {
+        StoreEntry *entry = &to->listing.entries[i];
+        to->was_finished |= text_starts_with(entry->name, DONE_PREFIX);
+        ok = destination_find(to, entry->name) ||
+             name_map_add(&to->files, entry->name, &entry->info, error);
+    }
+    *is_current = ok && destination_find(to, done_key(&to->listing, source).text);
+    return ok;
+}
+
+bool destination_fail_as_unrelated(const Destination *to, Error *error) {
+    return fail(error,
+                "%s is the backup of a table that has since been replaced, or has lost what it "
+                "had. Keep it, and back up to a new place",
+                to->store->uri);
+}
+
+bool destination_fail_as_changed(const Destination *to, Error *error) {
+    return fail(error,
+                "%s has been written to since it was a backup, and those changes would be lost. "
+                "Back up to a new place",
+                to->store->uri);
+}
+
+static bool may_be_ours(const char *key) {
+    static const char *const directories[] = {
+        DATA_DIRECTORY,     DELETIONS_DIRECTORY,    INDICES_DIRECTORY,
+        VERSIONS_DIRECTORY, TRANSACTIONS_DIRECTORY, BLOBS_DIRECTORY,
+        TAGS_DIRECTORY,     REUSE_DIRECTORY,        RECORDS};
+    char top[sizeof(MemWalDirectory)];
+    MemWalDirectory parsed;
+    for (size_t i = 0; i < COUNT_OF(directories); i++)
+        if (text_starts_with(key, directories[i]))
+            return true;
+    snprintf(top, sizeof top, "%.*s", (int)strcspn(key, "/"), key);
+    return mem_wal_directory_name_parse(top, &parsed);
+}
+
+// These are left by a write that was killed, by the test of a bucket, and by macOS.
+static bool is_litter(const char *key) {
+    const char *name = last_part(key);
+    return text_starts_with(name, ".tmp") || text_starts_with(name, "._") ||
+           strcmp(name, STORE_MARKER_NAME) == 0 || strcmp(name, ".DS_Store") == 0;
+}
+
+static bool check_holds_no_other(const Destination *to, Error *error) {
+    bool is_backup = destination_find(to, SOURCE_KEY);
+    for (size_t i = 0; i < to->listing.count; i++) {
+        const StoreEntry *entry = &to->listing.entries[i];
+        if (entry->is_link || !(is_litter(entry->name) || (is_backup && may_be_ours(entry->name))))
+            return fail(error,
+                        "%s holds '%s', which no backup of this table put there. Name an "
+                        "empty or new place",
+                        to->store->uri, entry->name);
+    }
+    return true;
+}
+
+static bool record_source(Destination *to, const Store *source, Error *error) {
+    Rope content = {0};
+    rope_borrow(&content, bytes_of_text(source->location));
+    StoreRequest create = {STORE_CREATE, SOURCE_KEY, .content = &content, .makes_root = true};
+    bool ok = rope_check(&content, error) && store_run_all(to->store, &create, 1, error) &&
+              lock(to->store, error);
+    rope_free(&content);
+    return ok;
+}
+
+static bool check_source(const Destination *to, const Store *source, Error *error) {
+    Buffer recorded = {0};
+    bool ok = store_read(to->store, SOURCE_KEY, LIMIT_SMALL_FILE_BYTES, &recorded, error);
+    const char *location = buffer_text(&recorded);
+    ok = ok && (location || fail_no_memory(error)) &&
+         (strcmp(location, source->location) == 0 ||
+          fail(error, "%s is a backup of another table, %s", to->store->uri, location));
+    buffer_free(&recorded);
+    return ok;
+}
+
+// Where a cleanup has taken the version that was copied last, only the location speaks for it.
+static bool check_descent(Destination *to, Snapshot *latest, Error *error) {
+    const Manifest *held = &to->latest->manifest;
+    Version ours, theirs;
+    if (!destination_find(to, stamp_of(held).text))
+        return destination_fail_as_changed(to, error);
+    if (!version_name_parse(last_part(held->key), &ours) ||
+        !version_name_parse(last_part(latest->manifest.key), &theirs) ||
+        theirs.number < ours.number || theirs.old_naming != ours.old_naming)
+        return destination_fail_as_unrelated(to, error);
+    Manifest same = {0};
+    bool ok = manifest_open(latest->store, held->key, &same, error)
+                  ? strcmp(stamp_of(&same).text, stamp_of(held).text) == 0 ||
+                        destination_fail_as_unrelated(to, error)
+                  : error->kind == ERROR_ABSENT;
+    manifest_close(&same);
+    return ok;
+}
+
+static bool open_latest(Destination *to, Snapshot *latest, Error *error) {
+    VersionList versions = {0};
+    bool ok = versions_list(to->store, NULL, VERSIONS_NEWEST, &versions, error) &&
+              (!versions.count || (snapshot_open(to->store, NULL, TABLE_READ, &to->latest, error) &&
+                                   mem_wal_index_read(&to->latest->manifest, &to->mem_wal, error) &&
+                                   check_descent(to, latest, error)));
+    versions_free(&versions);
+    return ok;
+}
+
+// A call that was killed may have left names that are not durable, and files that are half written.
+static bool reopen(Destination *to, Error *error) {
+    KeyBatch deletes = {to->store, STORE_DELETE}, syncs = {to->store, STORE_SYNC};
+    bool ok = true, needs_sync = to->store->traits.needs_sync;
+    for (size_t i = 0; ok && i < to->listing.count; i++) {
+        const char *key = to->listing.entries[i].name;
+        if (text_starts_with(key, DONE_PREFIX) || text_starts_with(last_part(key), ".tmp"))
+            ok = key_batch_add(&deletes, key, error);
+        else if (needs_sync && !to->was_finished)
+            ok = key_batch_add(&syncs, key, error);
+    }
+    ok = ok && key_batch_run(&deletes, error) && key_batch_run(&syncs, error);
+    key_batch_free(&deletes);
+    key_batch_free(&syncs);
+    return ok;
+}
+
+bool destination_claim(Destination *to, Snapshot *latest, Error *error) {
+    snapshot_release(to->latest);
+    to->latest = NULL;
+    return check_holds_no_other(to, error) &&
+           (destination_find(to, SOURCE_KEY)
+                ? check_source(to, latest->store, error) && open_latest(to, latest, error)
+                : record_source(to, latest->store, error)) &&
+           reopen(to, error);
+}
+
+bool destination_stamp(Destination *to, const Manifest *version, Error *error) {
+    RecordKey key = stamp_of(version);
+    return destination_find(to, key.text) ||
+           store_put(to->store, STORE_CREATE, key.text, (Bytes){0}, error);
+}
+
+bool destination_finish(Destination *to, const Manifest *version, Fingerprint source,
+                        Error *error) {
+    StoreListing now = {0};
+    KeyBatch deletes = {to->store, STORE_DELETE};
+    RecordKey stamp = stamp_of(version);
+    bool ok = list_all(to->store, &now, error);
+    for (size_t i = 0; ok && i < now.count; i++) {
+        const char *key = now.entries[i].name;
+        if (text_starts_with(key, VERSION_PREFIX) && strcmp(key, stamp.text) != 0)
+            ok = key_batch_add(&deletes, key, error);
+    }
+    ok = ok && key_batch_run(&deletes, error) &&
+         store_put(to->store, STORE_WRITE, done_key(&now, source).text, (Bytes){0}, error);
+    key_batch_free(&deletes);
+    store_listing_free(&now);
+    return ok;
+}
+
+void destination_free(Destination *to) {
+    snapshot_release(to->latest);
+    name_map_free(&to->files);
+    store_listing_free(&to->listing);
+    arena_free(&to->memory);
+}

@@ -1,0 +1,93 @@
+// Old versions stay until the destination is cleaned up. Old files of its shards have no such use.
+#include "upkeep/backup/parts.h"
+
+#include "upkeep/vacuum/key_batch.h"
+#include "util/text.h"
+
+#include <stdio.h>
+
+typedef struct {
+    char text[sizeof(ShardKey)];
+} Part;
+
+// Takes the first part off a path.
+static Part take_part(const char **path) {
+    Part part;
+    size_t length = strcspn(*path, "/");
+    snprintf(part.text, sizeof part.text, "%.*s", (int)size_min(length, sizeof part.text), *path);
+    *path += length + ((*path)[length] == '/');
+    return part;
+}
+
+static int compare_id_and_shard(const void *id, const void *shard) {
+    return shard_id_compare(*(const ShardId *)id, ((const ShardCopy *)shard)->source.shard.id);
+}
+
+// `path` is that of a file in the MemWAL directory in use. Sets `sstable` for a file of one.
+static bool is_spent(const State *state, const char *path, bool is_before,
+                     const char **sstable_end) {
+    ShardId id;
+    uint64_t number;
+    if (!shard_directory_name_parse(take_part(&path).text, &id))
+        return false;
+    const ShardCopy *shard = VECTOR_SEARCH(&state->shards, &id, compare_id_and_shard);
+    Part part = take_part(&path);
+    if (!sstable_directory_name_parse(part.text, &number))
+        return is_before || !shard ||
+               (strcmp(part.text, SHARD_WAL_DIRECTORY) == 0 &&
+                wal_entry_name_parse(path, &number) &&
+                number < shard->source.message->replay_after);
+    for (size_t i = 0; shard && i < shard->source.message->n_sstables; i++)
+        if (strcmp(shard->source.message->sstables[i]->path, part.text) == 0)
+            return false;
+    *sstable_end = path - 1;
+    return true;
+}
+
+typedef struct {
+    const State *state;
+    bool is_before;
+    VECTOR(const char *) files, directories;
+    Arena memory;
+} Pruning;
+
+static bool judge(void *context, const StoreEntry *entry, Error *error) {
+    Pruning *pruning = context;
+    const MemWalIndex *in_use = &pruning->state->mem_wal;
+    const char *rest = entry->name, *end = NULL;
+    MemWalDirectory directory;
+    if (!mem_wal_directory_name_parse(take_part(&rest).text, &directory) || entry->is_directory)
+        return true;
+    if (in_use->details && strcmp(directory.name, in_use->directory.name) == 0
+            ? !is_spent(pruning->state, rest, pruning->is_before, &end)
+            : pruning->is_before || !(end = rest - 1))
+        return true;
+    const char *file = arena_copy(&pruning->memory, bytes_of_text(entry->name));
+    const char *parent =
+        end ? arena_printf(&pruning->memory, "%.*s", (int)(end - entry->name), entry->name) : "";
+    size_t count = pruning->directories.count;
+    bool is_known = !end || (count && same_text(pruning->directories.items[count - 1], parent));
+    return (file && parent && VECTOR_APPEND(&pruning->files, file) &&
+            (is_known || VECTOR_APPEND(&pruning->directories, parent))) ||
+           fail_no_memory(error);
+}
+
+bool state_prune(const State *state, bool is_before, Error *error) {
+    const Destination *to = state->to;
+    Pruning pruning = {state, is_before};
+    StoreRequest list = {STORE_LIST, "", .recursive = true, .visit = judge,
+                         .visit_context = &pruning};
+    KeyBatch deletes = {to->store, STORE_DELETE};
+    bool ok = (is_before && !state->mem_wal.details) || store_run_all(to->store, &list, 1, error);
+    for (size_t i = 0; ok && i < pruning.files.count; i++)
+        ok = key_batch_add(&deletes, pruning.files.items[i], error);
+    ok = ok && key_batch_run(&deletes, error) &&
+         store_delete_directories(to->store, pruning.directories.items, pruning.directories.count,
+                                  error);
+    key_batch_free(&deletes);
+    store_request_free(&list);
+    VECTOR_FREE(&pruning.files);
+    VECTOR_FREE(&pruning.directories);
+    arena_free(&pruning.memory);
+    return ok;
+}

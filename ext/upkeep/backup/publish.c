@@ -1,0 +1,235 @@
+// Makes the copied files count. The destination's shards have manifests of their own, which list
+// what was copied, and the source's WAL positions.
+#include "upkeep/backup/parts.h"
+
+#include "memwal/shard/publish.h"
+#include "memwal/wal/entry.h"
+#include "memwal/wal/fetch.h"
+#include "util/message.h"
+
+enum {
+    ENTRIES_AT_ONCE = 64
+};
+
+static void count_copy(State *state, const Buffer *content) {
+    state->to->result->files++;
+    state->to->result->bytes += content->size;
+}
+
+static bool have_same_bytes(const Pb__ShardManifest *a, const Pb__ShardManifest *b) {
+    Buffer left = {0}, right = {0};
+    message_encode(&a->base, &left);
+    message_encode(&b->base, &right);
+    bool same =
+        !left.failed && !right.failed && bytes_equal(buffer_bytes(&left), buffer_bytes(&right));
+    buffer_free(&left);
+    buffer_free(&right);
+    return same;
+}
+
+// The epoch is not shared, so whoever writes here raises it, and the next backup sees that.
+bool shard_copy_publish(State *state, ShardCopy *shard, const Pb__ShardManifest *content,
+                        Error *error) {
+    Pb__ShardManifest *next = ARENA_ARRAY(&state->memory, Pb__ShardManifest, 1);
+    ShardManifest *held = &shard->held;
+    Publication outcome = {0};
+    if (!next)
+        return fail_no_memory(error);
+    *next = *content;
+    next->version = held->version;
+    next->has_status = next->has_sealed_by = false;
+    next->has_shared_epoch = next->has_is_joined = next->has_flushed_tokens = false;
+    next->has_last_seen = next->has_backed_up_epoch = true;
+    next->last_seen = next->replay_after;
+    next->backed_up_epoch = next->writer_epoch;
+    if (held->message && have_same_bytes(held->message, next))
+        return true;
+    if (!shard_manifest_publish(state->to->store, held, next, &outcome, error))
+        return false;
+    *held = (ShardManifest){held->shard, next->version, next, outcome.info};
+    return true;
+}
+
+// An entry of the source that is not the one we hold belongs to a shard that was begun anew.
+static bool check_entries_agree(State *state, const ShardCopy *shard, Error *error) {
+    const Destination *to = state->to;
+    Shard id = shard->source.shard;
+    uint64_t cursor = shard->source.message->replay_after;
+    size_t common = 0;
+    for (const StoreInfo *held;
+         (held = destination_find(to, wal_entry_key(id, cursor + 1 + common).text)); common++)
+        if (common == shard->entries.count ||
+            held->size != shard->entries.items[common].content.size)
+            return destination_fail_as_unrelated(to, error);
+    Buffer last = {0};
+    bool ok = !common || (wal_fetch_one(to->store, id, cursor + common, &last, error) &&
+                          (bytes_equal(buffer_bytes(&last),
+                                       buffer_bytes(&shard->entries.items[common - 1].content)) ||
+                           destination_fail_as_unrelated(to, error)));
+    buffer_free(&last);
+    return ok;
+}
+
+static bool check_shard_continues(State *state, ShardCopy *shard, Error *error) {
+    const Pb__ShardManifest *held = shard->held.message;
+    const Pb__ShardManifest *source = shard->source.message;
+    if (!held->has_backed_up_epoch || held->backed_up_epoch != held->writer_epoch)
+        return destination_fail_as_changed(state->to, error);
+    if (!source || source->writer_epoch < held->writer_epoch ||
+        source->current_generation < held->current_generation ||
+        (source->replay_after < held->replay_after &&
+         !destination_find(state->to,
+                           wal_entry_key(shard->held.shard, source->replay_after + 1).text)))
+        return destination_fail_as_unrelated(state->to, error);
+    return check_entries_agree(state, shard, error);
+}
+
+static bool read_held_shards(State *state, Error *error) {
+    Store *store = state->to->store;
+    ShardList shards = {0};
+    bool ok = shard_list(store, state->to->mem_wal.directory, &shards, error);
+    for (size_t i = 0; ok && i < shards.count; i++) {
+        ShardCopy only_here = {0}, *shard = &only_here;
+        for (size_t j = 0; j < state->shards.count; j++)
+            if (shard_id_equal(state->shards.items[j].source.shard.id, shards.items[i].id))
+                shard = &state->shards.items[j];
+        ok = shard_manifest_read(store, shards.items[i], SHARD_MANIFEST_LATEST, &state->memory,
+                                 &shard->held, error);
+        if (!ok || !shard->held.message)
+            continue;
+        // A MemWAL that the source no longer has is only checked for the rows of other writers.
+        bool is_ours = shard->held.message->backed_up_epoch == shard->held.message->writer_epoch;
+        ok = (!state_continues_mem_wal(state) && is_ours) ||
+             check_shard_continues(state, shard, error);
+    }
+    for (size_t i = 0; i < state->shards.count; i++)
+        if (!state_continues_mem_wal(state) || !state->shards.items[i].held.message)
+            state->shards.items[i].held = (ShardManifest){state->shards.items[i].source.shard};
+    VECTOR_FREE(&shards);
+    return ok;
+}
+
+// Lance's next claim looks for the end of the WAL from the entry at the cursor.
+static bool mark_cursor(State *state, const ShardCopy *shard, bool is_read, Error *error) {
+    const Pb__ShardManifest *manifest = shard->source.message;
+    ShardKey key = wal_entry_key(shard->source.shard, manifest->replay_after);
+    if (!manifest->replay_after || (is_read && destination_find(state->to, key.text)))
+        return true;
+    Rope fence = {0};
+    bool ok = wal_emptied_encode(manifest->writer_epoch, &fence, error) &&
+              store_run_all(state->to->store,
+                            &(StoreRequest){STORE_CREATE, key.text, .content = &fence}, 1, error);
+    rope_free(&fence);
+    return ok;
+}
+
+// Where the shard `is_read` already, they go one by one, since a batch that fails can leave a gap.
+static bool put_entries(State *state, const ShardCopy *shard, bool is_read, Error *error) {
+    ShardKey keys[ENTRIES_AT_ONCE];
+    Rope contents[ENTRIES_AT_ONCE] = {0};
+    StoreRequest *creates = calloc(ENTRIES_AT_ONCE, sizeof *creates);
+    bool ok = creates || fail_no_memory(error);
+    for (size_t i = 0, count = 0; ok && i < shard->entries.count; i++) {
+        const Buffer *content = &shard->entries.items[i].content;
+        keys[count] =
+            wal_entry_key(shard->source.shard, shard->source.message->replay_after + 1 + i);
+        if (is_read && destination_find(state->to, keys[count].text))
+            continue;
+        rope_free(&contents[count]);
+        rope_borrow(&contents[count], buffer_bytes(content));
+        creates[count] =
+            (StoreRequest){STORE_CREATE, keys[count].text, .content = &contents[count]};
+        ok = rope_check(&contents[count++], error);
+        count_copy(state, content);
+        if (is_read || count == ENTRIES_AT_ONCE || i + 1 == shard->entries.count) {
+            ok = ok && store_run_all(state->to->store, creates, count, error);
+            count = 0;
+        }
+    }
+    for (size_t i = 0; i < ENTRIES_AT_ONCE; i++)
+        rope_free(&contents[i]);
+    free(creates);
+    return ok;
+}
+
+// Entries above the new cursor would lie behind a gap until the manifest has it.
+static bool publish_shards(State *state, Error *error) {
+    bool ok = true, is_read = state_continues_mem_wal(state);
+    for (size_t i = 0; ok && i < state->shards.count; i++) {
+        ShardCopy *shard = &state->shards.items[i];
+        ok = shard_copy_publish(state, shard, shard->source.message, error) &&
+             mark_cursor(state, shard, is_read, error) && put_entries(state, shard, is_read, error);
+    }
+    return ok;
+}
+
+// After a restore in the source, the lower mark needs SSTables that the list does not have yet.
+static bool prepare_shards(State *state, Error *error) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < state->shards.count; i++) {
+        ShardCopy *shard = &state->shards.items[i];
+        ShardId id = shard->source.shard.id;
+        if (mem_wal_mark(&state->mem_wal, id) < mem_wal_mark(&state->to->mem_wal, id))
+            ok = shard_copy_publish(state, shard, shard->source.message, error);
+        else if (shard->held.message)
+            ok = bridge_shard(state, shard, error);
+    }
+    return ok;
+}
+
+// The latest is first, so that no other is ever taken for it. There is no hint to go stale.
+static bool publish_versions(State *state, Error *error) {
+    bool ok = destination_stamp(state->to, &state->latest->manifest, error);
+    for (size_t i = 0; ok && i < state->versions.count; i++) {
+        const VersionCopy *version = &state->versions.items[i];
+        if (!version->content.size)
+            continue;
+        count_copy(state, &version->content);
+        ok = store_put(state->to->store, STORE_CREATE, version->key,
+                       buffer_bytes(&version->content), error);
+    }
+    return ok;
+}
+
+static const Ref *find_tag(const RefList *tags, const char *key) {
+    for (size_t i = 0; i < tags->count; i++)
+        if (strcmp(tags->items[i].key, key) == 0)
+            return &tags->items[i];
+    return NULL;
+}
+
+static bool publish_tags(State *state, Error *error) {
+    Store *store = state->to->store;
+    RefList held = {0};
+    Buffer text = {0};
+    bool ok = refs_list(store, REF_TAG, &held, error);
+    for (size_t i = 0; ok && i < state->tags.count; i++) {
+        const Ref *tag = &state->tags.items[i], *same = find_tag(&held, tag->key);
+        buffer_truncate(&text, 0);
+        ok = ref_encode_tag(tag, version_find(state, tag->version)->size, &text, error);
+        if (!ok || (same && bytes_equal(same->content, buffer_bytes(&text))))
+            continue;
+        count_copy(state, &text);
+        ok = refs_write_tag(store, tag->key, buffer_bytes(&text), same != NULL, error);
+    }
+    for (size_t i = 0; ok && i < held.count; i++)
+        ok = find_tag(&state->tags, held.items[i].key) ||
+             refs_delete_tag(store, held.items[i].key, error);
+    buffer_free(&text);
+    refs_free(&held);
+    return ok;
+}
+
+// Shards that the destination's latest version does not read can be made whole before the new one.
+bool state_publish(State *state, Error *error) {
+    for (size_t i = 0; i < state->shards.count; i++)
+        state->shards.items[i].held.shard = state->shards.items[i].source.shard;
+    if (state->to->mem_wal.details && !read_held_shards(state, error))
+        return false;
+    bool ok = state_continues_mem_wal(state)
+                  ? prepare_shards(state, error) && publish_versions(state, error) &&
+                        publish_shards(state, error)
+                  : state_prune(state, true, error) && publish_shards(state, error) &&
+                        publish_versions(state, error);
+    return ok && state_prune(state, false, error) && publish_tags(state, error);
+}
