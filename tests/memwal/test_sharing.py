@@ -1,13 +1,28 @@
 """Our writers share a shard. Each test stands for a rule that keeps their rows whole."""
 
 import lance
+import pyarrow as pa
 import pytest
 from support.extension import scalar
 from support.keyless import KEYLESS, sstable_ids
 from support.oracle import UNSHARDED, create_table, lance_flush, lance_writer, to_table
-from support.probe import FAIL, connect_probed, creates, disk_calls, once_before, store_requests
+from support.probe import (
+    FAIL,
+    connect_probed,
+    creates,
+    disk_calls,
+    once_before,
+    reads_entry,
+    store_requests,
+)
 from support.releases import OLDEST, RELEASES, in_release
-from support.shard_files import commit_change, drop_dir_id, manifest_versions, read_manifest
+from support.shard_files import (
+    commit_change,
+    drop_dir_id,
+    manifest_versions,
+    read_manifest,
+    wal_path,
+)
 from support.upkeep import call, compact
 from support.vacuuming import DAY, let_time_pass, vacuum, wal_positions
 from support.views import stored_rows
@@ -171,9 +186,87 @@ def test_a_reader_does_not_see_such_an_entry(keyless):
             path.write_bytes(entries(elsewhere)[0].read_bytes())
 
     first = entries(keyless)[0]
-    reads_entry = lambda request: request.operation == "read" and "/wal/" in request.key  # noqa: E731
     with store_requests(once_before(reads_entry, replace_by_a_ghost)):
         assert sorted(reader.execute("SELECT id FROM t")) == [(1,), (2,), (3,)]
+
+
+def test_a_writer_that_reads_such_an_entry_goes_on_from_the_cursor(keyless):
+    db, other = sharing(keyless)
+    insert_ids(db, 0)
+    insert_ids(other, 3)
+    freed = entries(keyless)[-1]
+    ghost = freed.read_bytes()
+
+    def replace_by_a_ghost():
+        for id in (4, 5):
+            insert_ids(other, id)
+        clear_away(keyless, other)
+        freed.write_bytes(ghost)
+
+    with store_requests(once_before(reads_entry, replace_by_a_ghost)):
+        insert_ids(db, 6)
+    assert ids(keyless) == list(range(7))
+
+
+def test_an_entry_behind_an_untagged_one_has_no_tag(keyless):
+    db, _ = sharing(keyless)
+
+    def come_between():
+        rows = pa.ipc.open_stream(entries(keyless)[1].read_bytes()).read_all()
+        rows = rows.replace_schema_metadata({"writer_epoch": "1"})
+        with pa.ipc.new_stream(str(wal_path(keyless, UNSHARDED, 3)), rows.schema) as stream:
+            stream.write(rows)
+
+    with store_requests(once_before(creates("wal"), come_between)):
+        insert_ids(db, 3)
+    assert tags(keyless) == [1, 1, 0, 0]
+
+
+@pytest.mark.newest_lance
+def test_a_cut_of_an_earlier_epoch_ends_no_sstable(keyless):
+    db, _ = sharing(keyless)
+    with store_requests(lambda request: creates("manifest")(request) and FAIL), refused("fault"):
+        flush(db)
+    theirs = lance_writer(keyless)
+    theirs.put(to_table(KEYLESS, [simple_row(3)]))
+    for id in (4, 5):
+        insert_ids(db := open_lance(keyless), id)
+    assert tags(keyless) == [1] * 5
+    assert [each["physical_rows"] for each in flush(db)] == [5]
+
+
+def test_a_shard_below_its_mark_is_raised_by_one_writer_alone(table):
+    sharing(table)
+    clear_away(table, open_lance(table))
+    commit_change(table, UNSHARDED, current_generation=1)
+    insert_ids(db := open_lance(table), 3)
+    assert read_manifest(table, UNSHARDED).writer_epoch == 2
+    assert [each["generation"] for each in flush(db)] == [2] and ids(table) == [1, 2, 3]
+
+
+def test_every_shard_is_checked_before_the_first_is_written(tmp_path):
+    """A key that moves is written to its new shard a round before it leaves the old one."""
+
+    def begin_move(table):
+        db, other = sharing(create_table(table, identity_column="id"))
+        insert_ids(other, 1)
+        for statement in ("DELETE FROM t WHERE id = 2", "BEGIN", "UPDATE t SET id = 2"):
+            db.execute(statement)
+        return db, other
+
+    db, _ = begin_move(tmp_path / "undisturbed.lance")
+    with store_requests() as requests:
+        db.execute("COMMIT")
+    listings = [request for request in requests if request.operation == "list"]
+
+    def is_last_listing(request):
+        return request.operation == "list" and listings.pop() and not listings
+
+    db, other = begin_move(table := tmp_path / "t.lance")
+    rival = once_before(is_last_listing, lambda: insert(other, (1, "theirs", 7.0)))
+    with store_requests(rival), refused("wrote no rows"):
+        db.execute("COMMIT")
+    assert stored_rows(table) == [(1, "theirs", 7.0)]
 
 
 def test_who_joins_puts_the_fence_that_a_dead_claimer_left_out(keyless):

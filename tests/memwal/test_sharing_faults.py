@@ -10,7 +10,15 @@ import pyarrow as pa
 import pytest
 from support.extension import rows
 from support.oracle import UNSHARDED, lance_ids
-from support.probe import FAIL, connect_probed, creates, disk_calls, once_before, store_requests
+from support.probe import (
+    FAIL,
+    connect_probed,
+    creates,
+    disk_calls,
+    once_before,
+    reads_entry,
+    store_requests,
+)
 from support.shard_files import commit_change, hint_path, wal_path
 from support.writing import (
     flush,
@@ -32,10 +40,6 @@ def is_locked(table):
         return True
     finally:
         os.close(directory)
-
-
-def reads_an_entry(request):
-    return request.operation == "read" and "/wal/" in request.key
 
 
 def test_an_idle_writer_goes_on_after_its_last_token_is_forgotten(table):
@@ -114,7 +118,7 @@ def test_entries_that_are_read_again_are_checked_for_ghosts_again(table):
 
     with store_requests(once_before(creates("manifest"), write_behind_the_cut)):
         flush(flusher)
-    with store_requests(once_before(reads_an_entry, leave_a_ghost)):
+    with store_requests(once_before(reads_entry, leave_a_ghost)):
         assert rows(reader, "SELECT id FROM t ORDER BY id") == [(0,), (1,), (2,)]
 
 

@@ -100,3 +100,7 @@ def once_before(matches, action):
 
 def creates(kind):
     return lambda request: request.operation == "create" and f"/{kind}/" in request.key
+
+
+def reads_entry(request):
+    return request.operation == "read" and "/wal/" in request.key
