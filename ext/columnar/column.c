@@ -70,7 +70,10 @@ static bool bits_append_copy(Buffer *bitmap, size_t length, const uint8_t *sourc
                              size_t count) {
     if (!bits_extend(bitmap, length, count))
         return false;
-    for (size_t i = 0, step; i < count; i += step) {
+    size_t whole = length % 8 || start % 8 ? 0 : count / 8;
+    if (whole)
+        memcpy(bitmap->data + length / 8, source + start / 8, whole);
+    for (size_t i = 8 * whole, step; i < count; i += step) {
         size_t bit = length + i;
         step = size_min(8 - bit % 8, count - i);
         bitmap->data[bit / 8] |= (uint8_t)(bits_take(source, start + i, step) << bit % 8);

@@ -39,7 +39,7 @@ bool key_check_flushable(const Schema *schema, Error *error) {
 }
 
 // Each 00 becomes 00 ff and 00 00 ends the member, so that tuples sort as their members do.
-static void append_escaped(Bytes value, Buffer *out) {
+void key_append_escaped(Bytes value, Buffer *out) {
     while (value.size) {
         const uint8_t *zero = memchr(value.data, 0, value.size);
         size_t taken = zero ? (size_t)(zero - value.data) + 1 : value.size;
@@ -61,7 +61,7 @@ static void append_member(const Column *column, size_t slot, Buffer *out) {
     const uint8_t not_null = 1;
     buffer_append_u8(out, not_null);
     if (type_has_offsets(&column->field->type))
-        append_escaped(column_bytes(column, slot), out);
+        key_append_escaped(column_bytes(column, slot), out);
     else if (column->field->type.kind == TYPE_BOOL)
         buffer_append_u8(out, bitmap_get(column->values.data, slot));
     else

@@ -48,7 +48,10 @@ bool key_is_null(const Batch *batch, size_t row);
 // Appends the key of a row, by the batch's own schema. The caller checks the buffer.
 void key_append(const Batch *batch, size_t row, Buffer *out);
 
-// The same key, borrowed from the batch or from `scratch`, whose content is replaced.
+// Appends bytes so that they sort as they are, whatever follows. The caller checks the buffer.
+void key_append_escaped(Bytes value, Buffer *out);
+
+// The key of a row, borrowed from the batch or from `scratch`, whose content is replaced.
 MUST_USE bool key_of_row(const Batch *batch, size_t row, Buffer *scratch, Bytes *key, Error *error);
 
 // Text without the spaces at its end, which RTRIM ignores.

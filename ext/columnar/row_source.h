@@ -4,6 +4,7 @@
 #pragma once
 
 #include "columnar/column.h"
+#include "util/vector.h"
 
 // A batch of a source, valid until the source's next call. Its columns are those of the schema that
 // the source was opened with, in order; one that was not asked for may be left empty.
@@ -19,10 +20,22 @@ static inline uint64_t source_row_number(const SourceBatch *rows, size_t row) {
     return rows->row_numbers ? rows->row_numbers[row] : rows->first_row + row;
 }
 
+// How many of its rows are not hidden.
+static inline size_t source_batch_count_shown(const SourceBatch *rows) {
+    size_t count = rows->batch->row_count, shown = count, row = 0;
+    for (; rows->hidden && row + 64 <= count; row += 64)
+        shown -= (size_t)__builtin_popcountll(load_u64(rows->hidden + row / 8));
+    for (; rows->hidden && row < count; row++)
+        shown -= bitmap_get(rows->hidden, row);
+    return shown;
+}
+
 typedef struct {
     uint64_t first;
     uint64_t count;
 } RowRange;
+
+typedef VECTOR(RowRange) RowRanges;
 
 typedef struct RowSource RowSource;
 

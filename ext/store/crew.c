@@ -12,16 +12,28 @@ static bool is_interrupted(void *context) {
 }
 
 static bool open_store(Crew *crew, Store **store, Error *error) {
-    return store_open(crew->table->uri, crew->interrupt, store, error) &&
-           (strcmp((*store)->location, crew->table->location) == 0 ||
-            fail(error, "%s has come to name another place", crew->table->uri));
+    if (!store_open(crew->table->uri, crew->interrupt, store, error))
+        return false;
+    if (strcmp((*store)->location, crew->table->location) == 0)
+        return true;
+    store_close(*store);
+    *store = NULL;
+    return fail(error, "%s has come to name another place", crew->table->uri);
 }
 
-bool crew_start(Crew *crew, Store *table, Error *error) {
+void crew_stand_by(Crew *crew, Store *table) {
     *crew = (Crew){table,
                    {is_interrupted, crew, table->interrupt.progress},
                    .caller = pthread_self(),
                    table->interrupt};
+}
+
+void crew_follow_caller(Crew *crew) {
+    crew->caller = pthread_self();
+}
+
+bool crew_start(Crew *crew, Store *table, Error *error) {
+    crew_stand_by(crew, table);
     table->interrupt = crew->interrupt;
     return open_store(crew, &crew->writer, error);
 }
@@ -33,6 +45,10 @@ Store *crew_reader(Crew *crew, size_t index, Error *error) {
 
 void crew_free(Crew *crew) {
     crew->table->interrupt = crew->callers_interrupt;
+    crew_close_stores(crew);
+}
+
+void crew_close_stores(Crew *crew) {
     store_close(crew->writer);
     for (size_t i = 0; i < CREW_READERS; i++)
         store_close(crew->readers[i]);

@@ -27,5 +27,12 @@ typedef struct {
 MUST_USE bool crew_start(Crew *crew, Store *table, Error *error);
 void crew_free(Crew *crew);
 
+// For a crew that lasts over many calls, between which others use the table's store. It has no
+// writer, and leaves the table its interrupt. Each call starts with crew_follow_caller, since it
+// may come on another thread.
+void crew_stand_by(Crew *crew, Store *table);
+void crew_follow_caller(Crew *crew);
+void crew_close_stores(Crew *crew);
+
 // Opens the reader on its first use. Tasks may ask for different ones at the same time.
 MUST_USE Store *crew_reader(Crew *crew, size_t index, Error *error);

@@ -32,7 +32,7 @@ def assert_finds_what_a_scan_finds(uri, values):
     stored = lance.dataset(uri).to_table().to_pylist()
     for value in set(values) - {None}:
         expected = [(row["n"],) for row in stored if row["k"] == value]
-        for condition in ["k = ?1", "k IN (?1, ?1)"]:
+        for condition in ["k = ?1", "k IN (?1, ?1)", "k BETWEEN ?1 AND ?1"]:
             sql = f"SELECT n FROM t WHERE {condition} ORDER BY n"
             assert rows(open_lance(uri), sql, value) == expected, (sql, value)
 

@@ -46,8 +46,8 @@ bool session_cursor_enter(SessionCursor *cursor, ViewKind kind, const KeyList *k
     return reading != NULL;
 }
 
-bool session_cursor_start(SessionCursor *cursor, MergeShape shape, MergeRequest request,
-                          const JoinSearch *search, Comparison read, bool guards, Error *error) {
+bool session_cursor_prepare(SessionCursor *cursor, MergeShape shape, const JoinSearch *search,
+                            Comparison read, bool guards, Error *error) {
     Session *session = cursor->session;
     session->has_unguarded_cursor |= !guards;
     if ((cursor->reading->view.is_partial &&
@@ -66,7 +66,7 @@ bool session_cursor_start(SessionCursor *cursor, MergeShape shape, MergeRequest 
         return false;
     if (!held) {
         held_rows_hold(&cursor->held.rows, NULL);
-        return merge_cursor_start(&cursor->at, request, error);
+        return true;
     }
     held_cursor_start(&cursor->held, held, search->hash);
     held_cursor_next(&cursor->held, &cursor->at);

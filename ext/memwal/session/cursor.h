@@ -21,11 +21,12 @@ void session_cursor_close(SessionCursor *cursor);
 // Moves to the snapshot, as session_read gives it.
 MUST_USE bool session_cursor_enter(SessionCursor *cursor, ViewKind kind, const KeyList *keys,
                                    Error *error);
-// Then starts on the rows of a request. `read` is what they tell, which the next commit rests on if
-// it `guards`. Where the search has come often, it gives the rows that may match that instead.
-MUST_USE bool session_cursor_start(SessionCursor *cursor, MergeShape shape, MergeRequest request,
-                                   const JoinSearch *search, Comparison read, bool guards,
-                                   Error *error);
+// Then gets a merge ready, which the caller starts. `read` is what its rows tell, which the next
+// commit rests on if it `guards`. Where the search has come often, the cursor is instead at the
+// first of the held rows that may match that.
+MUST_USE bool session_cursor_prepare(SessionCursor *cursor, MergeShape shape,
+                                     const JoinSearch *search, Comparison read, bool guards,
+                                     Error *error);
 // Call when its row's address is read. False if the transaction has read those of another version
 // of a table without MemWAL, where they may be all that names a row. It then cannot commit a
 // change.

@@ -37,6 +37,21 @@ Merge *reading_take_merge(Reading *reading, MergeShape shape, Error *error) {
     return merge_create(&reading->view, shape, error);
 }
 
+Merge *reading_take_tester(Reading *reading, MergeShape shape, const Conditions *conditions,
+                           Error *error) {
+    bool *wanted = calloc(reading->view.base->snapshot->schema.field_count, sizeof *wanted);
+    if (!wanted) {
+        fail_no_memory(error);
+        return NULL;
+    }
+    for (size_t i = 0; i < conditions->all.count; i++)
+        wanted[conditions->all.items[i].column] = true;
+    shape.wanted = wanted;
+    Merge *merge = reading_take_merge(reading, shape, error);
+    free(wanted);
+    return merge;
+}
+
 void reading_give_back(Reading *reading, Merge *merge) {
     if (merge && !VECTOR_APPEND(&reading->idle, merge))
         merge_free(merge);

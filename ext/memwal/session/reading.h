@@ -28,6 +28,9 @@ void reading_hold(Reading **holder, Reading *reading);
 
 // NULL on failure. Give it back after use; that takes NULL too.
 MUST_USE Merge *reading_take_merge(Reading *reading, MergeShape shape, Error *error);
+// The same for a merge that is like one of this shape, but has only the columns of the conditions.
+MUST_USE Merge *reading_take_tester(Reading *reading, MergeShape shape,
+                                    const Conditions *conditions, Error *error);
 void reading_give_back(Reading *reading, Merge *merge);
 // Frees the idle merges.
 void reading_rest(Reading *reading);

@@ -2,8 +2,8 @@
 #include "memwal/view/merge.h"
 
 #include "format/arrow/arrow.h"
+#include "memwal/view/base_scan.h"
 #include "memwal/view/precedence.h"
-#include "table/rows/table_rows.h"
 
 enum {
     MOST_KEPT_SOURCES = 128
@@ -38,6 +38,7 @@ struct Merge {
     Part part;
     RowSource *current;
     bool owns_current;
+    bool is_sifted; // it applies the conditions itself
     VECTOR(KeptSource) kept;
     RowRanges ranges;
 
@@ -207,6 +208,12 @@ static bool reopen_files(Merge *merge, PendingSstable *sstable, Error *error) {
 
 static bool open_stored(Merge *merge, PendingSstable *sstable, KeyFinder *finder, Error *error) {
     RowRanges *ranges = &merge->ranges;
+    const ScanRequest *scan = &merge->request.scan;
+    if (!keys_to_find(merge) && !sstable && (scan->conditions || scan->chosen || scan->start)) {
+        merge->owns_current = merge->is_sifted = true;
+        return base_scan_open(&merge->view->cache->base, merge->schema, wanted_of_part(merge),
+                              *scan, &merge->current, error);
+    }
     if (!keys_to_find(merge))
         return open_files(merge, sstable, error);
     if (!key_finder_find(finder, keys_to_find(merge), sstable && merge->shape.kind == VIEW_PHYSICAL,
@@ -222,6 +229,7 @@ static bool open_step(Merge *merge, const Step *step, Error *error) {
     const BaseTable *base = merge->view->base;
     const ColumnFinder *column = merge->shape.by_column;
     merge->part = step->part;
+    merge->is_sifted = false;
     if (!precedence_enter(&merge->precedence, step->entrance))
         return true;
     if (step->is_draft) {
@@ -261,7 +269,8 @@ static bool hide_rows(Merge *merge, SourceBatch *rows, Error *error) {
     if (physical && merge->part.kind != PART_BASE)
         rows->hidden = NULL;
     bool has_deletions = merge->part.kind == PART_BASE && merge->drafted.deletions > 0;
-    if (!compares && !drops_tombstones && !has_deletions)
+    const Conditions *conditions = merge->is_sifted ? NULL : merge->request.scan.conditions;
+    if (!compares && !drops_tombstones && !has_deletions && !conditions)
         return true;
     size_t size = bitmap_size(rows->batch->row_count);
     buffer_truncate(&merge->hidden, 0);
@@ -276,7 +285,7 @@ static bool hide_rows(Merge *merge, SourceBatch *rows, Error *error) {
         return false;
     for (size_t i = 0; drops_tombstones && i < size; i++)
         hidden[i] |= rows->tombstones[i];
-    return true;
+    return !conditions || conditions_hide(conditions, rows->batch, &merge->scratch, hidden, error);
 }
 
 static bool next(RowSource *source, SourceBatch *rows, Error *error) {
@@ -364,7 +373,7 @@ bool merge_cursor_find_row(MergeCursor *cursor, Error *error) {
     for (;;) {
         const SourceBatch *rows = &cursor->rows;
         while (cursor->row < cursor->end && rows->hidden && bitmap_get(rows->hidden, cursor->row))
-            cursor->row++;
+            cursor->row += rows->hidden[cursor->row / 8] == UINT8_MAX ? 8 - cursor->row % 8 : 1;
         if (cursor->row < cursor->end)
             return true;
         cursor->row = cursor->end = 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "memwal/view/view.h"
+#include "table/rows/table_scan.h"
 
 typedef struct Merge Merge;
 
@@ -41,6 +42,9 @@ typedef struct {
     bool without_base;
     bool without_transaction;
     KeyList *alike; // without `keys`: NULL, or a loose list, whose rows alone need be read
+    // Its conditions apply to every part, once newer rows have hidden older ones, and their columns
+    // must be wanted. The rest applies to a scan of the base table. All must last like `keys`.
+    ScanRequest scan;
 } MergeRequest;
 
 // May be called again at any time. Files that look-ups have opened stay open for the next. Rows

@@ -66,8 +66,9 @@ static bool start_merge(State *state, Error *error) {
     if (!wanted)
         return fail_no_memory(error);
     shape.wanted = memset(wanted, scan_uses(scan, ROW), count);
-    state->started = session_cursor_start(&state->rows, shape, (MergeRequest){0}, &(JoinSearch){0},
-                                          (Comparison){LEARNT_ROWS, shape}, guards, error);
+    state->started = session_cursor_prepare(&state->rows, shape, &(JoinSearch){0},
+                                            (Comparison){LEARNT_ROWS, shape}, guards, error) &&
+                     merge_cursor_start(&state->rows.at, (MergeRequest){0}, error);
     free(wanted);
     return state->started;
 }

@@ -22,11 +22,12 @@ struct Btree {
     LanceFile *entries_file;
     RowSource *entries;
     size_t values_column, ids_column;
+    Type type;
     VECTOR(Page) pages; // by their rows
     uint64_t page_rows;
     bool is_stale;
     VECTOR(RowRange) chosen;
-    Buffer folded;
+    Buffer scratch;
     Arena memory;
 };
 
@@ -118,6 +119,8 @@ static bool open_entries(Btree *tree, TypeKind kind, bool *usable, Error *error)
         return false;
     *usable = find_column(schema, "values", kind, &tree->values_column) &&
               find_column(schema, "ids", TYPE_UINT, &tree->ids_column);
+    if (*usable)
+        tree->type = schema->fields[tree->values_column].type;
     return !*usable || file_rows_open(tree->entries_file, NULL, &tree->entries, error);
 }
 
@@ -174,7 +177,7 @@ void btree_close(Btree *tree) {
     lance_file_close(tree->entries_file);
     VECTOR_FREE(&tree->pages);
     VECTOR_FREE(&tree->chosen);
-    buffer_free(&tree->folded);
+    buffer_free(&tree->scratch);
     arena_free(&tree->memory);
     free(tree);
 }
@@ -350,13 +353,13 @@ static bool search_batch_folded(Btree *tree, const Batch *batch, BtreeValues val
     for (size_t slot = 0; slot < batch->row_count; slot++) {
         if (column_is_null(column, slot))
             continue;
-        buffer_truncate(&tree->folded, 0);
-        key_fold_text(column_bytes(column, slot), &tree->folded);
-        if (is_sought(values, buffer_bytes(&tree->folded)) &&
+        buffer_truncate(&tree->scratch, 0);
+        key_fold_text(column_bytes(column, slot), &tree->scratch);
+        if (is_sought(values, buffer_bytes(&tree->scratch)) &&
             !VECTOR_APPEND(ids, column_integer(&batch->columns[tree->ids_column], slot)))
             return fail_no_memory(error);
     }
-    return buffer_check(&tree->folded, error);
+    return buffer_check(&tree->scratch, error);
 }
 
 bool btree_search(Btree *tree, BtreeValues values, RowAddresses *ids, uint64_t *entries_read,
@@ -375,5 +378,76 @@ bool btree_search(Btree *tree, BtreeValues values, RowAddresses *ids, uint64_t *
                  ? search_batch_folded(tree, rows.batch, values, ids, error)
                  : search_batch(tree, rows.batch, values.items, values.count, ids, error);
     }
+    return ok;
+}
+
+// ---- Sifting
+
+static int64_t rank_of_bound(const Field *field, Bytes bound) {
+    return rank_of_integer(field, key_flip_sign(field, __builtin_bswap64(load_u64(bound.data))));
+}
+
+// Lance puts a NaN with its sign bit set before all numbers, and SQL sees it after them.
+static RankRange ranks_of_page(const Page *page, const Field *field) {
+    RankRange all = field_ranks(field), ranks = all;
+    if (page->lowest.data)
+        ranks.low = rank_of_bound(field, page->lowest);
+    if (page->highest.data)
+        ranks.high = rank_of_bound(field, page->highest);
+    return field->type.kind == TYPE_FLOAT && (!page->lowest.data || ranks.low == all.high) ? all
+                                                                                           : ranks;
+}
+
+static bool may_pass(const Page *page, ColumnConditions own, const Field *field) {
+    bool may = page->lowest.data || page->highest.data;
+    for (size_t i = 0; may && i < own.conditions->all.count; i++) {
+        const Condition *condition = &own.conditions->all.items[i];
+        if (condition->column != own.column || !condition_is_narrow(condition, field))
+            continue;
+        may = condition->test == TEST_BYTES
+                  ? !page->highest.data ||
+                        condition_meets_bytes(condition, page->lowest, page->highest)
+                  : condition_meets_ranks(condition, ranks_of_page(page, field));
+    }
+    return may;
+}
+
+uint64_t btree_count_to_sift(const Btree *tree, ColumnConditions own, const Field *field) {
+    if (tree->type.width != field->type.width || tree->type.unit != field->type.unit)
+        return UINT64_MAX;
+    uint64_t count = 0;
+    for (size_t i = 0; i < tree->pages.count; i++)
+        count += may_pass(&tree->pages.items[i], own, field) ? tree->pages.items[i].rows.count : 0;
+    return count;
+}
+
+static bool sift_batch(Btree *tree, ColumnConditions own, const Batch *batch, RowAddresses *ids,
+                       Error *error) {
+    if (!column_conditions_judge(own, &batch->columns[tree->values_column], &tree->scratch, error))
+        return false;
+    for (size_t first = 0; first < batch->row_count; first += 64)
+        for (uint64_t word = load_u64(tree->scratch.data + first / 8); word; word &= word - 1)
+            if (!VECTOR_APPEND(ids, column_integer(&batch->columns[tree->ids_column],
+                                                   first + (size_t)__builtin_ctzll(word))))
+                return fail_no_memory(error);
+    return true;
+}
+
+// The entry before each run of pages is read too, for the reason that choose_pages gives.
+bool btree_sift(Btree *tree, ColumnConditions own, const Field *field, RowAddresses *ids,
+                Error *error) {
+    tree->chosen.count = 0;
+    bool follows_chosen = true;
+    for (size_t i = 0; !tree->is_stale && i < tree->pages.count; i++) {
+        const Page *page = &tree->pages.items[i];
+        RowRange rows = {page->rows.first - !follows_chosen, page->rows.count + !follows_chosen};
+        follows_chosen = may_pass(page, own, field);
+        if (follows_chosen && !VECTOR_APPEND(&tree->chosen, rows))
+            return fail_no_memory(error);
+    }
+    SourceBatch rows;
+    bool ok = row_source_choose(tree->entries, tree->chosen.items, tree->chosen.count, error);
+    while (ok && (ok = next_entries(tree, &rows, error)) && rows.batch)
+        ok = sift_batch(tree, own, rows.batch, ids, error);
     return ok;
 }

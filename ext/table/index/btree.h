@@ -1,6 +1,7 @@
 // Searches one of Lance's B-trees: an index segment of a base table, or an SSTable's `_pk_index`.
 #pragma once
 
+#include "columnar/condition/condition.h"
 #include "columnar/row_source.h"
 #include "table/manifest.h"
 #include "util/vector.h"
@@ -9,7 +10,6 @@
 
 typedef struct Btree Btree;
 typedef VECTOR(uint64_t) RowAddresses;
-typedef VECTOR(RowRange) RowRanges;
 
 // Opens the trees in some directories, whose names end in a slash, with one round of requests. A
 // tree is NULL, with no error, where it is laid out in a way that we do not know or holds values of
@@ -35,6 +35,13 @@ typedef struct {
 // read to `*entries_read`.
 MUST_USE bool btree_search(Btree *tree, BtreeValues values, RowAddresses *ids,
                            uint64_t *entries_read, Error *error);
+
+// How many entries must be read to find those that pass the conditions of its column, whose field
+// this is. UINT64_MAX where the tree holds another type.
+uint64_t btree_count_to_sift(const Btree *tree, ColumnConditions own, const Field *field);
+// Adds their ids. Some condition must be narrow.
+MUST_USE bool btree_sift(Btree *tree, ColumnConditions own, const Field *field, RowAddresses *ids,
+                         Error *error);
 
 typedef void BtreeVisit(void *context, Bytes value, uint64_t id);
 

@@ -10,6 +10,11 @@
 
 enum {
     PASSES_BEFORE_MAP = 3,
+    // A scan sifts so many rows in the time of one entry of a B-tree. Of the entries that are read
+    // for a list, few are hits that must be sorted.
+    ROWS_FOR_ENTRY = 64,
+    ROWS_FOR_LISTED_ENTRY = 8,
+    MOST_SIFTED_ENTRIES = 1 << 21,
     OPEN_TREE_BYTES = 24 * KIB,
     ENTRIES_AT_HAND = 4096, // a page of a tree, as it is stored and decoded
     ENTRY_BYTES = 24
@@ -348,21 +353,29 @@ static bool turn_into_addresses(KeyFinder *finder, size_t start, Error *error) {
     return true;
 }
 
-static bool search_segments(KeyFinder *finder, KeyList *keys, Error *error) {
+// Makes addresses of the ids from `start` on, and leaves those that the segment answers for.
+static bool take_hits(KeyFinder *finder, const Segment *segment, size_t start, Error *error) {
     RowAddresses *addresses = &finder->addresses;
+    if (segment->holds_row_ids && !turn_into_addresses(finder, start, error))
+        return false;
+    size_t kept = start;
+    for (size_t hit = start; hit < addresses->count; hit++)
+        if (covers(finder, segment, addresses->items[hit] >> 32))
+            addresses->items[kept++] = addresses->items[hit];
+    addresses->count = kept;
+    return true;
+}
+
+static bool search_segments(KeyFinder *finder, KeyList *keys, Error *error) {
     BtreeValues values;
     if (!sort_indexed_values(finder, keys, &values, error))
         return false;
     for (size_t i = 0; i < finder->segments.count; i++) {
         const Segment *segment = &finder->segments.items[i];
-        size_t kept = addresses->count;
-        if (!btree_search(segment->tree, values, addresses, &finder->rows_read, error) ||
-            (segment->holds_row_ids && !turn_into_addresses(finder, kept, error)))
+        size_t start = finder->addresses.count;
+        if (!btree_search(segment->tree, values, &finder->addresses, &finder->rows_read, error) ||
+            !take_hits(finder, segment, start, error))
             return false;
-        for (size_t hit = kept; hit < addresses->count; hit++)
-            if (covers(finder, segment, addresses->items[hit] >> 32))
-                addresses->items[kept++] = addresses->items[hit];
-        addresses->count = kept;
     }
     return true;
 }
@@ -436,4 +449,59 @@ bool key_finder_find(KeyFinder *finder, KeyList *keys, bool with_deleted, RowRan
     return (finder->prepared || prepare(finder, error)) &&
            search(finder, keys, with_deleted, ranges, error) &&
            row_addresses_join(&finder->addresses, ranges, error);
+}
+
+static bool is_worth_sifting(const KeyFinder *finder, ColumnConditions own, bool is_list) {
+    uint64_t left =
+        size_min(finder->row_count.value / (is_list ? ROWS_FOR_LISTED_ENTRY : ROWS_FOR_ENTRY),
+                 MOST_SIFTED_ENTRIES);
+    for (size_t i = 0; i < finder->segments.count; i++) {
+        uint64_t count =
+            btree_count_to_sift(finder->segments.items[i].tree, own, finder->schema->key[0]);
+        left += (uint64_t)2 * ENTRIES_AT_HAND;
+        if (count > left)
+            return false;
+        left -= count;
+    }
+    return finder->segments.count > 0;
+}
+
+// Where a fragment is read whole, another segment may have hits in it too.
+static bool add_unindexed(const KeyFinder *finder, RowRanges *ranges, Error *error) {
+    const RowRanges *whole = &finder->unindexed;
+    size_t kept = 0;
+    for (size_t i = 0; i < ranges->count; i++) {
+        uint64_t start = row_address(ranges->items[i].first >> 32, 0);
+        if (!VECTOR_SEARCH(whole, &start, order_by_u64))
+            ranges->items[kept++] = ranges->items[i];
+    }
+    ranges->count = kept;
+    for (size_t i = 0; i < whole->count; i++)
+        if (!VECTOR_APPEND(ranges, whole->items[i]))
+            return fail_no_memory(error);
+    if (whole->count)
+        VECTOR_SORT(ranges, order_by_u64);
+    return true;
+}
+
+bool key_finder_sift(KeyFinder *finder, ColumnConditions own, bool is_list, RowRanges *ranges,
+                     bool *found, Error *error) {
+    *found = false;
+    if (!finder->prepared && !prepare(finder, error))
+        return false;
+    if (!is_worth_sifting(finder, own, is_list))
+        return true;
+    bool ok = true;
+    finder->addresses.count = ranges->count = 0;
+    for (size_t i = 0; ok && i < finder->segments.count; i++) {
+        const Segment *segment = &finder->segments.items[i];
+        size_t start = finder->addresses.count;
+        ok = btree_sift(segment->tree, own, finder->schema->key[0], &finder->addresses, error) &&
+             take_hits(finder, segment, start, error);
+    }
+    *found = ok && !has_stale_tree(finder);
+    ok = ok && row_addresses_join(&finder->addresses, ranges, error) &&
+         add_unindexed(finder, ranges, error);
+    VECTOR_FREE(&finder->addresses);
+    return ok;
 }

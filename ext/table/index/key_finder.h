@@ -33,6 +33,12 @@ MUST_USE bool key_finder_has_index(KeyFinder *finder, bool *has_index, Error *er
 MUST_USE bool key_finder_find(KeyFinder *finder, KeyList *keys, bool with_deleted,
                               RowRanges *ranges, Error *error);
 
+// For a finder of one column of a table, with a narrow condition. Sets `*found` if B-trees do
+// better than a scan, and then replaces `ranges` with ascending ones that include every live row
+// that passes. A fragment that they do not cover has WHOLE_FRAGMENT.
+MUST_USE bool key_finder_sift(KeyFinder *finder, ColumnConditions own, bool is_list,
+                              RowRanges *ranges, bool *found, Error *error);
+
 // Sorts the addresses, and appends them to `ranges`, each once.
 MUST_USE bool row_addresses_join(RowAddresses *addresses, RowRanges *ranges, Error *error);
 

@@ -1,6 +1,7 @@
 // Gives the rows of a fragment's data files their addresses, and hides the deleted ones.
 #include "table/rows/fragment_rows.h"
 
+#include "format/lance_file/read/sifted.h"
 #include "table/rows/deletions.h"
 #include "table/rows/fragment_files.h"
 
@@ -29,6 +30,8 @@ static bool hide_deleted(FragmentRows *rows, SourceBatch *batch, Error *error) {
     uint8_t *hidden = buffer_extend_zeroed(&rows->hidden, bitmap_size(count));
     if (!hidden)
         return fail_no_memory(error);
+    if (batch->hidden)
+        memcpy(hidden, batch->hidden, bitmap_size(count));
     batch->hidden = hidden;
     if (batch->row_numbers) {
         for (size_t i = 0; i < count; i++)
@@ -93,7 +96,8 @@ static bool check_fragment(const Pb__Fragment *fragment, uint64_t row_count, Err
 }
 
 static bool set_up(FragmentRows *rows, const Manifest *manifest, const Pb__Fragment *fragment,
-                   const Schema *schema, const bool *wanted, Error *error) {
+                   const Schema *schema, const bool *wanted, const Conditions *conditions,
+                   Error *error) {
     // Very old manifests record no rows, or wrong ones. Then a data file tells, or is refused.
     bool counted = fragment->physical_rows && manifest_counts_rows(manifest) &&
                    (!fragment->n_files || data_file_is_decodable(fragment->files[0]));
@@ -105,15 +109,26 @@ static bool set_up(FragmentRows *rows, const Manifest *manifest, const Pb__Fragm
         counted || !count ? fragment->physical_rows : lance_file_row_count(files->file);
     if (!check_fragment(fragment, rows->row_count, error))
         return fail_in_manifest(error, manifest);
-    if (!file_rows_open_joined(files, count, rows->row_count, schema, wanted, &rows->stored, error))
+    const Roaring *deleted = &rows->deleted.offsets;
+    if (conditions ? !sifted_rows_open(files, count, rows->row_count, schema, wanted, conditions,
+                                       deleted, &rows->stored, error)
+                   : !file_rows_open_joined(files, count, rows->row_count, schema, wanted,
+                                            &rows->stored, error))
         return false;
-    file_rows_set_deleted(rows->stored, &rows->deleted.offsets);
+    if (!conditions)
+        file_rows_set_deleted(rows->stored, deleted);
     return fragment_deletions(manifest, fragment, &rows->deleted, error);
 }
 
 bool fragment_rows_open(const Manifest *manifest, const Pb__Fragment *fragment,
                         const Schema *schema, const bool *wanted, RowSource **source,
                         Error *error) {
+    return fragment_rows_open_sifted(manifest, fragment, schema, wanted, NULL, source, error);
+}
+
+bool fragment_rows_open_sifted(const Manifest *manifest, const Pb__Fragment *fragment,
+                               const Schema *schema, const bool *wanted,
+                               const Conditions *conditions, RowSource **source, Error *error) {
     FragmentRows *rows = calloc(1, sizeof *rows);
     *source = NULL;
     if (!rows)
@@ -121,7 +136,7 @@ bool fragment_rows_open(const Manifest *manifest, const Pb__Fragment *fragment,
     rows->source = (RowSource){next, close_rows, choose};
     rows->interrupt = manifest->file.store->interrupt;
     rows->id = fragment->id;
-    if (!set_up(rows, manifest, fragment, schema, wanted, error)) {
+    if (!set_up(rows, manifest, fragment, schema, wanted, conditions, error)) {
         close_rows(&rows->source);
         return false;
     }

@@ -1,6 +1,7 @@
 // The rows of one fragment, of a base table or of an SSTable.
 #pragma once
 
+#include "columnar/condition/condition.h"
 #include "columnar/row_source.h"
 #include "table/fragments.h"
 
@@ -14,6 +15,13 @@
 MUST_USE bool fragment_rows_open(const Manifest *manifest, const Pb__Fragment *fragment,
                                  const Schema *schema, const bool *wanted, RowSource **source,
                                  Error *error);
+
+// The same, but rows that fail the conditions, unless those are NULL, are left out or `hidden`.
+// They must outlive the source, and their columns must be wanted.
+MUST_USE bool fragment_rows_open_sifted(const Manifest *manifest, const Pb__Fragment *fragment,
+                                        const Schema *schema, const bool *wanted,
+                                        const Conditions *conditions, RowSource **source,
+                                        Error *error);
 
 // The physical rows of such a source's fragment.
 uint64_t fragment_rows_count(const RowSource *source);

@@ -8,7 +8,7 @@
 enum {
     FIRST_BATCH_ROWS = 256, // so that a LIMIT reads little
     MOST_BATCH_ROWS = 4096,
-    MOST_BATCH_RANGES = 256,
+    MOST_BATCH_RANGES = 1024,
     FIRST_READ_AHEAD = 16 * 1024,
     LONG_RANGE_ROWS = 4 * MOST_BATCH_ROWS, // from here on a range is read like a scan
     MOST_ROUNDS = 6                        // of deferred reads; then each is made as it is needed
@@ -36,6 +36,10 @@ typedef struct {
     size_t next_range;
     size_t batch_rows, most_batch_rows, read_ahead;
     VECTOR(uint64_t) row_numbers;
+
+    Judge judge; // its conditions are NULL in a source of values
+    Field verdict_field;
+    Column verdicts; // in place of the column, where its leaf can give them
 } FileRows;
 
 static Column *part_column(const WantedField *field, size_t part) {
@@ -185,6 +189,19 @@ static bool take_rows(FileRows *rows, size_t count, SourceBatch *batch, Error *e
     return true;
 }
 
+static bool hide_failed(FileRows *rows, SourceBatch *batch, Error *error) {
+    Judge *judge = &rows->judge;
+    const Column *column = rows->fields.items->column;
+    if (!rows->verdicts.field &&
+        !column_conditions_judge(judge->own, column, &judge->passed, error))
+        return false;
+    uint8_t *bits = rows->verdicts.field ? rows->verdicts.values.data : judge->passed.data;
+    for (size_t i = 0, size = bitmap_size(column->length); i < size; i++)
+        bits[i] = (uint8_t)~bits[i];
+    batch->hidden = bits;
+    return true;
+}
+
 static bool next(RowSource *source, SourceBatch *batch, Error *error) {
     FileRows *rows = (FileRows *)source;
     *batch = (SourceBatch){0};
@@ -196,13 +213,15 @@ static bool next(RowSource *source, SourceBatch *batch, Error *error) {
     // After a batch that its bytes cut short, the other columns should not be read too far again.
     rows->batch_rows = size_min(count < planned ? count + count / 4 + 1 : 4 * rows->batch_rows,
                                 rows->most_batch_rows);
-    return take_rows(rows, count, batch, error);
+    return take_rows(rows, count, batch, error) &&
+           (!rows->judge.own.conditions || hide_failed(rows, batch, error));
 }
 
 static bool choose(RowSource *source, const RowRange *ranges, size_t count, Error *error) {
     FileRows *rows = (FileRows *)source;
     uint64_t end = 0, total = 0;
     rows->ranges.count = rows->next_range = rows->read_ahead = 0;
+    judge_leave_page(&rows->judge); // its conditions may have become stricter
     for (size_t i = 0; i < count; i++) {
         RowRange range = ranges[i];
         if (range.first < end || range.first > rows->row_count ||
@@ -223,8 +242,8 @@ static bool choose(RowSource *source, const RowRange *ranges, size_t count, Erro
         total += range.count;
     }
     // Rows that were picked are all wanted, while a scan may stop at any time.
-    bool all = total == rows->row_count && total > MOST_BATCH_ROWS;
-    rows->batch_rows = size_min(all ? FIRST_BATCH_ROWS : MOST_BATCH_ROWS, rows->most_batch_rows);
+    bool scans = count == 1 && total > MOST_BATCH_ROWS;
+    rows->batch_rows = size_min(scans ? FIRST_BATCH_ROWS : MOST_BATCH_ROWS, rows->most_batch_rows);
     return true;
 }
 
@@ -244,6 +263,8 @@ static void close_rows(RowSource *source) {
     VECTOR_FREE(&rows->ranges);
     VECTOR_FREE(&rows->row_numbers);
     batch_free(&rows->batch);
+    judge_free(&rows->judge);
+    column_free(&rows->verdicts);
     decoding_free(&rows->decoding);
     arena_free(&rows->memory);
     free(rows);
@@ -329,6 +350,23 @@ bool file_rows_open_joined(const FileFields *files, size_t file_count, uint64_t 
 
 void file_rows_set_deleted(RowSource *source, const Roaring *deleted) {
     ((FileRows *)source)->deleted = deleted;
+}
+
+// A page of any binary column may turn out to hold blobs, which come only with a whole batch.
+bool file_rows_judge(RowSource *source, ColumnConditions own, Error *error) {
+    FileRows *rows = (FileRows *)source;
+    WantedField *wanted = rows->fields.items;
+    const Field *field = wanted->column->field;
+    rows->judge.own = own;
+    if (wanted->part_count != 1 || !wanted->parts->map->file->minor_version ||
+        !(field_has_ranks(field) ||
+          (field->type.kind == TYPE_STRING && field->storage != STORAGE_JSON)))
+        return true;
+    rows->verdict_field = (Field){field->name, "bool", .type = {TYPE_BOOL}};
+    wanted->column = &rows->verdicts;
+    wanted->parts->bound.leaves[0]->judge = &rows->judge;
+    return column_init(&rows->verdicts, &rows->verdict_field, error) &&
+           column_init(&rows->judge.values, field, error);
 }
 
 // Version 2.0 has a column for each field, and the later ones for each leaf, depth first.

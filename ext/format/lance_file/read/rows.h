@@ -3,6 +3,7 @@
 // name the file and the column, and the store's interrupt is checked for each batch.
 #pragma once
 
+#include "columnar/condition/condition.h"
 #include "columnar/row_source.h"
 #include "format/lance_file/read/blob_finder.h"
 #include "format/lance_file/read/file.h"
@@ -31,3 +32,7 @@ MUST_USE bool file_rows_open_joined(const FileFields *files, size_t file_count, 
 // Tells such a source which rows are deleted; the set must outlive it. They are still given, but a
 // managed blob in one is null, because Lance's cleanup removes those files.
 void file_rows_set_deleted(RowSource *source, const Roaring *deleted);
+
+// For a new source of one column. Its batches then hide the rows that fail, and need not have the
+// values. The conditions must outlive it.
+MUST_USE bool file_rows_judge(RowSource *source, ColumnConditions own, Error *error);

@@ -3,6 +3,7 @@
 #include "sqlite/rows/module/join_terms.h"
 
 #include "columnar/value/collation.h"
+#include "sqlite/dialect.h"
 #include "sqlite/rows/input.h"
 #include "sqlite/rows/module/probe.h"
 #include "util/hash.h"
@@ -25,18 +26,6 @@ static bool has_affinity(const Field *field, const char *letters) {
     return strchr(letters, value_declared_type(field)[0]) != NULL;
 }
 
-// A host may have put collations of its own, which know Unicode, under these two names.
-static bool folds_as_built_in(sqlite3 *db) {
-    static const char sql[] =
-        "SELECT 'e' COLLATE NOCASE IN (char(233), 'e ') OR char(201) COLLATE NOCASE = char(233) OR "
-        "'e' COLLATE RTRIM IN (' e', 'e' || char(9), 'e' || char(160))";
-    sqlite3_stmt *statement = NULL;
-    bool is_built_in = sqlite3_prepare_v2(db, sql, -1, &statement, NULL) == SQLITE_OK &&
-                       sqlite3_step(statement) == SQLITE_ROW && !sqlite3_column_int(statement, 0);
-    sqlite3_finalize(statement);
-    return is_built_in;
-}
-
 static bool knows_collation(const LanceTable *table, const Field *field, const char *name) {
     const Collation *own = collation_of_type(&field->type);
     if (sqlite3_stricmp(name, "BINARY") == 0 || has_affinity(field, "B"))
@@ -44,7 +33,8 @@ static bool knows_collation(const LanceTable *table, const Field *field, const c
     if (own)
         return sqlite3_stricmp(name, own->name) == 0;
     return (sqlite3_stricmp(name, "NOCASE") == 0 || sqlite3_stricmp(name, "RTRIM") == 0) &&
-           (field->type.kind != TYPE_STRING || folds_as_built_in(table->table.registry->db));
+           (field->type.kind != TYPE_STRING ||
+            dialect_folds_as_built_in(table->table.registry->db));
 }
 
 static bool is_taken(const LanceTable *table, sqlite3_index_info *query, int index) {
@@ -116,7 +106,7 @@ static Matching as_number(sqlite3_value *source, Value *value) {
     return MATCH_NUMBER;
 }
 
-// See unsigned_terms.h.
+// See terms.h.
 static Matching as_unsigned(Value *value) {
     uint64_t number;
     if (value->kind == VALUE_TEXT && text_to_u64(value->bytes, &number))

@@ -22,6 +22,11 @@ static inline bool plan_has_list(const Plan *plan, size_t argument) {
     return plan->lists >> argument & 1;
 }
 
+// In SQLite's mask, the last bit stands for that column and all after it.
+static inline uint64_t plan_bit_of_column(size_t column) {
+    return UINT64_C(1) << size_min(column, 63);
+}
+
 bool plan_term_is_doubtful(sqlite3_index_info *query, int term);
 
 int lance_best_index(sqlite3_vtab *vtab, sqlite3_index_info *query);

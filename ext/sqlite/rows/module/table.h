@@ -18,7 +18,8 @@ typedef struct {
     const char *at;
     ViewKind kind; // VIEW_UNFLUSHED for a lance_memtable
     bool packs_vectors;
-    bool has_key; // one that can be looked up
+    bool has_key;    // one that can be looked up
+    bool is_in_utf8; // the connection is known to be
 
     bool shuns_doubtful_terms; // while a statement is planned again; see probe.c
     Session *past;             // with `at`; the connection keeps that of the latest version

@@ -76,6 +76,8 @@ static bool open_page(Decoding *decoding, Leaf *leaf, size_t number, Error *erro
         return true;
     drop_chunk(leaf);
     stored_page_free(&leaf->page);
+    if (leaf->judge)
+        judge_leave_page(leaf->judge);
     leaf->page_number = number;
     leaf->page = (StoredPage){leaf->conversion.file, leaf->column->message->pages[number],
                               .steps = &leaf->steps};
@@ -222,7 +224,10 @@ bool leaf_append(Decoding *decoding, Leaf *leaf, size_t count, size_t room, Colu
     const uint16_t *definition = leaf->definition ? leaf->definition + leaf->entry : NULL;
     *done = count = size_min(count, leaf->chunk.entries - leaf->entry);
     bool ok;
-    if (leaf->conversion.stored.field)
+    if (leaf->judge)
+        ok = judge_append(leaf->judge, decoding, &leaf->chunk.values, leaf->slot, count, definition,
+                          room, out, done, error);
+    else if (leaf->conversion.stored.field)
         ok = append_converted(decoding, leaf, count, definition, room, out, done, error);
     else if (leaf->field->type.kind == TYPE_STRUCT && !leaf->field->child_count)
         ok = append_empty_structs(decoding, count, definition, out, error);

@@ -1,6 +1,7 @@
 // A cursor over the entries of one column of a file of version 2.1 or 2.2, across its pages.
 #pragma once
 
+#include "format/lance_file/read/pages/judge.h"
 #include "format/lance_file/read/pages/page.h"
 #include "format/lance_file/read/values/conversion.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     const FileColumn *column;
     LeafSteps steps;
     Conversion conversion; // with the file
+    Judge *judge;          // NULL, or what leaf_append gives the verdicts of, in place of values
 
     size_t page_number;
     StoredPage page;      // open if it has a message
