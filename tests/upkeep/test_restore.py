@@ -1,6 +1,7 @@
 """lance_restore, with Lance as the judge."""
 
 import itertools
+import os
 import sqlite3
 from contextlib import closing, suppress
 
@@ -10,7 +11,7 @@ from support.cleaning import clean_with_lance, ids, versions
 from support.doctor import append, numbers
 from support.extension import scalar
 from support.history import all_rows, damage_found, disable, restore, tag, tags
-from support.oracle import SIMPLE, UNSHARDED, lance_writer, to_table
+from support.oracle import SIMPLE, UNSHARDED, create_table, lance_writer, to_table
 from support.probe import connect_probed, once_before, store_requests
 from support.releases import RELEASES, in_release
 from support.storage.paths import copy_tree
@@ -196,6 +197,21 @@ def test_pending_rows_and_other_columns(place):
     restore(table, without, accept_loss="true")
     alter(table, "ADD COLUMN c TEXT")
     assert all_rows(table) == [(1, "b", None)]
+
+
+def test_an_entry_of_lance_from_the_moment_of_a_restore_is_read_after_a_cleanup(place):
+    table = create_table(place / "t.lance")
+    tag(table, "early")
+    for value in "ab":
+        lance.dataset(str(table)).update_config({"a": value})
+    lance_writer(table).put(to_table(SIMPLE, [new_row(1)]))
+    restored = restore(table, "tag:early")["version"]
+    lance.dataset(str(table)).update_config({"a": "c"})
+    times = {v["version"]: v["timestamp"].timestamp() for v in lance.dataset(str(table)).versions()}
+    for entry in table.rglob("wal/*.arrow"):
+        os.utime(entry, (times[restored] - 1e-4,) * 2)
+    (table / "_versions" / f"{2**64 - 1 - 3}.manifest").unlink()
+    assert all_rows(table) == [new_row(1)]
 
 
 def test_a_receipt_from_before_does_not_date_a_later_compaction(place):

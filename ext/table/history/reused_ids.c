@@ -130,7 +130,9 @@ static bool judge_by_time(const Question *question, Verdict *verdict, Error *err
         return true;
     if (!judge_at(question, latest_true_time(time), &later, error))
         return false;
-    if (later != *verdict)
+    // After a restore, the way back from one of the two times can end at a cleanup.
+    bool agrees = question->has_same_name && *verdict == HISTORY_GONE && later == SAME_COLUMN;
+    if (later != *verdict && !agrees)
         *verdict = UNSURE;
     return true;
 }
