@@ -99,11 +99,12 @@ class LaterBackup(FirstBackup):
     def prepare(self, table):
         super().prepare(table)
         self.run(table)
-        write(self.source, new_row(3))
-        maintain(self.source)
+        flushed(self.source, new_row(3))
         flushed(self.source, new_row(4))
-        write(self.source, new_row(5))
+        maintain(self.source)
+        flushed(self.source, new_row(5))
         write(self.source, new_row(6))
+        write(self.source, new_row(7))
 
 
 class BackupOfRestore(FirstBackup):

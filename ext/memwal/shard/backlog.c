@@ -17,7 +17,8 @@ GenerationGap generation_gap_above(GenerationGap gap, uint64_t mark) {
 }
 
 Generations generations_of(const Pb__ShardManifest *manifest) {
-    Generations account = {size_max(manifest->current_generation, 1) - 1, .is_ordered = true};
+    Generations account = {size_max(manifest->current_generation, 1) - 1, .is_ordered = true,
+                           .is_backup = shard_is_untouched_backup(manifest)};
     uint64_t highest = 0;
     for (size_t i = 0; i < manifest->n_sstables; i++) {
         uint64_t listed = manifest->sstables[i]->generation;

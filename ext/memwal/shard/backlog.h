@@ -16,7 +16,14 @@ typedef struct {
     bool is_ordered;    // the listed ones rise from 1 or above, and do not pass `last`
     uint64_t misplaced; // otherwise, the highest that does not
     GenerationGap gap;  // the highest, whatever the mark
+    // A backup publishes its new base table just before its shards. Until a writer claims such a
+    // shard, a mark above `last` hides only rows that the base table has.
+    bool is_backup;
 } Generations;
+
+static inline bool shard_is_untouched_backup(const Pb__ShardManifest *manifest) {
+    return manifest->has_backed_up_epoch && manifest->backed_up_epoch == manifest->writer_epoch;
+}
 
 Generations generations_of(const Pb__ShardManifest *manifest);
 // The gap before an entry of the list, or after the last one if `index` is their count.

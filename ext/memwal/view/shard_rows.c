@@ -193,7 +193,7 @@ static bool add_sstable(ShardRows *rows, const ShardCache *cache, const Pb__Ssta
 }
 
 static bool check_generations(Generations listed, uint64_t mark, Error *error) {
-    if (mark > listed.last)
+    if (mark > listed.last && !listed.is_backup)
         return fail(error,
                     "the base table counts generation %" PRIu64 " as compacted, but the shard has "
                     "yet to flush it, so its rows would be passed over",

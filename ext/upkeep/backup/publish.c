@@ -2,6 +2,7 @@
 // what was copied, and the source's WAL positions.
 #include "upkeep/backup/parts.h"
 
+#include "memwal/shard/backlog.h"
 #include "memwal/shard/publish.h"
 #include "memwal/wal/entry.h"
 #include "memwal/wal/fetch.h"
@@ -73,7 +74,7 @@ static bool check_entries_agree(State *state, const ShardCopy *shard, Error *err
 static bool check_shard_continues(State *state, ShardCopy *shard, Error *error) {
     const Pb__ShardManifest *held = shard->held.message;
     const Pb__ShardManifest *source = shard->source.message;
-    if (!held->has_backed_up_epoch || held->backed_up_epoch != held->writer_epoch)
+    if (!shard_is_untouched_backup(held))
         return destination_fail_as_changed(state->to, error);
     if (!source || source->writer_epoch < held->writer_epoch ||
         source->current_generation < held->current_generation ||
@@ -98,7 +99,7 @@ static bool read_held_shards(State *state, Error *error) {
         if (!ok || !shard->held.message)
             continue;
         // A MemWAL that the source no longer has is only checked for the rows of other writers.
-        bool is_ours = shard->held.message->backed_up_epoch == shard->held.message->writer_epoch;
+        bool is_ours = shard_is_untouched_backup(shard->held.message);
         ok = (!state_continues_mem_wal(state) && is_ours) ||
              check_shard_continues(state, shard, error);
     }

@@ -52,7 +52,7 @@ static bool list_sstables(ListedShard *shard, const Pb__ShardManifest *manifest,
 }
 
 static bool check_generations(Generations listed, uint64_t mark, Error *error) {
-    if (mark > listed.last)
+    if (mark > listed.last && !listed.is_backup)
         return fail(error,
                     "damaged: the base table marks generation %" PRIu64
                     " as compacted, but the shard has flushed only %" PRIu64,

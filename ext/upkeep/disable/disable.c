@@ -43,7 +43,7 @@ static bool flush_all(Store *store, MemWalDirectory directory, bool flushes, Err
     bool ok = stock_take(&stock, store, directory, error) &&
               (!stock.unflushed_rows || (snapshot_open(store, NULL, TABLE_WRITE, &latest, error) &&
                                          write_rules_read(latest, &rules, error)));
-    for (size_t i = 0; ok && flushes && i < stock.shards.count; i++)
+    for (size_t i = 0; ok && flushes && rules.snapshot && i < stock.shards.count; i++)
         ok = !stock.shards.items[i].unflushed_rows ||
              flush_sealed(&rules, stock.shards.items[i].manifest.shard, error);
     write_rules_free(&rules);
