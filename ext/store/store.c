@@ -1,6 +1,7 @@
 // What all backends share: checks of keys, outcomes, listings and single requests.
 #include "store/store.h"
 
+#include "store/read_ahead.h"
 #include "util/limits.h"
 #include "util/text.h"
 #include "util/vector.h"
@@ -68,7 +69,7 @@ void store_run(Store *store, StoreRequest *requests, size_t count) {
             fail(&request->error, "%s: '%s' names nothing that can be deleted", store->uri,
                  request->key);
     }
-    if (count)
+    if (count && !(store->ahead && read_ahead_answer(store, requests, count)))
         store->run(store, requests, count);
 }
 

@@ -57,6 +57,7 @@ typedef struct {
 } StoreListing;
 
 typedef struct Store Store;
+typedef struct ReadAhead ReadAhead;
 
 typedef struct {
     Store *store;
@@ -160,6 +161,7 @@ struct Store {
     StoreTraits traits;
     Interrupt interrupt;
     StoreLock held;
+    ReadAhead *ahead; // see read_ahead.h
 };
 
 // Accepts a path, a file uri or the uri of a bucket, inside LANCE_SQLITE_ROOTS if that is set. It

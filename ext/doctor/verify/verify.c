@@ -77,8 +77,14 @@ static bool step_fragment(Verification *verification, Error *error) {
         return verify_report_error(context, CODE_MANIFEST_UNREADABLE, snapshot->manifest.key,
                                    error);
     FragmentReading reading = {&snapshot->manifest, &snapshot->schema};
-    return verify_fragment(context, &reading, fragment, error) &&
-           (!reading.lacks_a_file || forgive_if_replaced(context, summary.encoded, error));
+    // Reading ahead may move the manifest's window.
+    Bytes encoded = {(const uint8_t *)arena_copy(&verification->memory, summary.encoded),
+                     summary.encoded.size};
+    return (encoded.data || fail_no_memory(error)) &&
+           fragments_ahead_reach(&verification->ahead, &snapshot->manifest, summary.id,
+                                 &snapshot->schema, NULL, error) &&
+           verify_fragment(context, &reading, fragment, error) &&
+           (!reading.lacks_a_file || forgive_if_replaced(context, encoded, error));
 }
 
 // lance_check reports a list of indexes that cannot be read.
@@ -143,6 +149,7 @@ bool verification_next(Verification *verification, const Problem **problem, Erro
 }
 
 void verification_free(Verification *verification) {
+    fragments_ahead_free(&verification->ahead);
     base_table_free(&verification->context.base);
     bases_free(&verification->context.bases);
     findings_free(&verification->context.findings);

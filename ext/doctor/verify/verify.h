@@ -3,7 +3,7 @@
 #pragma once
 
 #include "doctor/verify/steps.h"
-#include "table/fragments.h"
+#include "table/rows/fragments_ahead.h"
 
 // A zeroed one has no problems.
 typedef struct {
@@ -17,6 +17,7 @@ typedef struct {
     size_t given; // of the current step's problems
 
     FragmentPosition position;
+    FragmentsAhead ahead;
     size_t next_index;
     ShardList shards;
     size_t next_shard;

@@ -2,6 +2,7 @@
 // a join comes back to them.
 #include "table/rows/table_rows.h"
 
+#include "table/rows/fragments_ahead.h"
 #include "util/order.h"
 #include "util/vector.h"
 
@@ -22,6 +23,7 @@ typedef struct {
     bool *wanted;
     Arena message_memory;
     RowSource *current;
+    FragmentsAhead ahead;
 
     FragmentPosition next_position; // of a scan
     RowSource *scanned;
@@ -47,6 +49,8 @@ static bool open_fragment(TableRows *rows, FragmentPosition *position, RowSource
     const Pb__Fragment *message =
         fragment_decode(rows->manifest, &fragment, &rows->message_memory, error);
     return message &&
+           fragments_ahead_reach(&rows->ahead, rows->manifest, fragment.id, rows->schema,
+                                 rows->wanted, error) &&
            fragment_rows_open(rows->manifest, message, rows->schema, rows->wanted, source, error);
 }
 
@@ -152,6 +156,7 @@ static void close_rows(RowSource *source) {
     close_scanned(rows);
     for (size_t i = 0; i < rows->fragments.count; i++)
         row_source_close(rows->fragments.items[i].source);
+    fragments_ahead_free(&rows->ahead);
     VECTOR_FREE(&rows->fragments);
     VECTOR_FREE(&rows->ranges);
     arena_free(&rows->message_memory);

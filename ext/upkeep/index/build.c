@@ -7,6 +7,7 @@
 #include "table/index/btree_sort.h"
 #include "table/paths.h"
 #include "table/rows/fragment_rows.h"
+#include "table/rows/fragments_ahead.h"
 #include "table/write/fragment_writer.h"
 
 #include <inttypes.h>
@@ -24,6 +25,7 @@ typedef struct {
     BtreeWriter writer;
     BtreeSorter sorter;
     size_t fragments_read;
+    FragmentsAhead ahead;
 
     // The ids of the physical rows of the fragment that is being read.
     RowRanges id_runs;
@@ -89,7 +91,9 @@ static bool add_fragment(void *context, const Pb__Fragment *fragment, Error *err
     Snapshot *table = builder->table;
     RowSource *source = NULL;
     SourceBatch rows;
-    bool ok = fragment_rows_open(&table->manifest, fragment, &table->schema, builder->wanted,
+    bool ok = fragments_ahead_reach(&builder->ahead, &table->manifest, fragment->id, &table->schema,
+                                    builder->wanted, error) &&
+              fragment_rows_open(&table->manifest, fragment, &table->schema, builder->wanted,
                                  &source, error) &&
               list_ids(builder, fragment, fragment_rows_count(source), error);
     while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch) {
@@ -155,6 +159,7 @@ Pb__Index *btree_build(Snapshot *table, const BtreePlan *plan, uint64_t max_byte
          btree_sorter_finish(&builder.sorter, error) &&
          write_files(&builder, entry, files, arena, error);
     *rows += builder.writer.entry_count;
+    fragments_ahead_free(&builder.ahead);
     btree_sorter_free(&builder.sorter);
     btree_writer_free(&builder.writer);
     VECTOR_FREE(&builder.id_runs);

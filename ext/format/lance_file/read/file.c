@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 enum {
-    TAIL_BYTES = 64 * 1024, // mostly enough for all the metadata
     FOOTER_BYTES = 40,
     VERSION_BYTES = 8, // the major and minor version and the magic, in every version
     TABLE_ENTRY_BYTES = 16,
@@ -158,7 +157,7 @@ static bool adopt(Store *store, StoreRequest *request, LanceFile **opened, Error
     file->key = arena_copy(&file->memory, bytes_of_text(request->key));
     if (!file->key)
         return fail_no_memory(error);
-    bool whole = file->tail.size == size_min(file->size, TAIL_BYTES) ||
+    bool whole = file->tail.size == size_min(file->size, LANCE_FILE_TAIL_BYTES) ||
                  fail(error, "the file changed while it was being read");
     return (whole && read_footer(file, error)) || file_blame(file, NULL, error);
 }
@@ -171,7 +170,8 @@ bool lance_file_open_all(Store *store, const char *const *keys, size_t count, La
     if (!requests)
         return fail_no_memory(error);
     for (size_t i = 0; i < count; i++)
-        requests[i] = (StoreRequest){STORE_READ, keys[i], .length = TAIL_BYTES, .from_end = true};
+        requests[i] =
+            (StoreRequest){STORE_READ, keys[i], .length = LANCE_FILE_TAIL_BYTES, .from_end = true};
     bool ok = store_run_all(store, requests, count, error);
     for (size_t i = 0; ok && i < count; i++)
         ok = adopt(store, &requests[i], &files[i], error);

@@ -5,6 +5,10 @@
 #include "columnar/schema.h"
 #include "store/store.h"
 
+enum {
+    LANCE_FILE_TAIL_BYTES = 64 * 1024 // that opening reads; mostly enough for all the metadata
+};
+
 typedef struct LanceFile LanceFile;
 
 // The store must outlive the file, and `key` is copied. A missing file is ERROR_ABSENT. Other
