@@ -12,7 +12,7 @@ from support.doctor import append, numbers
 from support.extension import scalar
 from support.history import all_rows, damage_found, disable, restore, tag, tags
 from support.oracle import SIMPLE, UNSHARDED, create_table, lance_writer, to_table
-from support.probe import connect_probed, once_before, store_requests
+from support.probe import FAIL, connect_probed, once_before, store_requests
 from support.releases import RELEASES, in_release
 from support.storage.paths import copy_tree
 from support.upkeep import (
@@ -257,3 +257,25 @@ def test_a_restore_is_whole_or_refused_beside_upkeep(scratch, outer):
             assert base_rows(table)[0] == (simple_row(0) if done else new_row(0))
             outcomes.add((function, bool(done)))
     assert len(outcomes) == 4
+
+
+def test_a_vacuum_that_planned_earlier_yields_to_a_restore_that_has_yet_to_commit(place):
+    table = with_fragments(place / "t.lance", range(2))
+    flushed(table, new_row(5))
+    compact(table)
+    stages = ["vacuum"]
+
+    def decide(request):
+        if request.operation == "create" and stages[-1] == "vacuum":
+            stages.append("restore")
+            with refused("injected fault"):
+                restore(table, 2, db=connect_probed())
+            stages.append("vacuum goes on")
+        elif request.operation == "create" and request.key.startswith("_versions"):
+            stages.append("stalled")
+        return FAIL if stages[-1] == "stalled" else None
+
+    with store_requests(decide), refused("is being restored"):
+        call("lance_vacuum", table, older_than="0s", db=connect_probed())
+    assert vacuum(table)["sstables"] == 0 and listed_generations(table) == [1]
+    assert restore(table, 2).items() >= fates(1, 1) and tags(table) == {}

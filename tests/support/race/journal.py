@@ -1,4 +1,4 @@
-"""What each process of a race did and saw. A line is one write, so a kill leaves it whole."""
+"""What each process of a race did and saw. A kill can cut a line, which is then left out."""
 
 import json
 import os
@@ -14,7 +14,7 @@ class Journal:
 
     def note(self, event, **facts):
         line = json.dumps({"event": event, "at": time.monotonic_ns(), **facts})
-        os.write(self.file, f"{line}\n".encode())
+        os.write(self.file, f"\n{line}\n".encode())
 
     @contextmanager
     def writing(self, changes):
