@@ -263,6 +263,26 @@ def test_a_few_rows_are_looked_up_in_a_b_tree(tmp_path):
     assert outer() == "o"
 
 
+def test_a_short_join_stays_with_a_b_tree_under_pending_rows(tmp_path):
+    table, count = tmp_path / "t.lance", 200_000
+    columns = [pa.arange(0, count), [f"n{id}" for id in range(count)], pa.nulls(count, "double")]
+    dataset = lance.write_dataset(pa.table(columns, SIMPLE), table, max_rows_per_file=10_000)
+    dataset.create_scalar_index("name", "BTREE")
+    dataset.initialize_mem_wal(unsharded=True, maintained_indexes=[])
+    db = open_lance(table, connect_probed())
+    insert(db, (3, "n4", 0))
+    with store_requests() as seen:
+        found = rows(db, f"SELECT i, id FROM {numbers(5)} CROSS JOIN t ON name = 'n' || i")
+    assert sorted(found) == [(0, 0), (1, 1), (2, 2), (4, 3), (4, 4)]
+    assert len({request.key for request in seen if request.key.startswith("data/")}) == 1
+
+
+def test_the_table_with_a_condition_comes_first(pending):
+    for filtered in "ab":
+        sql = f"SELECT * FROM t a JOIN t b USING (name) WHERE {filtered}.score < 5"
+        assert rows(open_lance(pending), "EXPLAIN QUERY PLAN " + sql)[0][-1].split()[1] == filtered
+
+
 def test_a_table_that_is_gone_fails_when_the_join_runs(pending):
     db = open_lance(pending)
     pending.rename(pending.with_name("moved"))

@@ -123,6 +123,17 @@ const ColumnFinder *base_table_column_finder(BaseTable *base, size_t column, Err
     return NULL;
 }
 
+bool base_table_has_btree(const BaseTable *base, int32_t field_id) {
+    const Pb__IndexSection *section;
+    Error ignored;
+    if (!manifest_indices(&base->snapshot->manifest, &section, &ignored))
+        return false;
+    for (size_t i = 0; i < section->n_indices; i++)
+        if (index_is_btree(section->indices[i]) && section->indices[i]->fields[0] == field_id)
+            return true;
+    return false;
+}
+
 void base_table_trim(BaseTable *base, size_t *room) {
     if (base->finder)
         key_finder_trim(base->finder, room);

@@ -29,6 +29,11 @@ typedef struct {
     ShardList unvetted; // of the last listing
 } ShardFacts;
 
+// Counts the scans that a B-tree has narrowed, and the fragments that it did not cover.
+typedef struct {
+    uint64_t scans, whole_fragments;
+} SiftedScans;
+
 typedef struct {
     Snapshot *snapshot;
     MemWalIndex mem_wal;
@@ -36,6 +41,7 @@ typedef struct {
     Sharding sharding;  // MANUAL also for a spec that we do not understand
     KeyFinder *finder;  // NULL unless the key is one that can be looked up
     VECTOR(ColumnFinder *) column_finders;
+    SiftedScans sifted;
     HighestKey highest;
 
     // For WAL entries; NULL without MemWAL. A column that we cannot read from one is replaced.
@@ -49,6 +55,8 @@ void base_table_free(BaseTable *base);
 // For a top-level column of a type that key_takes_type. It lives as long as `base`; NULL on
 // failure.
 MUST_USE const ColumnFinder *base_table_column_finder(BaseTable *base, size_t column, Error *error);
+// False also if the list of indexes cannot be read.
+bool base_table_has_btree(const BaseTable *base, int32_t field_id);
 // As key_finder_trim, for all its finders.
 void base_table_trim(BaseTable *base, size_t *room);
 

@@ -16,7 +16,10 @@ struct Join {
     uint64_t mark;
     ViewKind kind;
     JoinSearch search;
-    size_t scans, look_ups, look_ups_to_hold;
+    size_t look_ups, look_ups_to_hold;
+    bool has_scanned;
+    SiftedScans sifted;   // as they were before the last scan
+    double scanned_share; // the cost of its scans, in passes over all rows
     bool is_too_large[2]; // by `scans`
     HeldRows *rows;
     bool wanted[];
@@ -102,14 +105,33 @@ static size_t least_row_bytes(const Join *join) {
     return bytes;
 }
 
+static uint64_t rows_for_look_up(const ViewCache *cache) {
+    return cache->base.snapshot->store->traits.cheap_requests ? ROWS_FOR_LOOK_UP
+                                                              : ROWS_FOR_REMOTE_LOOK_UP;
+}
+
+// One that a B-tree has narrowed still reads the pending rows, and the fragments that it lacks.
+static double share_of_last_scan(const Join *join, ViewCache *cache) {
+    SiftedScans now = cache->base.sifted;
+    if (now.scans == join->sifted.scans)
+        return 1;
+    double rows = (double)view_cache_estimate_rows(cache), base_rows = (double)cache->base_rows;
+    return ((double)rows_for_look_up(cache) + rows - base_rows) / (rows + 1) +
+           (double)(now.whole_fragments - join->sifted.whole_fragments) /
+               (double)(cache->base.snapshot->manifest.fragment_count + 1);
+}
+
 static bool is_worth_holding(const Joins *joins, Join *join, bool scans) {
-    if (scans)
-        return ++join->scans > 1;
+    ViewCache *cache = join->reading->view.cache;
+    if (scans) {
+        join->scanned_share += join->has_scanned ? share_of_last_scan(join, cache) : 0;
+        join->has_scanned = true;
+        join->sifted = cache->base.sifted;
+        return join->scanned_share >= 1 && view_cache_estimate_rows(cache) <= LIMIT_MAPPED_KEYS;
+    }
     if (++join->look_ups == FEWEST_LOOK_UPS) {
-        ViewCache *cache = join->reading->view.cache;
         uint64_t rows = view_cache_estimate_rows(cache);
-        bool is_near = cache->base.snapshot->store->traits.cheap_requests;
-        join->look_ups_to_hold = rows / (is_near ? ROWS_FOR_LOOK_UP : ROWS_FOR_REMOTE_LOOK_UP);
+        join->look_ups_to_hold = rows / rows_for_look_up(cache);
         join->is_too_large[false] = rows > room_left(joins) / least_row_bytes(join);
     }
     return join->look_ups >= size_max(FEWEST_LOOK_UPS, join->look_ups_to_hold);

@@ -24,17 +24,17 @@ static bool may_be_join(const sqlite3_index_info *query, int join_column) {
     return join_column >= 0;
 }
 
-static bool has_index(const LanceTable *table, ViewCache *cache, size_t column) {
-    const Pb__IndexSection *section;
-    Error ignored;
-    if ((table->kind != VIEW_BASE && cache->base.snapshot->mem_wal) ||
-        !manifest_indices(&cache->base.snapshot->manifest, &section, &ignored))
-        return false;
-    for (size_t i = 0; i < section->n_indices; i++)
-        if (index_is_btree(section->indices[i]) &&
-            section->indices[i]->fields[0] == table->table.columns.fields[column].id)
-            return true;
-    return false;
+// As SQLite assumes of a table of its own.
+static double share_that_passes(const sqlite3_index_info *query) {
+    double share = 1;
+    for (int i = 0; i < query->nConstraint; i++) {
+        int op = query->aConstraint[i].usable ? query->aConstraint[i].op : 0;
+        if (op == SQLITE_INDEX_CONSTRAINT_EQ || op == SQLITE_INDEX_CONSTRAINT_IS ||
+            op == SQLITE_INDEX_CONSTRAINT_LT || op == SQLITE_INDEX_CONSTRAINT_LE ||
+            op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE)
+            share /= 4;
+    }
+    return share;
 }
 
 // It rises a little faster than the rows, so that of two tables the smaller one is held.
@@ -49,12 +49,11 @@ void estimate_scale(LanceTable *table, sqlite3_index_info *query, int join_colum
     double rows = cache ? fmax((double)view_cache_estimate_rows(cache), FEWEST_ROWS) : ASSUMED_ROWS;
     query->estimatedCost *= cost_of_scan(rows) / ASSUMED_ROWS;
     if (query->idxNum != PLAN_BY_COLUMN)
-        query->estimatedRows =
-            (sqlite3_int64)ceil((double)query->estimatedRows * rows / ASSUMED_ROWS);
+        query->estimatedRows = (sqlite3_int64)ceil(fmin(rows, 0x1p62) * share_that_passes(query));
     if (join_column < 0)
         return;
     bool is_indexed =
-        cache && query->idxNum == PLAN_BY_COLUMN && has_index(table, cache, (size_t)join_column);
+        cache && base_table_has_btree(&cache->base, table->table.columns.fields[join_column].id);
     query->estimatedCost =
         fmin(query->estimatedCost, is_indexed ? COST_BY_INDEX : SHARE_OF_SCAN * cost_of_scan(rows));
     query->estimatedRows = ROWS_OF_MATCH;
