@@ -202,6 +202,7 @@ const char *file_kind_name(FileKind kind) {
         [KIND_TEMPORARY] = "temporary",
         [KIND_STAGED_MANIFEST] = "staged_manifest",
         [KIND_MARKER] = "marker",
+        [KIND_SET_ASIDE] = "set_aside",
     };
     return names[kind];
 }

@@ -24,6 +24,7 @@ typedef enum {
     KIND_TEMPORARY,
     KIND_STAGED_MANIFEST,
     KIND_MARKER,
+    KIND_SET_ASIDE,
 } FileKind;
 
 // A higher state overrides a lower one.

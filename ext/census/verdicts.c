@@ -113,6 +113,11 @@ static bool may_be_managed(const Census *census, const Node *blob) {
 }
 
 static bool decide_file(Census *census, Node *file, Error *error) {
+    if (file->kind == KIND_OTHER && text_starts_with(file->path, REPAIR_DIRECTORY)) {
+        file->kind = KIND_SET_ASIDE;
+        file->reason = "a repair has set it aside, and only you can say when it may go";
+        return true;
+    }
     for (const Node *above = file->parent; above; above = above->parent) {
         inherit(file, above);
         if (above->kind == KIND_INDEX)

@@ -32,9 +32,8 @@ static bool run_passes(Store *store, CensusScope scope, Census *census, Findings
            (scope == CENSUS_LATEST || check_writers(findings, census, error));
 }
 
-// `census` is left as the last pass took it.
-static bool survey(Store *store, CensusScope scope, Census *census, Findings *findings,
-                   Error *error) {
+bool survey_take(Store *store, CensusScope scope, Census *census, Findings *findings,
+                 Error *error) {
     if (store && require_table(store, scope, error) &&
         run_passes(store, scope, census, findings, error)) {
         findings_sort(findings);
@@ -48,7 +47,7 @@ bool survey_run(Store *store, const Error *open_error, Findings *findings, Error
     Census census = {0};
     if (!store)
         *error = *open_error;
-    bool ok = survey(store, CENSUS_WHOLE, &census, findings, error);
+    bool ok = survey_take(store, CENSUS_WHOLE, &census, findings, error);
     census_free(&census);
     return ok;
 }
@@ -105,7 +104,7 @@ static bool find_faults(Store *store, CensusScope scope, FaultyShards *faulty, E
     Census census = {0};
     Findings findings = {0};
     const Problems *problems = &findings.problems;
-    bool ok = survey(store, scope, &census, &findings, error);
+    bool ok = survey_take(store, scope, &census, &findings, error);
     const Dataset *main = census.datasets.items; // NULL if the table cannot be listed
     size_t errors = 0;
     while (ok && errors < problems->count && code_is_error(problems->items[errors].finding.code))

@@ -1,6 +1,7 @@
 // Examines a whole table: all its files, versions, branches and shards.
 #pragma once
 
+#include "census/census.h"
 #include "doctor/problem.h"
 #include "memwal/layout.h"
 #include "store/store.h"
@@ -8,6 +9,9 @@
 // `findings` starts zeroed, and the caller frees it whatever the outcome. Without a store,
 // `open_error` is its one problem.
 MUST_USE bool survey_run(Store *store, const Error *open_error, Findings *findings, Error *error);
+// The same with a store. It leaves `census`, which starts zeroed, as the last pass took it.
+MUST_USE bool survey_take(Store *store, CensusScope scope, Census *census, Findings *findings,
+                          Error *error);
 
 typedef struct {
     ShardId id;

@@ -38,8 +38,8 @@ static char *advice_for(const Error *error, const char *table) {
     case ERROR_CONFLICT:
         return sqlite3_mprintf("Run the transaction again");
     case ERROR_HIDDEN_ROWS:
-        return sqlite3_mprintf("To see them, give lance_rows each sstable_uri of lance_sstables. "
-                               "The manual says how to go on, under sstable_hidden");
+        return sqlite3_mprintf("lance_repair brings them back. To see them first, give lance_rows "
+                               "each sstable_uri of lance_sstables");
     default:
         return NULL;
     }

@@ -16,6 +16,7 @@
 #define TAGS_DIRECTORY "_refs/tags/"
 #define BRANCHES_DIRECTORY "_refs/branches/"
 #define BRANCH_ROOTS_DIRECTORY "tree/"
+#define REPAIR_DIRECTORY "_repair/"      // ours
 #define KEY_INDEX_DIRECTORY "_pk_index/" // only in an SSTable
 
 #define TABLE_SUFFIX ".lance"

@@ -83,7 +83,7 @@ def test_a_commit_raises_a_shard_that_lance_began_below_the_mark(tmp_path, has_i
 def test_rows_that_lance_flushed_below_an_inherited_mark_are_not_lost(table, tmp_path, kind):
     clone = clone_of(table, kind)
     flush_each_with_lance(clone, 11, 12, 13)
-    with refused(f"{UNSHARDED}: the {HIDDEN}.*under sstable_hidden", untouched=clone):
+    with refused(f"{UNSHARDED}: the {HIDDEN}.*lance_repair", untouched=clone):
         compact(clone)
     # The manual's way to recover.
     compact(clone, accept_gap="true")
@@ -147,7 +147,7 @@ def renew_the_index_entry(table):
 
 
 def assert_hidden(table):
-    with refused("count as compacted only because this table was cloned.*under sstable_hidden"):
+    with refused("count as compacted only because this table was cloned.*lance_repair"):
         stored_rows(table)
     with refused("count as compacted only because"):
         rows(connect(), "SELECT * FROM lance_rows(?)", table)

@@ -1,15 +1,15 @@
 """sync = 'off': what it skips, what it never skips, and what a power cut can leave."""
 
 import itertools
-import re
 import shutil
 
 import pytest
-from support.extension import ROOT, connect, rows
+from support.extension import connect, rows
 from support.oracle import UNSHARDED, lance_flush, lance_ids, lance_writer
 from support.power_cut import Disk, restore
 from support.probe import connect_probed, disk_calls
 from support.shard_files import read_manifest, wal_path
+from support.upkeep import call
 from support.writing import flush, insert_ids, open_lance, refused, unflushed_ids
 
 
@@ -41,14 +41,6 @@ def syncs_of(action):
     with disk_calls(lambda call, _: calls.append(call)):
         action()
     return calls.count("fsync")
-
-
-def reopen_as_the_manual_says(table):
-    """Removes the entries that the manual's query names."""
-    manual = (ROOT / "docs" / "cookbook.md").read_text()
-    [query] = re.findall(r"```sql\n(WITH RECURSIVE bit.*?)```", manual, re.DOTALL)
-    for (path,) in rows(connect(), query.replace("'events.lance'", "?1"), table):
-        (table / path).unlink()
 
 
 def test_a_commit_syncs_nothing_and_is_there_for_every_process(table):
@@ -117,7 +109,7 @@ def test_one_row_from_a_syncing_table_syncs_the_transaction(table, machine):
 @pytest.mark.parametrize(
     "fates", list(itertools.product(["whole", "torn", "gone"], repeat=2)), ids=str
 )
-def test_a_cut_leaves_a_prefix_or_an_error_and_the_manual_reopens_the_shard(table, machine, fates):
+def test_a_cut_leaves_a_prefix_or_an_error_and_a_repair_reopens_the_shard(table, machine, fates):
     insert_ids(db := unsynced(table), 0)
     flush(db)
     for id in (1, 2, 3):
@@ -129,11 +121,11 @@ def test_a_cut_leaves_a_prefix_or_an_error_and_the_manual_reopens_the_shard(tabl
         entry.write_bytes(content.read_bytes()[: None if fate == "whole" else -30])
         if fate == "gone":
             entry.unlink()
-    kept = [1, 2, 3][: len(list(itertools.takewhile("whole".__eq__, [*fates, "whole"])))]
+    kept = [id for id, fate in enumerate([*fates, "whole"], 1) if fate == "whole"]
     if kept != [1, 2, 3]:
         with refused("cut short|gap in the WAL", after):
             insert_ids(open_lance(after), 9)
-    reopen_as_the_manual_says(after)
+    call("lance_repair", after, accept_loss=True)
     insert_ids(db := open_lance(after), 9)
     flush(db)
     assert lance_ids(after) == [0, *kept, 9]
@@ -169,11 +161,11 @@ def test_a_cut_at_every_system_call_spares_what_was_flushed(table, keep_names):
     assert len(cuts) >= 5
     for image, certain in cuts.values():
         after = restore(image, next(machine.copies))
-        reopen_as_the_manual_says(after)
+        call("lance_repair", after, accept_loss=True)
         insert_ids(db := open_lance(after), 9)
         flush(db)
         *found, last = lance_ids(after)
-        assert last == 9 and found == list(range(len(found))) and len(found) >= len(certain)
+        assert last == 9 and set(certain) <= set(found) <= {0, 1, 2}
 
 
 def test_a_directory_that_had_to_be_made_again_is_synced_again(table):

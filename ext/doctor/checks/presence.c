@@ -48,14 +48,15 @@ static bool report_missing(Findings *findings, const Node *node, Error *error) {
 static bool check_size(Findings *findings, const Node *node, Error *error) {
     if (!node->present || node->is_directory || node->need.by == NEEDED_BY_NONE)
         return true;
+    Code code = node->need.by == NEEDED_BY_OLD ? CODE_OLD_VERSION_INCOMPLETE : CODE_FILE_SIZE_WRONG;
     if (node->recorded_size && node->recorded_size != node->info.size)
-        return report(error, findings, CODE_FILE_SIZE_WRONG, node->path,
+        return report(error, findings, code, node->path,
                       "the file has %" PRIu64 " bytes, but %s records %" PRIu64, node->info.size,
                       describe(node->need.referrer).text, node->recorded_size);
     bool may_be_empty = strstr(node->path, INDICES_DIRECTORY) != NULL;
     return node->info.size || may_be_empty ||
-           report(error, findings, CODE_FILE_SIZE_WRONG, node->path,
-                  "%s needs this file, but it is empty", describe(node->need.referrer).text);
+           report(error, findings, code, node->path, "%s needs this file, but it is empty",
+                  describe(node->need.referrer).text);
 }
 
 static bool check_file(Findings *findings, const Node *node, Error *error) {

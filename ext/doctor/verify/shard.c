@@ -91,7 +91,7 @@ bool verify_sstable(VerifyContext *context, const ShardManifest *manifest, const
                                         error);
     sstable_close(&check.sstable);
     arena_free(&check.memory);
-    return ok && (!check.reading.lacks_a_file ||
+    return ok && (!check.reading.lacks_a_file || context->is_of_past ||
                   forgive_if_compacted(context, manifest->shard.id, entry, error));
 }
 

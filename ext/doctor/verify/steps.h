@@ -14,6 +14,7 @@ typedef struct {
     BaseTable base;
     Bases bases;
     Findings findings; // of the current step
+    bool is_of_past;   // `base` need not be the latest version, so that one excuses no missing file
 } VerifyContext;
 
 #define verify_report(error, context, ...) report(error, &(context)->findings, __VA_ARGS__)

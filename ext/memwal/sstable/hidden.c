@@ -141,7 +141,7 @@ static bool judge(const HiddenSearch *search, const Pb__Sstable *entry, Judging 
     return true;
 }
 
-static ShardKey note_key(Shard shard) {
+ShardKey shard_hidden_note_key(Shard shard) {
     ShardKey key = shard_key(shard);
     size_t length = strlen(key.text);
     snprintf(key.text + length, sizeof key.text - length, "/_hidden");
@@ -150,7 +150,7 @@ static ShardKey note_key(Shard shard) {
 
 bool shard_note_hidden(Store *store, Shard shard, Error *error) {
     static const Rope nothing;
-    ShardKey key = note_key(shard);
+    ShardKey key = shard_hidden_note_key(shard);
     return store_run_all(store, &(StoreRequest){STORE_CREATE, key.text, .content = &nothing}, 1,
                          error) ||
            error->kind == ERROR_TAKEN;
@@ -203,7 +203,7 @@ bool sstables_check_none_hidden(const HiddenSearch *search, const Pb__Sstable **
     StoreInfo note;
     if (search->is_quick && !judging.met_lance)
         return true;
-    return store_stat(store, note_key(search->shard->shard).text, &note, error)
+    return store_stat(store, shard_hidden_note_key(search->shard->shard).text, &note, error)
                ? fail_as_hidden(search, error)
                : error->kind == ERROR_ABSENT;
 }

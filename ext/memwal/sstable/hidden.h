@@ -34,6 +34,7 @@ MUST_USE bool sstables_check_none_hidden(const HiddenSearch *search, const Pb__S
 // Leaves a file in the shard by which it counts as hiding SSTables from now on. This comes before a
 // compaction that goes on regardless, which changes what the versions show.
 MUST_USE bool shard_note_hidden(Store *store, Shard shard, Error *error);
+ShardKey shard_hidden_note_key(Shard shard);
 
 // Adds those of generation 1 and the newest compacted SSTable that have no receipt. They may get
 // one if none is hidden or unproved.

@@ -48,7 +48,7 @@ MUST_USE bool function_check_may_write(const Registry *registry, const char *fun
 // The option `catalog`, of each function that commits.
 MUST_USE bool parse_catalog(const OptionValue *catalog, bool *no_catalog, Error *error);
 
-extern const Maintenance lance_create_index, lance_drop_index, lance_cleanup;
+extern const Maintenance lance_create_index, lance_drop_index, lance_cleanup, lance_repair;
 extern const Maintenance lance_tag, lance_untag, lance_restore, lance_backup, lance_disable_mem_wal;
 extern const Maintenance lance_create, lance_import, lance_alter, lance_enable_mem_wal,
     lance_compact, lance_optimize, lance_vacuum, lance_maintain;

@@ -12,7 +12,7 @@ static const Maintenance *const functions[] = {
     &lance_create_index,
     &lance_drop_index,
     &lance_cleanup,
-    &lance_maintain,
+    &lance_maintain, &lance_repair,
     &lance_tag,
     &lance_untag,
     &lance_restore,

@@ -70,6 +70,8 @@ static const char *const entries[][COUNT_OF(columns)] = {
           "Writes to a table's MemWAL, and shows the rows that are not flushed yet"),
     ENTRY("function", "lance_optimize", "(uri [, 'name=value', ...])",
           "Merges small fragments, drops deleted rows, and brings B-trees up to date"),
+    ENTRY("function", "lance_repair", "(uri [, 'name=value', ...])",
+          "Mends what lance_check and lance_verify find"),
     ENTRY("function", "lance_restore", "(uri, at [, 'name=value', ...])",
           "Makes an earlier version the newest"),
     ENTRY("table", "lance_rows", "(uri [, at])", "The rows of a table as JSON objects"),

@@ -13,6 +13,7 @@
 typedef struct {
     Snapshot *base; // NULL for version 1
     uint64_t number;
+    uint64_t missing_versions; // just below it, whose manifests are gone
     Arena memory;
 
     // Whose fragments, config and so on are carried over as bytes. A restore names another.

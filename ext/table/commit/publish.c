@@ -12,6 +12,7 @@
 typedef struct {
     Store *store;
     Version version;
+    uint64_t follows; // the latest that is listed
     VersionKey key;
     RandomUuid uuid;
     char transaction_key[sizeof TRANSACTIONS_DIRECTORY "18446744073709551615-" TRANSACTION_SUFFIX +
@@ -60,6 +61,7 @@ static bool encode(Commit *commit, NextVersion *next, Error *error) {
     transaction.has_read_version = base_key != NULL;
     transaction.read_version = next->number - 1;
     commit->version.number = next->number;
+    commit->follows = next->number - 1 - next->missing_versions;
     transaction.uuid = commit->uuid.text;
     commit->key = version_key(NULL, commit->version);
     snprintf(commit->transaction_key, sizeof commit->transaction_key,
@@ -88,8 +90,7 @@ static bool fail_as_lost(const Commit *commit, Error *error) {
 static bool check_not_overtaken(const Commit *commit, Error *error) {
     Version latest;
     return publish_find_latest(commit->store, true, &latest, error) &&
-           ((latest.number == commit->version.number - 1 &&
-             latest.old_naming == commit->version.old_naming) ||
+           ((latest.number == commit->follows && latest.old_naming == commit->version.old_naming) ||
             fail_as_lost(commit, error));
 }
 

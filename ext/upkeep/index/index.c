@@ -14,7 +14,7 @@ typedef struct {
 } ReadFragment;
 
 typedef struct {
-    const char *column, *name; // NULL to extend all B-trees
+    const char *column, *name; // the name alone builds that B-tree again, and neither extends all
     IndexOptions options;
     IndexResult *result;
 
@@ -53,6 +53,7 @@ static bool prepare(void *context, Snapshot *base, Error *error) {
     arena_reset(&job->memory);
     job->read = base;
     if (!(job->column ? index_plan_one(base, job->column, job->name, &job->plan, error)
+          : job->name ? index_plan_again(base, job->name, &job->plan, error)
                       : index_plan(base, job->options.may_wait, &job->plan, error)))
         return false;
     *job->result = (IndexResult){.segments = job->plan.btrees.count};
@@ -205,6 +206,11 @@ bool index_create(Store *store, const char *column, const char *name, IndexOptio
     VECTOR_FREE(&job.fragments);
     arena_free(&job.memory);
     return ok;
+}
+
+bool index_rebuild(Store *store, const char *name, IndexOptions options, IndexResult *result,
+                   Error *error) {
+    return index_create(store, NULL, name, options, result, error);
 }
 
 bool index_extend_all(Store *store, IndexOptions options, IndexResult *result, Error *error) {

@@ -43,6 +43,8 @@ MUST_USE bool index_plan(Snapshot *table, bool may_wait, IndexPlan *plan, Error 
 // A new B-tree, or the one of that name and column if it lacks rows. `name` may be NULL.
 MUST_USE bool index_plan_one(Snapshot *table, const char *column, const char *name, IndexPlan *plan,
                              Error *error);
+// The B-tree of that name, whether or not it lacks rows.
+MUST_USE bool index_plan_again(Snapshot *table, const char *name, IndexPlan *plan, Error *error);
 void index_plan_free(IndexPlan *plan);
 // Whether index_plan would cover new rows with the index of that name.
 MUST_USE bool index_can_extend(Snapshot *table, const char *name, bool *can, Error *error);
@@ -57,6 +59,8 @@ MUST_USE bool index_extend_all(Store *store, IndexOptions options, IndexResult *
                                Error *error);
 MUST_USE bool index_create(Store *store, const char *column, const char *name, IndexOptions options,
                            IndexResult *result, Error *error);
+MUST_USE bool index_rebuild(Store *store, const char *name, IndexOptions options,
+                            IndexResult *result, Error *error);
 // Of any kind. It is no error if there is none, and then `segments` is 0.
 MUST_USE bool index_drop(Store *store, const char *name, bool no_catalog, IndexResult *result,
                          Error *error);

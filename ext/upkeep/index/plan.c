@@ -147,6 +147,16 @@ bool index_can_extend(Snapshot *table, const char *name, bool *can, Error *error
     return ok;
 }
 
+bool index_plan_again(Snapshot *table, const char *name, IndexPlan *plan, Error *error) {
+    Segments old;
+    FieldPath path;
+    if (!find_segments(&table->manifest, name, &old, error))
+        return false;
+    return old.count && can_extend(&table->schema, old, &path)
+               ? add_btree(plan, table, (BtreePlan){name, .path = path}, error)
+               : fail(error, "%s has no B-tree '%s'", table->store->uri, name);
+}
+
 bool index_plan_one(Snapshot *table, const char *column, const char *name, IndexPlan *plan,
                     Error *error) {
     const char *uri = table->store->uri;

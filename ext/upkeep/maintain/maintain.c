@@ -3,11 +3,6 @@
 
 #include "table/commit/next_version.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
-static const UpkeepStep repair_step = {"repair"};
-
 static const UpkeepStep *const steps[ACTION_COUNT] = {
     [ACTION_REPAIR] = &repair_step,   [ACTION_FLUSH] = &flush_step,
     [ACTION_COMPACT] = &compact_step, [ACTION_OPTIMIZE] = &optimize_step,
@@ -25,32 +20,6 @@ void upkeep_free(Upkeep *upkeep) {
     cleanup_plan_free(&upkeep->cleanup);
     snapshot_release(upkeep->latest);
     arena_free(&upkeep->memory);
-}
-
-Phrase phrase_count(uint64_t count, const char *noun) {
-    Phrase phrase;
-    char digits[24];
-    size_t length = (size_t)snprintf(digits, sizeof digits, "%" PRIu64, count), used = 0;
-    for (size_t i = 0; i < length; i++) {
-        if (i > 0 && (length - i) % 3 == 0)
-            phrase.text[used++] = ',';
-        phrase.text[used++] = digits[i];
-    }
-    snprintf(phrase.text + used, sizeof phrase.text - used, " %s%s", noun, count == 1 ? "" : "s");
-    return phrase;
-}
-
-Phrase phrase_bytes(uint64_t bytes) {
-    if (bytes < 1000)
-        return phrase_count(bytes, "byte");
-    const char *prefix = "kMGTPE";
-    uint64_t tenths = bytes / 100;
-    for (; tenths >= 10000; tenths /= 1000)
-        prefix++;
-    Phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%" PRIu64 ".%" PRIu64 " %cB", tenths / 10,
-             tenths % 10, *prefix);
-    return phrase;
 }
 
 bool upkeep_add(Upkeep *upkeep, Advice advice, const char *obstacle, Error *error) {
@@ -78,13 +47,41 @@ static bool open_latest(Upkeep *upkeep, Error *error) {
     return upkeep->latest || snapshot_open(upkeep->store, NULL, TABLE_READ, &upkeep->latest, error);
 }
 
+static bool advise(Upkeep *upkeep, Action action, Error *error) {
+    return steps[action]->plan(upkeep, error) ||
+           (!error_ends_query(error) &&
+            upkeep_add(upkeep, (Advice){action, "This may be due"}, error->message, error));
+}
+
+// Without a latest version there is only a repair to advise, and no table may be there at all.
+static bool advise_unopened(Upkeep *upkeep, Error *error) {
+    const Error cause = *error;
+    if (error_ends_query(error) || error->kind == ERROR_ABSENT)
+        return false;
+    bool ok = repair_step.plan(upkeep, error);
+    if (ok && upkeep->advice.count && upkeep->advice.items->is_ours)
+        return true;
+    if (ok || !error_ends_query(error))
+        *error = cause;
+    return false;
+}
+
+// The repair is planned last, since the cleanup's plan shows whether the history needs a look.
 bool upkeep_advise(Upkeep *upkeep, Error *error) {
     upkeep->is_dry_run = true;
-    bool ok = open_latest(upkeep, error);
-    for (Action action = 0; ok && action < ACTION_COUNT; action++)
-        ok = !steps[action]->plan || steps[action]->plan(upkeep, error) ||
-             (!error_ends_query(error) &&
-              upkeep_add(upkeep, (Advice){action, "This may be due"}, error->message, error));
+    if (!open_latest(upkeep, error))
+        return advise_unopened(upkeep, error);
+    bool ok = true;
+    for (Action action = ACTION_FLUSH; ok && action < ACTION_COUNT; action++)
+        ok = advise(upkeep, action, error);
+    size_t others = upkeep->advice.count;
+    ok = ok && advise(upkeep, ACTION_REPAIR, error);
+    Advice *all = upkeep->advice.items;
+    for (size_t first = 0; first + others < upkeep->advice.count; first++) {
+        Advice repair = all[first + others];
+        memmove(all + first + 1, all + first, others * sizeof *all);
+        all[first] = repair;
+    }
     return ok;
 }
 

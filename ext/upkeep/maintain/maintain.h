@@ -6,6 +6,7 @@
 #include "upkeep/compact/compact.h"
 #include "upkeep/index/index.h"
 #include "upkeep/optimize/optimize.h"
+#include "upkeep/phrase.h"
 #include "upkeep/vacuum/vacuum.h"
 
 // In the order to do them.
@@ -33,6 +34,7 @@ typedef struct {
     const char *reason; // a sentence with the figures
     bool is_ours;       // otherwise we cannot do it, and the reason says why
     Figure freed_bytes, waiting_bytes, lost_rows;
+    bool gives_up;              // of ACTION_REPAIR: it needs the user's consent
     const char *column, *index; // of ACTION_INDEX
 } Advice;
 
@@ -82,8 +84,8 @@ typedef struct {
     bool (*run)(Upkeep *upkeep, Error *error);
 } UpkeepStep;
 
-extern const UpkeepStep flush_step, compact_step, optimize_step, index_step, vacuum_step,
-    cleanup_step;
+extern const UpkeepStep repair_step, flush_step, compact_step, optimize_step, index_step,
+    vacuum_step, cleanup_step;
 
 // Its reason is NULL if there was no memory for it. With an `obstacle`, it is not ours.
 MUST_USE bool upkeep_add(Upkeep *upkeep, Advice advice, const char *obstacle, Error *error);
@@ -92,11 +94,3 @@ MUST_USE bool upkeep_add(Upkeep *upkeep, Advice advice, const char *obstacle, Er
 // write nothing at all, or to NULL.
 MUST_USE bool upkeep_find_obstacle(Upkeep *upkeep, bool commits, const char **obstacle,
                                    Error *error);
-
-typedef struct {
-    char text[64];
-} Phrase;
-
-// Such as "1 row" and "6,500 rows", and "9.6 MB".
-Phrase phrase_count(uint64_t count, const char *noun);
-Phrase phrase_bytes(uint64_t bytes);

@@ -53,6 +53,9 @@ static bool next(void *opaque, bool *found, Error *error) {
 static char *format_statement(const State *state, const Advice *advice) {
     const char *uri = state->upkeep.store->uri, *name = action_name(advice->action);
     switch (advice->action) {
+    case ACTION_REPAIR:
+        return sqlite3_mprintf("SELECT lance_repair(%Q%s)", uri,
+                               advice->gives_up ? ", 'accept_loss=true'" : "");
     case ACTION_FLUSH: // lance_flush would need a virtual table
         return sqlite3_mprintf("SELECT lance_maintain(%Q, 'older_than=%q')", uri, state->age.text);
     case ACTION_INDEX:
