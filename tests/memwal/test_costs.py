@@ -10,7 +10,15 @@ from support.extension import ROOT, connect, rows, scalar
 from support.optimizing import growth_of_a_new_process
 from support.oracle import UNSHARDED, create_table, key_field
 from support.probe import connect_probed, store_requests
-from support.shard_files import mem_wal_dir, read_manifest, write_manifest
+from support.shard_files import (
+    invent_shard,
+    manifest_path,
+    manifest_versions,
+    mem_wal_dir,
+    read_manifest,
+    write_manifest,
+)
+from support.shard_ids import bucket_shard_id
 from support.views import stored_rows
 from support.writing import flush, insert_ids, open_lance, refused
 
@@ -159,3 +167,22 @@ def test_rollbacks_within_a_long_transaction_leave_what_a_plain_table_has(tmp_pa
         both(chance.choice(statements))
     both("COMMIT")
     assert sorted(stored_rows(table)) == sorted(rows(plain, "SELECT * FROM t"))
+
+
+def test_many_shards_keep_their_order_and_their_errors(db, scratch):
+    table = create_table(scratch / "t.lance", bucket_column="id", num_buckets=300)
+    shards = sorted(bucket_shard_id(bucket) for bucket in range(300))
+    for shard in shards:
+        invent_shard(table, shard, 2)
+    sql = "SELECT shard_id, generation FROM lance_sstables(?)"
+    expected = [(shard, generation) for shard in shards for generation in (1, 2)]
+    assert rows(db, sql, table) == expected
+
+    with store_requests() as requests:
+        assert rows(connect_probed(), sql + " LIMIT 3", table) == expected[:3]
+    assert len(requests) < 10
+
+    manifest_path(table, shards[200], manifest_versions(table, shards[200])[-1]).write_bytes(b"")
+    with refused(f"{shards[200]}.*empty"):
+        rows(db, sql, table)
+    assert rows(db, sql + " WHERE on_error = 'skip'", table) == expected[:400] + expected[402:]

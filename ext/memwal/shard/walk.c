@@ -6,6 +6,7 @@
 
 enum {
     READS_IN_LANE = 16,
+    LANE_BYTES = 256 * KIB,
     BYTES_LIKE_READ = 32 * KIB // listing, reading and decoding one takes as long as encoding these
 };
 
@@ -95,6 +96,9 @@ static bool read_lane(void *context, size_t lane, Error *error) {
     ShardWalk *walk = ((Lanes *)context)->walk;
     Store *store = crew_reader(&((Lanes *)context)->crew, lane, error);
     size_t first = lane * READS_IN_LANE;
+    // One large block survives each reset, where small ones would be faulted in again.
+    if (!walk->lane_memory[lane].newest)
+        (void)arena_allocate(&walk->lane_memory[lane], LANE_BYTES);
     arena_reset(&walk->lane_memory[lane]);
     if (store)
         shard_manifests_read(store, walk->reads.items + first,

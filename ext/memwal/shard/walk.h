@@ -12,7 +12,7 @@ typedef struct {
 } ShardSelection;
 
 enum {
-    SHARD_WALK_LANES = 16 // parts of a batch that threads read side by side
+    SHARD_WALK_LANES = 8 // parts of a batch that threads read side by side
 };
 
 // A zeroed ShardWalk is at its end.
