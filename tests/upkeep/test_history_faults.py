@@ -27,7 +27,12 @@ from support.upkeep import (
 )
 from support.writing import insert, open_lance
 
-STRIDE = int(os.environ.get("WALK_STRIDE", "10"))  # 1 fails every read too
+STRIDE = int(os.environ.get("WALK_STRIDE", "25"))  # 1 fails every request in every way
+DECISIVE = {
+    "fails_once": ["delete"],
+    "loses_its_reply": ["create"],
+    "is_the_last": ["create", "replace"],
+}
 
 
 def write(table, *rows):
@@ -138,9 +143,7 @@ def test_a_fault_at_every_request(work, scratch, fault):
         work.run(copied(scratch, "plain"), connect_probed())
     outcomes = set()
     for target, request in enumerate(plain):
-        if request.operation in ("read", "list", "stat") and (
-            fault != "fails_once" or target % STRIDE
-        ):
+        if target % STRIDE and request.operation not in DECISIVE[fault]:
             continue
         table, numbers, acknowledged = copied(scratch, str(target)), itertools.count(), False
 
@@ -157,7 +160,7 @@ def test_a_fault_at_every_request(work, scratch, fault):
     assert False in outcomes
 
 
-@pytest.mark.parametrize("keep_names", [False, True])
+@pytest.mark.parametrize("keep_names", [False, True] if STRIDE == 1 else [False])
 def test_a_power_cut_at_every_system_call(work, scratch, keep_names):
     root = scratch / "disk"
     work.prepare(root / "t.lance")

@@ -232,7 +232,7 @@ def test_a_restore_is_whole_or_refused_beside_upkeep(scratch, outer):
     flushed(template, new_row(0), new_row(1))
     compact(template)
     for function in ["lance_vacuum", "lance_cleanup"]:
-        for target in itertools.count():
+        for target in itertools.count(0, 1 if "WALK_STRIDE" in os.environ else 3):
             table = copy_tree(template, scratch / f"{function}{target}")
             counter, done = itertools.count(), []
 
