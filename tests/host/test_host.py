@@ -84,6 +84,13 @@ def test_every_allocation_failure_in_a_read_of_all_layers(scratch, layered, name
     walk(scratch, "", f"SELECT * FROM {name}('t.lance') WHERE on_error = 'skip'", "", layered)
 
 
+def test_every_allocation_failure_in_a_join_after_a_rollback(scratch, layered):
+    steps = """BEGIN; REPLACE INTO t(id) VALUES (7), (8), (9); SAVEPOINT s;
+        UPDATE t SET name = 'n1' WHERE id = 7; SELECT count(*) FROM t; ROLLBACK TO s;
+        SELECT a.id, b.id FROM t a CROSS JOIN t b ON a.name = b.name; ROLLBACK"""
+    walk(scratch, CREATE_WHOLE, steps, "", layered)
+
+
 def test_every_allocation_failure_in_changing_rows(scratch, layered):
     changes = """BEGIN; UPDATE t SET id = 10 WHERE id = 1; DELETE FROM t WHERE id IN (3, 5);
         INSERT OR IGNORE INTO t(id) VALUES (4), (20); COMMIT"""
