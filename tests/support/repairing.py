@@ -158,7 +158,8 @@ def grow(table, kind, seed=0):
 
 def repair_as_advised(table):
     """Returns the advice, once it has checked that the call does just that."""
-    steps = [step for step in advice(table) if step["statement"]]
+    steps = [step for step in advice(table) if "only a tag or a branch" not in step["reason"]]
+    assert all(step["statement"] for step in steps), steps
     has_price = any("accept_loss" in step["statement"] for step in steps)
     done = repair(table, accept_loss=has_price)
     taken, advised = (sorted(step["reason"] for step in each) for each in (done["steps"], steps))

@@ -13,8 +13,8 @@ import pytest
 from support import manifests
 from support.broken_rules import make_stable
 from support.cleaning import cleanup
-from support.damage import DAMAGE, halved, removed, table_hint, written
-from support.doctor import age, codes, files, make_plain, make_sharded
+from support.damage import DAMAGE, halved, latest_shard_manifest, removed, table_hint, written
+from support.doctor import age, codes, files, make_plain, make_sharded, sstable_path
 from support.extension import ROOT, rows
 from support.manifests import manifest_path, set_flags
 from support.oracle import SIMPLE, to_table
@@ -31,7 +31,7 @@ from support.repairing import (
     tuples,
     use_with_lance,
 )
-from support.upkeep import alter, call, compact, enable, flushed, new_row, with_backlog
+from support.upkeep import alter, call, compact, enable, flushed, merged_rows, new_row, with_backlog
 from support.vacuuming import vacuum
 from support.writing import refused, simple_row, snapshot
 
@@ -180,6 +180,24 @@ def test_advice_on_a_large_table_decodes_it_once_a_loss_is_in_sight(tmp_path):
     assert advice(table) == []
     removed(data_file(table, 1))
     assert [step["lost_rows"] for step in repair_as_advised(table)] == [5, 5]
+
+
+@pytest.mark.any_storage
+def test_on_any_store(table):
+    flushed(table, new_row(1), new_row(2))
+    compact(table)
+    flushed(table, new_row(3))
+    flushed(table, new_row(4))
+    before = our_rows(table)
+    shard_manifest, manifest = latest_shard_manifest(table), manifest_path(table)
+    for file in sstable_path(table, 2).glob("data/*"):
+        file.unlink()
+    shard_manifest.write_bytes(b"")
+    manifest.write_bytes(manifest.read_bytes()[:100])
+    done = repair(table, accept_loss=True, catalog="none")
+    assert (len(done["steps"]), done["lost_rows"]) == (3, 0)
+    assert (our_rows(table), errors(table)) == (before, [])
+    assert merged_rows(table) == before
 
 
 def test_an_object_store_needs_the_word_on_its_catalog(tmp_path):

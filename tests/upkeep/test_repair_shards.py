@@ -66,7 +66,12 @@ def test_a_writer_of_lance_from_before_the_damage_is_fenced(table):
     assert ids(table) == [0, 2, 3]
 
 
-@pytest.mark.parametrize("damage", [halved, removed])
+def cut_early(manifest):
+    """One that is cut after its shard's id can be whole but for fields of our own."""
+    written(manifest, manifest.read_bytes()[:9])
+
+
+@pytest.mark.parametrize("damage", [cut_early, removed])
 @pytest.mark.parametrize("then", ["nothing", "compact", "vacuum"])
 @pytest.mark.parametrize("writer", ["ours", "lance"])
 def test_a_lost_shard_manifest_loses_and_brings_back_nothing(table, damage, then, writer):

@@ -16,6 +16,11 @@ enum {
 static void witness_run(Store *store, StoreRequest *requests, size_t count) {
     Witness *witness = (Witness *)store;
     witness->inner->run(witness->inner, requests, count);
+    for (size_t i = 0; i < count; i++)
+        for (size_t k = 0; k < witness->set_aside->count; k++)
+            if (strcmp(requests[i].key, witness->set_aside->items[k]->key) == 0)
+                fail_as(&requests[i].error, ERROR_ABSENT, "%s/%s is to be set aside", store->uri,
+                        requests[i].key);
     for (size_t i = 0; i < count && witness->failure.kind == ERROR_NONE; i++) {
         ErrorKind kind = requests[i].error.kind;
         if (kind != ERROR_ABSENT && kind != ERROR_OVER_LIMIT && store_key_is_safe(requests[i].key))
@@ -231,7 +236,8 @@ static bool has_changed(RepairPlan *plan, bool *changed, Error *error) {
 static bool look(RepairPlan *plan, Store *store, Depth depth, bool *changed, Error *error) {
     plan->witness = (Witness){{witness_run, .uri = store->uri, .location = store->location,
                                .traits = store->traits, .interrupt = store->interrupt},
-                              store};
+                              store,
+                              .set_aside = &plan->set_aside};
     plan->store = &plan->witness.base;
     plan->verify = (VerifyContext){plan->store, .findings.trusts_all = true, .is_of_past = true};
     bool is_glance = depth == DEPTH_GLANCE;

@@ -13,6 +13,8 @@ typedef struct {
     Store base;
     Store *inner;
     Error failure;
+    // These files seem to be gone already, as they will be when the later steps read the history.
+    const Nodes *set_aside;
 } Witness;
 
 // A file that is gone, cut or cannot be decoded. It has no path if there is none.

@@ -8,8 +8,8 @@ static Run measure_run(const Log *log, uint64_t generation, uint64_t first, uint
         const LogEntry *entry = &log->entries.items[i];
         run.rows += entry->rows;
         run.has_holes |= entry->state != LOG_SOUND;
-        run.is_mixed |= entry->state == LOG_MISFIT ||
-                        (!entry->is_ours && entry->generation && entry->generation != generation);
+        run.has_misfits |= entry->state == LOG_MISFIT;
+        run.is_mixed |= !entry->is_ours && entry->generation && entry->generation != generation;
     }
     return run;
 }
@@ -49,7 +49,7 @@ static bool find_by_names(ShardRepair *shard, uint64_t generation, Run *run, Err
 
 // Lance's cursor can trail its SSTable, so the count of rows has to bear a run out.
 bool run_is_whole(const Run *run, const Pb__Sstable *entry) {
-    return run->rows && !run->is_mixed &&
+    return run->rows && !run->is_mixed && !run->has_misfits &&
            (entry->physical_rows ? run->rows == entry->physical_rows : !run->has_holes);
 }
 
@@ -66,6 +66,6 @@ bool run_find(ShardRepair *shard, const Pb__Sstable *entry, Run *run, Error *err
         *run = named;
     else if (!run_is_whole(run, entry) &&
              (run->is_mixed || !run->has_holes || run->rows > entry->physical_rows))
-        *run = (Run){0};
+        *run = (Run){.has_misfits = run->has_misfits};
     return true;
 }

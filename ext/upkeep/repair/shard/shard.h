@@ -87,7 +87,8 @@ size_t log_above(const Log *log, uint64_t position);
 typedef struct {
     uint64_t first, last, rows;
     bool has_holes;
-    bool is_mixed; // with entries that we cannot replay, or that Lance meant for another SSTable
+    bool has_misfits;
+    bool is_mixed; // with entries that Lance meant for another SSTable
 } Run;
 
 // `*run` has no rows if the WAL has none that are known to be the SSTable's.

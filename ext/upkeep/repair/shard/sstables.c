@@ -20,6 +20,8 @@ static void plan_loss(ShardRepair *shard, Pending *pending, const Run *run, Repa
                          : shard->renumbers ? "that is not done to a shard with hidden SSTables"
                                             : shard->plan->no_commits;
     }
+    if (run->has_misfits)
+        step->obstacle = code_why_not_repaired(CODE_WAL_ENTRY_UNREADABLE);
     step->reason = shard_text(
         shard,
         "the SSTable of generation %" PRIu64
