@@ -114,6 +114,7 @@ def test_a_problem_comes_with_its_remedy(page, home):
     open_table(page, home / "us" / "orders.lance")
     expect(page.locator("#problems h3")).to_contain_text("wal_entry_unreadable")
     expect(page.locator("#problems .remedy")).to_contain_text(remedy_of("wal_entry_unreadable"))
+    expect(page.locator("#advice [data-action=repair] .loss")).to_contain_text("This gives up")
     expect(page.locator("#shards .row")).to_contain_text("WAL rows: unknown")
     assert fits_the_screen(page)
     open_table(page, home / "left.lance")
