@@ -71,6 +71,13 @@ typedef struct {
     int file;
 } HeadStart;
 
+// A file that one READ leaves open for the next of the same key. Zeroed, it is none, and a store
+// need not use it. store_abandon closes `open`.
+typedef struct {
+    HeadStart open;
+    StoreInfo info;
+} KeptFile;
+
 // Set the operation, the key and that operation's inputs, and leave the rest zero. A request may
 // be run again with new inputs, and then reuses its memory.
 typedef struct {
@@ -84,6 +91,7 @@ typedef struct {
     uint64_t length;
     bool from_end;
     uint64_t limit;
+    KeptFile *kept; // or NULL
 
     bool directory; // STAT: of a directory and not a file, where the store has directories
 

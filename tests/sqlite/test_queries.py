@@ -268,8 +268,28 @@ def test_hidden_columns_and_rowids_come_in_order_too(varied):
 def test_offsets(varied):
     both = "SELECT id FROM $t UNION ALL SELECT -id FROM $t"
     for offset in [0, 1, 450, 900, 1500, 5000, -1]:
-        for sql in ["SELECT * FROM $t", both, f"SELECT * FROM ({both})"]:
-            assert_same(varied, f"{sql} LIMIT 30 OFFSET {offset}")
+        limit = f"LIMIT 30 OFFSET {offset}"
+        for sql in [
+            "SELECT * FROM $t",
+            both,
+            f"SELECT * FROM ({both})",
+            "SELECT DISTINCT u16, i8 FROM $t",
+            "SELECT id FROM $t WHERE i8 = u16",
+            "SELECT id FROM $t WHERE i8 NOT NULL",
+            "SELECT id FROM $t ORDER BY i8 NULLS LAST",
+            "SELECT id FROM $t ORDER BY word COLLATE NOCASE",
+            "SELECT id, sum(i8) OVER () FROM $t",
+            "SELECT id FROM (SELECT * FROM $t LIMIT 700 OFFSET 9)",
+        ]:
+            assert_same(varied, f"{sql} {limit}")
+        assert_same(varied, f"SELECT count(*), (SELECT id FROM $t {limit}) FROM ({both} {limit})")
+
+
+def test_an_offset_under_an_order_that_sqlite_keeps_from_us(tmp_path):
+    names = [f"c{n}" for n in range(64)]
+    lance.write_dataset(pa.table({name: [3, 1, 2] for name in names}), tmp_path)
+    sql = f"SELECT c0 FROM t ORDER BY {', '.join(names)} LIMIT 9 OFFSET 1"
+    assert rows(open_lance(tmp_path), sql) == [(2,), (3,)]
 
 
 @pytest.mark.parametrize("kind", ["pending", "draft"])

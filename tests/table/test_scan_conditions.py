@@ -56,6 +56,8 @@ CONDITIONS = [
     "$id > 419990",
     "$n IN (7, 13, 4242, 49999)",
     "$n < 600",
+    "$n IN (SELECT id * 7 FROM t WHERE id < 2000)",
+    "$n IN (SELECT id * 2 FROM t WHERE id < 9000)",
     "$x > 3.5",
     "$x < -3.5",
     "$x BETWEEN -0.001 AND 0.001",

@@ -53,8 +53,8 @@ static uint64_t word_in_range(const int64_t *restrict ranks, RankRange range) {
 }
 
 static uint64_t word_of_ranks(const Condition *condition, const Column *column, size_t first) {
-    int64_t ranks[RANK_BLOCK];
-    column_rank_block(column, first, ranks);
+    int64_t room[RANK_BLOCK];
+    const int64_t *ranks = column_rank_block(column, first, room);
     uint64_t word = word_in_range(ranks, condition->ranks);
     for (uint64_t left = condition->test == TEST_RANK_LIST ? word : 0; left; left &= left - 1) {
         int bit = __builtin_ctzll(left);

@@ -90,23 +90,36 @@ static ALWAYS_INLINE void rank_whole_block(const Field *field, size_t width,
 #undef BITS
 }
 
-void column_rank_block(const Column *column, size_t first, int64_t ranks[RANK_BLOCK]) {
+// So it is for signed integers, and for doubles of which none is negative or NaN.
+static bool are_own_ranks(const Field *field, const uint8_t *values) {
+    uint64_t infinity = infinity_of(field), signs = 0;
+    if (!infinity)
+        return field->type.kind != TYPE_UINT;
+    for (size_t i = 0; i < RANK_BLOCK; i++)
+        signs |= load_u64(values + 8 * i) | (infinity - load_u64(values + 8 * i));
+    return !(signs & SIGN);
+}
+
+const int64_t *column_rank_block(const Column *column, size_t first, int64_t room[RANK_BLOCK]) {
     const Field *field = column->field;
     size_t width = field->type.width, count = column->length - first;
     if (count < RANK_BLOCK || !width || field->type.kind == TYPE_DECIMAL) {
         for (size_t i = 0; i < RANK_BLOCK; i++)
-            ranks[i] = i < count ? column_rank(column, first + i) : 0;
-        return;
+            room[i] = i < count ? column_rank(column, first + i) : 0;
+        return room;
     }
     const uint8_t *values = column->values.data + first * width;
+    if (width == 8 && are_own_ranks(field, values))
+        return (const int64_t *)(const void *)values;
     if (width == 8)
-        rank_whole_block(field, 8, values, ranks);
+        rank_whole_block(field, 8, values, room);
     else if (width == 4)
-        rank_whole_block(field, 4, values, ranks);
+        rank_whole_block(field, 4, values, room);
     else if (width == 2)
-        rank_whole_block(field, 2, values, ranks);
+        rank_whole_block(field, 2, values, room);
     else
-        rank_whole_block(field, 1, values, ranks);
+        rank_whole_block(field, 1, values, room);
+    return room;
 }
 
 // ---- From a value to ranks

@@ -19,8 +19,9 @@ bool field_has_ranks(const Field *field);
 // Every rank that stands for a value of such a field.
 RankRange field_ranks(const Field *field);
 
-// Ranks the slots from `first` on, as far as there are any. That of a NULL means nothing.
-void column_rank_block(const Column *column, size_t first, int64_t ranks[RANK_BLOCK]);
+// The ranks of RANK_BLOCK slots from `first` on, in the column itself or in `room`. Those of NULLs
+// and past its end mean nothing.
+const int64_t *column_rank_block(const Column *column, size_t first, int64_t room[RANK_BLOCK]);
 int64_t column_rank(const Column *column, size_t slot);
 // From what column_integer gives. Not for a decimal.
 int64_t rank_of_integer(const Field *field, uint64_t bits);

@@ -372,9 +372,7 @@ void merge_free(Merge *merge) {
 bool merge_cursor_find_row(MergeCursor *cursor, Error *error) {
     for (;;) {
         const SourceBatch *rows = &cursor->rows;
-        while (cursor->row < cursor->end && rows->hidden && bitmap_get(rows->hidden, cursor->row))
-            cursor->row += rows->hidden[cursor->row / 8] == UINT8_MAX ? 8 - cursor->row % 8 : 1;
-        if (cursor->row < cursor->end)
+        if (merge_cursor_settle(cursor, cursor->row))
             return true;
         cursor->row = cursor->end = 0;
         if (!row_source_next(merge_source(cursor->merge), &cursor->rows, error))

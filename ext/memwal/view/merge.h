@@ -84,10 +84,23 @@ static inline bool merge_cursor_at_end(const MergeCursor *cursor) {
     return cursor->row >= cursor->end;
 }
 
+// Moves to the first row from `row` on that is not hidden. False if the batch has none.
+static inline bool merge_cursor_settle(MergeCursor *cursor, size_t row) {
+    const uint8_t *hidden = cursor->rows.hidden;
+    for (; hidden && row < cursor->end; row = (row | 7) + 1) {
+        unsigned shown = (hidden[row / 8] ^ (unsigned)UINT8_MAX) >> row % 8;
+        if (shown) {
+            row += (size_t)__builtin_ctz(shown);
+            break;
+        }
+    }
+    cursor->row = row;
+    return row < cursor->end;
+}
+
 // The cheap half of a step. If it is false, merge_cursor_find_row must follow.
 static inline bool merge_cursor_step(MergeCursor *cursor) {
-    return ++cursor->row < cursor->end &&
-           !(cursor->rows.hidden && bitmap_get(cursor->rows.hidden, cursor->row));
+    return merge_cursor_settle(cursor, cursor->row + 1);
 }
 
 MUST_USE static inline bool merge_cursor_next(MergeCursor *cursor, Error *error) {

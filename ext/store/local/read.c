@@ -13,10 +13,7 @@ static bool take_info(const struct stat *status, StoreRequest *request) {
 
 static bool read_open_file(int file, StoreRequest *request) {
     Error *error = &request->error;
-    struct stat status;
-    if (fstat(file, &status) != 0)
-        return local_fail(error, "read");
-    if (!take_info(&status, request) || !store_check_size(request, request->info.size, error))
+    if (!store_check_size(request, request->info.size, error))
         return false;
     size_t size = request->info.size, start = 0;
     if (request->length) {
@@ -40,12 +37,22 @@ static bool read_open_file(int file, StoreRequest *request) {
 }
 
 static bool read_file(const Roots *roots, const char *path, StoreRequest *request) {
+    KeptFile *kept = request->kept;
+    if (kept && kept->open.close) {
+        request->info = kept->info;
+        return read_open_file(kept->open.file, request);
+    }
     // Without O_NONBLOCK, opening a FIFO would wait for a writer.
     int file = guarded_open(roots, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (file < 0)
         return local_fail(&request->error, "read");
-    bool ok = read_open_file(file, request);
-    close(file);
+    struct stat status;
+    bool ok = (fstat(file, &status) == 0 || local_fail(&request->error, "read")) &&
+              take_info(&status, request) && read_open_file(file, request);
+    if (ok && kept)
+        *kept = (KeptFile){{close, file}, request->info};
+    else
+        close(file);
     return ok;
 }
 

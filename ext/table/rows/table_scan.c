@@ -7,9 +7,11 @@
 #include "util/parallel.h"
 
 enum {
-    SLICE_ROWS = 1 << 17,
+    FIRST_SLICE_ROWS = 1 << 16,
+    SLICE_ROWS = 1 << 18,
+    WAVE_GROWTH = 8,
     SLICE_RANGES = 256,
-    GATHERED_BYTES = 1 << 20, // of one slice
+    GATHERED_BYTES = 1 << 21, // of one slice
     // What work is worth, for the choice of threads.
     ROW_BYTES = 4,
     RANGE_BYTES = 8192,
@@ -100,7 +102,7 @@ static bool waits(const TableScan *scan) {
 }
 
 // Where requests are dear, opening a fragment once for each slice would cost more than it gains.
-static Piece cut_slice(TableScan *scan) {
+static Piece cut_slice(TableScan *scan, size_t rows) {
     size_t done = scan->done_pieces;
     Piece *rest = &scan->pieces.items[scan->last_first ? scan->pieces.count - 1 - done : done];
     Piece slice = *rest;
@@ -109,14 +111,14 @@ static Piece cut_slice(TableScan *scan) {
         slice.chosen_count = SLICE_RANGES;
         rest->chosen_count -= SLICE_RANGES;
         rest->first_chosen += SLICE_RANGES;
-    } else if (cuts && !rest->chosen_count && rest->rows.count > SLICE_ROWS &&
+    } else if (cuts && !rest->chosen_count && rest->rows.count > rows &&
                rest->rows.count != WHOLE_FRAGMENT) {
-        slice.rows.count = SLICE_ROWS;
-        rest->rows.count -= SLICE_ROWS;
+        slice.rows.count = rows;
+        rest->rows.count -= rows;
         if (scan->last_first)
             slice.rows.first += rest->rows.count;
         else
-            rest->rows.first += SLICE_ROWS;
+            rest->rows.first += rows;
     } else {
         scan->done_pieces++;
     }
@@ -211,16 +213,16 @@ static bool gather(void *context, size_t index, Error *error) {
 
 // Waves grow from a single slice, so that a LIMIT reads little.
 static bool start_wave(TableScan *scan, Error *error) {
-    size_t most =
-        scan->is_dense || !scan->conditions || !scan->wave_size
-            ? 1
-            : size_min(scan->wave_size * 6, waits(scan) ? CREW_READERS : CREW_READERS / 2);
-    size_t bytes = 0;
+    size_t most = scan->is_dense || !scan->conditions || !scan->wave_size
+                      ? 1
+                      : size_min(scan->wave_size * WAVE_GROWTH,
+                                 waits(scan) ? CREW_READERS : CREW_READERS / 2);
+    size_t bytes = 0, rows = scan->wave_size ? SLICE_ROWS : FIRST_SLICE_ROWS;
     scan->is_dense = false;
     scan->wave_size = scan->current = 0;
     arena_reset(&scan->messages);
     while (scan->wave_size < most && scan->done_pieces < scan->pieces.count) {
-        Piece piece = cut_slice(scan);
+        Piece piece = cut_slice(scan, rows);
         FragmentPosition position = piece.position;
         Fragment summary;
         bool found;

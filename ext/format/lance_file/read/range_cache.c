@@ -22,6 +22,10 @@ void range_cache_plan(RangeCache *cache, const StoreTraits *traits, size_t colum
     cache->noted.count = cache->noted_bytes = 0;
 }
 
+void range_cache_rest(RangeCache *cache) {
+    store_abandon(&cache->kept.open);
+}
+
 void range_cache_free(RangeCache *cache) {
     for (size_t i = 0; i < cache->held.count; i++)
         buffer_free(&cache->held.items[i].data);
@@ -77,6 +81,10 @@ static bool keep(RangeCache *cache, const LanceFile *file, StoreRequest *request
 
 static bool read_now(RangeCache *cache, const LanceFile *file, Extent range, Error *error) {
     StoreRequest request = file_request(file, range);
+    if (cache->kept_for != file)
+        range_cache_rest(cache);
+    cache->kept_for = file;
+    request.kept = &cache->kept;
     request.data = make_room(cache, range.size);
     if (request.data.capacity < range.size || request.data.capacity / 2 > range.size)
         buffer_free(&request.data);

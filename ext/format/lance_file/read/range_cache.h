@@ -24,6 +24,9 @@ typedef struct {
     size_t read_ahead;
     size_t longest_read;
 
+    KeptFile kept; // opening costs more than a short read
+    const LanceFile *kept_for;
+
     bool deferring;
     bool deferred; // the last failure was only that; whoever tests it clears it
     VECTOR(CachedRange) noted;
@@ -33,6 +36,8 @@ typedef struct {
 // Sets the budget for reading `columns` columns, and how far each reads past what it needs.
 void range_cache_plan(RangeCache *cache, const StoreTraits *traits, size_t columns,
                       size_t read_ahead);
+// Call after each batch, so that no file stays open between calls.
+void range_cache_rest(RangeCache *cache);
 void range_cache_free(RangeCache *cache);
 
 // The part of a page's buffer at `part`, valid until the next call. A read goes on towards

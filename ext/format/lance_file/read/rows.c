@@ -196,8 +196,11 @@ static bool hide_failed(FileRows *rows, SourceBatch *batch, Error *error) {
         !column_conditions_judge(judge->own, column, &judge->passed, error))
         return false;
     uint8_t *bits = rows->verdicts.field ? rows->verdicts.values.data : judge->passed.data;
-    for (size_t i = 0, size = bitmap_size(column->length); i < size; i++)
-        bits[i] = (uint8_t)~bits[i];
+    size_t size = bitmap_size(column->length), at = 0;
+    for (; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t))
+        memcpy(bits + at, &(uint64_t){~load_u64(bits + at)}, sizeof(uint64_t));
+    for (; at < size; at++)
+        bits[at] = (uint8_t)~bits[at];
     batch->hidden = bits;
     return true;
 }
@@ -208,7 +211,9 @@ static bool next(RowSource *source, SourceBatch *batch, Error *error) {
     if (rows->next_range == rows->ranges.count)
         return true;
     size_t planned = plan_batch(rows), count = planned;
-    if (!interrupt_check(rows->decoding.interrupt, error) || !read_batch(rows, &count, error))
+    bool ok = interrupt_check(rows->decoding.interrupt, error) && read_batch(rows, &count, error);
+    range_cache_rest(&rows->decoding.ranges);
+    if (!ok)
         return false;
     // After a batch that its bytes cut short, the other columns should not be read too far again.
     rows->batch_rows = size_min(count < planned ? count + count / 4 + 1 : 4 * rows->batch_rows,

@@ -240,7 +240,9 @@ static bool start_at_offset(Cursor *cursor, uint64_t count, bool is_ours, Error 
 static bool start_flow(Cursor *cursor, MergeShape shape, MergeRequest request, TermSource source,
                        uint64_t used_columns, Error *error) {
     const Order *order = &cursor->order;
-    source.only_needed = cursor->rows.held.rows || request.keys || request.alike;
+    source.only_needed =
+        cursor->rows.held.rows || (cursor->join.count && (request.keys || request.alike));
+    source.cache = cursor->rows.reading->view.cache;
     if (!terms_read(&cursor->terms, table_of(cursor), source, error))
         return false;
     request.scan.conditions = terms_conditions(&cursor->terms);

@@ -97,7 +97,9 @@ int order_plan(LanceTable *table, sqlite3_index_info *query, PlanKind kind) {
     if (!query->nOrderBy) {
         if (survey.count || survey.offset < 0)
             return SQLITE_OK;
-        skips = sqlite3_libversion_number() >= FIRST_SQLITE_WITH_SOUND_OFFSET;
+        // An ORDER BY of 64 columns is kept from us, and its OFFSET is not.
+        skips = sqlite3_libversion_number() >= FIRST_SQLITE_WITH_SOUND_OFFSET &&
+                !(query->colUsed & plan_bit_of_column(SIZE_MAX));
         query->aConstraintUsage[survey.offset].omit = skips;
     } else if (sqlite3_vtab_distinct(query) == 0 && survey.are_all_taken &&
                (survey.limit >= 0 || seems_maximum(query, survey))) {

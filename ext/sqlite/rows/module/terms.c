@@ -15,8 +15,10 @@
 #define COST_WITH_TERMS 0.9
 
 enum {
-    MOST_OMITTED = 16, // SQLite tests later terms itself
-    MOST_TERMS = 32    // beyond which SQLite does not tell IN from `=`
+    SHORT_LIST = 256,
+    ROWS_FOR_ITEM = 64, // of a longer one, which is otherwise not worth reading
+    MOST_OMITTED = 16,  // SQLite tests later terms itself
+    MOST_TERMS = 32     // beyond which SQLite does not tell IN from `=`
 };
 
 typedef struct {
@@ -187,13 +189,18 @@ static bool add_operand(Terms *terms, const Field *field, sqlite3_value *source,
     return VECTOR_APPEND(&terms->operands, value) || fail_no_memory(error);
 }
 
-static bool add_list(Terms *terms, const Field *field, sqlite3_value *list, bool *all_fit,
-                     Error *error) {
+static bool add_list(Terms *terms, const Field *field, sqlite3_value *list, ViewCache *cache,
+                     bool *all_fit, Error *error) {
     sqlite3_value *item;
     int code = sqlite3_vtab_in_first(list, &item);
-    for (; code == SQLITE_OK && *all_fit; code = sqlite3_vtab_in_next(list, &item))
+    for (size_t most = SIZE_MAX; code == SQLITE_OK && *all_fit;
+         code = sqlite3_vtab_in_next(list, &item)) {
+        if (terms->operands.count == SHORT_LIST && !is_unsigned(field))
+            most = view_cache_estimate_rows(cache) / ROWS_FOR_ITEM;
+        *all_fit = terms->operands.count < most;
         if (!add_operand(terms, field, item, all_fit, error))
             return false;
+    }
     return input_check_list_end(code, error);
 }
 
@@ -261,7 +268,8 @@ static bool add_term(Terms *terms, LanceTable *table, TermSource source, Term te
     bool all_fit = true;
     terms->operands.count = 0;
     arena_reset(&terms->operand_memory);
-    if (!(term.is_list ? add_list : add_operand)(terms, field, argument, &all_fit, error))
+    if (term.is_list ? !add_list(terms, field, argument, source.cache, &all_fit, error)
+                     : !add_operand(terms, field, argument, &all_fit, error))
         return false;
     const Value *value = terms->operands.items;
     if (!all_fit || term.is_list)

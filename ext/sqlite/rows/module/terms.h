@@ -25,7 +25,8 @@ typedef struct {
     const char *plan;
     sqlite3_value **arguments;
     const size_t *positions; // of the declared columns in the schema that is read
-    bool only_needed;        // for a look-up, where few rows come
+    bool only_needed;        // for a search of a join, where few rows come
+    ViewCache *cache;
 } TermSource;
 
 // Replaces the conditions, from what xFilter is given.
