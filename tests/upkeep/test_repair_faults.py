@@ -8,8 +8,10 @@ from contextlib import closing, suppress
 import pytest
 from support.damage import halved, removed
 from support.doctor import sstable_path
+from support.hosts import walk
 from support.manifests import manifest_path
 from support.oracle import UNSHARDED, to_table
+from support.ordinary import make_table
 from support.power_cut import Disk, restore
 from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_requests
 from support.repairing import errors, opened, our_rows, repair
@@ -131,3 +133,15 @@ def test_a_plan_is_not_applied_to_another_writers_version(healthy):
         overtaken(repair, healthy, rival, accept_loss=True)
     assert repair(healthy, accept_loss=True)["lost_rows"] == 1
     assert our_rows(healthy)[-1] == new_row(40)
+
+
+def test_no_failing_allocation_passes_for_damage(scratch):
+    table = make_table(scratch, name="template")
+    opened(table).delete("id = 1")
+    opened(table).insert(to_table(opened(table).schema, [new_row(30)]))
+    removed(next(table.glob("_deletions/*")))
+    halved(manifest_path(table))
+    mend = "SELECT lance_repair('t.lance', 'accept_loss=true') IS NULL"
+    afterwards = f"{mend}; SELECT count(*) FROM lance_rows('t.lance')"
+    expected, after_failure = walk(scratch, "", mend, afterwards, table)
+    assert {tuple(expected)} == after_failure == {("0", "10")}
