@@ -4,9 +4,10 @@ import lance
 import pyarrow as pa
 import pytest
 from support.oracle import UNSHARDED, create_table, key_field, lance_writer
+from support.probe import once_before, store_requests
 from support.shard_files import mem_wal_dir
 from support.views import stored_rows
-from support.writing import flush, open_lance
+from support.writing import flush, open_lance, open_unlocked
 
 SCHEMA = pa.schema([key_field("id", pa.int64()), ("kind", pa.dictionary(pa.int8(), pa.string()))])
 
@@ -32,3 +33,22 @@ def test_a_commit_that_would_not_fit_flushes_first(scratch, connections, flusher
     scanned = [row for path in directories for row in lance.dataset(path).to_table().to_pylist()]
     assert sorted((row["id"], row["kind"]) for row in scanned) == expected
     assert len(directories) == sstables and sorted(stored_rows(table)) == expected
+
+
+def test_a_commit_that_is_overtaken_counts_the_values_again(scratch):
+    def write(db, first, last):
+        db.execute(
+            """WITH n(i) AS (SELECT ? UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+            REPLACE INTO t SELECT i, 'kind ' || i FROM n""",
+            [first, last],
+        )
+
+    table = create_table(scratch / "t.lance", SCHEMA, unsharded=True)
+    db, other = open_unlocked(table), open_unlocked(table)
+    write(db, 0, 0)
+    overtake = once_before(lambda r: r.operation == "create", lambda: write(other, 1, 99))
+    with store_requests(overtake):
+        write(db, 100, 199)
+    flush(db)
+    directories = (mem_wal_dir(table) / UNSHARDED).glob("*_gen_*")
+    assert [lance.dataset(path).to_table().num_rows for path in directories] == [100, 100]

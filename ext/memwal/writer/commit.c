@@ -110,12 +110,10 @@ static bool claim_inspected(Commit *commit, Error *error) {
 
 // Whoever flushes our rows, Lance included, must do so above the compaction mark.
 static bool pass_marks(Commit *commit, Error *error) {
-    for (size_t i = 0; i < commit->shards.count; i++) {
-        OpenShard *shard = commit->shards.items[i];
-        if (!shard_writer_pass_mark(&shard->writer, commit->writer->pending.needs_sync, error) ||
-            !shard_writer_make_room(&shard->writer, &shard->pending, error))
+    for (size_t i = 0; i < commit->shards.count; i++)
+        if (!shard_writer_pass_mark(&commit->shards.items[i]->writer,
+                                    commit->writer->pending.needs_sync, error))
             return false;
-    }
     return true;
 }
 

@@ -85,13 +85,15 @@ static bool may_be_behind(const Append *append) {
                        &info, &absent));
 }
 
-// Never steps over an entry unread: it may be a successor's fence, a cut, or touch the guard.
+// Never steps over an entry unread: it may be a successor's fence, a cut, touch the guard, or take
+// the room in a dictionary.
 static bool prepare_create(Append *append, bool is_behind, EncodedEntry *entry,
                            StoreRequest *create, Error *error) {
     ShardWriter *writer = append->writer;
     WalLabel *label = &append->label;
     rope_free(&entry->content);
     if (!(is_behind ? shard_writer_reach_end : shard_writer_catch_up)(writer, error) ||
+        !shard_writer_make_room(writer, append->batch, append->guard, error) ||
         (append->guard && !shard_writer_check_unchanged(writer, append->guard, error)) ||
         (label->is_synced &&
          (!sync_manifest(writer, error) || !sync_earlier_entries(writer, error))))

@@ -263,7 +263,8 @@ static bool check_room(const MemTable *table, const Batch *rows, bool *has_room,
     return ok;
 }
 
-bool shard_writer_make_room(ShardWriter *writer, const Batch *rows, Error *error) {
+bool shard_writer_make_room(ShardWriter *writer, const Batch *rows, ShardGuard *guard,
+                            Error *error) {
     FlushedSstable flushed;
     if (!data_file_needs_one_step(rows->schema))
         return true;
@@ -276,7 +277,8 @@ bool shard_writer_make_room(ShardWriter *writer, const Batch *rows, Error *error
             return false;
         if (has_room)
             break;
-        if (!shard_writer_flush(writer, &flushed, error) || !shard_writer_catch_up(writer, error))
+        if ((guard && !shard_writer_check_unchanged(writer, guard, error)) ||
+            !shard_writer_flush(writer, &flushed, error) || !shard_writer_catch_up(writer, error))
             return false;
     }
     return true;

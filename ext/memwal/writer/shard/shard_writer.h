@@ -151,5 +151,7 @@ MUST_USE bool shard_writer_flush(ShardWriter *writer, FlushedSstable *flushed, E
 MUST_USE bool shard_writer_pass_mark(ShardWriter *writer, bool sync, Error *error);
 
 // Flushes first if these rows would give the MemTable more values than a dictionary's index holds,
-// since Lance could neither replay it nor scan its SSTable.
-MUST_USE bool shard_writer_make_room(ShardWriter *writer, const Batch *rows, Error *error);
+// since Lance could neither replay it nor scan its SSTable. Any `guard` sees the rows before they
+// go.
+MUST_USE bool shard_writer_make_room(ShardWriter *writer, const Batch *rows, ShardGuard *guard,
+                                     Error *error);
