@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import sqlite3
 from contextlib import closing, suppress
 
@@ -11,7 +12,7 @@ from support.cleaning import clean_with_lance, ids, versions
 from support.doctor import append, numbers
 from support.extension import scalar
 from support.history import all_rows, damage_found, disable, restore, tag, tags
-from support.oracle import SIMPLE, UNSHARDED, create_table, lance_writer, to_table
+from support.oracle import SIMPLE, UNSHARDED, create_table, lance_flush, lance_writer, to_table
 from support.probe import FAIL, connect_probed, once_before, store_requests
 from support.releases import RELEASES, in_release
 from support.storage.paths import copy_tree
@@ -197,6 +198,40 @@ def test_pending_rows_and_other_columns(place):
     restore(table, without, accept_loss="true")
     alter(table, "ADD COLUMN c TEXT")
     assert all_rows(table) == [(1, "b", None)]
+
+
+def test_rows_that_are_pending_again_must_fit_after_mem_wal_was_turned_off(place):
+    table = create(place / "t.lance", "id INTEGER PRIMARY KEY, a TEXT NOT NULL, b TEXT NOT NULL")
+    without_a = alter(table, "DROP COLUMN a")["version"]
+    insert(open_lance(table), (1, "b"))
+    disable(table)
+    alter(table, "DROP COLUMN b")
+    with refused('column "a" of version 1 may not fit', untouched=table):
+        restore(table, 1)
+    restore(table, without_a)
+    assert all_rows(table) == [(1, "b")]
+
+
+@pytest.mark.parametrize("flushes", [0, 1, 3])
+def test_the_marks_of_a_deleted_mem_wal_hide_no_rows_of_the_next(place, flushes):
+    table = create(place / "t.lance")
+    for id in [1, 2]:
+        flushed(table, new_row(id))
+    early = compact(table)["version"]
+    disable(table)
+    shutil.rmtree(table / "_mem_wal")
+    with refused("shards are gone.* accept_loss=true", untouched=table):
+        restore(table, early)
+    call("lance_enable_mem_wal", table)
+    for id in range(flushes):
+        flushed(table, new_row(10 + id))
+    if flushes:
+        with refused("was begun anew", untouched=table):
+            restore(table, early, accept_loss="true")
+    else:
+        restore(table, early, accept_loss="true")
+        lance_flush(table, [new_row(3)])
+        assert merged_rows(table) == [new_row(id) for id in [1, 2, 3]]
 
 
 def test_an_entry_of_lance_from_the_moment_of_a_restore_is_read_after_a_cleanup(place):

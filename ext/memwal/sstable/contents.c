@@ -77,6 +77,7 @@ static bool decode_commit(Store *store, StoreRequest *request, SstableCommit *co
         commit->live_rows = totals.live_rows;
         const Pb__WriterVersion *writer = manifest.message->writer_version;
         commit->is_ours = writer && strcmp(writer->library, OUR_LIBRARY_NAME) == 0;
+        commit->stored_at = manifest.file.info.modified;
         commit->has_time = time != NULL;
         commit->flushed_at = time ? (Instant){time->seconds, time->nanos} : (Instant){0};
     }

@@ -16,7 +16,8 @@ typedef struct {
     Count live_rows;
     bool is_ours; // this library flushed it, in any release
     bool has_time;
-    Instant flushed_at;
+    Instant flushed_at; // by its writer's clock
+    Instant stored_at;  // by the store's, which a copy renews
 } SstableCommit;
 
 // Answers for one list of SSTables, in the list's order. Zeroed, it is ready for a new list.

@@ -49,6 +49,28 @@ static bool count_kept(ShardRestore *plan, const ShardStock *stock, Error *error
     return true;
 }
 
+static bool is_kept(const ShardRestore *plan, ShardId shard) {
+    for (size_t i = 0; i < plan->kept.shards.count; i++)
+        if (shard_id_equal(plan->kept.shards.items[i].manifest.shard.id, shard))
+            return true;
+    return false;
+}
+
+// The mark of a shard that is gone would hide what Lance flushes into a new one. A mark that the
+// base has too may be a clone's, which never had the shard.
+static bool note_gone_shards(ShardRestore *plan, Error *error) {
+    plan->lacks_shards = plan->then.details && !shares_mem_wal(plan) && !plan->kept.shards.count;
+    for (size_t i = 0; i < plan->then.mark_count; i++) {
+        CompactionMark mark = plan->then.marks[i];
+        if (mark.generation == mark_now(plan, mark.shard) || is_kept(plan, mark.shard))
+            continue;
+        plan->lacks_shards = true;
+        if (!VECTOR_APPEND(&plan->raised, ((CompactionMark){mark.shard})))
+            return fail_no_memory(error);
+    }
+    return true;
+}
+
 static bool count_rows(ShardRestore *plan, Error *error) {
     Store *store = plan->base->store;
     plan->rows = (RowFates){plan->now.details || plan->then.details};
@@ -65,7 +87,7 @@ static bool count_rows(ShardRestore *plan, Error *error) {
     for (size_t i = 0; i < plan->kept.shards.count; i++)
         if (!count_kept(plan, &plan->kept.shards.items[i], error))
             return false;
-    return true;
+    return note_gone_shards(plan, error);
 }
 
 static bool refuse_loss(const ShardRestore *plan, Error *error) {
@@ -79,19 +101,22 @@ static const Pb__Field *field_with_id(const Snapshot *version, int32_t id) {
     return field ? field->message : NULL;
 }
 
-// Pending rows were checked against the base's columns only.
+// Pending rows were checked only against the columns of the MemWAL's last version.
 static bool check_rows_fit(const ShardRestore *plan, Error *error) {
-    const Pb__Manifest *then = plan->target->manifest.message, *now = plan->base->manifest.message;
+    const Pb__Manifest *then = plan->target->manifest.message,
+                       *now = plan->last_user->manifest.message;
     for (size_t i = 0; i < then->n_fields; i++) {
-        const Pb__Field *old = then->fields[i], *new = field_with_id(plan->base, old->id);
+        const Pb__Field *old = then->fields[i], *new = field_with_id(plan->last_user, old->id);
         if (new ? strcmp(old->logical_type, new->logical_type) != 0 ||
                       (new->nullable && !old->nullable) || old->primary_key != new->primary_key
                 : !old->nullable &&
-                      (old->parent_id < 0 || field_with_id(plan->base, old->parent_id)))
+                      (old->parent_id < 0 || field_with_id(plan->last_user, old->parent_id)))
             return fail(error,
                         "%s: column \"%s\" of version %" PRIu64 " may not fit the %" PRIu64
-                        " rows that would be pending. Flush, compact and vacuum first",
-                        plan->base->store->uri, old->name, then->version, plan->rows.pending_rows);
+                        " rows that would be pending. %s",
+                        plan->base->store->uri, old->name, then->version, plan->rows.pending_rows,
+                        shares_mem_wal(plan) ? "Flush, compact and vacuum first"
+                                             : "Restore the last version with that MemWAL first");
     }
     for (size_t i = 0; !plan->accept_loss && i < now->n_fields; i++) {
         if (field_with_id(plan->target, now->fields[i]->id))
@@ -106,13 +131,16 @@ static bool check_rows_fit(const ShardRestore *plan, Error *error) {
 
 static bool judge(const ShardRestore *plan, Error *error) {
     const RowFates *rows = &plan->rows;
-    if (rows->pending_rows && shares_mem_wal(plan) && !check_rows_fit(plan, error))
+    if (rows->pending_rows && !check_rows_fit(plan, error))
         return false;
-    if (plan->accept_loss || (!rows->lost_rows && !rows->lost_generations))
+    if (plan->accept_loss || (!rows->lost_rows && !rows->lost_generations && !plan->lacks_shards))
         return true;
     if (rows->lost_rows)
         fail(error, "does not have this MemWAL, so its %" PRIu64 " pending rows would be lost",
              rows->lost_rows);
+    else if (plan->lacks_shards)
+        fail(error,
+             "has a MemWAL whose shards are gone, so any pending rows of it would be missing");
     else
         fail(error,
              "lacks the rows of %" PRIu64 " SSTables that have since been compacted and vacuumed, "
@@ -135,7 +163,11 @@ bool shard_restore_plan(ShardRestore *plan, Error *error) {
                     " has an earlier MemWAL. Turn the present one off first, "
                     "with lance_disable_mem_wal",
                     plan->base->store->uri, snapshot_version(plan->target));
-    return count_rows(plan, error) && judge(plan, error);
+    bool ok = (!plan->then.details || shard_restore_find_last_user(plan, error)) &&
+              count_rows(plan, error);
+    for (size_t i = 0; ok && plan->target != plan->base && i < plan->kept.shards.count; i++)
+        ok = shard_restore_check_same(plan, &plan->kept.shards.items[i].manifest, error);
+    return ok && judge(plan, error);
 }
 
 // A vacuum trims a list by making the next manifest, and looks for our tag before each try. So it
@@ -215,7 +247,8 @@ static bool raise_marks(const ShardRestore *plan, Pb__MemWalDetails *details, Ar
         ids[i].uuid = (ProtobufCBinaryData){sizeof mark->shard.bytes, mark->shard.bytes};
         marks[i].shard_id = &ids[i];
         marks[i].generation = mark->generation;
-        all[count++] = &marks[i];
+        if (mark->generation)
+            all[count++] = &marks[i];
     }
     details->compacted = all;
     details->n_compacted = count;
@@ -232,6 +265,7 @@ bool shard_restore_apply(const ShardRestore *plan, NextVersion *next, Error *err
 }
 
 void shard_restore_free(ShardRestore *plan) {
+    snapshot_release(plan->last_user);
     stock_free(&plan->left);
     stock_free(&plan->kept);
     VECTOR_FREE(&plan->raised);
