@@ -1,6 +1,7 @@
 """lance_disable_mem_wal loses no acknowledged row, and leaves a table like any other."""
 
 import itertools
+import os
 import sqlite3
 import uuid
 from contextlib import closing, suppress
@@ -10,6 +11,7 @@ import lancedb
 import pyarrow as pa
 import pytest
 from support.cleaning import cleanup
+from support.extension import scalar
 from support.history import all_rows, damage_found, disable, tag, untag
 from support.oracle import SIMPLE, create_table, lance_writer, to_table
 from support.probe import connect_probed, once_before, store_requests
@@ -91,6 +93,8 @@ def test_a_row_that_comes_before_any_request_is_kept_or_refused(scratch, env, sh
     env["LANCE_SQLITE_THREADS"] = "1"
     template, outcomes = create(scratch / "template", **sharding), set()
     insert(open_lance(template), new_row(1))
+    # Between two writes, the last moment is the one that the fewest looks can see.
+    operations = ("create", "list") if "WALK_STRIDE" in os.environ else ("create",)
     for target in itertools.count():
         table, counter, done = copy_tree(template, scratch / str(target)), itertools.count(), []
 
@@ -100,7 +104,7 @@ def test_a_row_that_comes_before_any_request_is_kept_or_refused(scratch, env, sh
                 done.append(new_row(2))
 
         def is_due(request, counter=counter, target=target):
-            return request.operation in ("create", "list") and next(counter) == target
+            return request.operation in operations and next(counter) == target
 
         with store_requests(once_before(is_due, write)), closing(connect_probed()) as db:
             disable(table, db=db)
@@ -111,7 +115,10 @@ def test_a_row_that_comes_before_any_request_is_kept_or_refused(scratch, env, sh
     assert outcomes == ({True} if sharding else {True, False})
 
 
-def test_another_call_takes_in_a_shard_that_a_stale_handle_made(place):
+def test_another_call_takes_in_a_shard_that_a_stale_handle_made(place, db):
+    def is_reported():
+        return "has made a shard" in scalar(db, "SELECT message FROM lance_check(?)", table)
+
     table = create(place / "t.lance", shard_by="id")
     flushed(table, new_row(1))
     stale = lance.dataset(str(table))
@@ -119,8 +126,10 @@ def test_another_call_takes_in_a_shard_that_a_stale_handle_made(place):
     open_lance(table).execute("DELETE FROM t")
     with stale.mem_wal_writer(str(uuid.uuid4())) as writer:
         writer.put(to_table(stale.schema, [new_row(2)]))
+    assert is_reported() and cleanup(table)["kept"]
     disable(table)
     assert base_rows(table) == [new_row(2)] and not is_on(table)
+    assert not is_reported() and not cleanup(table)["kept"]
 
 
 def test_a_failure_opens_the_shards_again(place):

@@ -6,6 +6,7 @@
 #include "memwal/view/base_table.h"
 #include "memwal/wal/entry.h"
 #include "table/history/schema_log.h"
+#include "upkeep/disable/disable.h"
 
 // Its marks are the ones that the clone inherited, and that may hide SSTables.
 bool mem_wal_hold_origin(CleanupPlan *plan, Error *error) {
@@ -124,12 +125,21 @@ static bool vet_shard(CleanupPlan *plan, const CensusShard *shard, Inheritance *
     return !shard->latest || !error_ends_query(error);
 }
 
+static bool keep_for_strays(const CleanupPlan *plan, uint64_t *first_kept, Error *error) {
+    MemWalDirectory directory;
+    for (const Node *child = first_child(main_of(plan)->root); child; child = child->next_sibling)
+        if (is_mem_wal_directory(child, &directory) &&
+            !mem_wal_keep_for_strays(plan->census.store, directory, first_kept, error))
+            return false;
+    return true;
+}
+
 bool mem_wal_keep_history(CleanupPlan *plan, bool has_one_schema, uint64_t *first_kept,
                           Error *error) {
     const Census *census = &plan->census;
     const Dataset *main = main_of(plan);
     if (!main->mem_wal.details)
-        return true;
+        return keep_for_strays(plan, first_kept, error);
     if (has_rows_in_another_directory(main))
         return plan_pass_over(
             plan,

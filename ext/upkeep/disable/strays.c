@@ -100,6 +100,22 @@ static bool revive(Snapshot *latest, MemWalDirectory directory, Leftovers found,
     return ok;
 }
 
+// Shards that cannot be read may have strays.
+bool mem_wal_keep_for_strays(Store *store, MemWalDirectory directory, uint64_t *first_kept,
+                             Error *error) {
+    Leftovers found;
+    Manifest last = {0};
+    MemWalIndex index;
+    bool is_known, ok = look_into(store, directory, &found, error);
+    if (ok ? !found.has_strays : error_ends_query(error))
+        return ok;
+    ok = find_last_use(store, &last, &index, &is_known, error);
+    if (ok && index.details && strcmp(index.directory.name, directory.name) == 0)
+        *first_kept = size_min(*first_kept, last.message->version);
+    manifest_close(&last);
+    return ok || !error_ends_query(error);
+}
+
 bool mem_wal_revive_for_strays(Snapshot *latest, bool no_catalog, bool *revived, Error *error) {
     StoreListing root = {0};
     bool ok = store_list(latest->store, "", &root, error);

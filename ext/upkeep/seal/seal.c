@@ -11,15 +11,6 @@ enum {
     MANIFEST_ATTEMPTS = 64
 };
 
-// Lance has a UUID message here, of the drop that sealed the shard.
-static const uint8_t our_seal[] = "\x0a\x10sqlite-lance.off";
-#define OUR_SEAL ((ProtobufCBinaryData){sizeof our_seal - 1, (uint8_t *)our_seal})
-
-bool shard_is_sealed_by_us(const Pb__ShardManifest *manifest) {
-    return manifest->status == SHARD_SEALED && manifest->sealed_by.len == OUR_SEAL.len &&
-           memcmp(manifest->sealed_by.data, our_seal, OUR_SEAL.len) == 0;
-}
-
 static bool publish_seal(Store *store, const ShardManifest *latest, const MemWalIndex *index,
                          uint32_t spec_id, Error *error) {
     ShardId shard = latest->shard.id;
@@ -41,7 +32,7 @@ static bool publish_seal(Store *store, const ShardManifest *latest, const MemWal
     next.has_writer_epoch = next.has_status = next.has_sealed_by = true;
     next.writer_epoch++;
     next.status = SHARD_SEALED;
-    next.sealed_by = OUR_SEAL;
+    next.sealed_by = our_seal();
     return shard_manifest_publish(store, latest, &next, &(Publication){0}, error);
 }
 

@@ -2,15 +2,13 @@
 #pragma once
 
 #include "memwal/mem_wal_index.h"
-#include "memwal/shard/manifest.h"
+#include "memwal/shard/our_seal.h"
 
 // Afterwards no writer, ours or Lance's, gets a row acknowledged in a shard that exists or that the
 // sharding could name. Only identity and manual sharding leave room for new ones.
 MUST_USE bool shards_seal(Store *store, const MemWalIndex *index, Error *error);
 // Only those that we have sealed.
 MUST_USE bool shards_unseal(Store *store, MemWalDirectory directory, Error *error);
-
-bool shard_is_sealed_by_us(const Pb__ShardManifest *manifest);
 
 typedef struct {
     ShardManifest manifest;

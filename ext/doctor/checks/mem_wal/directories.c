@@ -2,6 +2,7 @@
 #include "doctor/checks/checks.h"
 
 #include "memwal/shard/cut_off.h"
+#include "memwal/shard/our_seal.h"
 #include "memwal/shard/sharding.h"
 
 // Readers take it for an empty directory, so a volume that is not mounted would hide its rows.
@@ -41,6 +42,24 @@ static bool check_in_use(Findings *findings, const Census *census, const Dataset
     return check_shard_count(findings, census, dataset, mem_wal, error);
 }
 
+// We sealed every shard that there was, so an open one beside them is a stale handle's.
+static bool find_stray(Store *store, MemWalDirectory directory, bool *found, Error *error) {
+    ShardList shards = {0};
+    Arena memory = {0};
+    bool ok = shard_list(store, directory, &shards, error), has_sealed = false, has_open = false;
+    for (size_t i = 0; ok && i < shards.count; i++) {
+        ShardManifest latest;
+        ok = shard_manifest_read(store, shards.items[i], SHARD_MANIFEST_LATEST, &memory, &latest,
+                                 error);
+        has_sealed |= ok && latest.message && shard_is_sealed_by_us(latest.message);
+        has_open |= ok && latest.message && latest.message->status == SHARD_ACTIVE;
+    }
+    *found = has_sealed && has_open;
+    arena_free(&memory);
+    VECTOR_FREE(&shards);
+    return ok || !error_ends_query(error);
+}
+
 static bool check_unused(Findings *findings, const Census *census, const Dataset *dataset,
                          const Node *directory, const MemWalDirectory *parsed, Error *error) {
     if (dataset->mem_wal_damage || !dataset->head_is_latest)
@@ -51,9 +70,16 @@ static bool check_unused(Findings *findings, const Census *census, const Dataset
         !unused_directory_check(census->store, &unused, error) &&
         (error->kind == ERROR_CUT_OFF || error_ends_query(error)))
         return report_error(findings, CODE_MEM_WAL_CUT_OFF, directory->path, error);
+    bool has_stray = false;
+    if (!dataset->mem_wal.details && !dataset->branch &&
+        !find_stray(census->store, *parsed, &has_stray, error))
+        return false;
     return report(error, findings, CODE_MEM_WAL_ABANDONED, directory->path,
                   "the latest version does not use this MemWAL directory, so no reader sees "
-                  "its rows");
+                  "its rows%s",
+                  has_stray ? ". A writer has made a shard here since MemWAL was turned off: stop "
+                              "it, and run lance_disable_mem_wal again"
+                            : "");
 }
 
 static bool check_dataset(Findings *findings, const Census *census, const Dataset *dataset,
