@@ -8,10 +8,11 @@ import lance
 import pyarrow as pa
 import pytest
 from support.extension import FIXTURES, LIBRARY, connect, quote, reference_table, rows
+from support.history import backup, tag
 from support.hosts import run_host, walk
 from support.oracle import create_table, key_field, lance_flush, lance_ids
 from support.ordinary import make_table
-from support.upkeep import compact, flushed, with_fragments
+from support.upkeep import compact, create, flushed, with_fragments
 from support.vacuuming import DAY, flush_generations, let_time_pass
 from support.writing import flush, insert_ids, open_memtable, simple_row
 
@@ -269,3 +270,27 @@ def test_every_allocation_failure_in_an_index_build_and_in_advice(scratch, one_t
     count = "SELECT count(*) FROM lance_rows('t.lance')"
     expected, after_failure = walk(scratch, "", work, count, template)
     assert {tuple(expected)} == after_failure == {("3",)}
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "lance_restore('t.lance', 1)",
+        "lance_disable_mem_wal('t.lance') -> 'sstables'",
+        "lance_backup('template.lance', 't.lance') -> 'version'",
+    ],
+    ids=["restore", "disable", "backup"],
+)
+def test_every_allocation_failure_in_undoing_and_backing_up(scratch, one_thread, work):
+    template = create(scratch / "template.lance", "id INTEGER PRIMARY KEY")
+    open_memtable(template).execute("INSERT INTO t VALUES (1)")
+    if "backup" in work:
+        tag(template, "first")
+        backup(template, scratch / "earlier.lance")
+    if "disable" not in work:
+        flushed(template, (2,))
+        compact(template)
+    start = scratch / "earlier.lance" if "backup" in work else template
+    first = "SELECT count(*) FROM lance_rows('t.lance') WHERE row ->> 'id' = 1"
+    expected, after_failure = walk(scratch, "", f"SELECT {work}", first, start)
+    assert {tuple(expected)} == after_failure == {("1",)}

@@ -10,12 +10,13 @@ from support.cleaning import cleanup, ids, versions
 from support.doctor import append
 from support.extension import connect, reference_table, reference_table_names, rows
 from support.history import all_rows, backup, damage_found, disable, restore, tag, tags, untag
-from support.oracle import SIMPLE, lance_flush, to_table
-from support.probe import connect_probed, once_before, store_requests
+from support.oracle import SIMPLE, create_table, lance_flush, lance_writer, to_table
+from support.probe import FAIL, connect_probed, once_before, store_requests
 from support.releases import RELEASES, in_release
 from support.upkeep import (
     alter,
     base_rows,
+    call,
     compact,
     create,
     flushed,
@@ -25,7 +26,7 @@ from support.upkeep import (
     with_backlog,
     with_fragments,
 )
-from support.vacuuming import listed_generations, vacuum
+from support.vacuuming import compact_with_lance, listed_generations, vacuum
 from support.writing import insert, open_lance, refused
 
 
@@ -105,6 +106,69 @@ def test_it_follows_upkeep_and_leaves_nothing_spent(source, copy):
     backup(source, copy)
     assert base_rows(copy) == [*expected, new_row(41)]
     assert not list(copy.glob("*_mem_wal"))
+
+
+def test_without_the_power_delete_spent_files_stay(source, copy, env):
+    def shard_files():
+        return {*copy.glob("*_mem_wal/*/*_gen_*/**/*"), *copy.rglob("*.arrow")}
+
+    expected = with_everything(source)
+    backup(source, copy)
+    untag(source, "old")
+    maintain(source)
+    before = shard_files()
+    env["LANCE_SQLITE_ALLOW"] = "rows,commit"
+    backup(source, copy)
+    assert all_rows(copy) == expected and damage_found(copy) == []
+    disable(source)
+    backup(source, copy)
+    shutil.rmtree(next(source.glob("*_mem_wal")))
+    call("lance_enable_mem_wal", source)
+    with refused("needs the power 'delete'"):
+        backup(source, copy)
+    assert shard_files() >= before and all_rows(copy) == expected
+    env["LANCE_SQLITE_ALLOW"] = "rows,commit,delete"
+    backup(source, copy)
+    assert not shard_files() and all_rows(copy) == expected
+
+
+def test_a_tag_that_the_user_gave_the_copy_stays(source, copy):
+    append(str(source), 0, 1)
+    backup(source, copy)
+    tag(copy, "monday")
+    append(str(source), 1, 2)
+    backup(source, copy)
+    tag(source, "monday")
+    with refused("has a tag 'monday' of its own"):
+        backup(source, copy)
+    assert tags(copy) == {"monday": 1}
+
+
+def test_a_tagged_version_of_a_replaced_source_is_not_taken_for_the_one_before(source, copy):
+    for first in [0, 10]:
+        shutil.rmtree(source, ignore_errors=True)
+        append(append(str(source), first, first + 1), first + 1, first + 2)
+        tag(source, "first", at=1)
+        if not first:
+            backup(source, copy)
+    append(str(source), 20, 21)
+    cleanup(source)
+    with refused("has since been replaced"):
+        backup(source, copy)
+
+
+def test_a_killed_call_shows_no_old_row_that_only_lance_can_flush(source, copy):
+    schema = SIMPLE.append(pa.field("_shard_id", pa.int64()))
+    create_table(source, schema)
+    with lance_writer(source) as writer:
+        writer.put(to_table(schema, [(1, "old", 1.0, 0)]))
+        backup(source, copy)
+        writer.put(to_table(schema, [(1, "new", 1.0, 0)]))
+    compact_with_lance(source)
+    stop = lambda r: FAIL if r.operation == "create" and "/manifest/" in r.key else None  # noqa: E731
+    with store_requests(stop), refused("injected fault"):
+        backup(source, copy, db=connect_probed())
+    assert rows(connect(), "SELECT row ->> 'name' FROM lance_rows(?)", copy) == [("new",)]
 
 
 def test_compacted_sstables_come_only_for_a_tag(source, copy):
@@ -202,7 +266,10 @@ def test_what_is_not_its_own_earlier_backup_is_refused(source, copy, tmp_path):
         backup(source, other)
     with refused("not a Lance|does not exist|no such|No such", untouched=tmp_path):
         backup(tmp_path / "none", copy)
+    copy.mkdir(parents=True)
+    (copy / ".tmp-notes").write_text("mine")
     backup(source, copy)
+    assert (copy / ".tmp-notes").exists()
     with refused("is a backup of another table", untouched=tmp_path):
         backup(other, copy)
     (copy / "notes.txt").write_text("mine")

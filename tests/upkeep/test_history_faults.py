@@ -136,6 +136,14 @@ def copied(root, name):
     return shutil.copytree(root / "template", root / name) / "t.lance"
 
 
+def is_first_of_its_kind(request, earlier):
+    """Within one SSTable's directory, which nothing lists yet, all files are alike."""
+    directory, is_inside, _ = request.key.partition("_gen_")
+    return not is_inside or not any(
+        each.operation == request.operation and each.key.startswith(directory) for each in earlier
+    )
+
+
 @pytest.mark.parametrize("fault", ["fails_once", "loses_its_reply", "is_the_last"])
 def test_a_fault_at_every_request(work, scratch, fault):
     work.prepare(scratch / "template" / "t.lance")
@@ -143,6 +151,8 @@ def test_a_fault_at_every_request(work, scratch, fault):
         work.run(copied(scratch, "plain"), connect_probed())
     outcomes = set()
     for target, request in enumerate(plain):
+        if STRIDE > 1 and not is_first_of_its_kind(request, plain[:target]):
+            continue
         if target % STRIDE and request.operation not in DECISIVE[fault]:
             continue
         table, numbers, acknowledged = copied(scratch, str(target)), itertools.count(), False

@@ -242,6 +242,19 @@ static bool load_sstables(ShardRows *rows, ShardCache *cache, const BaseTable *b
     return true;
 }
 
+// A backup that was cut short may have its new base table beside the earlier backup's entries.
+static bool hide_overtaken_wal(ShardRows *rows, const WalTail *tail, const BaseTable *base,
+                               Error *error) {
+    uint64_t mark = mem_wal_mark(&base->mem_wal, rows->id);
+    if (!shard_is_untouched_backup(tail->manifest.message) ||
+        mark < size_max(rows->next_generation, 1) || tail->rows.lowest_generation > mark)
+        return true;
+    log_prefix_set(&rows->wal, NULL);
+    return tail->rows.highest_generation <= mark ||
+           fail(error, "the base table has only some of its unflushed rows, since a backup was cut "
+                       "short. Run that again");
+}
+
 bool shard_rows_load(ShardRows *rows, ShardCache *cache, const BaseTable *base, ShardParts parts,
                      Error *error) {
     Store *store = base->snapshot->store;
@@ -255,7 +268,8 @@ bool shard_rows_load(ShardRows *rows, ShardCache *cache, const BaseTable *base, 
                                               error);
     if (ok && manifest->message) {
         rows->next_generation = manifest->message->current_generation;
-        ok = !parts.sstables || load_sstables(rows, cache, base, manifest, &memory, error) ||
+        ok = ((!parts.sstables || load_sstables(rows, cache, base, manifest, &memory, error)) &&
+              (!parts.wal || hide_overtaken_wal(rows, &cache->tail, base, error))) ||
              fail_in_object(error, store, shard_manifest_key(shard, manifest->version).text);
     }
     arena_free(&memory);

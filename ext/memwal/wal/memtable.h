@@ -25,14 +25,14 @@ typedef struct {
     VECTOR(Batch) batches; // none of them empty, in arrival order
     size_t row_count;
     size_t byte_count;
-    uint64_t after;   // it holds the entries above this position
-    uint64_t through; // up to this one
+    uint64_t after;                                 // it holds the entries above this position
+    uint64_t through;                               // up to this one
+    uint64_t lowest_generation, highest_generation; // that rows name; 0 if none does
 
     // The rest is for writers.
     VECTOR(EntryNote) notes;
-    uint64_t lowest_generation, highest_generation; // that rows name; 0 if none does
-    size_t highest_rows, highest_batches;           // that name the latter
-    uint64_t cut_generation;                        // the highest that a cut names, or 0
+    size_t highest_rows, highest_batches; // that name the highest generation
+    uint64_t cut_generation;              // the highest that a cut names, or 0
     bool has_untagged_rows;
     WriterSign newest_sign;
     uint64_t last_epoch;

@@ -119,6 +119,8 @@ static bool add_entry(const Replay *replay, const StoreRequest *read, MemTable *
         entry.generation = 0;
     if (!readable || (!replay->only_read && !note_entry(&entry, table, error)))
         return false;
+    if (replay->only_read && entry.row_count > 0)
+        note_rows(&entry, 0, table);
     return entry.epoch <= replay->highest_epoch ||
            fail_as(error, ERROR_FENCED,
                    "fenced: the entry is from a later writer, of epoch %" PRIu64, entry.epoch);

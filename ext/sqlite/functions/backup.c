@@ -15,7 +15,7 @@ static bool run(const MaintenanceCall *call, JsonWriter *result, Error *error) {
     bool ok = power_require(POWER_ROWS, FUNCTION, error) &&
               parse_catalog(&call->options[0], &no_catalog, error) &&
               store_open(call->operand, call->store->interrupt, &destination, error) &&
-              table_back_up(call->store, destination, &done, error);
+              table_back_up(call->store, destination, power_is_granted(POWER_DELETE), &done, error);
     store_close(destination);
     if (!ok)
         return false;

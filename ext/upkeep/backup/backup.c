@@ -118,8 +118,9 @@ static bool gather_until_whole(State *state, Error *error) {
     return true;
 }
 
-bool table_back_up(Store *source, Store *destination, BackupResult *result, Error *error) {
-    Destination to = {destination, result};
+bool table_back_up(Store *source, Store *destination, bool may_delete, BackupResult *result,
+                   Error *error) {
+    Destination to = {destination, result, may_delete};
     State state = {source, &to};
     Survey survey = {.result = result};
     bool is_current = false;

@@ -14,4 +14,6 @@ typedef struct {
     uint64_t branches;     // which it leaves out
 } BackupResult;
 
-MUST_USE bool table_back_up(Store *source, Store *destination, BackupResult *result, Error *error);
+// Unless it `may_delete`, the files of earlier backups' shards stay where they are of no more use.
+MUST_USE bool table_back_up(Store *source, Store *destination, bool may_delete,
+                            BackupResult *result, Error *error);

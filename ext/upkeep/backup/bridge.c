@@ -63,7 +63,7 @@ static bool flush(State *state, ShardCopy *shard, const WriteRules *rules, const
     return ok;
 }
 
-// A table that we cannot flush goes without. For that moment its rows may be those of both backups.
+// A table that we cannot flush goes without, and our readers then pass over those entries.
 bool bridge_shard(State *state, ShardCopy *shard, Error *error) {
     Destination *to = state->to;
     Shard id = shard->held.shard;

@@ -1,6 +1,7 @@
 // What a destination holds, and its records under `_backup/`. `source` has the source's location.
 // The others are empty, and their names hold a fingerprint: `version-` of a manifest that a backup
-// has published, and `done-` of both sides as they were when a call came to its end.
+// has published, `tag-` of such a tag's name, and `done-` of both sides as they were when a call
+// came to its end.
 #include "upkeep/backup/parts.h"
 
 #include "table/paths.h"
@@ -14,6 +15,7 @@
 #define RECORDS "_backup/"
 #define SOURCE_KEY RECORDS "source"
 #define VERSION_PREFIX RECORDS "version-"
+#define TAG_PREFIX RECORDS "tag-"
 #define DONE_PREFIX RECORDS "done-"
 
 void fingerprint_add(Fingerprint *set, const char *name, Bytes content) {
@@ -162,6 +164,20 @@ static bool check_source(const Destination *to, const Store *source, Error *erro
     return ok;
 }
 
+static bool check_same_in(Destination *to, Store *store, const Manifest *version, Error *error) {
+    Manifest same = {0};
+    bool ok = manifest_open(store, version->key, &same, error)
+                  ? strcmp(stamp_of(&same).text, stamp_of(version).text) == 0 ||
+                        destination_fail_as_unrelated(to, error)
+                  : error->kind == ERROR_ABSENT;
+    manifest_close(&same);
+    return ok;
+}
+
+bool destination_check_same(Destination *to, const Manifest *version, Error *error) {
+    return check_same_in(to, to->store, version, error);
+}
+
 // Where a cleanup has taken the version that was copied last, only the location speaks for it.
 static bool check_descent(Destination *to, Snapshot *latest, Error *error) {
     const Manifest *held = &to->latest->manifest;
@@ -172,13 +188,7 @@ static bool check_descent(Destination *to, Snapshot *latest, Error *error) {
         !version_name_parse(last_part(latest->manifest.key), &theirs) ||
         theirs.number < ours.number || theirs.old_naming != ours.old_naming)
         return destination_fail_as_unrelated(to, error);
-    Manifest same = {0};
-    bool ok = manifest_open(latest->store, held->key, &same, error)
-                  ? strcmp(stamp_of(&same).text, stamp_of(held).text) == 0 ||
-                        destination_fail_as_unrelated(to, error)
-                  : error->kind == ERROR_ABSENT;
-    manifest_close(&same);
-    return ok;
+    return check_same_in(to, latest->store, held, error);
 }
 
 static bool open_latest(Destination *to, Snapshot *latest, Error *error) {
@@ -197,7 +207,8 @@ static bool reopen(Destination *to, Error *error) {
     bool ok = true, needs_sync = to->store->traits.needs_sync;
     for (size_t i = 0; ok && i < to->listing.count; i++) {
         const char *key = to->listing.entries[i].name;
-        if (text_starts_with(key, DONE_PREFIX) || text_starts_with(last_part(key), ".tmp"))
+        if (text_starts_with(key, DONE_PREFIX) ||
+            (may_be_ours(key) && text_starts_with(last_part(key), ".tmp")))
             ok = key_batch_add(&deletes, key, error);
         else if (needs_sync && !to->was_finished)
             ok = key_batch_add(&syncs, key, error);
@@ -222,6 +233,24 @@ bool destination_stamp(Destination *to, const Manifest *version, Error *error) {
     RecordKey key = stamp_of(version);
     return destination_find(to, key.text) ||
            store_put(to->store, STORE_CREATE, key.text, (Bytes){0}, error);
+}
+
+static RecordKey tag_record(const char *key) {
+    Fingerprint name = {0};
+    fingerprint_add(&name, key, (Bytes){0});
+    return record_key(TAG_PREFIX, name);
+}
+
+bool destination_has_published_tag(const Destination *to, const char *key) {
+    return destination_find(to, tag_record(key).text);
+}
+
+bool destination_record_tag(Destination *to, const char *key, bool is_published, Error *error) {
+    RecordKey record = tag_record(key);
+    return is_published == destination_has_published_tag(to, key) ||
+           (is_published
+                ? store_put(to->store, STORE_CREATE, record.text, (Bytes){0}, error)
+                : store_run_all(to->store, &(StoreRequest){STORE_DELETE, record.text}, 1, error));
 }
 
 bool destination_finish(Destination *to, const Manifest *version, Fingerprint source,

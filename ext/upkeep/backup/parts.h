@@ -20,6 +20,7 @@ void fingerprint_add(Fingerprint *set, const char *name, Bytes content);
 typedef struct {
     Store *store;
     BackupResult *result;
+    bool may_delete;
     StoreListing listing; // from before this call wrote anything
     NameMap files;        // the StoreInfo of each, also of those that were copied since
     bool was_finished;    // the call before came to its end, so all of it is durable
@@ -34,6 +35,12 @@ MUST_USE bool destination_look(Destination *to, Fingerprint source, bool *is_cur
 MUST_USE bool destination_claim(Destination *to, Snapshot *latest, Error *error);
 // Comes before a version is published, and later shows that no other writer made it.
 MUST_USE bool destination_stamp(Destination *to, const Manifest *version, Error *error);
+// Refuses a manifest of the destination that has this one's name and is another version.
+MUST_USE bool destination_check_same(Destination *to, const Manifest *version, Error *error);
+// A record comes before a tag is published and goes after it, so other tags are the user's.
+bool destination_has_published_tag(const Destination *to, const char *key);
+MUST_USE bool destination_record_tag(Destination *to, const char *key, bool is_published,
+                                     Error *error);
 MUST_USE bool destination_finish(Destination *to, const Manifest *version, Fingerprint source,
                                  Error *error);
 void destination_free(Destination *to);

@@ -53,15 +53,24 @@ typedef struct {
 
 static bool judge(void *context, const StoreEntry *entry, Error *error) {
     Pruning *pruning = context;
+    const Destination *to = pruning->state->to;
     const MemWalIndex *in_use = &pruning->state->mem_wal;
     const char *rest = entry->name, *end = NULL;
     MemWalDirectory directory;
     if (!mem_wal_directory_name_parse(take_part(&rest).text, &directory) || entry->is_directory)
         return true;
-    if (in_use->details && strcmp(directory.name, in_use->directory.name) == 0
-            ? !is_spent(pruning->state, rest, pruning->is_before, &end)
-            : pruning->is_before || !(end = rest - 1))
+    bool is_in_use = in_use->details && strcmp(directory.name, in_use->directory.name) == 0;
+    if (is_in_use && !is_spent(pruning->state, rest, pruning->is_before, &end))
         return true;
+    // Until there is a version, all that lies here is from a call that was killed.
+    if (!to->may_delete && to->latest)
+        return fail(error,
+                    "%s/%s is left from an earlier MemWAL or a killed call, and a backup needs the "
+                    "power 'delete' to replace it",
+                    to->store->uri, directory.name);
+    if (!is_in_use && pruning->is_before)
+        return true;
+    end = is_in_use ? end : rest - 1;
     const char *file = arena_copy(&pruning->memory, bytes_of_text(entry->name));
     const char *parent =
         end ? arena_printf(&pruning->memory, "%.*s", (int)(end - entry->name), entry->name) : "";
@@ -78,7 +87,8 @@ bool state_prune(const State *state, bool is_before, Error *error) {
     StoreRequest list = {STORE_LIST, "", .recursive = true, .visit = judge,
                          .visit_context = &pruning};
     KeyBatch deletes = {to->store, STORE_DELETE};
-    bool ok = (is_before && !state->mem_wal.details) || store_run_all(to->store, &list, 1, error);
+    bool is_due = is_before ? state->mem_wal.details != NULL : to->may_delete || !to->latest;
+    bool ok = !is_due || store_run_all(to->store, &list, 1, error);
     for (size_t i = 0; ok && i < pruning.files.count; i++)
         ok = key_batch_add(&deletes, pruning.files.items[i], error);
     ok = ok && key_batch_run(&deletes, error) &&

@@ -199,8 +199,22 @@ static const Ref *find_tag(const RefList *tags, const char *key) {
     return NULL;
 }
 
+static bool check_tags_are_free(const State *state, Error *error) {
+    for (size_t i = 0; i < state->tags.count; i++) {
+        const Ref *tag = &state->tags.items[i];
+        if (destination_find(state->to, tag->key) &&
+            !destination_has_published_tag(state->to, tag->key))
+            return fail(error,
+                        "%s has a tag '%s' of its own, which the source's would replace. Remove "
+                        "one of them",
+                        state->to->store->uri, tag->name);
+    }
+    return true;
+}
+
 static bool publish_tags(State *state, Error *error) {
-    Store *store = state->to->store;
+    Destination *to = state->to;
+    Store *store = to->store;
     RefList held = {0};
     Buffer text = {0};
     bool ok = refs_list(store, REF_TAG, &held, error);
@@ -211,11 +225,14 @@ static bool publish_tags(State *state, Error *error) {
         if (!ok || (same && bytes_equal(same->content, buffer_bytes(&text))))
             continue;
         count_copy(state, &text);
-        ok = refs_write_tag(store, tag->key, buffer_bytes(&text), same != NULL, error);
+        ok = destination_record_tag(to, tag->key, true, error) &&
+             refs_write_tag(store, tag->key, buffer_bytes(&text), same != NULL, error);
     }
-    for (size_t i = 0; ok && i < held.count; i++)
-        ok = find_tag(&state->tags, held.items[i].key) ||
-             refs_delete_tag(store, held.items[i].key, error);
+    for (size_t i = 0; ok && i < held.count; i++) {
+        const char *key = held.items[i].key;
+        ok = find_tag(&state->tags, key) || !destination_has_published_tag(to, key) ||
+             (refs_delete_tag(store, key, error) && destination_record_tag(to, key, false, error));
+    }
     buffer_free(&text);
     refs_free(&held);
     return ok;
@@ -225,7 +242,8 @@ static bool publish_tags(State *state, Error *error) {
 bool state_publish(State *state, Error *error) {
     for (size_t i = 0; i < state->shards.count; i++)
         state->shards.items[i].held.shard = state->shards.items[i].source.shard;
-    if (state->to->mem_wal.details && !read_held_shards(state, error))
+    if (!check_tags_are_free(state, error) ||
+        (state->to->mem_wal.details && !read_held_shards(state, error)))
         return false;
     bool ok = state_continues_mem_wal(state)
                   ? prepare_shards(state, error) && publish_versions(state, error) &&

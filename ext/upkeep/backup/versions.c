@@ -171,7 +171,8 @@ static bool keep_manifest(Copying *copying, Error *error) {
     copy->number = manifest->message->version;
     if (held) {
         copy->size = held->size;
-        return store_stat(state->source, manifest->key, &info, error);
+        return destination_check_same(state->to, manifest, error) &&
+               store_stat(state->source, manifest->key, &info, error);
     }
     bool ok =
         store_read(state->source, manifest->key, LIMIT_MANIFEST_BYTES, &copy->content, error) &&
