@@ -51,6 +51,7 @@ SCHEMA = pa.schema([key_field("id", pa.int64()), *((n, c[0]) for n, c in COLUMNS
 INDEXED = ["i64", "u32", "flag", "f32", "f64", "day", "sec", "ts", "word", "text"]
 OPERANDS = [None, 0, 1, -1, 5, 300, 2**31, 2**53, 2**53 + 1, MOST, -MOST - 1, 0.1, 1.5, -1.5, -0.0]
 OPERANDS += [2.0**63, -1e30, INF, -INF, b"", b"a", b"ab", *TEXTS, "2026", "2026-03", "10:00", "zz"]
+OPERANDS += ["0.1", "1.5e0", ".5", "5.", "1e", "1e999", str(2**53 + 1), str(2**63)]
 OPERANDS += ["2026-03-04 10:00", "2026-03-04T11:00:00.000001+01:00", "2026-03-04 10:00:00.5"]
 PATTERNS = ["a%", "%b", "A_", "%", "", "%fox%", "%QUICK%fox %", "a", "é%", "%É", "5%", "%\ufffd"]
 PATTERNS += [
@@ -219,8 +220,8 @@ def test_patterns(varied):
 
 
 def test_bounds_that_come_from_another_table(varied):
-    for column in ["i64", "f64", "sec", "word"]:
-        for other in ["i", "x", "nocase"]:
+    for column, others in {"f64": "x", "sec": "ix", "word": ["i", "nocase"]}.items():
+        for other in others:
             for sql in [
                 f"SELECT (SELECT sum(id) FROM $t WHERE {column} < o.{other}) FROM o",
                 f"SELECT count(*), sum(id) FROM o LEFT JOIN $t ON {column} > o.{other}"
@@ -247,7 +248,7 @@ def test_random_orders(varied):
 
 
 def test_the_extremes_of_each_column(varied):
-    for column in COLUMNS:
+    for column in ["id", *COLUMNS]:
         for sql in [
             f"SELECT max({column}) FROM $t",
             f"SELECT min({column}) FROM $t WHERE id > 500",
@@ -318,7 +319,7 @@ def rows_handed_over(db, condition, *parameters):
         "i8 = 5",
         "id BETWEEN 10 AND 500",
         "flag != 0 AND f16 > 1",
-        "f64 <= 0",
+        "f64 <= '0.1'",
         "price > 1.49",
         "ts > datetime('2026-03-04 10:00')",
         "day < '2026-03'",

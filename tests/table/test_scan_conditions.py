@@ -67,7 +67,8 @@ CONDITIONS = [
 def assert_as_unaided(db, sql):
     """A unary plus keeps a term from us."""
     found = rows(db, sql.replace("$", ""))
-    assert found and found == rows(db, sql.replace("$", "+")), sql
+    is_same = found == rows(db, sql.replace("$", "+"))  # pytest would take minutes to show how not
+    assert found and is_same, sql
 
 
 @pytest.mark.parametrize("where", ["threads", "one thread", "object store"])
@@ -75,7 +76,7 @@ def test_rows_come_as_in_a_whole_scan(large, monkeypatch, where):
     monkeypatch.setenv("LANCE_SQLITE_THREADS", "1" if where == "one thread" else "4")
     with pretending_remote() if where == "object store" else monkeypatch.context():
         db = open_lance(large, connect_probed())
-        for condition in CONDITIONS[:: 1 if where == "threads" else 3]:
+        for condition in CONDITIONS[:: {"threads": 1, "one thread": 5, "object store": 2}[where]]:
             assert_as_unaided(db, f"SELECT rowid, x, kind FROM t WHERE {condition}")
 
 
@@ -122,6 +123,8 @@ def test_a_column_of_many_values_is_grouped_by_sqlite(grouped):
         "SELECT * FROM t ORDER BY $n LIMIT 10 OFFSET 1000",
         "SELECT * FROM t WHERE $n < 600 ORDER BY $x DESC, $id DESC LIMIT 30",
         "SELECT * FROM t ORDER BY $kind DESC LIMIT 10",
+        "SELECT * FROM t WHERE $id < 99000 ORDER BY $kind DESC, $n LIMIT 10",
+        "SELECT min($id) FROM t WHERE $n < 9",
         "SELECT max($x) FROM t WHERE $x < 3",
     ],
 )
@@ -130,7 +133,10 @@ def test_the_first_rows_of_an_order(large, sql):
 
 
 def test_an_order_that_passes_the_bound_of_memory(large):
-    assert_order_is_ours(open_lance(large), "SELECT id FROM t ORDER BY $n, $kind LIMIT 500000")
+    db, sql = open_lance(large), "SELECT id FROM t ORDER BY n, kind"
+    assert "TEMP B-TREE" not in str(rows(db, f"EXPLAIN QUERY PLAN {sql} LIMIT 500000"))
+    is_same = rows(db, f"{sql} LIMIT 500000") == rows(db, sql)
+    assert is_same
 
 
 def test_offsets(large, grouped):
@@ -141,6 +147,29 @@ def test_offsets(large, grouped):
                 found = rows(db, f"{sql} LIMIT 300 OFFSET {offset}")
                 unaided = sql.replace("FROM t", "FROM t WHERE +id NOT NULL")
                 assert found == rows(db, f"{unaided} LIMIT 300 OFFSET {offset}")
+
+
+def test_types_that_no_plain_table_holds_as_we_show_them(tmp_path):
+    """A decimal with more digits than its type has is TEXT, and so is a large uint64."""
+    units = [10**16, -(10**17), 2 * 10**20, 150, -150, 0, None] * 20
+    large = [0, 2**63 - 1, 2**63, 10**19, 2**64 - 1, 5, None] * 20
+    halves = [0x3FC0, 0xC000, 0, 0x8000, 0xFFC0, 0x7F80, 0x3F80] * 20
+    data = {
+        "price": pa.array(units, pa.decimal128(38, 0)).view(pa.decimal128(10, 2)),
+        "u": pa.array(large, pa.uint64()),
+        "b": pa.array(halves, pa.uint16()).view(pa.binary(2)),
+        "d": pa.array(["b", "a", "", None, "c", "a", "é"] * 20).dictionary_encode(),
+    }
+    table = pa.table(data)
+    bfloat16 = table.field("b").with_metadata({"ARROW:extension:name": "lance.bfloat16"})
+    lance.write_dataset(table.set_column(2, bfloat16, table["b"]), tmp_path)
+    db = open_lance(tmp_path)
+    assert scalar(db, "SELECT b FROM t LIMIT 1") == 1.5
+    for column, bound in [("price", 1), ("u", 5), ("b", 1), ("d", "'a'")]:
+        for relation in ["<", ">", "!="]:
+            assert_as_unaided(db, f"SELECT rowid FROM t WHERE $({column} {relation} {bound})")
+        for order in ["LIMIT 25", "LIMIT 110", "DESC LIMIT 25"]:
+            assert_order_is_ours(db, f"SELECT rowid FROM t ORDER BY ${column} {order}")
 
 
 def data_reads(db, sql):

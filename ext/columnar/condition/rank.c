@@ -57,7 +57,7 @@ static ALWAYS_INLINE int64_t rank_float(uint64_t bits, size_t width, uint64_t in
 int64_t rank_of_integer(const Field *field, uint64_t bits) {
     uint64_t infinity = infinity_of(field);
     if (infinity)
-        return rank_float(bits, field->type.width, infinity);
+        return rank_float(bits, size_max(field->type.width, 1), infinity);
     return (int64_t)(is_wide_unsigned(&field->type) ? bits ^ SIGN : bits);
 }
 
@@ -65,7 +65,7 @@ int64_t column_rank(const Column *column, size_t slot) {
     const Type *type = &column->field->type;
     if (type->kind != TYPE_DECIMAL)
         return rank_of_integer(column->field, column_integer(column, slot));
-    Bytes stored = column_bytes(column, slot);
+    Bytes stored = {column->values.data + slot * type->width, type->width};
     return decimal_is_number(type, stored) ? (int64_t)load_u64(stored.data) : RANK_OF_MISFIT;
 }
 

@@ -19,6 +19,7 @@ static void free_run(RecordSorter *sorter) {
 
 void record_sorter_free(RecordSorter *sorter) {
     free_run(sorter);
+    buffer_free(&sorter->cutoff);
     spill_free(&sorter->spilled);
     VECTOR_FREE(&sorter->run_ends);
     VECTOR_FREE(&sorter->heap);
@@ -57,13 +58,31 @@ static bool sort_run(RecordSorter *sorter, Error *error) {
     return !order.count || key_sort(&order, error);
 }
 
+static void append_record(SortedRun record, Buffer *out) {
+    buffer_append(out, record.key.data - HEADER_BYTES,
+                  HEADER_BYTES + record.key.size + record.content.size);
+}
+
+static bool keep_first(RecordSorter *sorter, Error *error) {
+    Buffer kept = {0};
+    if (!sort_run(sorter, error))
+        return false;
+    for (size_t i = 0; i < sorter->most; i++)
+        append_record(record_at(sorter, i), &kept);
+    Bytes last = record_at(sorter, sorter->most - 1).key;
+    buffer_truncate(&sorter->cutoff, 0);
+    buffer_append(&sorter->cutoff, last.data, last.size);
+    buffer_free(&sorter->records);
+    sorter->records = kept;
+    sorter->entries.count = sorter->most;
+    return buffer_check(&kept, error) && buffer_check(&sorter->cutoff, error);
+}
+
 static bool spill_run(RecordSorter *sorter, Error *error) {
     Buffer piece = {0};
     bool ok = sort_run(sorter, error);
     for (size_t i = 0; ok && i < sorter->entries.count; i++) {
-        SortedRun record = record_at(sorter, i);
-        buffer_append(&piece, record.key.data - HEADER_BYTES,
-                      HEADER_BYTES + record.key.size + record.content.size);
+        append_record(record_at(sorter, i), &piece);
         if (piece.size < PIECE_BYTES && i + 1 < sorter->entries.count)
             continue;
         ok = buffer_check(&piece, error) &&
@@ -80,6 +99,8 @@ static bool spill_run(RecordSorter *sorter, Error *error) {
 bool record_sorter_add(RecordSorter *sorter, Bytes key, Bytes content, Error *error) {
     if (key.size > UINT32_MAX || content.size > UINT32_MAX || sorter->entries.count == UINT32_MAX)
         return fail_over_limit(error, "a row is too large to sort, or memory holds too many");
+    if (sorter->most && sorter->entries.count > 4 * sorter->most && !keep_first(sorter, error))
+        return false;
     if (sorter->records.size + sorter->entries.count * ENTRY_BYTES > RUN_BYTES &&
         !sorter->cannot_spill && !spill_run(sorter, error)) {
         if (sorter->run_ends.count || error_ends_query(error))
@@ -131,6 +152,8 @@ bool record_sorter_finish(RecordSorter *sorter, Error *error) {
 }
 
 bool record_sorter_next(RecordSorter *sorter, Bytes *content) {
+    if (sorter->most && sorter->given++ >= sorter->most)
+        return false;
     if (sorter->next_entry < sorter->entries.count) {
         *content = record_at(sorter, sorter->next_entry++).content;
         return true;

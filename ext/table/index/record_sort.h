@@ -13,6 +13,10 @@ typedef struct {
 
 // A zeroed one is empty.
 typedef struct {
+    size_t most;   // 0, or how many of the first records are wanted; no others are given
+    Buffer cutoff; // empty, or the key from which on none is
+    size_t given;
+
     Buffer records; // of the run in memory
     VECTOR(KeyEntry) entries;
     VECTOR(Bytes) keys;
@@ -27,6 +31,11 @@ typedef struct {
 
 // Leaves it zeroed.
 void record_sorter_free(RecordSorter *sorter);
+
+// Optional: tells that a record need not be made.
+static inline bool record_sorter_wants(const RecordSorter *sorter, Bytes key) {
+    return !sorter->cutoff.size || bytes_compare(key, buffer_bytes(&sorter->cutoff)) < 0;
+}
 
 MUST_USE bool record_sorter_add(RecordSorter *sorter, Bytes key, Bytes content, Error *error);
 // After the last one.

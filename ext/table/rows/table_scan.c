@@ -129,7 +129,8 @@ static Piece cut_slice(TableScan *scan, size_t rows) {
 static bool open_slice(const TableScan *scan, Slice *slice, Store *store, Error *error) {
     Manifest manifest = {scan->manifest->key, scan->manifest->message, .file = {store}};
     if (!fragment_rows_open_sifted(&manifest, slice->fragment, scan->schema, scan->wanted,
-                                   scan->conditions, &slice->source, error))
+                                   scan->conditions, &slice->source, error) ||
+        !slice->source)
         return false;
     Piece piece = slice->piece;
     uint64_t all = fragment_rows_count(slice->source);

@@ -8,7 +8,7 @@ enum {
     MOST_WINDOW_ROWS = 1 << 20,
     // Going to another run of rows costs as much as reading on through so many bytes.
     RUN_BYTES = 256,
-    REMOTE_RUN_BYTES = 2048,
+    REMOTE_RUN_BYTES = 16384,
     LEAST_ROW_BYTES = 32
 };
 
@@ -20,7 +20,8 @@ typedef struct {
 typedef struct {
     RowSource source;
     VECTOR(Stage) stages; // one for each column with conditions, and last that of the wanted ones
-    size_t run_bytes;
+    const Conditions *conditions;
+    bool is_remote;
     VECTOR(RowRange) chosen; // what is left of them, from `next_chosen` on
     size_t next_chosen, window_rows;
 
@@ -29,7 +30,10 @@ typedef struct {
     VECTOR(RowRange) runs;
     bool is_dense; // the one run has rows that failed
     bool is_giving;
-    Buffer hidden;
+    // Where so many rows pass that a column would be fetched twice, the wanted ones are tested.
+    bool tests_wanted;
+    size_t passed; // in this window, by that test
+    Buffer hidden, scratch;
 } SiftedRows;
 
 static void set_bits(uint8_t *bits, size_t first, size_t end) {
@@ -62,9 +66,14 @@ static bool move_window(SiftedRows *rows, Error *error) {
     return true;
 }
 
+static size_t most_runs(const SiftedRows *rows, size_t row_bytes) {
+    size_t run_bytes = rows->is_remote ? REMOTE_RUN_BYTES : RUN_BYTES;
+    return rows->window.count * size_max(row_bytes, LEAST_ROW_BYTES) / run_bytes + 1;
+}
+
 // Each change from one bit to the next starts or ends a run.
 static bool list_runs(SiftedRows *rows, size_t row_bytes, Error *error) {
-    size_t most = rows->window.count * size_max(row_bytes, LEAST_ROW_BYTES) / rows->run_bytes + 1;
+    size_t most = most_runs(rows, row_bytes);
     uint64_t before = 0, start = 0;
     rows->runs.count = 0;
     for (size_t at = 0; at <= rows->window.count && rows->runs.count <= most; at += 64) {
@@ -102,7 +111,7 @@ static void drop_hidden(SiftedRows *rows, const SourceBatch *batch) {
 }
 
 static bool sift_window(SiftedRows *rows, Error *error) {
-    for (size_t i = 0; i < rows->stages.count; i++) {
+    for (size_t i = rows->tests_wanted ? rows->stages.count - 1 : 0; i < rows->stages.count; i++) {
         const Stage *stage = &rows->stages.items[i];
         if (!list_runs(rows, stage->row_bytes, error))
             return false;
@@ -126,24 +135,33 @@ static bool hide_failed(SiftedRows *rows, SourceBatch *batch, Error *error) {
     size_t size = bitmap_size(batch->batch->row_count);
     size_t first = batch->first_row - rows->window.first;
     buffer_truncate(&rows->hidden, 0);
-    uint8_t *hidden = buffer_extend(&rows->hidden, size);
+    uint8_t *hidden = buffer_extend_zeroed(&rows->hidden, size);
     if (!hidden)
         return fail_no_memory(error);
-    for (size_t i = 0; i < size; i++)
+    for (size_t i = 0; rows->is_dense && i < size; i++)
         hidden[i] = (uint8_t) ~(load_u16(rows->passing.data + first / 8 + i) >> first % 8);
     batch->hidden = hidden;
+    if (!rows->tests_wanted)
+        return true;
+    if (!conditions_hide(rows->conditions, batch->batch, &rows->scratch, hidden, error))
+        return false;
+    rows->passed += source_batch_count_shown(batch);
     return true;
 }
 
 static bool next(RowSource *source, SourceBatch *batch, Error *error) {
     SiftedRows *rows = (SiftedRows *)source;
-    RowSource *wanted = rows->stages.items[rows->stages.count - 1].source;
+    const Stage *wanted = &rows->stages.items[rows->stages.count - 1];
     *batch = (SourceBatch){0};
     for (;;) {
-        if (rows->is_giving && !row_source_next(wanted, batch, error))
+        if (rows->is_giving && !row_source_next(wanted->source, batch, error))
             return false;
         if (batch->batch)
-            return !rows->is_dense || hide_failed(rows, batch, error);
+            return !(rows->is_dense || rows->tests_wanted) || hide_failed(rows, batch, error);
+        rows->tests_wanted = rows->tests_wanted
+                                 ? rows->passed > most_runs(rows, wanted->row_bytes)
+                                 : rows->is_remote && rows->is_giving && rows->is_dense;
+        rows->passed = 0;
         rows->is_giving = false;
         if (rows->next_chosen == rows->chosen.count)
             return true;
@@ -175,6 +193,7 @@ static void close_rows(RowSource *source) {
     VECTOR_FREE(&rows->runs);
     buffer_free(&rows->passing);
     buffer_free(&rows->hidden);
+    buffer_free(&rows->scratch);
     free(rows);
 }
 
@@ -231,8 +250,8 @@ bool sifted_rows_open(const FileFields *files, size_t file_count, uint64_t row_c
     if (!rows)
         return fail_no_memory(error);
     rows->source = (RowSource){next, close_rows, choose};
-    bool is_remote = file_count && !files->file->store->traits.cheap_requests;
-    rows->run_bytes = is_remote ? REMOTE_RUN_BYTES : RUN_BYTES;
+    rows->conditions = conditions;
+    rows->is_remote = file_count && !files->file->store->traits.cheap_requests;
     if (!add_judges(rows, &stored, conditions, error) || !add_stage(rows, &stored, wanted, error) ||
         !choose(&rows->source, &(RowRange){0, row_count}, 1, error)) {
         close_rows(&rows->source);

@@ -13,7 +13,7 @@ enum {
     LEAST_OFFSET = 4096, // that is worth a second merge
     MOST_FIRST_ROWS = 100000,
     SPARE_FIRST_ROWS = 4, // for those that SQLite rejects, as under `(a, b) > (?, ?)`
-    ROWS_FOR_MAXIMUM = 16
+    ROWS_FOR_EXTREME = 16
 };
 
 // What the plan has made of the terms.
@@ -74,12 +74,15 @@ static bool has_few_values(LanceTable *table, const Field *declared) {
            groups_seem_few(cache->base.snapshot, (size_t)(field - schema->fields));
 }
 
-// `max(a)` comes as a descending order without a limit, and a term that we are not shown would have
-// us sort all rows for it. A column that nothing else explains gives that away.
-static bool seems_maximum(const sqlite3_index_info *query, Survey survey) {
-    return query->nOrderBy == 1 && query->aOrderBy->desc &&
-           !(query->colUsed &
-             ~(survey.columns | plan_bit_of_column((size_t)query->aOrderBy->iColumn)));
+// `max(a)` comes as an order without a limit, and so does `min(a)` where there can be no NULL. A
+// term that we are not shown would have us sort all rows for it. A column that nothing else
+// explains gives that away.
+static bool seems_extreme(const LanceTable *table, const sqlite3_index_info *query, Survey survey) {
+    const Schema *columns = &table->table.columns;
+    size_t column = (size_t)query->aOrderBy->iColumn;
+    return query->nOrderBy == 1 && column < columns->field_count &&
+           (query->aOrderBy->desc || !columns->fields[column].nullable) &&
+           !(query->colUsed & ~(survey.columns | plan_bit_of_column(column)));
 }
 
 static int pass(sqlite3_index_info *query, int term, Survey *survey) {
@@ -102,7 +105,7 @@ int order_plan(LanceTable *table, sqlite3_index_info *query, PlanKind kind) {
                 !(query->colUsed & plan_bit_of_column(SIZE_MAX));
         query->aConstraintUsage[survey.offset].omit = skips;
     } else if (sqlite3_vtab_distinct(query) == 0 && survey.are_all_taken &&
-               (survey.limit >= 0 || seems_maximum(query, survey))) {
+               (survey.limit >= 0 || seems_extreme(table, query, survey))) {
         query->orderByConsumed = can_order(table, query);
     } else if (sqlite3_vtab_distinct(query) <= 1 && query->nOrderBy == 1 && survey.limit < 0) {
         query->orderByConsumed = has_few =
@@ -127,7 +130,7 @@ void order_read(Order *order, const char *plan, sqlite3_value **arguments,
     if (!rest)
         return;
     long limit_at = strtol(rest + 1, &rest, 10), offset_at = strtol(rest, &rest, 10);
-    int64_t limit = limit_at < 0 ? ROWS_FOR_MAXIMUM : sqlite3_value_int64(arguments[limit_at]);
+    int64_t limit = limit_at < 0 ? ROWS_FOR_EXTREME : sqlite3_value_int64(arguments[limit_at]);
     int64_t offset = offset_at < 0 ? 0 : sqlite3_value_int64(arguments[offset_at]);
     order->is_offset_ours = strtol(rest, &rest, 10);
     order->has_few_values = strtol(rest, &rest, 10);

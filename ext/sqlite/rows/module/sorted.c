@@ -24,6 +24,9 @@ static bool add_row(SortedRows *rows, const MergeCursor *at, Error *error) {
     for (const OrderTerm *term = order->terms; term < order->terms + order->term_count; term++)
         order_append_key(&at->rows.batch->columns[term->column], at->row, term->descends,
                          &rows->key);
+    if (!buffer_check(&rows->key, error) ||
+        !record_sorter_wants(&rows->sorter, buffer_bytes(&rows->key)))
+        return !rows->key.failed;
     buffer_append_u64(content, (uint64_t)part_row_id(merge_part(at->merge),
                                                      source_row_number(&at->rows, at->row)));
     for (size_t i = 0; i < rows->columns.count; i++) {
@@ -35,7 +38,7 @@ static bool add_row(SortedRows *rows, const MergeCursor *at, Error *error) {
         if (has_bytes(&value))
             buffer_append(content, value.bytes.data, value.bytes.size);
     }
-    return buffer_check(&rows->key, error) && buffer_check(content, error) &&
+    return buffer_check(content, error) &&
            record_sorter_add(&rows->sorter, buffer_bytes(&rows->key), buffer_bytes(content), error);
 }
 
@@ -59,6 +62,7 @@ static bool sort_leaders(SortedRows *rows, Reading *reading, MergeShape shape, M
     const Order *order = rows->order;
     Leaders leaders = {order->terms[0], order->first_rows, order->term_count > 1};
     MergeCursor at = {0};
+    rows->sorter.most = order->first_rows;
     bool ok = leaders_find(&leaders, reading, shape, &request, error) &&
               (at.merge = reading_take_merge(reading, shape, error)) &&
               merge_cursor_start(&at, request, error);

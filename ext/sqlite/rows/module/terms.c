@@ -2,6 +2,7 @@
 #include "sqlite/rows/module/terms.h"
 
 #include "columnar/value/collation.h"
+#include "columnar/value/number.h"
 #include "sqlite/dialect.h"
 #include "sqlite/rows/input.h"
 #include "util/text.h"
@@ -15,6 +16,7 @@
 #define COST_WITH_TERMS 0.9
 
 enum {
+    MOST_DIGITS = 18, // that are sure to fit an INTEGER
     SHORT_LIST = 256,
     ROWS_FOR_ITEM = 64, // of a longer one, which is otherwise not worth reading
     MOST_OMITTED = 16,  // SQLite tests later terms itself
@@ -54,6 +56,33 @@ static bool find_relation(int operation, Relation *relation) {
         if (operations[*relation] == operation)
             return true;
     return false;
+}
+
+// An integer that no REAL holds may be rounded on its way into the list of an IN.
+static bool fits(const Field *field, const Value *value) {
+    if (value->kind == VALUE_NULL || is_unsigned(field))
+        return true;
+    if (field->type.kind == TYPE_STRING || collation_of_type(&field->type))
+        return value->kind == VALUE_TEXT;
+    if (field_has_bytes(field))
+        return value->kind == VALUE_BLOB;
+    bool is_real = field->type.kind == TYPE_FLOAT || field->storage == STORAGE_BFLOAT16;
+    return value->kind == VALUE_REAL ||
+           (value->kind == VALUE_INTEGER && !(is_real && fabs((double)value->integer) >= 0x1p53));
+}
+
+// A column of numbers makes one of text that spells it. Only SQLite knows how that is rounded.
+static bool read_operand(const Field *field, sqlite3_value *source, Value *value) {
+    Numeral numeral;
+    if (!input_read_value(source, value))
+        return false;
+    if (value->kind != VALUE_TEXT || !field_has_ranks(field) || collation_of_type(&field->type) ||
+        value->bytes.size > MOST_DIGITS || !numeral_parse(value->bytes, &numeral))
+        return true;
+    *value = strpbrk((const char *)value->bytes.data, ".eE")
+                 ? (Value){VALUE_REAL, .real = sqlite3_value_double(source)}
+                 : (Value){VALUE_INTEGER, .integer = sqlite3_value_int64(source)};
+    return true;
 }
 
 // ---- Planning
@@ -100,6 +129,13 @@ static bool is_literal(sqlite3_index_info *query, int index) {
     return sqlite3_vtab_rhs_value(query, index, &literal) == SQLITE_OK;
 }
 
+static bool has_unfit_literal(const Field *field, sqlite3_index_info *query, int index) {
+    sqlite3_value *literal;
+    Value value;
+    return sqlite3_vtab_rhs_value(query, index, &literal) == SQLITE_OK &&
+           !(read_operand(field, literal, &value) && fits(field, &value));
+}
+
 static bool note_term(sqlite3_index_info *query, int index, bool omits, int *passed) {
     struct sqlite3_index_constraint_usage *usage = &query->aConstraintUsage[index];
     const struct sqlite3_index_constraint *term = &query->aConstraint[index];
@@ -124,7 +160,7 @@ int terms_plan(const LanceTable *table, sqlite3_index_info *query, PlanKind kind
     }
     for (int i = 0; kind != PLAN_BY_KEY && i < query->nConstraint && i < MOST_TERMS; i++) {
         const Field *field = field_of_term(table, query, i);
-        if (!field || !can_narrow(field, query, i))
+        if (!field || !can_narrow(field, query, i) || has_unfit_literal(field, query, i))
             continue;
         bool is_doubtful = query->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_EQ &&
                            !query->aConstraintUsage[i].argvIndex &&
@@ -157,23 +193,10 @@ static const char *spell_for_unsigned(const Value *value, Arena *memory) {
     return arena_printf(memory, "%.0f%s", whole, whole < value->real ? ".5" : "");
 }
 
-// An integer that no REAL holds may be rounded on its way into the list of an IN.
-static bool fits(const Field *field, const Value *value) {
-    if (value->kind == VALUE_NULL || is_unsigned(field))
-        return true;
-    if (field->type.kind == TYPE_STRING || collation_of_type(&field->type))
-        return value->kind == VALUE_TEXT;
-    if (field_has_bytes(field))
-        return value->kind == VALUE_BLOB;
-    bool is_real = field->type.kind == TYPE_FLOAT || field->storage == STORAGE_BFLOAT16;
-    return value->kind == VALUE_REAL ||
-           (value->kind == VALUE_INTEGER && !(is_real && fabs((double)value->integer) >= 0x1p53));
-}
-
 static bool add_operand(Terms *terms, const Field *field, sqlite3_value *source, bool *all_fit,
                         Error *error) {
     Value value;
-    if (!input_read_value(source, &value))
+    if (!read_operand(field, source, &value))
         return fail_no_memory(error);
     *all_fit &= fits(field, &value);
     if (is_unsigned(field) && (value.kind == VALUE_REAL || value.kind == VALUE_BLOB)) {
