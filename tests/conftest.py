@@ -1,7 +1,9 @@
 import os
 import shutil
 import tempfile
+from collections import defaultdict
 from pathlib import Path
+from zlib import crc32
 
 import pytest
 from support.extension import connect, reference_table, reference_table_names
@@ -22,9 +24,24 @@ def is_wanted(item):
     return kinds_for(item) and (RUNNING == NEWEST or not item.get_closest_marker("newest_lance"))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--most-cases", type=int, help="of each test, spread over its parameters")
+
+
+def sample(items, most):
+    tests = defaultdict(list)
+    for item in items:
+        tests[item.nodeid.partition("[")[0]].append(item)
+    # The same ones each time, but not in step with any parameter.
+    ordered = (sorted(cases, key=lambda c: crc32(c.nodeid.encode())) for cases in tests.values())
+    return {case for cases in ordered for case in cases[:most]}
+
+
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
-    items[:] = filter(is_wanted, items)
+    chosen = sample(filter(is_wanted, items), config.getoption("most_cases"))
+    config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+    items[:] = [item for item in items if item in chosen]
 
 
 @pytest.fixture

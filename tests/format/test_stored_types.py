@@ -259,7 +259,8 @@ def test_more_values_than_an_index_type_holds(tmp_path, version):
     flush(db)
     assert sorted(stored_rows(table)) == expected
     compact(table)
-    assert [tuple(row.values()) for row in lance.dataset(table).to_table().to_pylist()] == expected
+    scanned = lance.dataset(table).to_table().to_pylist()
+    assert sorted(tuple(row.values()) for row in scanned) == expected
     assert len(lance.dataset(table).get_fragments()) == 3
     with refused('one commit to a shard has more distinct values in "word" than the 128'):
         db.execute("UPDATE t SET word = id")

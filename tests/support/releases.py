@@ -7,6 +7,9 @@ import runpy
 import subprocess
 import sys
 import tempfile
+import threading
+from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -26,26 +29,57 @@ def python_of(release):
     return ROOT / "build" / {OLDEST: "venv13", NEWEST: "venv"}[release] / "bin" / "python"
 
 
+@cache
+def _forker(release, _owner):
+    """A process that has done the slow imports, and a lock for it. It ends with its input."""
+    command, pipe = [python_of(release), "-m", "support.releases"], subprocess.PIPE
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ | ENVIRONMENT)
+    return process, threading.Lock()
+
+
 def in_release(release, function, *arguments, **keywords):
     """Calls a top-level function of a test or support file under that release of Lance.
 
-    Arguments and result are pickled. A new process takes a second, so do much in one call.
+    Arguments and result are pickled. Each call has a process of its own, so do much in one.
     """
     if release == RUNNING:
         return function(*arguments, **keywords)
-    with tempfile.NamedTemporaryFile() as result:
-        call = (release, function.__code__.co_filename, function.__name__, arguments, keywords)
-        finished = subprocess.run(
-            [python_of(release), "-m", "support.releases", result.name],
-            input=pickle.dumps(call),
-            env=os.environ | ENVIRONMENT,
-            stderr=subprocess.PIPE,
-        )
-        assert finished.returncode == 0, f"Lance {release}: {finished.stderr.decode()}"
+    forker, lock = _forker(release, os.getpid())
+    call = (release, function.__code__.co_filename, function.__name__, arguments, keywords)
+    with tempfile.NamedTemporaryFile() as result, tempfile.NamedTemporaryFile() as log, lock:
+        order = (pickle.dumps(call), os.environ | ENVIRONMENT, os.getcwd(), result.name, log.name)
+        try:
+            pickle.dump(order, forker.stdin)
+            forker.stdin.flush()
+            status = pickle.load(forker.stdout)
+        except BaseException:  # or the next call would get this one's answer
+            _forker.cache_clear()
+            forker.kill()
+            raise
+        assert status == 0, f"Lance {release}: {log.read().decode()}"
         return pickle.load(result)
 
 
+def _fork_for_each_order():
+    """Returns only in a child. Lance starts threads, so it is not imported before the fork."""
+    for name in ("pytest", "lance_namespace_urllib3_client.api"):
+        import_module(name)
+    while sys.stdin.buffer.peek():
+        order = pickle.load(sys.stdin.buffer)
+        if not (child := os.fork()):
+            return order
+        pickle.dump(os.waitpid(child, 0)[1], sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    sys.exit()
+
+
 if __name__ == "__main__":
-    release, file, name, arguments, keywords = pickle.load(sys.stdin.buffer)
+    call, environment, directory, result, log = _fork_for_each_order()
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream.fileno())
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(directory)
+    release, file, name, arguments, keywords = pickle.loads(call)
     assert release == RUNNING, f"{sys.executable} has Lance {RUNNING}"
-    Path(sys.argv[1]).write_bytes(pickle.dumps(runpy.run_path(file)[name](*arguments, **keywords)))
+    Path(result).write_bytes(pickle.dumps(runpy.run_path(file)[name](*arguments, **keywords)))
