@@ -112,6 +112,26 @@ def test_without_its_transaction_a_lost_commit_is_taken_to_have_used_many_ids(tm
     assert opened(table).to_table(with_row_id=True)["_rowid"][-1].as_py() > 11
 
 
+@pytest.mark.parametrize("winner_is_left", [True, False])
+def test_the_file_of_a_loser_does_not_stand_for_the_lost_commit(tmp_path, winner_is_left):
+    table = make_table(tmp_path, enable_stable_row_ids=True)
+    append(table, 10)
+    rival = shutil.copytree(table, tmp_path / "rival")
+    append(rival, 11)
+    append(table, *range(20, 30))
+    used = max(opened(table).to_table(with_row_id=True)["_rowid"].to_pylist())
+    [winner] = table.glob("_transactions/2-*")
+    # A commit that was rebased has the number of the version that it first read.
+    winner.rename(winner.with_name("1" + winner.name[1:])) if winner_is_left else removed(winner)
+    shutil.copy(next(rival.glob("_transactions/2-*")), table / "_transactions")
+    halved(manifest_path(table))
+    done = repair(table, accept_loss=True)
+    if winner_is_left:
+        assert done["lost_rows"] is None
+    append(table, 40)
+    assert opened(table).to_table(with_row_id=True)["_rowid"][-1].as_py() > used
+
+
 def test_what_is_set_aside_stays(db, tmp_path):
     table = tmp_path / "t"
     with_backlog(table)
@@ -178,6 +198,10 @@ def test_advice_on_a_large_table_decodes_it_once_a_loss_is_in_sight(tmp_path):
     file = data_file(table, 0)
     written(file, bytes(file.stat().st_size))
     assert advice(table) == []
+    written(table_hint(table), b"")
+    assert [step["lost_rows"] for step in advice(table)] == [None]
+    with refused("gives up 5 rows", table):
+        repair(table)
     removed(data_file(table, 1))
     assert [step["lost_rows"] for step in repair_as_advised(table)] == [5, 5]
 
@@ -308,6 +332,27 @@ def test_a_lost_deletion_file_brings_back_only_what_nothing_shows(
     [step] = repair_as_advised(table)
     assert f"brings back {returned} deleted row" in step["reason"]
     assert use_with_lance([table]) == [sorted([*before, *map(simple_row, [2, 1][:returned])])]
+
+
+@pytest.mark.parametrize("between", ["restore", "overwrite", "append"])
+@pytest.mark.parametrize("is_cleaned", [False, True])
+def test_older_deletions_count_only_where_the_history_leads_to_them(tmp_path, between, is_cleaned):
+    table = make_table(tmp_path, KEYLESS, count=5)
+    whole = opened(table).to_table()
+    opened(table).delete("id = 0")
+    opened(table).tags.create("kept", 2)
+    if between == "restore":
+        opened(table, version=1).restore()
+    else:
+        lance.write_dataset(whole if between == "overwrite" else whole[:0], table, mode=between)
+    opened(table).delete("id = 1")
+    if is_cleaned:
+        opened(table).cleanup_old_versions(timedelta(0), error_if_tagged_old_versions=False)
+    removed(deletion_file(table))
+    [step] = repair_as_advised(table)
+    is_in_doubt = is_cleaned and between != "overwrite"
+    assert step["lost_rows"] == (None if is_in_doubt else 0)
+    assert ids(table) == [*range(is_in_doubt or between == "append", 5)]
 
 
 def test_stable_row_ids_give_a_lost_deletion_file_for_free(tmp_path):

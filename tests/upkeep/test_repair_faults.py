@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing, suppress
 
 import pytest
-from support.damage import halved, removed
+from support.damage import halved, removed, written
 from support.doctor import sstable_path
 from support.hosts import walk
 from support.manifests import manifest_path
@@ -17,8 +17,8 @@ from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_re
 from support.repairing import errors, opened, our_rows, repair
 from support.shard_files import manifest_path as shard_manifest_path
 from support.shard_files import manifest_versions, wal_path
-from support.upkeep import call, flushed, new_row, overtaken, with_fragments
-from support.vacuuming import wal_positions
+from support.upkeep import call, compact, flushed, new_row, overtaken, with_backlog, with_fragments
+from support.vacuuming import vacuum, wal_positions
 from support.writing import insert, open_memtable, refused, snapshot
 
 READS = ("read", "stat", "list")
@@ -133,6 +133,30 @@ def test_a_plan_is_not_applied_to_another_writers_version(healthy):
         overtaken(repair, healthy, rival, accept_loss=True)
     assert repair(healthy, accept_loss=True)["lost_rows"] == 1
     assert our_rows(healthy)[-1] == new_row(40)
+
+
+def test_no_step_back_counts_on_sstables_that_a_vacuum_has_just_taken(scratch):
+    table = scratch / "t"
+    with_backlog(table)
+    compact(table)
+    version = opened(table).version
+    file = table / "data" / opened(table).get_fragments()[-1].data_files()[0].path
+    written(file, bytes(file.stat().st_size))
+    decoded, vacuums = [], []
+
+    def interpose(request):
+        if request.operation == "read" and "_gen_2/data/" in request.key:
+            decoded.append(request)
+        if decoded and not vacuums and request.operation == "list" and "_versions" in request.key:
+            vacuums.append(vacuum(table))
+
+    with (
+        closing(connect_probed()) as db,
+        store_requests(interpose),
+        refused("nothing was changed.*gives up 3 rows"),
+    ):
+        repair(table, db=db)
+    assert opened(table).version == version
 
 
 def test_no_failing_allocation_passes_for_damage(scratch):

@@ -18,7 +18,7 @@ from support.repairing import (
     repair_as_advised,
     use_shard_with_lance,
 )
-from support.shard_files import manifest_versions, read_manifest, wal_path
+from support.shard_files import manifest_versions, read_manifest, wal_path, write_manifest
 from support.upkeep import compact, flushed, new_row
 from support.vacuuming import vacuum, wal_positions
 from support.writing import flush, insert, open_memtable, open_rows, refused
@@ -55,7 +55,9 @@ def test_a_lost_entry_costs_its_own_rows_and_fences_the_writer(table, damage):
     use_shard_with_lance(table)
 
 
-def test_a_writer_of_lance_from_before_the_damage_is_fenced(table):
+def test_a_writer_of_lance_from_before_the_damage_is_fenced(tmp_path):
+    """It may still write once it has failed, so its directory is not one that the test removes."""
+    table = create_table(tmp_path / "t", base=[new_row(0, "base")])
     writer = lance_writer(table)
     for id in (1, 2, 3):
         writer.put(to_table(SIMPLE, [new_row(id)]))
@@ -135,6 +137,18 @@ def test_a_lost_sstable_is_made_again_in_its_place(table, writer):
     assert repair_as_advised(table) == []
     assert our_rows(table) == before
     use_shard_with_lance(table)
+
+
+def test_an_sstable_without_a_count_may_have_had_rows_past_its_cursor(table):
+    lance_flush(table, [new_row(1)], [new_row(2)])
+    manifest = read_manifest(table, UNSHARDED)
+    manifest.sstables[0].ClearField("physical_rows")
+    write_manifest(table, UNSHARDED, manifest)
+    flushed(table, new_row(3))
+    manifest.replay_after_wal_entry_position -= 1
+    write_manifest(table, UNSHARDED, manifest)
+    removed(sstable_path(table, 1))
+    assert [step["lost_rows"] for step in repair_as_advised(table)] == [None]
 
 
 def test_making_an_sstable_again_evicts_no_writer(table):

@@ -19,24 +19,38 @@ static bool find_fragment(Snapshot *version, uint64_t id, Arena *arena, Pb__Frag
     return ok;
 }
 
-static bool is_earlier_state(const Pb__Fragment *then, const Pb__Fragment *now) {
-    return then && then->deletion_file && then->physical_rows == now->physical_rows &&
-           then->deletion_file->deleted_rows <= now->deletion_file->deleted_rows;
+static bool share_a_file(const Pb__Fragment *a, const Pb__Fragment *b) {
+    for (size_t i = 0; i < a->n_files; i++)
+        for (size_t k = 0; k < b->n_files; k++)
+            if (strcmp(a->files[i]->path, b->files[k]->path) == 0)
+                return true;
+    return false;
 }
 
-bool deletions_try(RepairPlan *plan, FragmentRepair *repair, Snapshot *past, Error *error) {
+// An Overwrite can give a fragment's id to another.
+static bool is_earlier_state(const Pb__Fragment *then, const Pb__Fragment *now, bool is_ancestor) {
+    return then && then->deletion_file && then->physical_rows == now->physical_rows &&
+           then->deletion_file->deleted_rows <= now->deletion_file->deleted_rows &&
+           (is_ancestor || share_a_file(then, now));
+}
+
+bool deletions_try(RepairPlan *plan, FragmentRepair *repair, const PastVersion *past,
+                   Error *error) {
+    Snapshot *version = past ? past->snapshot : NULL;
     Arena memory = {0};
     Pb__Fragment *then = NULL;
     FragmentFaults faults = {0};
-    bool ok = (!past || find_fragment(past, repair->id, &memory, &then, error)) &&
-              (!then || examine_fragment(plan, past, then, false, &faults, error));
+    bool ok = (!past || find_fragment(version, repair->id, &memory, &then, error)) &&
+              (!then || examine_fragment(plan, version, then, false, &faults, error));
     if (ok && !faults.deletions.path) {
+        bool is_used = past && is_earlier_state(then, repair->fragment, past->is_ancestor);
+        repair->doubted_version = is_used && !past->is_ancestor ? snapshot_version(version) : 0;
         repair->is_settled = true;
         repair->piece_count = 1;
         repair->pieces = ARENA_ARRAY(&plan->memory, Piece, 1);
         ok = (repair->pieces || fail_no_memory(error)) &&
-             piece_init(plan, repair->pieces, repair->fragment, past,
-                        is_earlier_state(then, repair->fragment) ? then : NULL, error);
+             piece_init(plan, repair->pieces, repair->fragment, version, is_used ? then : NULL,
+                        error);
     }
     arena_free(&memory);
     return ok;
@@ -148,8 +162,7 @@ static const char *describe(RepairPlan *plan, const Matching *matching, bool is_
     if (!returned.unknown && !returned.value)
         return matching->repair->gives_up
                    ? "Its deleted rows are taken to be those whose keys another fragment has, "
-                     "which "
-                     "is right unless the table had a key twice"
+                     "which is right unless the table had a key twice"
                    : "Its deleted rows can be worked out, and get a new file";
     return plan_text(plan, "Doing without it brings back %s%s",
                      returned.unknown ? "an unknown number of deleted rows"
@@ -173,5 +186,14 @@ bool deletions_complete(RepairPlan *plan, FragmentRepair *repair, Error *error) 
     repair->returned_rows = (Count){recorded - size_min(found, recorded), !recorded};
     repair->gives_up = !recorded || found != recorded || (found > known && !matching.by_row_id);
     repair->outcome = describe(plan, &matching, is_matched);
+    if (!repair->doubted_version || !repair->outcome)
+        return true;
+    repair->outcome = plan_text(
+        plan,
+        "%s%sVersion %" PRIu64 " is taken to show %s, but commits since then are gone, and if one "
+        "was a restore, those rows may be live and others come back",
+        repair->gives_up ? repair->outcome : "", repair->gives_up ? ". " : "",
+        repair->doubted_version, phrase_count(known, "deleted row").text);
+    repair->gives_up = repair->lost_rows.unknown = true;
     return true;
 }

@@ -66,28 +66,31 @@ static bool consult(RepairPlan *plan, const PastVersion *past, bool *is_done, Er
     for (size_t i = 0; i < plan->fragments.count; i++) {
         FragmentRepair *repair = &plan->fragments.items[i];
         if (!repair->is_settled &&
-            !(repair->faults.data.path
-                  ? !past || unmerge_try(plan, repair, past, error)
-                  : deletions_try(plan, repair, past ? past->snapshot : NULL, error)))
+            !(repair->faults.data.path ? !past || unmerge_try(plan, repair, past, error)
+                                       : deletions_try(plan, repair, past, error)))
             return false;
         *is_done &= repair->is_settled;
     }
     return true;
 }
 
-// The versions that a Restore stepped over are no ancestors of the head.
+// The versions that a Restore stepped over are no ancestors of the head. Any commit that is gone or
+// cannot be read may have been a Restore.
 static bool search_history(RepairPlan *plan, Error *error) {
     const NumberedNodes *history = &plan_main(plan)->history;
     uint64_t ceiling = snapshot_version(plan->head);
-    bool ok = true, is_done = false;
+    bool ok = true, is_done = false, is_unbroken = true;
     for (size_t i = history->count; ok && !is_done && i-- > 0;) {
         PastVersion past;
-        if (history->items[i].number > ceiling)
+        uint64_t number = history->items[i].number;
+        if (number > ceiling)
             continue;
-        ok = past_version_open(plan, history->items[i].number, &past, error) &&
-             (!past.snapshot || consult(plan, &past, &is_done, error));
-        if (past.transaction && past.transaction->restore)
-            ceiling = past.transaction->restore->version;
+        ok = past_version_open(plan, number, &past, error);
+        past.is_ancestor = is_unbroken && number == ceiling;
+        ok = ok && (!past.snapshot || consult(plan, &past, &is_done, error));
+        is_unbroken = past.is_ancestor && past.transaction;
+        ceiling = past.transaction && past.transaction->restore ? past.transaction->restore->version
+                                                                : number - 1;
         snapshot_release(past.snapshot);
     }
     return ok && (is_done || consult(plan, NULL, &is_done, error));

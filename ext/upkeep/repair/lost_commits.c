@@ -30,17 +30,15 @@ static uint64_t read_version_of(const Node *file) {
 }
 
 // A commit that was rebased keeps the number of an older version in its file's name.
-static bool gather(Search *search, bool rebased, Error *error) {
+static bool gather(Search *search, Error *error) {
     const FileTree *tree = &search->plan->census.tree;
     const Manifest *head = &search->plan->head->manifest;
     for (Node *file = first_child(file_tree_find(tree, tree->root, TRANSACTIONS_DIRECTORY)); file;
          file = file->next_sibling) {
         if (file->need.referrer || !text_ends_with(file->name, TRANSACTION_SUFFIX))
             continue;
-        bool is_older = read_version_of(file) < head->message->version;
-        bool is_wanted = rebased ? is_older && instant_compare(file->info.modified,
-                                                               head->file.info.modified) >= 0
-                                 : !is_older;
+        bool is_wanted = read_version_of(file) >= head->message->version ||
+                         instant_compare(file->info.modified, head->file.info.modified) >= 0;
         if (is_wanted && !node_push(&search->files, file, error))
             return false;
     }
@@ -139,16 +137,14 @@ static bool take_file(void *context, Node *file, size_t index, StoreRequest *req
 
 static bool search_files(Search *search, Error *error) {
     LostCommits *lost = search->lost;
-    if (!gather(search, false, error))
-        return false;
-    size_t by_name = search->files.count, kept = 0;
-    if (!gather(search, true, error))
+    size_t kept = 0;
+    if (!gather(search, error))
         return false;
     find_last(search);
     uint64_t count = lost->last - snapshot_version(search->plan->head);
     // A repair that was killed leaves a file that starts from the last version.
     for (size_t i = 0; i < search->files.count; i++)
-        if (read_version_of(search->files.items[i]) < lost->last && (i < by_name || kept < count))
+        if (read_version_of(search->files.items[i]) < lost->last)
             search->files.items[kept++] = search->files.items[i];
     search->files.count = count ? kept : 0;
     StoreRequest shape = {.operation = STORE_READ, .limit = LIMIT_MESSAGE_BYTES};
@@ -158,7 +154,8 @@ static bool search_files(Search *search, Error *error) {
     // One commit may have changed the rows of another.
     lost->rows.unknown |=
         !is_exact || (lost->rows.value && search->changes_rows && search->row_commits > 1);
-    if (!is_exact) {
+    // Even where the files add up, one may be a loser's, and the winner's may be gone.
+    if (count) {
         lost->fragment_ids += SPARE_FRAGMENT_IDS + search->plan->census.tree.nodes.count;
         lost->row_ids += SPARE_ROW_IDS;
     }

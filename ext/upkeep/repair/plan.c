@@ -230,6 +230,10 @@ static bool has_changed(RepairPlan *plan, bool *changed, Error *error) {
     *changed =
         versions_newest(&versions).number != highest_numbered(&plan_main(plan)->history).number;
     versions_free(&versions);
+    StoreInfo info;
+    if (ok && !*changed && plan->target != plan->head &&
+        !store_stat(plan->store, plan->target->manifest.key, &info, error))
+        ok = *changed = error->kind == ERROR_ABSENT;
     return ok && (*changed || shards_have_changed(plan, changed, error));
 }
 

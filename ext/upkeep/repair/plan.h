@@ -41,7 +41,8 @@ typedef struct {
     FragmentFaults faults;
     Piece *pieces;
     size_t piece_count;
-    bool is_settled; // the history has no more to say
+    bool is_settled;          // the history has no more to say
+    uint64_t doubted_version; // whose deletions are used though it may be no ancestor, or 0
     const char *outcome;
     bool gives_up;
     Count lost_rows, returned_rows;
@@ -158,6 +159,7 @@ typedef struct {
     uint64_t operation;                 // 0 if its transaction cannot be read
     const Pb__Transaction *transaction; // lives as long as the snapshot; NULL likewise
     bool is_ours;
+    bool is_ancestor; // of the head, as a search has shown by every version between the two
 } PastVersion;
 
 // The caller releases the snapshot whatever the outcome.
@@ -180,7 +182,8 @@ MUST_USE bool fragments_repair(Repair *repair, Error *error);
 MUST_USE bool unmerge_try(RepairPlan *plan, FragmentRepair *repair, const PastVersion *past,
                           Error *error);
 // With NULL the history has ended.
-MUST_USE bool deletions_try(RepairPlan *plan, FragmentRepair *repair, Snapshot *past, Error *error);
+MUST_USE bool deletions_try(RepairPlan *plan, FragmentRepair *repair, const PastVersion *past,
+                            Error *error);
 // Once all fragments are settled, finds out which more rows were deleted.
 MUST_USE bool deletions_complete(RepairPlan *plan, FragmentRepair *repair, Error *error);
 // With the rows that `deletions`, a fragment of `version`, has lost; or with NULL, none.

@@ -52,6 +52,9 @@ bool repair_foresee(Store *store, bool suspects_history, RepairReport *report, E
         ok = plan_make(&plan, store, plan.decodes ? DEPTH_ROWS : DEPTH_FILES, error) &&
              (plan.decodes || !tally(&plan).losses || plan_make(&plan, store, DEPTH_ROWS, error)) &&
              report_steps(report, &plan, false, error) && report_steps(report, &plan, true, error);
+    // The repair itself decodes every row, and may then find something to give up.
+    for (size_t i = 0; !plan.decodes && i < report->steps.count; i++)
+        report->steps.items[i].lost_rows.unknown = true;
     plan_free(&plan);
     return ok;
 }

@@ -25,7 +25,8 @@ typedef struct {
 void repair_report_free(RepairReport *report);
 
 // Only reads. It decodes the rows of a small table, and those of a large one only where something
-// is to be given up. Unless `suspects_history`, it first asks only about the latest version.
+// is to be given up. Without that, the lost rows are unknown. Unless `suspects_history`, it first
+// asks only about the latest version.
 MUST_USE bool repair_foresee(Store *store, bool suspects_history, RepairReport *report,
                              Error *error);
 

@@ -132,17 +132,29 @@ bool shards_plan(RepairPlan *plan, Error *error) {
     return true;
 }
 
+// A step back makes compacted SSTables pending again, and until then a vacuum may take them.
+static bool plan_counts_on(const RepairPlan *plan, const CensusShard *files) {
+    for (size_t i = 0; i < plan->shards.count; i++)
+        if (plan->shards.items[i]->files == files)
+            return true;
+    return is_shard_of_main(plan, files) &&
+           mem_wal_mark(&plan->verify.base.mem_wal, files->shard.id) <
+               mem_wal_mark(&plan_main(plan)->mem_wal, files->shard.id);
+}
+
 bool shards_have_changed(RepairPlan *plan, bool *changed, Error *error) {
     StoreListing listing = {0};
     NumberedFiles versions = {0};
     bool ok = true;
-    for (size_t i = 0; ok && !*changed && i < plan->shards.count; i++) {
-        const ShardRepair *shard = plan->shards.items[i];
-        ok = store_list(plan->store, shard_manifest_directory_key(shard->shard).text, &listing,
+    for (size_t i = 0; ok && !*changed && i < plan->census.shards.count; i++) {
+        const CensusShard *files = &plan->census.shards.items[i];
+        if (!plan_counts_on(plan, files))
+            continue;
+        ok = store_list(plan->store, shard_manifest_directory_key(files->shard).text, &listing,
                         error) &&
              shard_manifests_in(&listing, &versions, error);
         *changed = (versions.count ? versions.items[versions.count - 1].number : 0) !=
-                   highest_numbered(&shard->files->manifests).number;
+                   highest_numbered(&files->manifests).number;
     }
     store_listing_free(&listing);
     VECTOR_FREE(&versions);

@@ -40,7 +40,9 @@ static bool plan_damaged(ShardRepair *shard, Pending *pending, SstableState stat
     Run run;
     if (!run_find(shard, &pending->entry, &run, error))
         return false;
-    if (state == SSTABLE_INDEX_DAMAGED && !run_is_whole(&run, &pending->entry)) {
+    // Lance's cursor can trail its SSTable, and before release 12 it recorded no rows.
+    bool is_counted = pending->entry.physical_rows != 0;
+    if (state == SSTABLE_INDEX_DAMAGED && !(is_counted && run_is_whole(&run, &pending->entry))) {
         shard->compacts = true;
         step.obstacle = shard->plan->no_commits;
         step.reason = shard_text(shard,
@@ -51,12 +53,14 @@ static bool plan_damaged(ShardRepair *shard, Pending *pending, SstableState stat
     }
     *pending = (Pending){pending->entry, FATE_REBUILT, run.first, run.last};
     shard->changes_list = true;
+    step.gives_up = step.lost_rows.unknown = !is_counted;
     if (run_is_whole(&run, &pending->entry))
         step.reason =
             shard_text(shard,
                        "the SSTable of generation %" PRIu64
-                       " is damaged or gone, and will be made again from the %s in the WAL",
-                       generation, phrase_count(run.rows, "row").text);
+                       " is damaged or gone, and will be made again from the %s in the WAL%s",
+                       generation, phrase_count(run.rows, "row").text,
+                       is_counted ? "" : ", though nothing records whether it had more");
     else
         plan_loss(shard, pending, &run, &step);
     return shard_add_step(shard, step, error);
