@@ -103,6 +103,22 @@ db = open_lance("{many_keys}", max_transaction_size=1_000_000)"""
     assert growth_of_a_new_process(prepare, work) < 80 * MIB
 
 
+def test_an_update_without_mem_wal_stops_at_the_limit(tmp_path):
+    table = tmp_path / "t.lance"
+    lance.write_dataset(pa.table({"id": range(2000), "text": ["x" * 4000] * 2000}), table)
+    db = open_lance(table, max_transaction_size=1_000_000)
+    db.execute("BEGIN")
+    db.execute("UPDATE t SET text = 'early' WHERE id < 10")
+    with refused("size limit of 1000000 bytes.*max_transaction_size"):
+        db.execute("UPDATE t SET id = -id")
+    db.execute("UPDATE t SET text = 'late' WHERE id BETWEEN 10 AND 29")
+    db.execute("DELETE FROM t WHERE id >= 100")
+    db.execute("COMMIT")
+    found = lance.dataset(table).to_table().sort_by("id").to_pydict()
+    assert found["id"] == list(range(100))
+    assert found["text"] == ["early"] * 10 + ["late"] * 20 + ["x" * 4000] * 70
+
+
 def test_a_query_may_read_more_rowids_than_a_transaction_could_change(many_keys):
     db = open_lance(many_keys, max_transaction_size=1000)
     db.execute("BEGIN")

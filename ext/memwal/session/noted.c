@@ -116,8 +116,7 @@ bool noted_add(NotedRows *noted, const SessionCursor *cursor, int64_t rowid, boo
         return true;
     if (!follow_cursor(noted, cursor, error))
         return false;
-    if (base->snapshot->mem_wal && noted->rows.count % ROWS_BETWEEN_CHECKS == 0 &&
-        is_over_limit(noted, limit))
+    if (noted->rows.count % ROWS_BETWEEN_CHECKS == 0 && is_over_limit(noted, limit))
         give_up(noted, limit);
     if (noted->passed_limit || (!base->snapshot->mem_wal && !with_values))
         return true;
