@@ -8,7 +8,7 @@ static const char *skip_past(const char *at, const char *end) {
     return found ? found + strlen(end) : at + strlen(at);
 }
 
-static size_t word_length(const char *at) {
+size_t sql_word_length(const char *at) {
     size_t length = 0;
     while (
         (unsigned char)at[length] >= 0x80 ||
@@ -18,7 +18,7 @@ static size_t word_length(const char *at) {
     return length;
 }
 
-static const char *skip_token(const char *at) {
+const char *sql_skip_token(const char *at) {
     if (at[0] == '-' && at[1] == '-')
         return skip_past(at, "\n");
     if (at[0] == '/' && at[1] == '*')
@@ -27,18 +27,19 @@ static const char *skip_token(const char *at) {
         return skip_past(at, "]");
     if (strchr("'\"`", *at))
         return skip_past(at + 1, (const char[]){*at, 0});
-    return at + (word_length(at) ? word_length(at) : 1);
+    return at + (sql_word_length(at) ? sql_word_length(at) : 1);
 }
 
-static bool is_word(const char *at, const char *word) {
-    return word_length(at) == strlen(word) && sqlite3_strnicmp(at, word, (int)strlen(word)) == 0;
+bool sql_is_word(const char *at, const char *word) {
+    return sql_word_length(at) == strlen(word) &&
+           sqlite3_strnicmp(at, word, (int)strlen(word)) == 0;
 }
 
 // The first of these reserved words decides, since none can occur in a leading WITH clause.
 static void classify(const char *sql, RunningWrites *writes) {
-    for (const char *at = sql; *at; at = skip_token(at)) {
-        bool inserts = is_word(at, "INTO") || is_word(at, "CREATE");
-        bool changes = is_word(at, "UPDATE") || is_word(at, "DELETE");
+    for (const char *at = sql; *at; at = sql_skip_token(at)) {
+        bool inserts = sql_is_word(at, "INTO") || sql_is_word(at, "CREATE");
+        bool changes = sql_is_word(at, "UPDATE") || sql_is_word(at, "DELETE");
         writes->inserting |= inserts;
         writes->changing |= changes;
         if (inserts || changes)

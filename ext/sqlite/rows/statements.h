@@ -5,6 +5,12 @@
 #include "sqlite/api.h"
 
 #include <stdbool.h>
+#include <stddef.h>
+
+// A token of SQL is a word, a quoted text or name, a comment, or any other single character.
+const char *sql_skip_token(const char *at);
+size_t sql_word_length(const char *at);
+bool sql_is_word(const char *at, const char *word);
 
 typedef struct {
     bool inserting;

@@ -7,6 +7,7 @@
 #include "memwal/session/order/offset.h"
 #include "sqlite/rows/bounds.h"
 #include "sqlite/rows/module/access.h"
+#include "sqlite/rows/module/doubts.h"
 #include "sqlite/rows/module/estimate.h"
 #include "sqlite/rows/module/join_terms.h"
 #include "sqlite/rows/module/probe.h"
@@ -65,6 +66,7 @@ int lance_plan(sqlite3_vtab *vtab, sqlite3_index_info *query) {
     int term_count = query->nConstraint;
     if (is_memtable((LanceTable *)vtab))
         query->nConstraint = 0;
+    doubts_hide_terms((LanceTable *)vtab, query);
     int code = lance_best_index(vtab, query);
     bool has_literals = true;
     for (int i = 0; has_literals && i < query->nConstraint; i++) {
@@ -82,7 +84,9 @@ int lance_plan(sqlite3_vtab *vtab, sqlite3_index_info *query) {
         query->idxNum |= PLAN_HAS_LITERALS;
     if (code == SQLITE_OK)
         code = terms_plan((LanceTable *)vtab, query, kind, join_column >= 0);
-    return code == SQLITE_OK ? order_plan((LanceTable *)vtab, query, kind) : code;
+    if (code == SQLITE_OK)
+        code = order_plan((LanceTable *)vtab, query, kind);
+    return code == SQLITE_OK ? doubts_plan((LanceTable *)vtab, query) : code;
 }
 
 int lance_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **opened) {
@@ -262,12 +266,17 @@ static bool start(Cursor *cursor, int number, const char *text, int count,
     LanceTable *table = table_of(cursor);
     Plan plan = plan_read(number & ~PLAN_HAS_LITERALS, text);
     KeyList *keys = &cursor->probe.keys;
-    bool scans = plan.kind == PLAN_SCAN, guards = false;
+    bool knows_lists = true, guards = false;
     bool takes_any_statement = table->kind == VIEW_MERGED && table->table.schema;
     if ((!table->at &&
          !bounds_before_read(table->table.registry, takes_any_statement ? &table->table : NULL,
                              &guards, error)) ||
-        (!scans && !probe_take_arguments(&cursor->probe, table, &plan, arguments, &scans, error)))
+        !doubts_check(table, text, arguments, &knows_lists, error))
+        return false;
+    if (!knows_lists)
+        plan.kind = PLAN_SCAN;
+    bool scans = plan.kind == PLAN_SCAN;
+    if (!scans && !probe_take_arguments(&cursor->probe, table, &plan, arguments, &scans, error))
         return false;
     bool by_key = plan.kind == PLAN_BY_KEY && !scans;
     bool is_alone =
@@ -302,7 +311,8 @@ static bool start(Cursor *cursor, int number, const char *text, int count,
            join_terms_search(&cursor->join, table, text, arguments, cursor->positions, &search,
                              error) &&
            session_cursor_prepare(&cursor->rows, shape, &search, read, guards, error) &&
-           start_flow(cursor, shape, request, (TermSource){text, arguments, cursor->positions},
+           start_flow(cursor, shape, request,
+                      (TermSource){text, arguments, cursor->positions, knows_lists},
                       plan.used_columns, error);
 }
 

@@ -5,7 +5,6 @@
 #include "columnar/value/collation.h"
 #include "sqlite/dialect.h"
 #include "sqlite/rows/input.h"
-#include "sqlite/rows/module/probe.h"
 #include "util/hash.h"
 #include "util/text.h"
 
@@ -47,8 +46,6 @@ static bool is_taken(const LanceTable *table, sqlite3_index_info *query, int ind
         return false;
     const Field *field = &table->table.columns.fields[term->iColumn];
     return !field->child_count && field->type.kind != TYPE_UNSUPPORTED &&
-           !(table->shuns_doubtful_terms && has_affinity(field, "T") &&
-             plan_term_is_doubtful(query, index)) &&
            knows_collation(table, field, sqlite3_vtab_collation(query, index));
 }
 
@@ -71,9 +68,9 @@ int join_terms_plan(const LanceTable *table, sqlite3_index_info *query, int *col
         struct sqlite3_index_constraint_usage *usage = &query->aConstraintUsage[taken[i]];
         if (!usage->argvIndex)
             usage->argvIndex = ++passed;
-        query->idxStr = sqlite3_mprintf(
-            "%z%c%d %d %d %d", query->idxStr, TERM_MARK, term->iColumn, usage->argvIndex - 1,
-            term->op == SQLITE_INDEX_CONSTRAINT_IS, plan_term_is_doubtful(query, taken[i]));
+        query->idxStr =
+            sqlite3_mprintf("%z%c%d %d %d", query->idxStr, TERM_MARK, term->iColumn,
+                            usage->argvIndex - 1, term->op == SQLITE_INDEX_CONSTRAINT_IS);
         if (!query->idxStr)
             return SQLITE_NOMEM;
     }
@@ -87,8 +84,7 @@ static void read_terms(JoinTerms *terms, const char *plan) {
         JoinTerm *term = &terms->all[terms->count++];
         term->column = strtoul(++plan, &rest, 10);
         term->argument = strtoul(rest, &rest, 10);
-        term->takes_null = strtoul(rest, &rest, 10);
-        term->is_doubtful = strtoul(rest, NULL, 10);
+        term->takes_null = strtoul(rest, NULL, 10);
     }
 }
 
@@ -139,10 +135,6 @@ bool join_terms_search(JoinTerms *terms, const LanceTable *table, const char *pl
         Value value;
         if (!input_read_value(source, &value))
             return fail_no_memory(error);
-        bool is_number = value.kind == VALUE_INTEGER || value.kind == VALUE_REAL;
-        if (is_number && term->is_doubtful && has_affinity(field, "T") &&
-            !sqlite3_value_frombind(source))
-            return fail_as_doubtful(field, error);
         if (value.kind == VALUE_NULL && !term->takes_null)
             search->hash = hash_mix(search->hash); // and so, all but surely, finds nothing
         Matching matching = choose_matching(field, source, &value);

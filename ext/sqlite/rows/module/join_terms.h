@@ -8,8 +8,7 @@
 typedef struct {
     size_t column; // as declared
     size_t argument;
-    bool takes_null;  // it is an IS
-    bool is_doubtful; // as in Plan
+    bool takes_null; // it is an IS
 } JoinTerm;
 
 // A zeroed one has none.

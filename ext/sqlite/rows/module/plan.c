@@ -46,36 +46,11 @@ static int find_term(const Schema *columns, sqlite3_index_info *query, size_t me
     return found;
 }
 
-// SQLite offers each column of `(a, b) IN (...)` just as it offers `a = ?` or a term of a join.
-static bool may_be_of_row_value(sqlite3_index_info *query, int index) {
-    sqlite3_value *literal;
-    return query->aConstraint[index].op == SQLITE_INDEX_CONSTRAINT_EQ &&
-           !sqlite3_vtab_in(query, index, -1) &&
-           sqlite3_vtab_rhs_value(query, index, &literal) != SQLITE_OK;
-}
-
-bool plan_term_is_doubtful(sqlite3_index_info *query, int term) {
-    for (int i = 0; i < query->nConstraint; i++)
-        if (query->aConstraint[i].iColumn != query->aConstraint[term].iColumn &&
-            may_be_of_row_value(query, i))
-            return may_be_of_row_value(query, term);
-    return false;
-}
-
-static bool has_doubtful_text(const Schema *columns, sqlite3_index_info *query) {
-    for (int i = 0; i < query->nConstraint; i++)
-        if (is_equality(columns, query, i) && plan_term_is_doubtful(query, i) &&
-            columns->fields[query->aConstraint[i].iColumn].type.kind == TYPE_STRING)
-            return true;
-    return false;
-}
-
 // Every IN is taken whole. Where SQLite goes through one itself, it tests our rows against each
 // value under the column's affinity and collation, and not under those of the IN.
 static void pass_term(sqlite3_index_info *query, int term, size_t member, Plan *plan) {
     query->aConstraintUsage[term].argvIndex = (int)member + 1;
     plan->lists |= (uint32_t)(sqlite3_vtab_in(query, term, 1) != 0) << member;
-    plan->doubtful |= (uint32_t)plan_term_is_doubtful(query, term) << member;
 }
 
 static void plan_by_key(const Schema *columns, sqlite3_index_info *query, Plan *plan) {
@@ -112,17 +87,15 @@ int lance_best_index(sqlite3_vtab *vtab, sqlite3_index_info *query) {
     LanceTable *table = (LanceTable *)vtab;
     table->table.registry->planned = &table->table;
     Plan plan = {PLAN_SCAN};
-    bool may_look_up =
-        !table->shuns_doubtful_terms || !has_doubtful_text(&table->table.columns, query);
-    if (may_look_up && table->has_key)
+    if (table->has_key)
         plan_by_key(&table->table.columns, query, &plan);
-    if (may_look_up && plan.kind == PLAN_SCAN && (!table->has_key || table->kind == VIEW_BASE))
+    if (plan.kind == PLAN_SCAN && (!table->has_key || table->kind == VIEW_BASE))
         plan_by_column(&table->table.columns, query, &plan);
     query->estimatedCost = costs[plan.kind];
     query->estimatedRows = rows[plan.kind];
     query->idxNum = (int)plan.kind;
-    query->idxStr = sqlite3_mprintf("%llx %llx %x %x", query->colUsed, (sqlite3_uint64)plan.column,
-                                    plan.lists, plan.doubtful);
+    query->idxStr =
+        sqlite3_mprintf("%llx %llx %x", query->colUsed, (sqlite3_uint64)plan.column, plan.lists);
     query->needToFreeIdxStr = true;
     return query->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }
@@ -131,7 +104,6 @@ Plan plan_read(int number, const char *text) {
     char *rest;
     Plan plan = {(PlanKind)number, strtoull(text, &rest, 16)};
     plan.column = strtoull(rest, &rest, 16);
-    plan.lists = (uint32_t)strtoul(rest, &rest, 16);
-    plan.doubtful = (uint32_t)strtoul(rest, NULL, 16);
+    plan.lists = (uint32_t)strtoul(rest, NULL, 16);
     return plan;
 }

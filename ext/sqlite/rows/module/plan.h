@@ -12,10 +12,8 @@ typedef enum {
 typedef struct {
     PlanKind kind;
     uint64_t used_columns;
-    size_t column; // PLAN_BY_COLUMN
-    // Each has a bit for each argument.
-    uint32_t lists;    // it is a whole IN list
-    uint32_t doubtful; // it may be one column of `(a, b) IN (...)`
+    size_t column;  // PLAN_BY_COLUMN
+    uint32_t lists; // a bit for each argument that is a whole IN list
 } Plan;
 
 static inline bool plan_has_list(const Plan *plan, size_t argument) {
@@ -26,8 +24,6 @@ static inline bool plan_has_list(const Plan *plan, size_t argument) {
 static inline uint64_t plan_bit_of_column(size_t column) {
     return UINT64_C(1) << size_min(column, 63);
 }
-
-bool plan_term_is_doubtful(sqlite3_index_info *query, int term);
 
 int lance_best_index(sqlite3_vtab *vtab, sqlite3_index_info *query);
 // From what xFilter is given.

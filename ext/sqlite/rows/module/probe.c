@@ -124,26 +124,12 @@ static bool take_list(Column *choices, sqlite3_value *list, bool *needs_scan, Er
     return input_check_list_end(code, error);
 }
 
-bool fail_as_doubtful(const Field *field, Error *error) {
-    return fail_as(
-        error, ERROR_WRONG_PLAN,
-        "column \"%s\" is text and is matched with a number together with another column, "
-        "where SQLite could lose rows; write CAST(... AS TEXT) around the number, or "
-        "+ before the column",
-        field->name);
-}
-
-// In `(a, b) IN (SELECT 1, ...)` the key '01' may match, but SQLite tests our rows against the text
-// '1' as well, so that not even a scan would find it. Only a plan that takes no such term does.
-static bool take_value(Column *choices, sqlite3_value *source, bool is_doubtful, bool *needs_scan,
-                       Error *error) {
+static bool take_value(Column *choices, sqlite3_value *source, bool *needs_scan, Error *error) {
     Matches matches;
     if (!convert(choices, source, &matches, error))
         return false;
     *needs_scan |= matches == MATCHES_UNKNOWN;
-    const Field *field = choices->field;
-    return matches != MATCHES_UNKNOWN || field->type.kind != TYPE_STRING || !is_doubtful ||
-           sqlite3_value_frombind(source) || fail_as_doubtful(field, error);
+    return true;
 }
 
 // Adds each key that the candidate's earlier members make with the choices from `member` on.
@@ -190,8 +176,7 @@ bool probe_take_arguments(Probe *probe, const LanceTable *table, const Plan *pla
         Column *choices = empty_member(plan->lists ? &probe->choices : &probe->candidate, member);
         if (plan_has_list(plan, member)
                 ? !take_list(choices, arguments[member], needs_scan, error)
-                : !take_value(choices, arguments[member], plan->doubtful >> member & 1, needs_scan,
-                              error))
+                : !take_value(choices, arguments[member], needs_scan, error))
             return false;
         complete &= choices->length > 0;
     }

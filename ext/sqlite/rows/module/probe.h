@@ -20,6 +20,3 @@ MUST_USE bool probe_take_arguments(Probe *probe, const LanceTable *table, const 
 static inline KeyList *probe_alike(Probe *probe) {
     return probe->keys.is_loose ? &probe->keys : NULL;
 }
-
-// ERROR_WRONG_PLAN, for a doubtful term that matches a column of text with a number. It is false.
-bool fail_as_doubtful(const Field *field, Error *error);

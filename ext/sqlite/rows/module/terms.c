@@ -165,7 +165,7 @@ int terms_plan(const LanceTable *table, sqlite3_index_info *query, PlanKind kind
         bool is_doubtful = query->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_EQ &&
                            !query->aConstraintUsage[i].argvIndex &&
                            !sqlite3_vtab_in(query, i, -1) && !is_literal(query, i);
-        // A look-up may go through such a list all the same, and probe.c tells what text can lose.
+        // A look-up may go through such a list all the same, and doubts.h tells what text can lose.
         if (is_doubtful && searches && (field_has_bytes(field) || collation_of_type(&field->type)))
             continue;
         if (!note_term(query, i, false, &passed))
@@ -266,8 +266,8 @@ static bool add_pattern(Terms *terms, sqlite3 *db, size_t column, bool is_glob, 
            conditions_add_pattern(&terms->conditions, column, pattern, is_glob, error);
 }
 
-// The subquery of an IN may name any collation. A condition allows for those that fold text, and
-// the others that we know are meant for numbers and times.
+// An IN may be under any collation. A condition allows for those that fold text. One that SQLite
+// has made of ORs may take a host's own from another column, where the SQL does not show it.
 static bool can_list(const Terms *terms, sqlite3 *db, const Field *field) {
     if (field->type.kind != TYPE_STRING)
         return true;
@@ -296,7 +296,8 @@ static bool add_term(Terms *terms, LanceTable *table, TermSource source, Term te
         return false;
     const Value *value = terms->operands.items;
     if (!all_fit || term.is_list)
-        return !all_fit || !can_list(terms, table->table.registry->db, field) ||
+        return !all_fit || (field->type.kind == TYPE_STRING && !source.knows_lists) ||
+               !can_list(terms, table->table.registry->db, field) ||
                conditions_add_list(conditions, column, field, value, terms->operands.count, error);
     if (!find_relation(term.operation, &relation))
         return value->kind == VALUE_NULL ||

@@ -25,6 +25,7 @@ typedef struct {
     const char *plan;
     sqlite3_value **arguments;
     const size_t *positions; // of the declared columns in the schema that is read
+    bool knows_lists;        // as doubts_check says
     bool only_needed;        // for a search of a join, where few rows come
     ViewCache *cache;
 } TermSource;
