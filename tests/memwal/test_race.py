@@ -38,7 +38,7 @@ EXPECTED_ERRORS = {
     "reader": VANISHED,
     "compactor": "$^",
     "optimizer": "$^",
-    "tidier": "$^",
+    "tidier": "first 64 times in a row",
     "copier": "$^",
     "vacuum": "$^",
     "lance": "Retryable commit conflict|Too many concurrent writers|[Ff]enced|claim|"

@@ -19,7 +19,7 @@ from support.oracle import (
     lance_writer,
     to_table,
 )
-from support.probe import connect_probed, store_requests
+from support.probe import connect_probed, creates, store_requests
 from support.releases import OLDEST, in_release
 from support.rte import with_rte
 from support.shard_files import (
@@ -359,6 +359,17 @@ def test_a_hint_that_was_lost_after_a_pruning_is_mended(table):
     before = [code for code, _ in problems(table)]
     vacuum(table)
     assert (before, problems(table)) == (["shard_manifest_unreachable"], [])
+
+
+def test_a_vacuum_that_loses_every_race_says_so_and_keeps_the_sstables(compacted):
+    def come_first(request):
+        if creates("manifest")(request):
+            commit_change(compacted, UNSHARDED)
+
+    before = sorted(compacted.rglob("*_gen_*/**/*"))
+    with store_requests(come_first), refused("first 64 times in a row; try again later"):
+        call("lance_vacuum", compacted, db=connect_probed(), older_than="0s")
+    assert before and sorted(compacted.rglob("*_gen_*/**/*")) == before
 
 
 def test_a_hint_that_is_ahead(compacted):

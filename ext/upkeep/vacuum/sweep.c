@@ -115,8 +115,14 @@ static bool trim(Sweep *sweep, const ShardPlan *plan, ShardManifest *latest, Are
             latest->version++;
             return true;
         }
-        if (error->kind != ERROR_TAKEN || attempt == TRIM_ATTEMPTS)
+        if (error->kind != ERROR_TAKEN)
             return false;
+        if (attempt == TRIM_ATTEMPTS) {
+            fail(error,
+                 "other writers changed its manifest first %d times in a row; try again later",
+                 attempt);
+            return fail_in_object(error, plan->store, shard_key(latest->shard).text);
+        }
         arena_reset(arena);
         if (!shard_manifest_read(plan->store, latest->shard, SHARD_MANIFEST_LATEST, arena, latest,
                                  error))
