@@ -5,7 +5,7 @@ import sqlite3
 import lance
 import pyarrow as pa
 import pytest
-from support.extension import rows, scalar
+from support.extension import quote, rows, scalar
 from support.oracle import key_field, to_table
 from support.writing import open_lance, refused
 
@@ -119,3 +119,10 @@ def test_a_host_may_hide_its_schema(db):
     db.set_authorizer(authorize)
     assert scalar(db, "SELECT count(*) FROM o CROSS JOIN t ON v = x AND n = m") == 2
     assert ids(db, f"t WHERE {TERMS[0]}") == ids(db, f"plain WHERE {TERMS[0]}")
+
+
+def test_beside_a_join_with_a_second_table(db, tmp_path):
+    db.execute(f"CREATE VIRTUAL TABLE u USING lance({quote(tmp_path / 't.lance')})")
+    sql = "SELECT a.id, b.id FROM (SELECT * FROM {} WHERE {}) a LEFT JOIN {} b USING (v, n)"
+    ours, plain = (rows(db, sql.format(a, TERMS[0], b)) for a, b in ["tu", ["plain"] * 2])
+    assert sorted(ours) == sorted(plain) == [(1, 1), (3, 3), (9, 9)]

@@ -27,6 +27,8 @@ typedef struct {
     RowTable *inserting; // the table whose schema and options its writer last took up
     bool wrote;          // rows of the open transaction may be in some table's WAL
     size_t joined_count; // of the tables that SQLite will tell when the transaction ends
+
+    bool shuns_doubtful_terms; // while a statement is planned again; see module/doubts.h
     TransactionMark mark;
 
     // Of lance_rows. A correlated subquery opens its next cursor, closes the last, and only then

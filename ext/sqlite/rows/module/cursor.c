@@ -101,7 +101,7 @@ int lance_open(sqlite3_vtab *vtab, sqlite3_vtab_cursor **opened) {
         free(cursor);
         return row_table_fail(&table->table, &error);
     }
-    table->shuns_doubtful_terms = false;
+    table->table.registry->shuns_doubtful_terms = false;
     cursor->column_count = count;
     *opened = &cursor->base;
     return SQLITE_OK;
@@ -318,11 +318,11 @@ static bool start(Cursor *cursor, int number, const char *text, int count,
 
 // SQLITE_SCHEMA has SQLite plan the statement again and start it over, which must not repeat a row.
 static int report_start(const Cursor *cursor, Error *error) {
-    LanceTable *table = table_of(cursor);
-    table->shuns_doubtful_terms =
-        error->kind == ERROR_WRONG_PLAN && running_statement_is_new(table->table.registry->db);
+    Registry *registry = table_of(cursor)->table.registry;
+    registry->shuns_doubtful_terms =
+        error->kind == ERROR_WRONG_PLAN && running_statement_is_new(registry->db);
     int code = report(cursor, error);
-    return table->shuns_doubtful_terms ? SQLITE_SCHEMA : code;
+    return registry->shuns_doubtful_terms ? SQLITE_SCHEMA : code;
 }
 
 int lance_filter(sqlite3_vtab_cursor *base, int number, const char *text, int count,

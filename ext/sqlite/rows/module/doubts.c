@@ -21,7 +21,7 @@ static bool is_in_doubt(const LanceTable *table, sqlite3_index_info *query, int 
 }
 
 void doubts_hide_terms(const LanceTable *table, sqlite3_index_info *query) {
-    for (int i = 0; table->shuns_doubtful_terms && i < query->nConstraint; i++)
+    for (int i = 0; table->table.registry->shuns_doubtful_terms && i < query->nConstraint; i++)
         if (is_in_doubt(table, query, i) && !sqlite3_vtab_in(query, i, -1))
             query->aConstraint[i].usable = false;
 }

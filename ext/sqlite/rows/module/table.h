@@ -21,8 +21,7 @@ typedef struct {
     bool has_key;    // one that can be looked up
     bool is_in_utf8; // the connection is known to be
 
-    bool shuns_doubtful_terms; // while a statement is planned again; see doubts.h
-    Session *past;             // with `at`; the connection keeps that of the latest version
+    Session *past; // with `at`; the connection keeps that of the latest version
     size_t cursor_count;
     Snapshot *matched; // while there are cursors: the last version found to have its columns
     size_t *positions; // of the declared columns in that version
