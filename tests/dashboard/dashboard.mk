@@ -1,8 +1,10 @@
 # `make test-dashboard`: what `make dashboard` serves, in the Chromium on PATH or in CHROMIUM.
 
+DASHBOARD_TEST_NEEDS := $(LIBRARY) $(VENV)/installed build/datasette/installed \
+	build/playwright/installed $(MINIO)
+
 .PHONY: test-dashboard
-test-dashboard: $(LIBRARY) $(VENV)/installed build/datasette/installed build/playwright/installed \
-		$(MINIO)
+test-dashboard: $(DASHBOARD_TEST_NEEDS)
 	PYTHONPATH=build/playwright $(PYTEST) -n 0 tests/dashboard
 
 build/playwright/installed: tests/dashboard/requirements.txt | $(VENV)/installed

@@ -14,7 +14,9 @@ ARM_PACKAGES := libprotobuf-c-dev libprotobuf-c1 libzstd-dev libzstd1 liblz4-dev
 QEMU := qemu-aarch64 -L /usr/aarch64-linux-gnu \
 	-E LD_LIBRARY_PATH=$(ARM_LIBRARIES):$(ARM_ROOT)/lib/aarch64-linux-gnu
 NATIVE_TRIPLET = $(shell cc -print-multiarch)
-PORT_NEEDS := $(PROTO_HEADERS) $(VENV)/installed
+# Named after test-dashboard, they let it start first, and then compile while its browser waits.
+PORT_NEEDS := $(PROTO_HEADERS) $(VENV)/installed \
+	$(if $(filter test-dashboard,$(MAKECMDGOALS)),$(DASHBOARD_TEST_NEEDS))
 TEST_PORT = $(MAKE) --no-print-directory --silent test-port WERROR=1 SANITIZE= BUILD=build/ports/$@
 
 .PHONY: test-ports test-arm test-clang test-newest-gcc test-port
