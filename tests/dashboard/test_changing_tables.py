@@ -48,7 +48,7 @@ def test_a_bloated_table_says_what_to_do_and_the_copied_statements_do_it(page, h
     later = page.inner_text(".figures .waiting_bytes")
     assert later == shown["waiting_bytes"] != "0 B"
     cleanup = page.locator("#advice [data-action=cleanup]")
-    expect(cleanup).to_contain_text(f"99 versions and {later} after the grace period")
+    expect(cleanup).to_contain_text(f"99 old versions and {later} can go after the grace period")
 
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     for button in page.locator("#advice button").all():

@@ -119,16 +119,21 @@ static OptimizeOptions optimize_options(const Upkeep *upkeep) {
                              .no_catalog = upkeep->options.no_catalog};
 }
 
+static const char *describe_merging(Upkeep *upkeep, const OptimizePlan *plan) {
+    if (!plan->rows_dropped)
+        return upkeep_text(upkeep, "%s with %s can be merged",
+                           phrase_count(plan->fragments.count, "small fragment").text,
+                           phrase_count(plan->rows, "row").text);
+    return upkeep_text(upkeep, "Rewriting %s with %s drops %s",
+                       phrase_count(plan->fragments.count, "fragment").text,
+                       phrase_count(plan->rows, "live row").text,
+                       phrase_count(plan->rows_dropped, "deleted row").text);
+}
+
 static bool advise_merging(Upkeep *upkeep, const OptimizePlan *plan, Error *error) {
     const PassedOver *stuck = &plan->passed_over;
     if (plan->fragments.count &&
-        !add_commit(upkeep,
-                    (Advice){ACTION_OPTIMIZE,
-                             upkeep_text(upkeep, "Rewriting %s with %s drops %s",
-                                         phrase_count(plan->fragments.count, "fragment").text,
-                                         phrase_count(plan->rows, "live row").text,
-                                         phrase_count(plan->rows_dropped, "deleted row").text)},
-                    error))
+        !add_commit(upkeep, (Advice){ACTION_OPTIMIZE, describe_merging(upkeep, plan)}, error))
         return false;
     return !stuck->fragments ||
            upkeep_add(upkeep,

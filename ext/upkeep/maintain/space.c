@@ -65,6 +65,20 @@ const UpkeepStep vacuum_step = {"vacuum", plan_vacuum, run_vacuum};
 
 // ---- Cleanup
 
+static const char *describe_cleanup(Upkeep *upkeep, const CleanupPlan *plan) {
+    Phrase versions = phrase_count(plan->now.versions, "old version");
+    Phrase bytes = phrase_bytes(plan->now.bytes);
+    Phrase later_versions = phrase_count(plan->waiting.versions, "old version");
+    Phrase later_bytes = phrase_bytes(plan->waiting.bytes);
+    if (!plan->waiting.bytes)
+        return upkeep_text(upkeep, "%s and %s can go now", versions.text, bytes.text);
+    if (!plan->now.bytes)
+        return upkeep_text(upkeep, "%s and %s can go after the grace period", later_versions.text,
+                           later_bytes.text);
+    return upkeep_text(upkeep, "%s and %s can go now, and %s and %s after the grace period",
+                       versions.text, bytes.text, later_versions.text, later_bytes.text);
+}
+
 static bool plan_cleanup(Upkeep *upkeep, Error *error) {
     const CleanupPlan *plan = &upkeep->cleanup;
     CleanupOptions options = {upkeep->options.older_than, .clones = upkeep->options.clones,
@@ -75,14 +89,9 @@ static bool plan_cleanup(Upkeep *upkeep, Error *error) {
     if (plan->passed_over)
         return upkeep_add(upkeep, (Advice){ACTION_CLEANUP, "Old versions may take up space"},
                           plan->passed_over, error);
-    Advice advice = {
-        ACTION_CLEANUP,
-        upkeep_text(upkeep, "%s and %s can go now, and %s and %s after the grace period",
-                    phrase_count(plan->now.versions, "old version").text,
-                    phrase_bytes(plan->now.bytes).text,
-                    phrase_count(plan->waiting.versions, "version").text,
-                    phrase_bytes(plan->waiting.bytes).text),
-        .freed_bytes = {true, plan->now.bytes}, .waiting_bytes = {true, plan->waiting.bytes}};
+    Advice advice = {ACTION_CLEANUP, describe_cleanup(upkeep, plan),
+                     .freed_bytes = {true, plan->now.bytes},
+                     .waiting_bytes = {true, plan->waiting.bytes}};
     bool worth = true; // to a run, which makes no request if the plan is empty
     return (!upkeep->is_dry_run || is_worth_advice(upkeep, &advice, &worth, error)) &&
            (!worth || upkeep_add(upkeep, advice, NULL, error));
