@@ -2,23 +2,15 @@
 #include "sqlite/functions/maintenance.h"
 
 static const Maintenance *const functions[] = {
-    &lance_create,
-    &lance_import,
-    &lance_alter,
-    &lance_enable_mem_wal,
-    &lance_compact,
-    &lance_optimize,
-    &lance_vacuum,
-    &lance_create_index,
-    &lance_drop_index,
-    &lance_cleanup,
-    &lance_maintain, &lance_repair,
-    &lance_tag,
-    &lance_untag,
-    &lance_restore,
-    &lance_disable_mem_wal,
-    &lance_backup,
-    NULL,
+    &lance_create,     &lance_import,
+    &lance_alter,      &lance_enable_mem_wal,
+    &lance_compact,    &lance_optimize,
+    &lance_vacuum,     &lance_create_index,
+    &lance_drop_index, &lance_cleanup,
+    &lance_maintain,   &lance_repair,
+    &lance_tag,        &lance_untag,
+    &lance_restore,    &lance_disable_mem_wal,
+    &lance_backup,     NULL,
 };
 
 int maintenance_register_all(Registry *registry) {
