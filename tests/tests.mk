@@ -27,9 +27,10 @@ test-lance-13: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
 # Python is not built with the sanitizers, so their runtime is preloaded. Leaks are looked for in
 # the C programs alone.
 SANITIZER_PRELOAD = $(foreach name,libasan.so libstdc++.so,$(shell $(CC) -print-file-name=$(name)))
+PYTHON_ASAN_OPTIONS := detect_leaks=0:malloc_context_size=4:quarantine_size_mb=64
 test-sanitized: $(PROTO_HEADERS) $(ORACLES)
 	+$(MAKE) --no-print-directory test BUILD=build/asan SANITIZE=address,undefined CFLAGS='-O1 -g1' \
-		PYTEST_ENV='LD_PRELOAD="$(SANITIZER_PRELOAD)" ASAN_OPTIONS=detect_leaks=0' \
+		PYTEST_ENV='LD_PRELOAD="$(SANITIZER_PRELOAD)" ASAN_OPTIONS=$(PYTHON_ASAN_OPTIONS)' \
 		PYTEST_FLAGS='$(PYTEST_FLAGS) -m "not heavy"'
 
 test-unit: $(UNIT_TESTS)

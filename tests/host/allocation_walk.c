@@ -2,7 +2,8 @@
 //
 // Runs STATEMENT once for each allocation that it makes, failing that one. Each run has a new
 // connection and, with a TEMPLATE, a new copy of that directory as ./t.lance. It prints a line for
-// each run: the code, a digest of the results, and the first value that AFTERWARDS gives.
+// each run: the code, a digest of the results, and the first value that AFTERWARDS gives. With
+// ALLOCATION_STRIDE=N in the environment it fails only one allocation in N.
 #include "allocator.h"
 #include "host.h"
 
@@ -10,6 +11,7 @@
 #include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -69,7 +71,11 @@ int main(int count, char **arguments) {
         host_die("usage", "allocation_walk LIBRARY SETUP STATEMENT AFTERWARDS [TEMPLATE]");
     run(arguments, 0); // the expected result, and whatever the process allocates only once
     size_t files = host_open_files(), memory = allocator_in_use();
-    for (size_t failing = 1; run(arguments, failing); failing++) {
+    const char *setting = getenv("ALLOCATION_STRIDE");
+    size_t stride = setting ? strtoul(setting, NULL, 10) : 1;
+    if (!stride)
+        host_die("not a stride", setting);
+    for (size_t failing = 1; run(arguments, failing); failing += stride) {
         if (host_open_files() != files || allocator_in_use() != memory) {
             fprintf(stderr, "allocation %zu: ", failing);
             host_die("leaked", host_open_files() != files ? "a file" : "memory");

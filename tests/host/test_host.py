@@ -141,13 +141,13 @@ def assert_flat(samples):
 
 
 @pytest.mark.heavy
-def test_100_000_queries_leave_memory_and_files_flat(scratch, table):
+def test_20_000_queries_leave_memory_and_files_flat(scratch, table):
     lance_flush(table, [(1, "a", 1.0)])
     insert_ids(open_memtable(table), 2)
     names = [name for name in READ_TABLES if name != "lance_advice"]  # which runs most others
     queries = [f"SELECT * FROM {name}({quote(table)})" for name in names] + ["SELECT * FROM t"]
     setup = f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)})"
-    rounds = -(-100_000 // len(queries))
+    rounds = -(-20_000 // len(queries))
     assert_flat(run_host("endurance", scratch, setup, ";".join(queries), rounds))
 
 

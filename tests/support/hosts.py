@@ -7,6 +7,7 @@ from pathlib import Path
 from support.extension import BUILD
 
 HOST_BUILD = Path(os.environ.get("HOST_BUILD", BUILD))
+STRIDE = int(os.environ.get("ALLOCATION_STRIDE", "1"))
 
 
 def run_host(name, directory, *arguments):
@@ -27,6 +28,6 @@ def walk(directory, setup, statement, afterwards="", *template):
         "allocation_walk", directory, setup, statement, afterwards, *template
     )
     failed = [run for run in runs if run[0] != "0"]
-    assert expected[0] == "0" and len(failed) > 10
+    assert expected[0] == "0" and len(failed) * STRIDE > 10
     assert [run for run in runs if run[0] == "0" and run != expected] == []
     return expected[2:], {tuple(run[2:]) for run in failed}
