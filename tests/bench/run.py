@@ -6,7 +6,6 @@ import json
 import os
 import platform
 import resource
-import runpy
 import shutil
 import sqlite3
 import subprocess
@@ -15,6 +14,7 @@ import time
 from contextlib import contextmanager, nullcontext
 from fnmatch import fnmatch
 from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
@@ -210,7 +210,7 @@ def main():
     parser.add_argument("--child", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     for path in sorted(Path(__file__).parent.glob("cases_*.py")):
-        runpy.run_path(str(path))
+        import_module(f"bench.{path.stem}")
     for pattern in options.patterns:
         if not any(fnmatch(case.name, pattern) for case in CASES):
             parser.error(f"no case matches {pattern}; try --list")
