@@ -11,9 +11,12 @@ ORACLES := $(VENV)/installed $(VENV_13)/installed
 PYTEST_FLAGS ?= -q -n 2
 PYTEST = LANCE_SQLITE_BUILD="$(abspath $(BUILD))" $(PYTEST_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
+# Making and syncing so many files takes a disk minutes. The other targets do test on one.
+IN_MEMORY = $(shell df -Pk /dev/shm 2>/dev/null | awk '$$4 + 0 > 8e6 { print "TMPDIR=/dev/shm" }')
+
 .PHONY: test test-unit test-sql test-lance-13 test-sanitized
 test: test-unit $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
-	$(PYTEST)
+	$(IN_MEMORY) $(PYTEST) -o tmp_path_retention_policy=failed
 
 test-sql: $(LIBRARY) $(PROBED_LIBRARY) $(ORACLES)
 	$(PYTEST) $(TESTS)

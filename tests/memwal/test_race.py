@@ -30,9 +30,10 @@ VANISHED = "No such file or directory|no such object"
 AGED = "deleted or replaced"  # the vacuum's role changes the times of old shard manifests
 RETRY = f"{VANISHED}|Run the transaction again|while this one was writing there"
 BETWEEN_SHARDS = "://.*another writer changed it"  # where there is no lock
+IN_DOUBT = "may have been written.*later versions do not show"  # it stalled through a cleanup
 ONLY_LANCE_15 = "doesn't match MemTable schema"  # Lance 13 cannot replay that release's entries
 EXPECTED_ERRORS = {
-    "writer": f"{RETRY}|{AGED}|{BETWEEN_SHARDS}",
+    "writer": f"{RETRY}|{AGED}|{BETWEEN_SHARDS}|{IN_DOUBT}",
     "appender": f"{RETRY}|fenced|another writer left",
     "counter": RETRY,
     "reader": VANISHED,
