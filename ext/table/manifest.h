@@ -69,8 +69,15 @@ MUST_USE bool manifest_transaction(Manifest *manifest, StoredTransaction *transa
                                    Error *error);
 
 enum {
+    OPERATION_APPEND = 100,
+    OPERATION_DELETE = 101,
+    OPERATION_OVERWRITE = 102,
     OPERATION_CREATE_INDEX = 103,
+    OPERATION_REWRITE = 104,
     OPERATION_RESTORE = 106,
+    OPERATION_RESERVE = 107,
+    OPERATION_UPDATE = 108,
+    OPERATION_UPDATE_CONFIG = 110,
     OPERATION_CLONE = 113
 };
 

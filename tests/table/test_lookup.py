@@ -11,6 +11,7 @@ from support.extension import rows, scalar
 from support.oracle import SIMPLE, create_table, key_field, lance_flush, to_table
 from support.probe import connect_probed, store_requests
 from support.shard_ids import bucket_shard_id
+from support.storage.proxy import data_bytes_fetched
 from support.views import open_lance, ordered
 from support.writing import flush, insert, insert_ids, refused, simple_row
 
@@ -367,11 +368,7 @@ def test_a_look_up_fetches_ranges(place, proxy, indexed):
         dataset.create_scalar_index("id", "BTREE")
     db, earlier = open_lance(uri), len(proxy.requests)
     assert scalar(db, "SELECT name FROM t WHERE id = 31000") == data["name"][31000].as_py()
-    fetched = 0
-    for request in proxy.requests[earlier:]:
-        if "/data/" in request.path:
-            first, last = request.headers["range"].removeprefix("bytes=").split("-")
-            fetched += int(last) - int(first or 0)
+    fetched = data_bytes_fetched(proxy.requests[earlier:])
     [stored] = (len(path.read_bytes()) for path in (uri / "data").iterdir())
     assert 0 < fetched < stored / 4
 

@@ -10,6 +10,7 @@ import pytest
 from support.extension import rows, scalar
 from support.oracle import key_field
 from support.probe import FAIL, connect_probed, pretending_remote, store_requests
+from support.storage.proxy import data_bytes_fetched
 from support.writing import flush, open_lance, refused
 
 COUNT = 420_000
@@ -230,10 +231,6 @@ def test_a_selective_query_fetches_ranges(place, proxy):
     db, earlier = open_lance(uri), len(proxy.requests)
     expected = [(row["name"],) for row in data.to_pylist() if row["score"] < 0.0003]
     assert rows(db, "SELECT name FROM t WHERE score < 0.0003") == expected != []
-    fetched = 0
-    for request in proxy.requests[earlier:]:
-        if "/data/" in request.path:
-            first, last = request.headers["range"].removeprefix("bytes=").split("-")
-            fetched += int(last) - int(first or 0)
+    fetched = data_bytes_fetched(proxy.requests[earlier:])
     [stored] = (len(path.read_bytes()) for path in (uri / "data").iterdir())
     assert 0 < fetched < stored / 4

@@ -144,16 +144,6 @@ const char *fault_describe(RepairPlan *plan, Fault fault);
 
 // ---- history.c
 
-enum {
-    OPERATION_APPEND = 100,
-    OPERATION_DELETE = 101,
-    OPERATION_OVERWRITE = 102,
-    OPERATION_REWRITE = 104,
-    OPERATION_RESERVE = 107,
-    OPERATION_UPDATE = 108,
-    OPERATION_UPDATE_CONFIG = 110,
-};
-
 typedef struct {
     Snapshot *snapshot;                 // NULL if the version is gone or cannot be read
     uint64_t operation;                 // 0 if its transaction cannot be read

@@ -202,6 +202,15 @@ def lose_reply(request):
     return DROP
 
 
+def data_bytes_fetched(requests):
+    fetched = 0
+    for request in requests:
+        if "/data/" in request.path:
+            first, last = request.headers["range"].removeprefix("bytes=").split("-")
+            fetched += int(last) - int(first or 0)
+    return fetched
+
+
 def in_sequence(requests):
     """The length of the longest chain of requests in which each starts after the last ended."""
     length, reached = 0, 0.0
