@@ -8,12 +8,13 @@ from contextlib import closing, suppress
 import pytest
 from support.damage import halved, removed, written
 from support.doctor import sstable_path
+from support.history import tags
 from support.hosts import walk
 from support.manifests import manifest_path
 from support.oracle import UNSHARDED, to_table
 from support.ordinary import make_table
 from support.power_cut import Disk, restore
-from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_requests
+from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, once_before, store_requests
 from support.repairing import errors, opened, our_rows, repair
 from support.shard_files import manifest_path as shard_manifest_path
 from support.shard_files import manifest_versions, wal_path
@@ -99,6 +100,7 @@ def test_a_repair_that_dies_at_any_write_is_finished_by_the_next(damaged, outcom
         probed_repair(table, die)
         repair(table, accept_loss=True)
         assert (our_rows(table), errors(table)) == (expected, []), writes[-1]
+        assert tags(table) == {}
         if len(writes) <= last:
             break
     assert last > 20
@@ -133,6 +135,43 @@ def test_a_plan_is_not_applied_to_another_writers_version(healthy):
         overtaken(repair, healthy, rival, accept_loss=True)
     assert repair(healthy, accept_loss=True)["lost_rows"] == 1
     assert our_rows(healthy)[-1] == new_row(40)
+
+
+@pytest.mark.parametrize("outer", ["cleanup", "repair"])
+@pytest.mark.parametrize("maker", ["lance_compact", "lance_optimize"])
+def test_a_cleanup_takes_no_file_that_a_repair_brings_back(scratch, maker, outer):
+    """Only decoding shows the damage, so the cleanup does not pass over the table."""
+    template, outcomes = with_fragments(scratch / "template", range(2), range(2, 4)), set()
+    if maker == "lance_compact":
+        flushed(template, new_row(0), new_row(1))
+    call(maker, template)
+    expected = our_rows(template)
+    file = template / "data" / opened(template).get_fragments()[-1].data_files()[0].path
+    written(file, bytes(file.stat().st_size))
+    for target in itertools.count():
+        table, counter = shutil.copytree(template, scratch / str(target)), itertools.count()
+        before, done = opened(table).version, []
+
+        def mend(db=None, table=table, done=done):
+            with suppress(sqlite3.OperationalError):
+                done.append(repair(table, db=db))
+
+        def tidy(db=None, table=table):
+            call("lance_cleanup", table, older_than="0s", db=db)
+
+        def is_due(request, counter=counter, target=target):
+            changes = request.operation not in READS or request.key.startswith("_refs")
+            return changes and next(counter) == target
+
+        first, second = (tidy, mend) if outer == "cleanup" else (mend, tidy)
+        with store_requests(once_before(is_due, second)), closing(connect_probed()) as db:
+            first(db)
+        if next(counter) <= target:
+            break
+        assert tags(table) == {}
+        assert our_rows(table) == expected if done else opened(table).version == before, target
+        outcomes.add(bool(done))
+    assert outcomes == {True, False}
 
 
 def test_no_step_back_counts_on_sstables_that_a_vacuum_has_just_taken(scratch):

@@ -43,6 +43,7 @@ typedef struct {
     size_t piece_count;
     bool is_settled;          // the history has no more to say
     uint64_t doubted_version; // whose deletions are used though it may be no ancestor, or 0
+    uint64_t merged_version;  // that has the files of its pieces, if the head does not; or 0
     const char *outcome;
     bool gives_up;
     Count lost_rows, returned_rows;
@@ -199,6 +200,14 @@ void shards_free(RepairPlan *plan);
 
 // Why an error that no step answers has no repair.
 const char *code_why_not_repaired(Code code);
+
+// ---- pins.c
+
+// Tags the older versions whose files the plan brings back, and sets `*has_pins` if there are any.
+MUST_USE bool repair_pin(Repair *repair, bool *has_pins, Error *error);
+MUST_USE bool repair_unpin(Repair *repair, Error *error);
+// As a repair that was killed leaves them.
+bool plan_has_pins(const RepairPlan *plan);
 
 // ---- aside.c
 

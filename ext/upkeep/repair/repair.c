@@ -108,8 +108,10 @@ static bool check_nothing_is_left(const RepairPlan *plan, size_t taken, Error *e
 
 static bool carry_out(Repair *repair, Error *error) {
     repair->version = snapshot_version(repair->plan->head);
+    bool has_pins = plan_has_pins(repair->plan);
     if (commit_check_catalog(repair->store, repair->options.no_catalog, error) &&
-        manifests_repair(repair, error) && fragments_repair(repair, error) &&
+        repair_pin(repair, &has_pins, error) && manifests_repair(repair, error) &&
+        fragments_repair(repair, error) && (!has_pins || repair_unpin(repair, error)) &&
         indexes_repair(repair, error) && shards_repair(repair, error))
         return true;
     // The other writer may have mended the table, so the plan is never tried again unasked.
@@ -128,6 +130,11 @@ static bool run_rounds(Repair *repair, Error *error) {
         if (!plan_make(plan, repair->store, depth, error))
             return false;
         Tally found = tally(plan);
+        if (!found.steps && !round && plan_has_pins(plan)) {
+            if (!repair_unpin(repair, error))
+                return false;
+            continue;
+        }
         if (!found.steps) {
             report->version = plan->head ? snapshot_version(plan->head) : 0;
             return check_nothing_is_left(plan, report->steps.count, error) &&

@@ -112,6 +112,7 @@ bool unmerge_try(RepairPlan *plan, FragmentRepair *repair, const PastVersion *pa
     if (!usable)
         return true;
     mask_others(&job, &merged);
+    repair->merged_version = then->version - 1;
     repair->pieces = job.pieces;
     repair->piece_count = job.group->n_old_fragments;
     // Any program can commit a Rewrite, and nothing shows any longer whether it sorted the rows.

@@ -8,7 +8,6 @@
 #include "table/paths.h"
 #include "table/refs.h"
 #include "upkeep/tag/tag.h"
-#include "util/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -96,36 +95,14 @@ static bool is_in(void *context, Snapshot *later, bool *found, Error *error) {
     return ok;
 }
 
-static bool pin_target(Restoring *restoring, Error *error) {
-    const RestoreResult *result = restoring->result;
-    const char *branch = result->branch;
-    const char *at = arena_printf(&restoring->memory, "branch:%s:%" PRIu64,
-                                  branch[0] ? branch : "main", result->restored);
-    const char *name =
-        arena_printf(&restoring->memory, RESTORE_TAG_PREFIX "%" PRIu64, result->restored);
-    TaggedVersion tagged;
-    if (!at || !name)
-        return fail_no_memory(error);
-    // Whoever names a branch by its directory has no place for tags.
-    if (!branch[0] && restoring->shards.base->manifest.message->branch)
-        return version_check_stays(&restoring->shards.target->manifest, error);
-    return tag_set(restoring->table, name, at, true, &tagged, error);
+static Pins pins_of(const Restoring *restoring) {
+    const char *branch = restoring->result->branch;
+    return (Pins){restoring->table, branch[0] ? branch : NULL, RESTORE_TAG_PREFIX};
 }
 
 // With `all`, also those of runs that were killed. A run that is still under way has lost its race.
 static bool unpin(const Restoring *restoring, bool all, Error *error) {
-    const RestoreResult *result = restoring->result;
-    RefList tags = {0};
-    bool ok = refs_list(restoring->table, REF_TAG, &tags, error);
-    for (size_t i = 0; ok && i < tags.count; i++) {
-        const Ref *tag = &tags.items[i];
-        if (text_starts_with(tag->name, RESTORE_TAG_PREFIX) &&
-            same_text(tag->branch, result->branch[0] ? result->branch : NULL) &&
-            (all || tag->version == result->restored))
-            ok = refs_delete_tag(restoring->table, tag->key, error);
-    }
-    refs_free(&tags);
-    return ok;
+    return pins_remove(pins_of(restoring), all ? 0 : restoring->result->restored, error);
 }
 
 static bool finish(const Restoring *restoring, Error *error) {
@@ -165,7 +142,7 @@ static bool commit_restore(Restoring *restoring, Error *error) {
     if (!commit_check(&shards->base->manifest, operation.no_catalog, error) ||
         !next_version_check(&shards->target->manifest, error) || !shard_restore_plan(shards, error))
         return false;
-    if (pin_target(restoring, error) && shard_restore_secure(shards, error) &&
+    if (pins_add(pins_of(restoring), &shards->target->manifest, error) && shard_restore_secure(shards, error) &&
         commit(restoring->store, &operation, &restoring->committed, error))
         return true;
     if (error->kind == ERROR_CONFLICT)

@@ -67,7 +67,7 @@ static bool check_not_doomed(const Manifest *manifest, Error *error) {
     return ok;
 }
 
-bool version_check_stays(Manifest *manifest, Error *error) {
+bool version_check_stays(Manifest *manifest, bool may_be_damaged, Error *error) {
     Store *store = manifest->file.store;
     VersionList versions = {0};
     StoreInfo info;
@@ -80,7 +80,7 @@ bool version_check_stays(Manifest *manifest, Error *error) {
     if (!check_not_doomed(manifest, error))
         return false;
     if (store_stat(store, manifest->key, &info, error))
-        return check_files(manifest, error);
+        return may_be_damaged || check_files(manifest, error);
     return error->kind == ERROR_ABSENT &&
            fail_as(error, ERROR_ABSENT, "%s: a cleanup has just removed version %" PRIu64,
                    store->uri, manifest->message->version);

@@ -37,7 +37,7 @@ static void locate(const Manifest *manifest, TaggedVersion *tagged) {
 typedef struct {
     Store *store;
     const char *name;
-    bool may_move;
+    bool may_move, may_be_damaged;
     Manifest manifest;
     Ref wanted, earlier; // the key of the latter is set even where there is no such tag
     Arena memory;
@@ -59,7 +59,7 @@ static bool check_may_replace(const Tagging *tagging, Error *error) {
 // A tag of a version that is going would only mislead.
 static bool confirm(Tagging *tagging, bool was_written, Error *error) {
     Error ignored;
-    if (version_check_stays(&tagging->manifest, error))
+    if (version_check_stays(&tagging->manifest, tagging->may_be_damaged, error))
         return true;
     if (was_written && tagging->earlier.content.size)
         (void)!refs_write_tag(tagging->store, tagging->earlier.key, tagging->earlier.content, true,
@@ -82,7 +82,7 @@ static bool try_once(Tagging *tagging, Error *error) {
     Buffer text = {0};
     tagging->wanted.content = earlier->content;
     // While a tag that has moved is in doubt, nothing keeps the version that it named before.
-    bool ok = (!exists || version_check_stays(&tagging->manifest, error)) &&
+    bool ok = (!exists || version_check_stays(&tagging->manifest, tagging->may_be_damaged, error)) &&
               ref_encode_tag(&tagging->wanted, tagging->manifest.file.info.size, &text, error) &&
               refs_write_tag(store, earlier->key, buffer_bytes(&text), exists, error) &&
               confirm(tagging, true, error);
@@ -90,10 +90,9 @@ static bool try_once(Tagging *tagging, Error *error) {
     return ok;
 }
 
-bool tag_set(Store *store, const char *name, const char *at, bool may_move, TaggedVersion *tagged,
-             Error *error) {
-    Tagging tagging = {store, name, may_move};
-    bool ok = check_name(name, error) &&
+static bool set(Tagging tagging, const char *at, TaggedVersion *tagged, Error *error) {
+    Store *store = tagging.store;
+    bool ok = check_name(tagging.name, error) &&
               table_open(store, at, TABLE_EXPLAIN, &tagging.manifest, error) &&
               manifest_check_version(&tagging.manifest, error);
     if (ok && tagging.manifest.message->branch && !manifest_key_root(tagging.manifest.key).size)
@@ -112,6 +111,11 @@ bool tag_set(Store *store, const char *name, const char *at, bool may_move, Tagg
     return ok;
 }
 
+bool tag_set(Store *store, const char *name, const char *at, bool may_move, TaggedVersion *tagged,
+             Error *error) {
+    return set((Tagging){store, name, may_move}, at, tagged, error);
+}
+
 bool tag_remove(Store *store, const char *name, bool *existed, Error *error) {
     Arena memory = {0};
     VersionList versions = {0};
@@ -123,5 +127,34 @@ bool tag_remove(Store *store, const char *name, bool *existed, Error *error) {
     ok = ok && (*existed ? refs_delete_tag(store, key, error) : error->kind == ERROR_ABSENT);
     versions_free(&versions);
     arena_free(&memory);
+    return ok;
+}
+
+bool pins_add(Pins pins, Manifest *version, Error *error) {
+    // Whoever names a branch by its directory has no place for tags.
+    if (!pins.branch && version->message->branch)
+        return version_check_stays(version, pins.may_be_damaged, error);
+    Arena memory = {0};
+    uint64_t number = version->message->version;
+    const char *name = arena_printf(&memory, "%s%" PRIu64, pins.prefix, number);
+    const char *at =
+        arena_printf(&memory, "branch:%s:%" PRIu64, pins.branch ? pins.branch : "main", number);
+    bool ok = name && at ? set((Tagging){pins.table, name, true, pins.may_be_damaged}, at,
+                               &(TaggedVersion){0}, error)
+                         : fail_no_memory(error);
+    arena_free(&memory);
+    return ok;
+}
+
+bool pins_remove(Pins pins, uint64_t version, Error *error) {
+    RefList tags = {0};
+    bool ok = refs_list(pins.table, REF_TAG, &tags, error);
+    for (size_t i = 0; ok && i < tags.count; i++) {
+        const Ref *tag = &tags.items[i];
+        if (text_starts_with(tag->name, pins.prefix) && same_text(tag->branch, pins.branch) &&
+            (!version || tag->version == version))
+            ok = refs_delete_tag(pins.table, tag->key, error);
+    }
+    refs_free(&tags);
     return ok;
 }
