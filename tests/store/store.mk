@@ -22,10 +22,10 @@ test-s3: $(BUCKET_TEST_NEEDS) $(MINIO) $(BUILD)/store/test_addresses $(if $(TEST
 	$(BUILD)/store/test_addresses
 	TEST_STORAGE=s3 $(PYTEST) $(TESTS)
 
-test-azure: $(BUCKET_TEST_NEEDS) $(AZURITE)
+test-azure: $(BUCKET_TEST_NEEDS) $(AZURITE) $(MINIO)
 	TEST_STORAGE=azure $(PYTEST) $(TESTS)
 
-test-gcs: $(BUCKET_TEST_NEEDS) $(FAKE_GCS)
+test-gcs: $(BUCKET_TEST_NEEDS) $(FAKE_GCS) $(MINIO)
 	TEST_STORAGE=gcs $(PYTEST) $(TESTS)
 
 test-curls: $(BUCKET_TEST_NEEDS) $(MINIO) $(CURLS:%=build/curl-%/lib/libcurl.so.4)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import uuid
 
 import lance
 import pyarrow as pa
@@ -370,3 +371,14 @@ def test_a_large_file_goes_both_ways_in_pieces(emulator, proxy, place, source, c
         if each.path.endswith("/large") and each.method == "GET"
     ]
     assert len(ranges) >= 3 and all(ranges)
+
+
+@pytest.mark.buckets("azure", "gcs")
+def test_from_one_kind_of_bucket_to_another(start_emulator, env, place, source):
+    minio = start_emulator("s3")
+    env.update(minio.settings(minio.endpoint))
+    expected = with_everything(source)
+    backup(source, first := place / "a")
+    backup(first, second := minio.path(uuid.uuid4().hex))
+    backup(second, third := place / "b")
+    assert all_rows(third) == expected and damage_found(third) == []
