@@ -15,12 +15,12 @@ from support.indexing import create_index
 from support.race.journal import PRESENT, Journal, read_journals
 from support.race.lance_roles import read_base
 from support.race.model import violations
-from support.race.our_roles import COLUMNS, open_rows, read_rows
+from support.race.our_roles import COLUMNS, MOVING_ROWS, open_rows, read_rows
 from support.race.run import on_a_mem_wal, on_one_base_table, on_one_shard, run_race, tally
 from support.releases import RELEASES, in_release
 from support.upkeep import call, create
 from support.vacuuming import garbage, vacuum
-from support.writing import flush
+from support.writing import flush, insert
 
 KILLS = int(os.environ.get("RACE_KILLS", "20"))
 SEEDS = [int(seed) for seed in os.environ.get("RACE_SEEDS", "1").split(",")]
@@ -36,6 +36,7 @@ EXPECTED_ERRORS = {
     "writer": f"{RETRY}|{AGED}|{BETWEEN_SHARDS}|{IN_DOUBT}",
     "appender": f"{RETRY}|fenced|another writer left",
     "counter": RETRY,
+    "mover": f"{RETRY}|{BETWEEN_SHARDS}",
     "reader": VANISHED,
     "compactor": "$^",
     "optimizer": "$^",
@@ -127,7 +128,10 @@ def test_no_row_is_lost_duplicated_or_resurrected(place, race, seed):
         place / "t.lance", COLUMNS, buckets=3, stable_row_ids=["true", "false"][seed % 2]
     )
     signs = ["compactor sstables", "vacuum sstables", "vacuum wal_entries"]
-    race(on_a_mem_wal(), table, BASE_TABLE_IS_KEPT + signs)
+    movers = str(create(place / "movers.lance", COLUMNS, buckets=3))
+    insert(open_rows(movers), *((name, name, "") for name in range(MOVING_ROWS)))
+    signs += ["mover moved", "copier copied movers"]
+    race(on_a_mem_wal(), table, BASE_TABLE_IS_KEPT + signs, movers=movers)
 
 
 @pytest.mark.newest_lance

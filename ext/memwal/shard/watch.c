@@ -4,7 +4,9 @@
 enum {
     ASK_SUCCESSOR, // first, so that a manifest is never pruned unnoticed between the two
     ASK_OWN,
-    MOST_STEPS = 4
+    MOST_STEPS = 4,
+    LOOKS_AT_ONCE = 128,
+    REQUESTS_FOR_LOOK = SHARD_WATCH_REQUESTS + 1
 };
 
 void shard_watch_ask(Shard shard, ShardWatch watch, ShardKey *keys, StoreRequest *requests) {
@@ -29,6 +31,33 @@ bool shard_watch_check(Store *store, Shard shard, ShardWatch watch) {
     shard_watch_ask(shard, watch, keys, requests);
     store_run(store, requests, SHARD_WATCH_REQUESTS);
     return shard_watch_holds(watch, requests);
+}
+
+static void look_at(Store *store, ShardLook *looks, size_t count, StoreRequest *requests,
+                    ShardKey *keys) {
+    for (size_t i = 0, at = 0; i < count; i++, at += REQUESTS_FOR_LOOK) {
+        keys[at] = wal_entry_key(looks[i].shard, looks[i].wal_end + 1);
+        requests[at] = (StoreRequest){.operation = STORE_STAT, .key = keys[at].text};
+        shard_watch_ask(looks[i].shard, looks[i].watch, keys + at + 1, requests + at + 1);
+    }
+    store_run(store, requests, count * REQUESTS_FOR_LOOK);
+    for (size_t i = 0; i < count; i++, requests += REQUESTS_FOR_LOOK)
+        looks[i].has_moved = requests->error.kind != ERROR_ABSENT ||
+                             !shard_watch_holds(looks[i].watch, requests + 1);
+}
+
+bool shard_looks_run(Store *store, const ShardLooks *looks, Error *error) {
+    if (!looks->count)
+        return true;
+    size_t most = size_min(looks->count, LOOKS_AT_ONCE) * REQUESTS_FOR_LOOK;
+    StoreRequest *requests = malloc(most * sizeof *requests);
+    ShardKey *keys = malloc(most * sizeof *keys);
+    bool ok = (requests && keys) || fail_no_memory(error);
+    for (size_t i = 0; ok && i < looks->count; i += LOOKS_AT_ONCE)
+        look_at(store, looks->items + i, size_min(looks->count - i, LOOKS_AT_ONCE), requests, keys);
+    free(requests);
+    free(keys);
+    return ok;
 }
 
 // Leaves the message NULL unless it comes to the latest. Failures are left for the listing to meet.

@@ -25,6 +25,20 @@ bool shard_watch_holds(ShardWatch watch, const StoreRequest *requests);
 // Both of those, for one shard.
 bool shard_watch_check(Store *store, Shard shard, ShardWatch watch);
 
+// A shard is as it was while its next position is free and its manifest is the latest.
+typedef struct {
+    Shard shard;
+    ShardWatch watch;
+    uint64_t wal_end;
+    size_t item;    // the caller's
+    bool has_moved; // the answer; true also where a request failed
+} ShardLook;
+
+typedef VECTOR(ShardLook) ShardLooks;
+
+// Asks about many shards in one round of requests.
+MUST_USE bool shard_looks_run(Store *store, const ShardLooks *looks, Error *error);
+
 typedef enum {
     LINEAGE_SAME,     // the watched manifest is still there, and this is it or a successor
     LINEAGE_UNKNOWN,  // it has gone, as old manifests may

@@ -8,9 +8,7 @@
 
 enum {
     ROUNDS_FOR_STILLNESS = 3,
-    MOST_ROUNDS = 64,
-    SHARDS_AT_ONCE = 128,
-    REQUESTS_FOR_SHARD = SHARD_WATCH_REQUESTS + 1
+    MOST_ROUNDS = 64
 };
 
 bool view_list_shards(View *view, Error *error) {
@@ -46,49 +44,29 @@ static bool load_shard(Load *load, size_t index, Error *error) {
                            view->base->snapshot->store->uri, LIMIT_UNFLUSHED_BYTES / GIB);
 }
 
-// A shard is as it was while its next position is free and its manifest is the latest.
-static bool ask_about(Load *load, const size_t *indexes, size_t count, StoreRequest *requests,
-                      ShardKey *keys, Error *error) {
-    View *view = load->view;
-    ShardWatch watches[SHARDS_AT_ONCE];
-    for (size_t i = 0, at = 0; i < count; i++, at += REQUESTS_FOR_SHARD) {
-        const ShardRows *rows = &view->shards.items[indexes[i]];
-        const ShardCache *cache = view_cache_shard(view->cache, rows->id, error);
-        Shard shard = {view->base->mem_wal.directory, rows->id};
-        if (!cache)
-            return false;
-        watches[i] = shard_watch_of(&cache->tail.manifest);
-        keys[at] = wal_entry_key(shard, rows->wal_end + 1);
-        requests[at] = (StoreRequest){.operation = STORE_STAT, .key = keys[at].text};
-        shard_watch_ask(shard, watches[i], keys + at + 1, requests + at + 1);
-    }
-    store_run(view->base->snapshot->store, requests, count * REQUESTS_FOR_SHARD);
-    for (size_t i = 0; i < count; i++, requests += REQUESTS_FOR_SHARD)
-        if ((requests->error.kind != ERROR_ABSENT ||
-             !shard_watch_holds(watches[i], requests + 1)) &&
-            !VECTOR_APPEND(&load->stale, indexes[i]))
-            return fail_no_memory(error);
-    return true;
+static bool add_look(View *view, size_t index, ShardLooks *looks, Error *error) {
+    const ShardRows *rows = &view->shards.items[index];
+    const ShardCache *cache = view_cache_shard(view->cache, rows->id, error);
+    if (!cache)
+        return false;
+    Shard shard = {view->base->mem_wal.directory, rows->id};
+    ShardLook look = {shard, shard_watch_of(&cache->tail.manifest), rows->wal_end, index};
+    return VECTOR_APPEND(looks, look) || fail_no_memory(error);
 }
 
 static bool find_stale(Load *load, Error *error) {
     View *view = load->view;
-    size_t known = view->shards.count, most = size_min(known, SHARDS_AT_ONCE) * REQUESTS_FOR_SHARD;
-    StoreRequest *requests = malloc(most * sizeof *requests);
-    ShardKey *keys = malloc(most * sizeof *keys);
-    size_t asked[SHARDS_AT_ONCE], count = 0;
-    bool ok = (requests && keys) || fail_no_memory(error);
+    size_t known = view->shards.count;
+    ShardLooks looks = {0};
+    bool ok = true;
     load->stale.count = 0;
-    for (size_t i = 0; ok && i < known; i++) {
-        if (view->shards.items[i].loaded && i != load->last)
-            asked[count++] = i;
-        if (count == SHARDS_AT_ONCE || (count && i + 1 == known)) {
-            ok = ask_about(load, asked, count, requests, keys, error);
-            count = 0;
-        }
-    }
-    free(requests);
-    free(keys);
+    for (size_t i = 0; ok && i < known; i++)
+        ok = !view->shards.items[i].loaded || i == load->last || add_look(view, i, &looks, error);
+    ok = ok && shard_looks_run(view->base->snapshot->store, &looks, error);
+    for (size_t i = 0; ok && i < looks.count; i++)
+        ok = !looks.items[i].has_moved || VECTOR_APPEND(&load->stale, looks.items[i].item) ||
+             fail_no_memory(error);
+    VECTOR_FREE(&looks);
     ok = ok && (view->is_partial || view_list_shards(view, error));
     for (size_t i = known; ok && i < view->shards.count; i++)
         ok = VECTOR_APPEND(&load->stale, i) || fail_no_memory(error);

@@ -15,6 +15,7 @@
 #define EMPTIED_KEY "emptied"
 #define TOKEN_KEY "sqlite-lance:token"
 #define SYNCED_KEY "sqlite-lance:synced"
+#define MOVE_KEY "sqlite-lance:ends_move"
 #define CUT_KEY "next_generation"
 #define BLOB_KEY_PREFIX "mem_wal_target_"
 
@@ -72,12 +73,15 @@ bool wal_entry_encode(const Batch *batch, WalLabel label, Rope *entry, Error *er
     Arena arena = {0};
     Decimal epoch = decimal(label.epoch), generation = decimal(label.generation);
     Decimal version = decimal(label.base_version), token = decimal(label.token);
-    const ArrowMetadata own[] = {{EPOCH_KEY, epoch.text},
-                                 {BASE_VERSION_KEY, version.text},
-                                 {TOKEN_KEY, token.text},
-                                 {SYNCED_KEY, label.is_synced ? "1" : "0"},
-                                 {WAL_GENERATION_KEY, generation.text}};
-    size_t own_count = COUNT_OF(own) - (label.generation == 0);
+    ArrowMetadata own[6] = {{EPOCH_KEY, epoch.text},
+                            {BASE_VERSION_KEY, version.text},
+                            {TOKEN_KEY, token.text},
+                            {SYNCED_KEY, label.is_synced ? "1" : "0"}};
+    size_t own_count = 4;
+    if (label.generation)
+        own[own_count++] = (ArrowMetadata){WAL_GENERATION_KEY, generation.text};
+    if (label.ends_move)
+        own[own_count++] = (ArrowMetadata){MOVE_KEY, "1"};
     bool ok = declare(&schema, &arena, error) &&
               arrow_write_stream(&schema, own, own_count, batch, entry, error);
     arena_free(&arena);
@@ -135,6 +139,7 @@ static void read_header(Bytes bytes, const ArrowReader *reader, WalEntry *entry)
     if (entry->is_ours && number_in(reader, BASE_VERSION_KEY, &entry->base_version)) {
         number_in(reader, TOKEN_KEY, &entry->token);
         number_in(reader, SYNCED_KEY, &synced);
+        entry->ends_move = arrow_metadata(reader, MOVE_KEY, &unused);
     } else if (entry->is_ours && arrow_metadata(reader, FENCE_KEY, &unused)) {
         number_in(reader, CUT_KEY, &entry->next_generation);
     }

@@ -14,6 +14,7 @@ typedef struct {
     uint64_t base_version; // whose schema the rows have
     uint64_t token;        // random and above 0, so that its writer can tell it from any other
     bool is_synced;        // and so was every unflushed entry before it
+    bool ends_move;        // a tombstone in it has waited for a row in another shard
 } WalLabel;
 
 // The entry borrows the batch.
@@ -41,7 +42,7 @@ typedef struct {
     uint64_t generation;   // of the SSTable that its rows are meant for; 0 if it names none
     uint64_t base_version; // as in WalLabel; 0 if it names none, as only ours do
     uint64_t token;        // likewise
-    bool is_synced;
+    bool is_synced, ends_move;
     uint64_t next_generation; // of a cut, which is a fence too; otherwise 0
     bool is_fence;            // it has no batches, which is all that Lance goes by
     bool is_emptied;          // it is a fence, but had rows until a vacuum

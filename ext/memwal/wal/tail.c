@@ -3,6 +3,7 @@
 // afterwards was there to be found.
 #include "memwal/wal/tail.h"
 
+#include "memwal/shard/backlog.h"
 #include "memwal/wal/end.h"
 #include "memwal/wal/replay.h"
 
@@ -30,12 +31,14 @@ static bool read_manifest(WalTail *tail, Store *store, Shard shard, bool *contin
     if (*continues)
         return true;
     uint64_t cursor = cursor_of(tail), generation = generation_of(tail);
+    // A backup may replace entries of its copy, and then publishes a manifest.
+    bool is_backup = tail->manifest.message && shard_is_untouched_backup(tail->manifest.message);
     Lineage lineage;
     arena_reset(&tail->memory);
     if (!shard_watch_latest(store, shard, watch, &tail->memory, &tail->manifest, &lineage, error))
         return false;
     *continues = lineage == LINEAGE_SAME;
-    if (!*continues || cursor != cursor_of(tail) || generation != generation_of(tail))
+    if (!*continues || is_backup || cursor != cursor_of(tail) || generation != generation_of(tail))
         memtable_reset(&tail->rows, cursor_of(tail));
     return true;
 }

@@ -139,7 +139,7 @@ static bool append_wave(Commit *commit, size_t *next, bool *wrote, Error *error)
         WaveEntry *entry = &commit->entries.items[*next];
         OpenShard *shard = entry->shard;
         Append append = {&shard->writer, entry->part.columns ? &entry->part : &shard->pending,
-                         commit->condition ? &shard->guard : NULL};
+                         commit->condition ? &shard->guard : NULL, {.ends_move = wave > 0}};
         if (!VECTOR_APPEND(&commit->appends, append) || !VECTOR_APPEND(&commit->appended, shard))
             return fail_no_memory(error);
     }

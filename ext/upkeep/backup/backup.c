@@ -86,8 +86,10 @@ static void state_free(State *state) {
         buffer_free(&state->versions.items[i].content);
     for (size_t i = 0; i < state->shards.count; i++) {
         ShardCopy *shard = &state->shards.items[i];
-        for (size_t j = 0; j < shard->entries.count; j++)
+        for (size_t j = 0; j < shard->entries.count; j++) {
             buffer_free(&shard->entries.items[j].content);
+            buffer_free(&shard->entries.items[j].stand_in);
+        }
         VECTOR_FREE(&shard->entries);
     }
     VECTOR_FREE(&state->versions);

@@ -85,13 +85,20 @@ typedef struct {
 typedef struct {
     Buffer content;
     Instant written;
+    Buffer stand_in; // published in its place, unless it is empty
+    bool replaces;   // the stand-in that the destination has
 } EntryCopy;
 
 typedef struct {
     ShardManifest source;      // it lists only the SSTables that are copied
     VECTOR(EntryCopy) entries; // all those above its cursor
+    size_t late;               // so many at their end came after the last round began
     ShardManifest held;        // by the destination, where its latest version uses this MemWAL
 } ShardCopy;
+
+static inline int shard_copy_compare_id(const void *id, const void *shard) {
+    return shard_id_compare(*(const ShardId *)id, ((const ShardCopy *)shard)->source.shard.id);
+}
 
 // Set the first two members and zero the rest.
 typedef struct {
@@ -118,7 +125,13 @@ MUST_USE bool version_copy(State *state, Manifest *manifest, Error *error);
 MUST_USE bool version_copy_by_number(State *state, uint64_t number, Error *error);
 const VersionCopy *version_find(const State *state, uint64_t number);
 
-// shards.c: copies the SSTables, and keeps the WAL entries and the manifests for publishing.
+// tails.c: keeps the shards' WAL entries and manifests for publishing.
+MUST_USE bool tails_read(State *state, Error *error);
+// stand_ins.c: clears `*are_enough` if stand-ins for the late entries could still lose a row.
+MUST_USE bool stand_ins_make(State *state, bool *are_enough, Error *error);
+// A stand-in never has the size of its original.
+bool is_stand_in_for(Bytes entry, Bytes original);
+// shards.c: reads the tails, and copies the SSTables.
 MUST_USE bool shards_copy(State *state, Error *error);
 // history.c: copies the versions without which a reader would mistake the columns of pending rows.
 MUST_USE bool history_copy(State *state, Error *error);

@@ -19,10 +19,6 @@ static Part take_part(const char **path) {
     return part;
 }
 
-static int compare_id_and_shard(const void *id, const void *shard) {
-    return shard_id_compare(*(const ShardId *)id, ((const ShardCopy *)shard)->source.shard.id);
-}
-
 // `path` is that of a file in the MemWAL directory in use. Sets `sstable` for a file of one.
 static bool is_spent(const State *state, const char *path, bool is_before,
                      const char **sstable_end) {
@@ -30,7 +26,7 @@ static bool is_spent(const State *state, const char *path, bool is_before,
     uint64_t number;
     if (!shard_directory_name_parse(take_part(&path).text, &id))
         return false;
-    const ShardCopy *shard = VECTOR_SEARCH(&state->shards, &id, compare_id_and_shard);
+    const ShardCopy *shard = VECTOR_SEARCH(&state->shards, &id, shard_copy_compare_id);
     Part part = take_part(&path);
     if (!sstable_directory_name_parse(part.text, &number))
         return is_before || !shard ||

@@ -51,23 +51,29 @@ bool shard_copy_publish(State *state, ShardCopy *shard, const Pb__ShardManifest 
     return true;
 }
 
-// An entry of the source that is not the one we hold belongs to a shard that was begun anew.
+// An entry of the source that is not the one we hold belongs to a shard that was begun anew. Only
+// the last is read, and those of another size.
 static bool check_entries_agree(State *state, const ShardCopy *shard, Error *error) {
     const Destination *to = state->to;
     Shard id = shard->source.shard;
-    uint64_t cursor = shard->source.message->replay_after;
-    size_t common = 0;
-    for (const StoreInfo *held;
-         (held = destination_find(to, wal_entry_key(id, cursor + 1 + common).text)); common++)
-        if (common == shard->entries.count ||
-            held->size != shard->entries.items[common].content.size)
+    uint64_t first = shard->source.message->replay_after + 1;
+    bool ok = true;
+    const StoreInfo *held = destination_find(to, wal_entry_key(id, first).text), *next;
+    for (size_t i = 0; ok && held; i++, held = next) {
+        if (i == shard->entries.count)
             return destination_fail_as_unrelated(to, error);
-    Buffer last = {0};
-    bool ok = !common || (wal_fetch_one(to->store, id, cursor + common, &last, error) &&
-                          (bytes_equal(buffer_bytes(&last),
-                                       buffer_bytes(&shard->entries.items[common - 1].content)) ||
-                           destination_fail_as_unrelated(to, error)));
-    buffer_free(&last);
+        EntryCopy *copy = &shard->entries.items[i];
+        next = destination_find(to, wal_entry_key(id, first + i + 1).text);
+        copy->replaces = held->size != copy->content.size;
+        if (next && !copy->replaces)
+            continue;
+        Buffer ours = {0};
+        ok = wal_fetch_one(to->store, id, first + i, &ours, error) &&
+             (bytes_equal(buffer_bytes(&ours), buffer_bytes(&copy->content)) ||
+              is_stand_in_for(buffer_bytes(&ours), buffer_bytes(&copy->content)) ||
+              destination_fail_as_unrelated(to, error));
+        buffer_free(&ours);
+    }
     return ok;
 }
 
@@ -131,7 +137,8 @@ static bool put_entries(State *state, const ShardCopy *shard, bool is_read, Erro
     StoreRequest *creates = calloc(ENTRIES_AT_ONCE, sizeof *creates);
     bool ok = creates || fail_no_memory(error);
     for (size_t i = 0, count = 0; ok && i < shard->entries.count; i++) {
-        const Buffer *content = &shard->entries.items[i].content;
+        const EntryCopy *copy = &shard->entries.items[i];
+        const Buffer *content = copy->stand_in.size ? &copy->stand_in : &copy->content;
         keys[count] =
             wal_entry_key(shard->source.shard, shard->source.message->replay_after + 1 + i);
         if (is_read && destination_find(state->to, keys[count].text))
@@ -153,13 +160,35 @@ static bool put_entries(State *state, const ShardCopy *shard, bool is_read, Erro
     return ok;
 }
 
+// Readers keep the entries that they have read until the shard has another manifest, which a
+// call that was killed may still owe them.
+static bool replace_stand_ins(State *state, ShardCopy *shard, Error *error) {
+    Store *store = state->to->store;
+    bool ok = true, has_replaced = !state->to->was_finished;
+    for (size_t i = 0; ok && i < shard->entries.count; i++) {
+        const Buffer *content = &shard->entries.items[i].content;
+        ShardKey key =
+            wal_entry_key(shard->source.shard, shard->source.message->replay_after + 1 + i);
+        if (!shard->entries.items[i].replaces)
+            continue;
+        has_replaced = true;
+        count_copy(state, content);
+        ok = store_put(store, STORE_REPLACE, key.text, buffer_bytes(content), error) &&
+             store_run_all(store, &(StoreRequest){STORE_SYNC, key.text}, 1, error);
+    }
+    Pb__ShardManifest again = *shard->held.message;
+    return ok && (!has_replaced ||
+                  shard_manifest_publish(store, &shard->held, &again, &(Publication){0}, error));
+}
+
 // Entries above the new cursor would lie behind a gap until the manifest has it.
 static bool publish_shards(State *state, Error *error) {
     bool ok = true, is_read = state_continues_mem_wal(state);
     for (size_t i = 0; ok && i < state->shards.count; i++) {
         ShardCopy *shard = &state->shards.items[i];
         ok = shard_copy_publish(state, shard, shard->source.message, error) &&
-             mark_cursor(state, shard, is_read, error) && put_entries(state, shard, is_read, error);
+             mark_cursor(state, shard, is_read, error) && put_entries(state, shard, is_read, error) &&
+             (!is_read || replace_stand_ins(state, shard, error));
     }
     return ok;
 }

@@ -15,6 +15,7 @@ from support.probe import connect_probed, store_requests
 from support.race.journal import PRESENT
 
 COLUMNS = "id INTEGER PRIMARY KEY, value INTEGER, body TEXT"
+MOVING_ROWS = 6
 
 
 def body_of(key):
@@ -104,6 +105,23 @@ def writer(context):
             context.journal.note(
                 "flushed", sstables=len(json.loads(scalar(db, "SELECT lance_flush('t')")))
             )
+
+
+@stalling
+def mover(context):
+    """Gives its rows ever new keys, in a table of their own."""
+    db, choose = open_rows(context.movers), context.choose
+    while True:
+        time.sleep(choose.uniform(0, 0.005))
+        yield
+        name, key = choose.randrange(MOVING_ROWS), next(context.values)
+        [(old,), *twins] = db.execute("SELECT id FROM t WHERE value = ?", (name,)).fetchall()
+        if db.execute("UPDATE t SET id = ? WHERE id = ?", (key, old)).rowcount:
+            db.executemany("DELETE FROM t WHERE id = ?", twins)  # left by a move that was killed
+        context.journal.note("moved")
+        if choose.random() < 0.05:
+            yield
+            maintain(db, "lance_maintain", context.movers, "older_than=0s", *context.commit_options)
 
 
 @stalling
@@ -199,3 +217,8 @@ def copier(context):
             query = f"SELECT message FROM {doctor}(?) WHERE severity = 'error'"
             assert (problems := db.execute(query, [str(copy)]).fetchall()) == [], problems
         context.journal.note("copied", files=result["files"])
+        if movers := getattr(context, "movers", None):
+            maintain(db, "lance_backup", movers, str(copy := copy.with_name(f"{copy.name}-movers")))
+            found = {name for (name,) in open_rows(copy).execute("SELECT value FROM t")}
+            assert found == set(range(MOVING_ROWS)), f"a moved row is missing: {found}"
+            context.journal.note("copied movers")

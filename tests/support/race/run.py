@@ -34,6 +34,7 @@ def on_a_mem_wal():
     yield from on_one_base_table()
     for number in range(2):
         yield *OURS, "compactor", f"compactor{number}", {"step_count": 16}
+    yield *OURS, "mover", "mover", {"step_count": 100}
     yield *OURS, "vacuum", "vacuum", {"step_count": 8}
 
 
