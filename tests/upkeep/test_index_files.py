@@ -1,6 +1,7 @@
 """The files of our B-trees hold what Lance's own do, for every type and in any amount of memory."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -10,6 +11,8 @@ import pyarrow as pa
 import pytest
 from support.extension import LIBRARY, rows
 from support.indexing import assert_filters, create_index, index_file, segments
+from support.releases import OLDEST, in_release
+from support.upkeep import call
 from support.writing import refused
 
 ROWS = 9000  # three pages, of which the first has only NULLs and the second some
@@ -25,6 +28,14 @@ FIXED = {
     "short": pa.binary(3),
     "wide": pa.binary(300),
 }
+JSON = [
+    "%d",
+    '"%d"',
+    "%d.0",
+    "[%d, -0.0, 1e400]",
+    '{"b": %d, "a": null}',
+    "%d" + "0" * 21,
+]
 
 
 def every_type():
@@ -55,6 +66,7 @@ def every_type():
             "clock": pa.array(abs(small).astype("i4"), pa.time32("s"), mask=null),
             "date64": pa.array(small * 86_400_000, pa.date64(), mask=null),
             "uuid": pa.array([chance.bytes(16) for _ in small], pa.uuid(), mask=null),
+            "json": pa.array([JSON[n % len(JSON)] % n for n in small], pa.json_(), mask=null),
             "nothing": pa.nulls(ROWS, pa.int32()),
             "outer": pa.StructArray.from_arrays([pa.array(small)], ["inner"], mask=pa.array(null)),
         }
@@ -97,7 +109,7 @@ def test_every_type_is_in_lances_order(scratch, db):
 
 @pytest.mark.parametrize("storage", ["2.0", "2.1", "2.2"])
 def test_lance_filters_through_them(scratch, db, storage):
-    names = ["id", "f8", "i2", "string", "d128", "flag", "date64"]
+    names = ["id", "f8", "i2", "string", "d128", "flag", "date64", "json"]
     uri = scratch / "t.lance"
     lance.write_dataset(every_type().select(names), uri, data_storage_version=storage)
     for column in names[1:]:
@@ -110,6 +122,111 @@ def test_lance_filters_through_them(scratch, db, storage):
     )
     assert all(0 < count < ROWS for count in counts)
     assert rows(db, "SELECT code, message FROM lance_verify(?)", uri) == []
+
+
+def test_a_tree_of_json(scratch, db):
+    uri, data = scratch / "t.lance", every_type().select(["id", "json"])
+    data = data.append_column("s", pa.StructArray.from_arrays([data["json"].chunk(0)], ["json"]))
+    lance.write_dataset(data, uri)
+    db.execute(f"CREATE VIRTUAL TABLE t USING lance('{uri}')")
+    value = next(text for text in data["json"].to_pylist() if text and text[0] == '"')
+    tests = ["IS NULL", f"= jsonb '{value}'", "> jsonb '5'"]
+    filters = [f"{column} {test}" for column in ["json", "s.json"] for test in tests]
+
+    def check():
+        counts = assert_filters(uri, *filters)
+        assert all(counts)
+        assert rows(db, "SELECT count(*) FROM t WHERE json = ?", value) == [(counts[1],)]
+        assert rows(db, "SELECT code, message FROM lance_verify(?)", uri) == []
+
+    for column in ["json", "s.json"]:
+        create_index(uri, column)
+    check()
+    assert all(in_release(OLDEST, assert_filters, uri, *filters))
+    lance.write_dataset(data[:4000], uri, mode="append").optimize.optimize_indices()
+    check()
+    lance.write_dataset(data[:3000], uri, mode="append")
+    call("lance_optimize", uri)
+    assert len(index_file(uri, segments(uri, "json_idx")[0])) == ROWS + 7000
+    check()
+
+    lance.write_dataset(data[:100], scratch / "other").create_scalar_index("json", "BTREE")
+    [other] = (scratch / "other" / "_indices").iterdir()
+    shutil.copytree(other, uri / "_indices" / segments(uri, "json_idx")[0].uuid, dirs_exist_ok=True)
+    assert ("index_stale",) in rows(db, "SELECT code FROM lance_verify(?)", uri)
+    call("lance_repair", uri)
+    check()
+
+
+def odd_fields():
+    """With every_type, a field of each kind that Lance stores."""
+
+    def marked(type, **metadata):
+        return pa.field("", type, metadata=metadata)
+
+    def extension(name):
+        return marked(
+            pa.binary(2), **{"ARROW:extension:name": name, "ARROW:extension:metadata": ""}
+        )
+
+    return {
+        "null": (pa.null(), None),
+        "view": (pa.string_view(), "a"),
+        "hundreds": (pa.decimal128(9, -2), None),
+        "bfloat16": (extension("lance.bfloat16"), b"ab"),
+        "unknown": (extension("lance.unknown"), b"ab"),
+        "dictionary": (pa.dictionary(pa.int32(), pa.string()), "a"),
+        "list": (pa.list_(pa.int8()), [1]),
+        "list.item": None,
+        "vector": (pa.list_(pa.float32(), 1), [1.0]),
+        "map": (pa.map_(pa.string(), pa.int8()), [("a", 1)]),
+        "map.entries.key": None,
+        "struct": (pa.struct({"s": pa.struct({"a": pa.int8()})}), {"s": {"a": 1}}),
+        "struct.s.a": None,
+        "packed": (marked(pa.struct({"a": pa.int8()}), packed="true"), {"a": 1}),
+        "packed.a": None,
+    }
+
+
+def lance_indexes(uri, columns):
+    def builds(column):
+        try:
+            lance.dataset(uri).create_scalar_index(column, "BTREE", name="theirs")
+        except (TypeError, KeyError, ValueError, OSError, RuntimeError):
+            return False
+        lance.dataset(uri).drop_index("theirs")
+        return True
+
+    return set(filter(builds, columns))
+
+
+def test_we_index_the_types_that_lance_does(scratch, db):
+    uri, data, odd = scratch / "t.lance", every_type()[:1], odd_fields()
+    columns = [*data.column_names, *odd, "blob"]
+    for name, (kind, value) in ((name, each) for name, each in odd.items() if each):
+        field = kind.with_name(name) if isinstance(kind, pa.Field) else pa.field(name, kind)
+        data = data.append_column(field, pa.array([value], field.type))
+    data = data.add_column(0, lance.blob_field("blob"), lance.blob_array([b"a"]))
+    lance.write_dataset(data, uri, data_storage_version="2.2")
+    theirs = in_release(OLDEST, lance_indexes, uri, columns)
+    assert theirs == lance_indexes(uri, columns) >= {"json", "bfloat16", "unknown", "packed.a"}
+    for column in columns:
+        if column in theirs:
+            create_index(uri, column, db=db)
+        else:
+            with refused("a B-tree takes|has no column"):
+                create_index(uri, column, db=db)
+    assert_filters(uri, *(f"`{column}` IS NULL".replace(".", "`.`") for column in theirs))
+    assert rows(db, "SELECT code, message FROM lance_verify(?)", uri) == []
+
+
+def test_a_blob_is_refused_though_lance_indexes_where_it_lies(scratch):
+    field = pa.field("b", pa.large_binary(), metadata={"lance-encoding:blob": "true"})
+    data, uri = pa.table([[b"a"]], pa.schema([field])), scratch / "t.lance"
+    lance.write_dataset(data, uri, data_storage_version="2.1").create_scalar_index("b", "BTREE")
+    assert index_file(uri, segments(uri)[0])["values"].to_pylist() == [{"position": 0, "size": 1}]
+    with refused("no dictionaries or blobs"):
+        create_index(uri, "b", name="ours")
 
 
 def test_an_index_of_no_rows(scratch):
@@ -167,7 +284,6 @@ def test_what_takes_no_btree_is_refused(scratch):
         "list": pa.array([[1]]),
         "vector": pa.array([[1.0]], pa.list_(pa.float32(), 1)),
         "struct": pa.array([{"a": 1}]),
-        "json": pa.array(["1"], pa.json_()),
         "dictionary": pa.array(["a"]).dictionary_encode(),
     }
     lance.write_dataset(pa.table(columns), uri)

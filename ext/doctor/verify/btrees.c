@@ -21,6 +21,7 @@ typedef struct {
 } Tally;
 
 typedef struct {
+    const Schema *schema;
     VECTOR(CoveredFragment) fragments; // ascending, once all are read
     Tally rows, entries;
     bool checks_order, is_out_of_order;
@@ -65,7 +66,7 @@ static bool add_fragment(Comparison *comparison, Snapshot *snapshot, const Fragm
         fragment_decode(&snapshot->manifest, summary, &comparison->memory, error);
     RowSource *source = NULL;
     SourceBatch rows;
-    bool ok = fragment && fragment_rows_open(&snapshot->manifest, fragment, &snapshot->schema,
+    bool ok = fragment && fragment_rows_open(&snapshot->manifest, fragment, comparison->schema,
                                              wanted, &source, error);
     while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch)
         ok = add_rows(comparison, &rows, column, &covered->live, error);
@@ -112,22 +113,22 @@ static void add_entry(void *context, Bytes value, uint64_t address) {
 }
 
 // The place of the field among the columns, if a look-up could follow the tree to its rows.
-static bool find_column(Snapshot *snapshot, const Pb__Index *index, const Field *field,
-                        size_t *column, bool *found, Error *error) {
+static bool find_column(Snapshot *snapshot, const Pb__Index *index, size_t *column, bool *found,
+                        Error *error) {
     const Schema *schema = &snapshot->schema;
     for (*column = 0; *column < schema->field_count; ++*column)
-        if (&schema->fields[*column] == field)
+        if (schema->fields[*column].id == index->fields[0])
             return btree_holds_addresses(&snapshot->manifest, index, found, error);
     *found = false;
     return true;
 }
 
 // Sets `*flaw`, or leaves it. Rows that cannot be read have been reported with their fragment.
-static bool compare(Comparison *comparison, Snapshot *snapshot, const Pb__Index *index,
-                    const Field *field, Btree *tree, const char **flaw, Error *error) {
+static bool compare(Comparison *comparison, Snapshot *snapshot, const Pb__Index *index, Btree *tree,
+                    const char **flaw, Error *error) {
     size_t column;
     bool has_rows = false;
-    if (!find_column(snapshot, index, field, &column, &has_rows, error) ||
+    if (!find_column(snapshot, index, &column, &has_rows, error) ||
         (has_rows && !add_covered_rows(comparison, snapshot, index, column, error))) {
         if (error_ends_query(error))
             return false;
@@ -148,8 +149,12 @@ static bool compare(Comparison *comparison, Snapshot *snapshot, const Pb__Index 
 
 static bool find_flaw(Snapshot *snapshot, const Pb__Index *index, const Field *field, Btree *tree,
                       const char **flaw, Error *error) {
-    Comparison comparison = {.checks_order = key_takes_type(&field->type)};
-    bool ok = compare(&comparison, snapshot, index, field, tree, flaw, error);
+    Arena memory = {0};
+    Schema schema;
+    Comparison comparison = {&schema, .checks_order = key_takes_type(&field->type)};
+    bool ok = btree_row_schema(&snapshot->schema, field, &memory, &schema, error) &&
+              compare(&comparison, snapshot, index, tree, flaw, error);
+    arena_free(&memory);
     for (size_t i = 0; i < comparison.fragments.count; i++)
         buffer_free(&comparison.fragments.items[i].live);
     VECTOR_FREE(&comparison.fragments);
@@ -174,12 +179,13 @@ bool verify_btree(VerifyContext *context, const Pb__Index *index, Error *error) 
     StoredFile directory = {0};
     Btree *tree = NULL;
     const char *flaw = NULL;
+    TypeKind kind = field->storage == STORAGE_JSON ? TYPE_BINARY : field->type.kind;
     // lance_check reports an index that is missing or out of reach.
     bool ok = bases_locate(&context->bases, &snapshot->manifest,
                            index_file_place(index, "", &memory), &memory, &directory, error);
     if (!ok)
         ok = !error_ends_query(error);
-    else if (!btrees_open(directory.store, &directory.key, 1, field->type.kind, &tree, error) ||
+    else if (!btrees_open(directory.store, &directory.key, 1, kind, &tree, error) ||
              (tree && !find_flaw(snapshot, index, field, tree, &flaw, error)))
         ok = error->kind == ERROR_ABSENT ||
              verify_report_error(context, CODE_FILE_UNREADABLE, directory.key, error);

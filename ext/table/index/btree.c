@@ -182,6 +182,24 @@ void btree_close(Btree *tree) {
     free(tree);
 }
 
+bool btree_row_schema(const Schema *table, const Field *field, Arena *arena, Schema *schema,
+                      Error *error) {
+    *schema = *table;
+    if (field->storage != STORAGE_JSON)
+        return true;
+    Pb__Field **messages = ARENA_ARRAY(arena, Pb__Field *, table->message_count);
+    Pb__Field *binary = ARENA_ARRAY(arena, Pb__Field, 1);
+    if (!messages || !binary)
+        return fail_no_memory(error);
+    *binary = *field->message;
+    binary->logical_type = "large_binary";
+    binary->extension_name = "";
+    binary->n_metadata = 0;
+    for (size_t i = 0; i < table->message_count; i++)
+        messages[i] = table->messages[i] == field->message ? binary : table->messages[i];
+    return schema_build(messages, table->message_count, NULL, 0, arena, schema, error);
+}
+
 // ---- Reading entries
 
 bool btree_is_stale(const Btree *tree) {

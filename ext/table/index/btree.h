@@ -48,6 +48,11 @@ typedef void BtreeVisit(void *context, Bytes value, uint64_t id);
 // Goes through the entries that are not NULL, until the tree turns out to be stale.
 MUST_USE bool btree_walk(Btree *tree, BtreeVisit *visit, void *context, Error *error);
 
+// A tree holds the stored bytes of a JSON field, and not its text. So this gives the schema in
+// which to read the field for a tree. It borrows from `table`.
+MUST_USE bool btree_row_schema(const Schema *table, const Field *field, Arena *arena,
+                               Schema *schema, Error *error);
+
 // Whether an index of a base table is a B-tree of one column.
 bool index_is_btree(const Pb__Index *index);
 // Whether it is one like those that we write.

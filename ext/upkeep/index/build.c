@@ -22,6 +22,7 @@ typedef struct {
     const BtreePlan *plan;
     bool holds_row_ids;
     bool *wanted;
+    Schema schema;
     BtreeWriter writer;
     BtreeSorter sorter;
     size_t fragments_read;
@@ -91,9 +92,9 @@ static bool add_fragment(void *context, const Pb__Fragment *fragment, Error *err
     Snapshot *table = builder->table;
     RowSource *source = NULL;
     SourceBatch rows;
-    bool ok = fragments_ahead_reach(&builder->ahead, &table->manifest, fragment->id, &table->schema,
-                                    builder->wanted, error) &&
-              fragment_rows_open(&table->manifest, fragment, &table->schema, builder->wanted,
+    bool ok = fragments_ahead_reach(&builder->ahead, &table->manifest, fragment->id,
+                                    &builder->schema, builder->wanted, error) &&
+              fragment_rows_open(&table->manifest, fragment, &builder->schema, builder->wanted,
                                  &source, error) &&
               list_ids(builder, fragment, fragment_rows_count(source), error);
     while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch) {
@@ -146,7 +147,10 @@ Pb__Index *btree_build(Snapshot *table, const BtreePlan *plan, uint64_t max_byte
     if (builder.wanted)
         builder.wanted[plan->path.positions[0]] = true;
     builder.sorter = (BtreeSorter){&builder.writer, max_bytes / 2};
-    BtreeShape shape = {field->logical_type, .page_rows = PAGE_ROWS, .max_bytes = max_bytes / 2,
+    if (!btree_row_schema(&table->schema, field, arena, &builder.schema, error))
+        return NULL;
+    BtreeShape shape = {schema_find_by_id(&builder.schema, field->id)->logical_type,
+                        .page_rows = PAGE_ROWS, .max_bytes = max_bytes / 2,
                         .interrupt = table->store->interrupt};
     FragmentTotals totals;
     bool ok = (builder.wanted || fail_no_memory(error)) &&

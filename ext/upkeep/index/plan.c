@@ -61,9 +61,10 @@ static const Field *find_column(const Field *fields, size_t count, const char *n
     return NULL;
 }
 
+// Lance makes a tree of a blob too, but of its place in a file, which a compaction changes.
 static bool takes_btree(const Field *field) {
     TypeKind kind = field->type.kind;
-    return field->storage == STORAGE_PLAIN && !field->read_only &&
+    return field->storage != STORAGE_DICTIONARY && field->storage != STORAGE_BLOB &&
            (field->type.width || kind == TYPE_BOOL || kind == TYPE_STRING || kind == TYPE_BINARY);
 }
 
@@ -167,8 +168,8 @@ bool index_plan_one(Snapshot *table, const char *column, const char *name, Index
         return fail(error, "%s has no column \"%s\"", uri, column);
     if (!takes_btree(field))
         return fail(error,
-                    "%s: column \"%s\" is %s, and a B-tree takes numbers, booleans, times, text "
-                    "and bytes, but no JSON or blobs",
+                    "%s: column \"%s\" is %s, and a B-tree takes numbers, booleans, times, text, "
+                    "JSON and bytes, but no dictionaries or blobs",
                     uri, column, field->logical_type);
     if (!name && !(name = arena_printf(&table->manifest.memory, "%s_idx", column)))
         return fail_no_memory(error);

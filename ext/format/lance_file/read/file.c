@@ -228,8 +228,14 @@ static bool build_schema(LanceFile *file, Error *error) {
     Schema *schema = ARENA_ARRAY(&file->memory, Schema, 1);
     if (!schema)
         return fail_no_memory(error);
-    if (!schema_build(stored->fields, stored->n_fields, stored->metadata, stored->n_metadata,
-                      &file->memory, schema, error))
+    size_t count = 0;
+    // The members that describe a blob follow it, with neither an id nor a parent.
+    for (size_t i = 0; i < stored->n_fields; i++)
+        if (stored->fields[i]->id != -1 || !count ||
+            !field_find_metadata(stored->fields[count - 1], "lance-encoding:blob"))
+            stored->fields[count++] = stored->fields[i];
+    if (!schema_build(stored->fields, count, stored->metadata, stored->n_metadata, &file->memory,
+                      schema, error))
         return false;
     file->schema = schema;
     return true;
