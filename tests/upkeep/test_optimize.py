@@ -190,6 +190,16 @@ def test_memory_stays_near_max_bytes_with_rows_of_megabytes(path, make):
     assert sum(sizes(path)) == 80 and len(sizes(path)) < 20
 
 
+@pytest.mark.heavy
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_memory_stays_near_max_bytes_with_100_000_fragments(path):
+    """They share one file, so that they are quickly made."""
+    [fragment] = lance.write_dataset(pa.table({"id": [1, 2]}), path).get_fragments()
+    more = lance.LanceOperation.Append([fragment.metadata] * 99_999)
+    lance.LanceDataset.commit(path, more, read_version=1)
+    assert optimize_growth(path, "64MiB") < 64 * 2**20 and sizes(path) == [200_000]
+
+
 def test_more_fragments_than_one_commit_takes(path):
     lance.write_dataset(
         pa.table({"id": range(1100)}), path, max_rows_per_file=1, enable_stable_row_ids=True
