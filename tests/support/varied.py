@@ -50,6 +50,19 @@ def varied_columns(seed, count):
         "nearly_full": with_nulls(numbers.integers(0, 3, count), 0.001),
         "sparse": with_nulls(numbers.random(count), 0.95),
         "embeddings": pa.FixedSizeListArray.from_arrays(floats, 256),
+        "quantized": pa.FixedSizeListArray.from_arrays((floats * 20).astype("int8"), 64),
+        "urls": [f"https://example.com/{chance.choice(words)}?id={id[:8]}" for id in ids(count)],
+        "templates": chance.choices(prose(300, 5), k=110),
+        "short_runs": numpy.repeat(numbers.integers(0, 10**6, count // 3), 3).astype("int32"),
+        "mostly_zero": (numbers.random(count) * (numbers.random(count) < 0.25)).astype("float32"),
+        "filled_late": pa.array(
+            numbers.random(10 * count, "float32"), mask=numpy.arange(10 * count) < 9.5 * count
+        ),
+        "no_tags": pa.array(chance.choices([None, []], k=count), pa.list_(pa.string())),
+        "rare_tags": pa.array([None] * 7 * count + [[word] for word in words[:99]]),
+        "no_text": pa.nulls(count, pa.string()),
+        "no_numbers": pa.nulls(count, pa.int64()),
+        "no_vectors": pa.nulls(count // 40, pa.list_(pa.float32(), 256)),
     }
 
 

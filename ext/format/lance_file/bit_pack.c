@@ -21,7 +21,7 @@ unsigned bit_pack_width(const uint8_t *values, size_t count, size_t width) {
         seen |= columns[i];
     for (size_t half = 32; half >= 8 * width; half /= 2)
         seen = (seen | seen >> half) & ((UINT64_C(1) << half) - 1);
-    return bit_length(seen | 1);
+    return bit_length(seen);
 }
 
 static size_t first_value_of_row(size_t row) {

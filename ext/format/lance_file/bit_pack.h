@@ -15,7 +15,7 @@ static inline size_t packed_block_size(unsigned bits) {
     return (size_t)bits * PACK_BLOCK_VALUES / 8;
 }
 
-// The bits that the largest value needs, and at least 1. `width` is 1, 2, 4 or 8 bytes.
+// The bits that the largest value needs. `width` is 1, 2, 4 or 8 bytes.
 unsigned bit_pack_width(const uint8_t *values, size_t count, size_t width);
 
 // Appends one whole block, made of up to PACK_BLOCK_VALUES values and then zeros.

@@ -7,6 +7,7 @@
 #define SMALLEST_FILE_BOUND MIB
 #define LARGEST_FILE_BOUND GIB
 #define LARGEST_STEP_BYTES (8 * MIB)
+#define LARGEST_HELD_BYTES (32 * MIB)
 
 // Rows on their way into a writer.
 typedef struct {
@@ -109,8 +110,12 @@ bool fragment_writer_add_file(FragmentWriter *writer, Pb__DataFile *file, uint64
 }
 
 static DataFileContent file_content(const FragmentWriter *writer, const BatchRange *rows) {
-    return (DataFileContent){writer->full.schema, rows, rows != NULL, writer->version,
-                             .interrupt = writer->store->interrupt};
+    return (DataFileContent){writer->full.schema,
+                             rows,
+                             rows != NULL,
+                             writer->version,
+                             .interrupt = writer->store->interrupt,
+                             .held_bytes = size_min(writer->file_bytes / 2, LARGEST_HELD_BYTES)};
 }
 
 static bool end_file(FragmentWriter *writer, Error *error) {

@@ -32,6 +32,7 @@ typedef struct {
     ArrayNode *nodes;
     size_t count;
     Pb__ArrayCodec **members;
+    const HeldPage *held; // then the column has its distinct values, and a null if it has any
 } ArrayEncoder;
 
 typedef struct {
@@ -40,6 +41,7 @@ typedef struct {
     Column leaf;           // the slots of a leaf
     VECTOR(uint64_t) ends; // of a list; a null has the top bit set
     uint64_t item_count;
+    const HeldPage *held;
 } Slots;
 
 #define NULL_END (UINT64_C(1) << 63)
@@ -197,14 +199,34 @@ static Pb__ArrayCodec *put_plain(ArrayEncoder *encoder, Column *column) {
                                                   : put_fixed(encoder, column);
 }
 
+// Turns an index for each distinct value into one for each slot.
+static bool spread_indices(const HeldPage *held, Column *indices, Error *error) {
+    Column spread;
+    bool ok = column_init(&spread, indices->field, error);
+    for (size_t entry = 0, slot = 0; ok && slot < held_page_slots(held); entry++) {
+        if (!page_entry_has_slot(&held->page, entry))
+            continue;
+        size_t number = held_page_number(held, slot++);
+        ok = column_append_range(&spread, indices,
+                                 held->page.definition.data[entry] ? held->value_count : number, 1,
+                                 error);
+    }
+    column_free(indices);
+    *indices = spread;
+    return ok;
+}
+
 // Lance also reads a dictionary in a plain column of strings, where it has at most 255.
 static bool put_indexed(ArrayEncoder *encoder, Column *column, Pb__ArrayCodec **codec,
                         Error *error) {
     bool must = column->field->storage == STORAGE_DICTIONARY;
     Indexed indexed;
     bool ok = indexed_build(&indexed, column, must ? NULL_AS_ITEM : NULL_AS_ZERO, error);
+    ok = ok && (!encoder->held || spread_indices(encoder->held, &indexed.indices, error));
+    if (ok && !must && !indexed.items.length) // Lance needs an item
+        ok = column_append_bytes(&indexed.items, bytes_of_text(""), error);
     size_t count = indexed.items.length;
-    if (ok && indexed.fits && (must || (count && count < column->length / 2))) {
+    if (ok && indexed.fits && (must || encoder->held || count < column->length / 2)) {
         ArrayNode *node = add_node(encoder);
         node->dictionary.has_size = true;
         node->dictionary.size = (uint32_t)count;
@@ -261,7 +283,7 @@ static bool put_slots(ArrayEncoder *encoder, Slots *slots, Pb__ArrayCodec **code
         return put_json(encoder, leaf, codec, error);
     if (field->storage == STORAGE_PACKED)
         return put_packed(encoder, leaf, codec, error);
-    if (field->storage == STORAGE_DICTIONARY ||
+    if (field->storage == STORAGE_DICTIONARY || encoder->held ||
         (field->type.kind == TYPE_STRING && !field->type.large &&
          leaf->length >= FEWEST_INDEXED_STRINGS && !encoder->writer->compressor.prefers_speed))
         return put_indexed(encoder, leaf, codec, error);
@@ -269,6 +291,9 @@ static bool put_slots(ArrayEncoder *encoder, Slots *slots, Pb__ArrayCodec **code
         ArrayNode *node = add_node(encoder);
         node->codec.structure = &node->nothing;
         *codec = &node->codec;
+    } else if (!type_has_offsets(&field->type) && leaf->length &&
+               leaf->null_count == leaf->length) {
+        *codec = nullable(encoder, NULL, NULL);
     } else {
         *codec =
             field->type.kind == TYPE_LIST ? put_lists(encoder, slots) : put_plain(encoder, leaf);
@@ -282,7 +307,7 @@ static bool encode_slots(PageWriter *writer, Slots *slots, Error *error) {
     Arena memory = {0};
     ArrayEncoder encoder = {
         writer, ARENA_ARRAY(&memory, ArrayNode, MOST_NODES + members * NODES_PER_MEMBER),
-        .members = ARENA_ARRAY(&memory, Pb__ArrayCodec *, members + 1)};
+        .members = ARENA_ARRAY(&memory, Pb__ArrayCodec *, members + 1), slots->held};
     Pb__ArrayCodec *codec = NULL;
     bool ok = ((encoder.nodes && encoder.members) || fail_no_memory(error)) &&
               put_slots(&encoder, slots, &codec, error);
@@ -306,5 +331,18 @@ bool array_page_write(PageWriter *writer, const FieldPath *path, RowSpan rows, u
     *length = slots.length;
     column_free(&slots.leaf);
     VECTOR_FREE(&slots.ends);
+    return ok;
+}
+
+bool array_held_page_write(PageWriter *writer, const HeldPage *held, uint64_t *length,
+                           Error *error) {
+    Slots slots = {.held = held};
+    bool ok = column_init(&slots.leaf, held->page.leaf, error);
+    for (size_t i = 0; ok && i < held->value_count; i++)
+        ok = column_append_bytes(&slots.leaf, key_set_member(&held->values, i), error);
+    ok = ok && (!held->page.max_slot_definition || column_append_nulls(&slots.leaf, 1, error)) &&
+         encode_slots(writer, &slots, error);
+    *length = held_page_slots(held);
+    column_free(&slots.leaf);
     return ok;
 }

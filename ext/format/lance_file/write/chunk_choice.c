@@ -7,6 +7,7 @@ enum {
     SAMPLES = 3,
     SAMPLE_BYTES = 8 * 1024,
     SMALLEST_COMPRESSED_PAGE = 4 * 1024,
+    PACKED_CHUNK_OVERHEAD = 16,
     FEWEST_SLOTS_FOR_RUNS = 64,
     // A reader takes numbers at the speed of memory, and at a tenth of that through zstd.
     LEAST_ZSTD_RATIO_FOR_NUMBERS = 16
@@ -25,7 +26,8 @@ static size_t packed_size(const ChunkValues *values) {
     size_t width = values->width, slots = values->page->slot_count, size = 0;
     for (size_t first = 0; first < slots; first += PACK_BLOCK_VALUES) {
         size_t count = size_min(slots - first, PACK_BLOCK_VALUES);
-        size += packed_block_size(bit_pack_width(values->fixed + first * width, count, width));
+        size += PACKED_CHUNK_OVERHEAD +
+                packed_block_size(bit_pack_width(values->fixed + first * width, count, width));
     }
     return size;
 }
@@ -53,7 +55,8 @@ static void choose_for_fixed(ChunkValues *values, const uint8_t *fixed, size_t w
         values->form = STORED_PACKED;
         values->estimated_size = packed;
     }
-    size_t limit = values->estimated_size / 2, runs = runs_size(values, limit);
+    size_t limit = values->estimated_size / 10 * (values->compressor->prefers_speed ? 5 : 8);
+    size_t runs = runs_size(values, limit);
     if (runs < limit && !values->compressor->asked.forbids_runs) {
         values->form = STORED_RUNS;
         values->estimated_size = runs;
@@ -101,7 +104,8 @@ static bool consider_dictionary(ChunkValues *values, Error *error) {
     bool ok = dictionary_build(page, prefers_speed, &indexed.dictionary, error);
     if (ok && indexed.dictionary.count) {
         choose_for_fixed(&indexed, indexed.dictionary.indices.data, sizeof(uint32_t));
-        if (!prefers_speed && indexed.form != STORED_PACKED)
+        if (!prefers_speed && indexed.form != STORED_PACKED &&
+            indexed.dictionary.count <= UINT16_MAX)
             narrow_indices(&indexed);
         ok = compress_dictionary(&indexed, error);
         indexed.estimated_size += indexed.dictionary.block.size;

@@ -1,4 +1,4 @@
-// The layout of a page that has no value, or one throughout.
+// The layout of a page that has one value throughout.
 #include "format/lance_file/write/layout.h"
 #include "util/message.h"
 
@@ -6,13 +6,6 @@ enum {
     FEWEST_CONSTANT_SLOTS = 64,
     LONGEST_INLINE_VALUE = 32
 };
-
-static void write_levels(PageWriter *writer, const Buffer *levels) {
-    Buffer wide = {0};
-    for (size_t i = 0; i < levels->size; i++)
-        buffer_append_u16(&wide, levels->data[i]);
-    page_writer_adopt(writer, &wide);
-}
 
 static void describe(PageWriter *writer, Page *page, Bytes value) {
     Pb__ConstantLayout constant = PB__CONSTANT_LAYOUT__INIT;
@@ -23,14 +16,6 @@ static void describe(PageWriter *writer, Page *page, Bytes value) {
     Pb__PageLayout layout = PB__PAGE_LAYOUT__INIT;
     layout.constant = &constant;
     message_encode(&layout.base, &writer->layout);
-}
-
-void all_null_write(PageWriter *writer, Page *page) {
-    if (page->layer_count > 1) {
-        write_levels(writer, &page->repetition);
-        write_levels(writer, &page->definition);
-    }
-    describe(writer, page, (Bytes){0});
 }
 
 // Two parts after their count and sizes: a pair of offsets, and the bytes.

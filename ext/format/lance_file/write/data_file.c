@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     DataFileVersion version;
     bool prefers_speed;
+    size_t held_room, held_bytes; // the most that the held pages may take, and what they do
     VECTOR(FieldNode) nodes;
     VECTOR(size_t) columns; // the node of each
     VECTOR(FilePage) pages;
@@ -107,8 +108,9 @@ static bool cut_page(const FilePlan *plan, const FieldPath *path, RowSpan *rows,
     const Field *leaf = path->fields[path->depth - 1];
     bool is_2_0 = plan->version == DATA_FILE_2_0;
     size_t left = rows->count;
-    if (field_needs_chunks(leaf) && path->depth > 1 && !is_2_0)
-        rows->count = rows_before_gap(path, *rows);
+    if (path->depth > 1 && !is_2_0 &&
+        (field_needs_chunks(leaf) || (!plan->prefers_speed && rows_may_have_gap(path, *rows))))
+        rows->count = rows_before_gap(path, *rows, &(Gaps){0});
     if (has_narrow_index(leaf) && !rows_within_index(path, *rows, is_2_0, &rows->count, error))
         return false;
     RowSpan all = *rows;
@@ -120,6 +122,27 @@ static bool cut_page(const FilePlan *plan, const FieldPath *path, RowSpan *rows,
     }
     rows->count = left - page->rows.count;
     return true;
+}
+
+// `end` is the row of this step before which the page ends. Its start may lie in an earlier step,
+// and then wraps around.
+static bool release_page(FilePlan *plan, size_t column, HeldPage *held, size_t end, Error *error) {
+    FilePage page = {column, .first_row = (uint64_t)end - held->row_count,
+                     .bytes = held_page_memory(held), .held = held};
+    plan->held_bytes -= page.bytes;
+    return !held->row_count || VECTOR_APPEND(&plan->pages, page) || fail_no_memory(error);
+}
+
+static bool offer_rows(FilePlan *plan, size_t column, HeldPage *held, RowSpan rows, bool *taken,
+                       Error *error) {
+    FieldPath path;
+    trace_path(plan, column, &path);
+    plan->held_bytes -= held_page_memory(held);
+    if (!held_page_add(held, &path, rows, plan->version, plan->held_room, taken, error))
+        return fail_within(error, "column \"%s\"", path.fields[0]->name);
+    plan->held_bytes += held_page_memory(held);
+    return (*taken && !held->is_spent && plan->held_bytes <= plan->held_room) ||
+           release_page(plan, column, held, *taken ? rows.count : 0, error);
 }
 
 // In version 2.0 every column needs a page, and a struct's column must have no more than one.
@@ -144,16 +167,36 @@ static bool cut_column(FilePlan *plan, size_t column, RowSpan rows, Error *error
     return true;
 }
 
-static bool write_leveled_page(PageWriter *writer, const FieldPath *path, RowSpan rows,
-                               Error *error) {
-    Page page = {0};
-    bool written = true, ok = page_gather(&page, path, rows, error);
-    if (ok && !page.has_value)
-        all_null_write(writer, &page);
-    else if (ok && !constant_write(writer, &page))
-        ok = mini_block_write(writer, &page, &written, error) &&
-             (written || full_zip_write(writer, &page, error));
-    page_free(&page);
+static bool write_leveled_page(PageWriter *writer, Page *page, Error *error) {
+    bool written = true;
+    if (!page->has_value)
+        all_null_write(writer, page);
+    else if (!constant_write(writer, page))
+        return mini_block_write(writer, page, &written, error) &&
+               (written || full_zip_write(writer, page, error));
+    return true;
+}
+
+static bool write_rows(FilePage *page, const FieldPath *path, Error *error) {
+    page->length = page->rows.count;
+    if (page->writer.version == DATA_FILE_2_0)
+        return array_page_write(&page->writer, path, page->rows, &page->length, error);
+    Page gathered = {0};
+    bool ok = page_gather(&gathered, path, page->rows, error) &&
+              write_leveled_page(&page->writer, &gathered, error);
+    page_free(&gathered);
+    return ok;
+}
+
+static bool write_held(FilePage *page, const FieldPath *path, Error *error) {
+    HeldPage *held = page->held;
+    page->length = held->row_count;
+    page_finish(&held->page, path);
+    bool ok = page->writer.version == DATA_FILE_2_0
+                  ? array_held_page_write(&page->writer, held, &page->length, error)
+                  : held_page_expand(held, error) &&
+                        write_leveled_page(&page->writer, &held->page, error);
+    held_page_free(held);
     return ok;
 }
 
@@ -167,10 +210,7 @@ static bool encode_page(void *context, size_t index, Error *error) {
     if (!plan->prefers_speed)
         writer->compressor =
             (Compressor){false, plan->version == DATA_FILE_2_2, settings_of(&path)};
-    page->length = page->rows.count;
-    bool ok = plan->version == DATA_FILE_2_0
-                  ? array_page_write(writer, &path, page->rows, &page->length, error)
-                  : write_leveled_page(writer, &path, page->rows, error);
+    bool ok = page->held ? write_held(page, &path, error) : write_rows(page, &path, error);
     compressor_free(&writer->compressor);
     return (ok && buffer_check(&writer->layout, error) && rope_check(writer->out, error)) ||
            fail_within(error, "column \"%s\"", path.fields[0]->name);
@@ -217,19 +257,43 @@ bool data_file_rows_that_fit(const DataFileContent *content, size_t *count, Erro
     return ok;
 }
 
-bool data_file_step(DataFileSteps *steps, const DataFileContent *content, Rope *out, Error *error) {
+static size_t held_memory(const DataFileSteps *steps) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < steps->columns.count; i++)
+        bytes += held_page_memory(&steps->columns.items[i].held);
+    return bytes;
+}
+
+// Without `rows` it writes the held pages.
+static bool take_step(DataFileSteps *steps, const DataFileContent *content, const RowSpan *rows,
+                      Rope *out, Error *error) {
     const Schema *schema = content->schema;
-    RowSpan rows = all_rows(content);
-    FilePlan plan = {content->version, content->prefers_speed};
-    bool ok = list_columns(&plan, schema->fields, schema->field_count, NO_PARENT, 1, error);
-    for (size_t column = 0; ok && column < plan.columns.count; column++)
-        ok = cut_column(&plan, column, rows, error);
+    FilePlan plan = {content->version, content->prefers_speed, content->held_bytes,
+                     held_memory(steps)};
+    bool ok = list_columns(&plan, schema->fields, schema->field_count, NO_PARENT, 1, error) &&
+              trailer_begin(steps, plan.columns.count, error);
+    for (size_t column = 0; ok && column < plan.columns.count; column++) {
+        HeldPage *held = &steps->columns.items[column].held;
+        bool taken = false;
+        ok = rows ? (!plan.held_room || offer_rows(&plan, column, held, *rows, &taken, error)) &&
+                        (taken || cut_column(&plan, column, *rows, error))
+                  : release_page(&plan, column, held, 0, error);
+    }
     ok = ok && encode_pages(&plan, content->interrupt, error) &&
-         trailer_add_pages(steps, plan.pages.items, plan.pages.count, plan.columns.count, out,
-                           error);
-    steps->row_count += rows.count;
+         trailer_add_pages(steps, plan.pages.items, plan.pages.count, out, error);
+    steps->row_count += rows ? rows->count : 0;
     plan_free(&plan);
     return ok;
+}
+
+bool data_file_step(DataFileSteps *steps, const DataFileContent *content, Rope *out, Error *error) {
+    RowSpan rows = all_rows(content);
+    return take_step(steps, content, &rows, out, error);
+}
+
+bool data_file_end(DataFileSteps *steps, const DataFileContent *content, Rope *out, Error *error) {
+    return (!held_memory(steps) || take_step(steps, content, NULL, out, error)) &&
+           trailer_end(steps, content, out, error);
 }
 
 bool data_file_write_content(const DataFileContent *content, Rope *out, Error *error) {

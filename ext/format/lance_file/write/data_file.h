@@ -1,18 +1,10 @@
 // Writes Lance data files.
 #pragma once
 
-#include "format/lance_file/write/page_cut.h"
+#include "format/lance_file/write/held_page.h"
 #include "table.pb-c.h"
 #include "util/interrupt.h"
 #include "util/rope.h"
-
-// The minor version of format 2. A file has a column for each leaf field, depth first, and in 2.0
-// for each list and struct too. Version 2.0 cannot hold a null struct, so one is refused.
-typedef enum {
-    DATA_FILE_2_0,
-    DATA_FILE_2_1,
-    DATA_FILE_2_2,
-} DataFileVersion;
 
 // From and to the text that a manifest's data format has, such as "2.2".
 MUST_USE bool data_file_version_parse(const char *text, DataFileVersion *version, Error *error);
@@ -26,6 +18,7 @@ typedef struct {
     Bytes extra_buffer; // if not empty, global buffer 1, which the files of an index have
     Interrupt interrupt;
     bool prefers_speed; // to size, since the file will not be kept for long
+    size_t held_bytes;  // the memory in which values that repeat may wait for later steps
 } DataFileContent;
 
 // How many of the first rows one file may have, so that no dictionary in it has more values than
@@ -43,6 +36,7 @@ MUST_USE bool data_file_write(const Schema *schema, const Batch *batches, size_t
 typedef struct {
     Buffer metadata;
     uint64_t length;
+    HeldPage held;
 } ColumnSoFar;
 
 // Such a file in steps, so that its rows need not be in memory together. Zeroed, it has no rows.

@@ -1,7 +1,6 @@
 // Finds the distinct values of a page, where they are few.
 #include "format/lance_file/write/page.h"
 
-#include "columnar/key_set.h"
 #include "format/lance_file/bit_pack.h"
 
 #include <stdlib.h>
@@ -66,8 +65,8 @@ static void write_offsets(const Distinct *distinct, size_t offset_width, Buffer 
 
 static void write_block(const Page *page, const Distinct *distinct, Buffer *block) {
     if (page->leaf->type.kind == TYPE_BOOL) { // there are at most two
-        unsigned second = distinct->count > 1 && distinct->values[1].data[0];
-        buffer_append_u8(block, (uint8_t)(distinct->values[0].data[0] | second << 1));
+        bool first = bytes_equal(distinct->values[0], bytes_of_text("\1"));
+        buffer_append_u8(block, first ? 1 : distinct->count > 1 ? 2 : 0);
         return;
     }
     if (!page->width)
@@ -83,8 +82,26 @@ static bool index_values(const Page *page, Distinct *distinct, uint32_t *indices
     return true;
 }
 
+static bool write_members(const Page *page, const KeySet *set, Dictionary *dictionary,
+                          Error *error) {
+    Distinct distinct = {.values = calloc(key_set_count(set) + 1, sizeof(Bytes))};
+    if (!distinct.values)
+        return fail_no_memory(error);
+    for (; distinct.count < key_set_count(set); distinct.count++)
+        distinct.values[distinct.count] = key_set_member(set, distinct.count);
+    dictionary->count = distinct.count;
+    if (distinct.count)
+        write_block(page, &distinct, &dictionary->block);
+    free(distinct.values);
+    return buffer_check(&dictionary->indices, error) && buffer_check(&dictionary->block, error);
+}
+
 bool dictionary_build(const Page *page, bool prefers_speed, Dictionary *dictionary, Error *error) {
     *dictionary = (Dictionary){.width = sizeof(uint32_t)};
+    if (page->distinct) {
+        buffer_append(&dictionary->indices, page->numbers.data, page->numbers.size);
+        return write_members(page, page->distinct, dictionary, error);
+    }
     if (page->slot_count < FEWEST_SLOTS)
         return true;
     size_t leeway = prefers_speed ? 1 : LEEWAY_FOR_SIZE;
@@ -110,25 +127,17 @@ bool dictionary_build(const Page *page, bool prefers_speed, Dictionary *dictiona
 bool dictionary_of_field(const Page *page, Dictionary *dictionary, Error *error) {
     *dictionary = (Dictionary){.width = page->leaf->index_width};
     KeySet seen = {0};
-    VECTOR(Bytes) values = {0};
     bool ok = true;
     for (size_t entry = 0, slot = 0, index = 0; ok && entry < page->entry_count; entry++) {
         if (!page_entry_has_slot(page, entry))
             continue;
         Bytes value = page_value(page, slot++);
-        ok = page->definition.data[entry] ||
-             (key_set_add(&seen, value, &index, error) &&
-              (index < values.count || VECTOR_APPEND(&values, value) || fail_no_memory(error)));
+        ok = page->definition.data[entry] || key_set_add(&seen, value, &index, error);
         buffer_append(&dictionary->indices, &index, dictionary->width);
     }
-    dictionary->count = values.count;
     if (ok && seen.bytes.size > GIB / 2)
         ok = fail_over_limit(error, "the values of one dictionary pass the limit of 512 MiB");
-    if (ok && values.count)
-        write_block(page, &(Distinct){.values = values.items, .count = values.count},
-                    &dictionary->block);
+    ok = ok && write_members(page, &seen, dictionary, error);
     key_set_free(&seen);
-    VECTOR_FREE(&values);
-    return ok && buffer_check(&dictionary->indices, error) &&
-           buffer_check(&dictionary->block, error);
+    return ok;
 }

@@ -62,6 +62,9 @@ MUST_USE bool full_zip_write(PageWriter *writer, Page *page, Error *error);
 MUST_USE bool array_page_write(PageWriter *writer, const FieldPath *path, RowSpan rows,
                                uint64_t *length, Error *error);
 
+MUST_USE bool array_held_page_write(PageWriter *writer, const HeldPage *held, uint64_t *length,
+                                    Error *error);
+
 // Joins encoded pages into a file, and writes the metadata that follows them.
 
 typedef struct {
@@ -72,9 +75,14 @@ typedef struct {
     size_t bytes;    // an estimate
     Rope content;    // the writer's `out`, from whose start its buffers are counted
     PageWriter writer;
-    bool is_whole; // its column has just one page, which holds nothing but a length
+    HeldPage *held; // in place of `rows`
+    bool is_whole;  // its column has just one page, which holds nothing but a length
 } FilePage;
 
+// Gives each column its start, unless an earlier step has.
+MUST_USE bool trailer_begin(DataFileSteps *steps, size_t column_count, Error *error);
 // Takes the content of the pages, which are in the order of their columns and then their rows.
-MUST_USE bool trailer_add_pages(DataFileSteps *steps, FilePage *pages, size_t page_count,
-                                size_t column_count, Rope *out, Error *error);
+MUST_USE bool trailer_add_pages(DataFileSteps *steps, FilePage *pages, size_t page_count, Rope *out,
+                                Error *error);
+MUST_USE bool trailer_end(DataFileSteps *steps, const DataFileContent *content, Rope *out,
+                          Error *error);

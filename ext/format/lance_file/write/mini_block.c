@@ -1,4 +1,4 @@
-// The mini-block layout: levels and values in small chunks.
+// The mini-block layout: levels and values in small chunks. A page without values has just levels.
 #include "format/lance_file/bit_pack.h"
 #include "format/lance_file/write/chunk_values.h"
 #include "format/lance_file/write/layout.h"
@@ -9,7 +9,7 @@ enum {
     // Version 2.1 allows 32 KiB. The rest is for the header, padding, and compression or packing
     // that made the values larger.
     LARGEST_CHUNK_BYTES = 30 * 1024,
-    MOST_CHUNK_ENTRIES = INT16_MAX,
+    MOST_CHUNK_ENTRIES = UINT16_MAX,
     FEWEST_PACKED_LEVELS = 64
 };
 
@@ -113,6 +113,11 @@ static void append_level_blocks(const Levels *levels, size_t start, size_t count
     }
 }
 
+static void append_levels(const Levels *levels, size_t first, size_t count, Buffer *out) {
+    (levels->form == LEVELS_AS_RUNS ? append_level_runs : append_level_blocks)(levels, first, count,
+                                                                               out);
+}
+
 static Pb__Codec *levels_codec(const Levels *levels, Codecs *codecs) {
     if (!levels->highest)
         return NULL;
@@ -120,6 +125,33 @@ static Pb__Codec *levels_codec(const Levels *levels, Codecs *codecs) {
         return codec_runs(codecs, 16);
     return levels->form == LEVELS_PACKED ? codec_packed(codecs, 16, bit_length(levels->highest))
                                          : codec_flat(codecs, 16);
+}
+
+void all_null_write(PageWriter *writer, Page *page) {
+    Levels levels[] = {choose_levels(writer, &page->repetition, page->max_repetition),
+                       choose_levels(writer, &page->definition, page->max_definition)};
+    Codecs codecs = {0};
+    Pb__ConstantLayout constant = PB__CONSTANT_LAYOUT__INIT;
+    for (size_t i = 0; page->layer_count > 1 && i < COUNT_OF(levels); i++) {
+        Buffer block = {0};
+        if (!writer->compressor.uses_2_2)
+            levels[i].form = LEVELS_PLAIN;
+        if (levels[i].highest)
+            append_levels(&levels[i], 0, page->entry_count, &block);
+        page_writer_adopt(writer, &block);
+    }
+    if (page->layer_count > 1 && writer->compressor.uses_2_2) {
+        constant.repetition = levels_codec(&levels[0], &codecs);
+        constant.definition = levels_codec(&levels[1], &codecs);
+        constant.has_repetition_count = constant.has_definition_count = true;
+        constant.repetition_count = page->repetition.size;
+        constant.definition_count = page->definition.size;
+    }
+    constant.layers = page->layers;
+    constant.n_layers = page->layer_count;
+    Pb__PageLayout layout = PB__PAGE_LAYOUT__INIT;
+    layout.constant = &constant;
+    codecs_encode(&codecs, &layout.base, &writer->layout);
 }
 
 // A chunk ends with the entry of its last slot, except that the last chunk takes all that remain.
@@ -203,8 +235,7 @@ static void append_chunk(MiniBlock *block, Chunk chunk) {
     buffer_pad(out, CHUNK_ALIGNMENT);
     for (size_t i = 0; i < COUNT_OF(block->levels); i++) {
         if (levels[i].highest)
-            (levels[i].form == LEVELS_AS_RUNS ? append_level_runs : append_level_blocks)(
-                &levels[i], chunk.first_entry, chunk.entry_count, out);
+            append_levels(&levels[i], chunk.first_entry, chunk.entry_count, out);
         buffer_pad(out, CHUNK_ALIGNMENT);
     }
 
@@ -271,7 +302,8 @@ static void hand_over(PageWriter *writer, MiniBlock *block) {
 bool mini_block_write(PageWriter *writer, Page *page, bool *written, Error *error) {
     *written = false;
     if (!field_needs_chunks(page->leaf) &&
-        (page->width >= NARROW_VALUE_BYTES || page->longest_value > LARGEST_CHUNK_BYTES ||
+        (page->width >= NARROW_VALUE_BYTES ||
+         (page->longest_value > LARGEST_CHUNK_BYTES && !page->distinct) ||
          page->item_validity.size ||
          (writer->compressor.asked.wants_full_zip && page->leaf->type.kind != TYPE_BOOL) ||
          page->leaf->storage == STORAGE_PACKED))

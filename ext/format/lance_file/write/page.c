@@ -11,7 +11,6 @@ typedef struct {
     const FieldPath *path;
     uint8_t null_code[PATH_CAPACITY];
     uint8_t lists_from[PATH_CAPACITY + 1]; // how many lists the path has at and below each step
-    bool used[CODE_CAPACITY];
     bool failed;
     Error *error;
 } Gatherer;
@@ -48,7 +47,7 @@ static void add_entries(Gatherer *gatherer, size_t step, size_t count, uint8_t f
         append_repeated(&page->repetition, gatherer->lists_from[step], count - 1);
     }
     append_repeated(&page->definition, code, count);
-    gatherer->used[code] = true;
+    gatherer->page->used[code] = true;
     page->entry_count += count;
 }
 
@@ -234,7 +233,7 @@ static void declare_nulls_that_lance_needs(Gatherer *gatherer) {
     bool in_null_struct = false, parent_is_null_struct = false;
     for (size_t step = 0; step < gatherer->path->depth; step++) {
         TypeKind kind = gatherer->path->fields[step]->type.kind;
-        bool *nulls = &gatherer->used[gatherer->null_code[step]];
+        bool *nulls = &gatherer->page->used[gatherer->null_code[step]];
         *nulls |= kind == TYPE_STRUCT && gatherer->lists_from[step];
         *nulls |= kind == TYPE_LIST ? in_null_struct : parent_is_null_struct;
         parent_is_null_struct = kind == TYPE_STRUCT && *nulls;
@@ -250,14 +249,15 @@ static void number_layers(const Gatherer *gatherer) {
         bool is_list = gatherer->path->fields[step]->type.kind == TYPE_LIST;
         size_t null_code = gatherer->null_code[step];
         for (size_t code = null_code; code <= null_code + is_list; code++)
-            if (gatherer->used[code]) {
+            if (gatherer->page->used[code]) {
                 final_code[code] = ++page->max_definition;
                 renumber |= final_code[code] != code;
             }
         if (!gatherer->lists_from[step])
             page->max_slot_definition = page->max_definition;
-        page->layers[page->layer_count++] = (int32_t)layer_of(
-            is_list, gatherer->used[null_code], is_list && gatherer->used[null_code + 1]);
+        page->layers[page->layer_count++] =
+            (int32_t)layer_of(is_list, gatherer->page->used[null_code],
+                              is_list && gatherer->page->used[null_code + 1]);
     }
     for (size_t i = 0; renumber && i < page->entry_count; i++)
         page->definition.data[i] = final_code[page->definition.data[i]];
@@ -285,13 +285,7 @@ static bool convert_values(Page *page, Error *error) {
     return true;
 }
 
-bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error) {
-    page->leaf = path->fields[path->depth - 1];
-    page->width = leaf_width(page->leaf);
-    page->borrowed = page->leaf->storage == STORAGE_PACKED
-                         ? !page->width
-                         : type_has_offsets(&page->leaf->type) || page->width >= NARROW_VALUE_BYTES;
-    page->row_count = rows.count;
+static Gatherer start_gathering(Page *page, const FieldPath *path, Error *error) {
     Gatherer gatherer = {.page = page, .path = path, .error = error};
     uint8_t next_code = 1;
     for (size_t step = path->depth; step-- > 0;) {
@@ -300,6 +294,17 @@ bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error) 
         gatherer.lists_from[step] = (uint8_t)(gatherer.lists_from[step + 1] + is_list);
         next_code = (uint8_t)(next_code + 1 + is_list);
     }
+    return gatherer;
+}
+
+bool page_add(Page *page, const FieldPath *path, RowSpan rows, Error *error) {
+    page->leaf = path->fields[path->depth - 1];
+    page->width = leaf_width(page->leaf);
+    page->borrowed = page->leaf->storage == STORAGE_PACKED
+                         ? !page->width
+                         : type_has_offsets(&page->leaf->type) || page->width >= NARROW_VALUE_BYTES;
+    page->row_count += rows.count;
+    Gatherer gatherer = start_gathering(page, path, error);
     page->max_repetition = gatherer.lists_from[0];
 
     // Most pages have an entry and a slot for each row, and growing by steps would copy them.
@@ -320,7 +325,18 @@ bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error) 
     if (!buffer_check(&page->repetition, error) || !buffer_check(&page->definition, error) ||
         !buffer_check(&page->values, error) || !buffer_check(&page->item_validity, error))
         return false;
+    return !gatherer.failed && convert_values(page, error);
+}
+
+void page_finish(Page *page, const FieldPath *path) {
+    Gatherer gatherer = start_gathering(page, path, NULL);
     declare_nulls_that_lance_needs(&gatherer);
     number_layers(&gatherer);
-    return !gatherer.failed && convert_values(page, error);
+}
+
+bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error) {
+    if (!page_add(page, path, rows, error))
+        return false;
+    page_finish(page, path);
+    return true;
 }

@@ -4,6 +4,7 @@
 // Those that are not hidden by a list have a slot among the values, which is blank for a null.
 #pragma once
 
+#include "columnar/key_set.h"
 #include "format/lance_file/container.h"
 #include "format/lance_file/write/page_cut.h"
 #include "util/vector.h"
@@ -38,10 +39,17 @@ typedef struct {
     VECTOR(Bytes) slices; // one for each slot, empty for a null
     Buffer item_validity; // a bitmap for each slot, if a vector has a null item
     Buffer converted;     // what the slices point into, for JSON and for a packed struct
+
+    bool used[CODE_CAPACITY]; // the codes of definition so far
+    const KeySet *distinct;   // the values once each, if they are known to repeat
+    Bytes numbers;            // and then the number of each slot's value, in 32 bits
 } Page;
 
 // `page` starts zeroed, and the caller frees it whatever the outcome.
 MUST_USE bool page_gather(Page *page, const FieldPath *path, RowSpan rows, Error *error);
+// The same in parts. The values of each part must be taken away before the next.
+MUST_USE bool page_add(Page *page, const FieldPath *path, RowSpan rows, Error *error);
+void page_finish(Page *page, const FieldPath *path);
 void page_free(Page *page);
 
 // Appends the members of a slot of a packed struct, each string after its length.

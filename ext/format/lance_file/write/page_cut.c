@@ -10,7 +10,15 @@ enum {
     MOST_SHARES = 8,
     OUTLIER_BYTES = 15 * 1024, // two of them overfill a chunk
     SHORT_ROW_BYTES = 2048,
-    LONGEST_GAP = 8000 // in entries; a chunk of two slots has up to three gaps
+    SAMPLED_SLOTS = 4096,
+    GLANCED_SLOTS = 512, // if hardly any of the first so many repeat, the sample ends there
+    SAMPLED_BYTES = 24,  // at the start, in the middle and at the end of a value
+    SAMPLE_HASH_BITS = 16,
+    // The entries in the gaps of one chunk: as many as fit however deep the levels are, and as many
+    // as fit if they take up to four bits.
+    SAFE_GAPS = 24000,
+    LONGEST_GAPS = 60000,
+    GAP_BLOCK_ROWS = 8000
 };
 
 size_t leaf_width(const Field *leaf) {
@@ -142,17 +150,34 @@ bool rows_within_index(const FieldPath *path, RowSpan rows, bool null_is_item, s
     return ok;
 }
 
-size_t rows_before_gap(const FieldPath *path, RowSpan rows) {
-    size_t count = 0, gap = 0;
-    for (bool has_slot = false; rows.count; count++) {
+size_t rows_before_gap(const FieldPath *path, RowSpan rows, Gaps *gaps) {
+    size_t most = field_needs_chunks(path->fields[path->depth - 1]) ? SAFE_GAPS : LONGEST_GAPS;
+    size_t count = 0;
+    for (; rows.count; count++) {
         Slots row = take_row(path, &rows);
         bool is_gap = row.start == row.end;
-        if (gap > LONGEST_GAP && (has_slot || !is_gap))
+        gaps->last += is_gap ? size_max(row.lists, 1) : 0;
+        if (gaps->first + gaps->second + gaps->last > most && gaps->has_slot)
             break;
-        has_slot |= !is_gap;
-        gap = is_gap ? gap + size_max(row.lists, 1) : 0;
+        // Version 2.1 packs levels only in chunks, so the next page takes as many as it can.
+        if (gaps->last > most && !is_gap)
+            return gaps->last == count ? count - most : count;
+        if (!is_gap)
+            *gaps = (Gaps){gaps->second, gaps->last, 0, true};
     }
     return count;
+}
+
+bool rows_may_have_gap(const FieldPath *path, RowSpan rows) {
+    while (rows.count >= GAP_BLOCK_ROWS) {
+        BatchRange block = peek(&rows);
+        block.count = size_min(block.count, GAP_BLOCK_ROWS);
+        skip(&rows, block.count);
+        Slots slots = slots_of(path, block);
+        if (slots.start == slots.end)
+            return true;
+    }
+    return false;
 }
 
 static bool has_outlier(Slots slots) {
@@ -176,4 +201,39 @@ size_t rows_before_outlier(const FieldPath *path, RowSpan rows, size_t bytes) {
     while (rows.count && has_outlier(take_row(path, &rows)) == first)
         count++;
     return count;
+}
+
+static size_t rough_hash(Bytes value) {
+    uint64_t hash = value.size;
+    size_t size = size_min(value.size, SAMPLED_BYTES), rest = value.size - size;
+    for (size_t part = 0; part < (rest ? 3 : 1); part++)
+        hash = key_hash(hash, (Bytes){value.data + rest * part / 2, size});
+    return hash >> (64 - SAMPLE_HASH_BITS);
+}
+
+Repeats rows_sample_repeats(const FieldPath *path, RowSpan rows) {
+    uint8_t seen[(1 << SAMPLE_HASH_BITS) / 8] = {0};
+    Repeats found = {0};
+    for (size_t sampled = 0, most = SAMPLED_SLOTS, last = SIZE_MAX; rows.count;) {
+        Slots slots = slots_of(path, row_span_take(&rows));
+        found.all_slots += slots.end - slots.start;
+        for (size_t slot = slots.start; slot < slots.end && sampled < most; slot++) {
+            Bytes value = column_bytes(slots.column, slot);
+            if (!value.size || column_is_null(slots.column, slot))
+                continue;
+            size_t hash = rough_hash(value);
+            if (!bitmap_get(seen, hash)) {
+                bitmap_set(seen, hash);
+                found.distinct_count++;
+                found.distinct_bytes += value.size;
+            } else if (hash != last || !slots.column->field->type.width) { // runs need no help
+                found.repeated_bytes += value.size;
+            }
+            last = hash;
+            found.number_bits |= value.size == sizeof(uint64_t) ? load_u64(value.data) : 0;
+            if (++sampled == GLANCED_SLOTS && found.repeated_bytes < found.distinct_bytes / 32)
+                most = sampled;
+        }
+    }
+    return found;
 }

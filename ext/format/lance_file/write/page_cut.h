@@ -10,6 +10,14 @@ enum {
     PATH_CAPACITY = LIMIT_SCHEMA_DEPTH + 1
 };
 
+// The minor version of format 2. A file has a column for each leaf field, depth first, and in 2.0
+// for each list and struct too. Version 2.0 cannot hold a null struct, so one is refused.
+typedef enum {
+    DATA_FILE_2_0,
+    DATA_FILE_2_1,
+    DATA_FILE_2_2,
+} DataFileVersion;
+
 // Consecutive rows of a batch.
 typedef struct {
     const Batch *batch;
@@ -44,13 +52,31 @@ RowSpan page_cut(const FieldPath *path, RowSpan *rows, size_t target, size_t *by
 // path can index. It fails rather than give none.
 MUST_USE bool rows_within_index(const FieldPath *path, RowSpan rows, bool null_is_item,
                                 size_t *count, Error *error);
-// How many come before the start or the end of a long run of rows that have no slot. A dictionary
-// needs mini-blocks, which cannot hold such a run between two slots.
-size_t rows_before_gap(const FieldPath *path, RowSpan rows);
+
+// The entries in the last three runs of rows without a slot, which one chunk of two slots may span.
+typedef struct {
+    size_t first, second, last;
+    bool has_slot;
+} Gaps;
+
+// How many rows a page can take before such runs get too long for a chunk, or else before the end
+// of one that it starts with. `gaps` starts zeroed with the page.
+size_t rows_before_gap(const FieldPath *path, RowSpan rows, Gaps *gaps);
+// A quick look, which may be wrong either way.
+bool rows_may_have_gap(const FieldPath *path, RowSpan rows);
 
 // How many rows of a page of so many bytes come before the start or the end of a run of very long
 // values among short ones. One of those would keep all out of chunks, and so from being compressed.
 size_t rows_before_outlier(const FieldPath *path, RowSpan rows, size_t bytes);
+
+typedef struct {
+    size_t all_slots; // the rest is about the sample
+    size_t distinct_count, distinct_bytes, repeated_bytes;
+    uint64_t number_bits; // those that are set in any value of 8 bytes
+} Repeats;
+
+// Guesses how much the first few thousand values of some rows repeat, at next to no cost.
+Repeats rows_sample_repeats(const FieldPath *path, RowSpan rows);
 
 // A packed struct is one, and so is a vector.
 static inline bool field_is_leaf(const Field *field) {

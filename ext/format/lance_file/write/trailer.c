@@ -89,14 +89,18 @@ static uint32_t place_global_buffers(const DataFileContent *content, uint64_t ro
     return 2;
 }
 
-bool trailer_add_pages(DataFileSteps *steps, FilePage *pages, size_t page_count,
-                       size_t column_count, Rope *out, Error *error) {
+bool trailer_begin(DataFileSteps *steps, size_t column_count, Error *error) {
     while (steps->columns.count < column_count) {
         ColumnSoFar *column = VECTOR_PUSH(&steps->columns);
         if (!column)
             return fail_no_memory(error);
         describe_column(&column->metadata);
     }
+    return true;
+}
+
+bool trailer_add_pages(DataFileSteps *steps, FilePage *pages, size_t page_count, Rope *out,
+                       Error *error) {
     for (size_t i = 0; i < page_count; i++) {
         FilePage *page = &pages[i];
         place_page(page, out);
@@ -117,12 +121,14 @@ bool trailer_add_pages(DataFileSteps *steps, FilePage *pages, size_t page_count,
 }
 
 void data_file_steps_free(DataFileSteps *steps) {
-    for (size_t i = 0; i < steps->columns.count; i++)
+    for (size_t i = 0; i < steps->columns.count; i++) {
         buffer_free(&steps->columns.items[i].metadata);
+        held_page_free(&steps->columns.items[i].held);
+    }
     VECTOR_FREE(&steps->columns);
 }
 
-bool data_file_end(DataFileSteps *steps, const DataFileContent *content, Rope *out, Error *error) {
+bool trailer_end(DataFileSteps *steps, const DataFileContent *content, Rope *out, Error *error) {
     Buffer global_table = {0}, column_table = {0}, footer = {0};
     uint32_t global_count = place_global_buffers(content, steps->row_count, &global_table, out);
     buffer_append_u64(&footer, out->size);
