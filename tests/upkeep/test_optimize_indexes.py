@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from support import manifests
 from support.extension import connect, rows
-from support.indexing import assert_filters, covered, create_index
+from support.indexing import assert_filters, covered, create_index, segments
 from support.optimizing import figures, optimize, reason, sizes, with_sizes
 from support.oracle import SIMPLE, to_table
 from support.upkeep import compact, enable, flushed, problems
@@ -86,6 +86,7 @@ def merge_in_every_way(directory):
             result = optimize(uri, uncover=uncover)
             outcomes[stable, uncover] = sizes(uri), bool(result["passed_over"])
             assert ask(uri) == before and problems(uri) == []
+            assert not segments(uri, "__lance_frag_reuse")
             assert covered(uri, "BTREE") == [
                 [f.fragment_id for f in lance.dataset(uri).get_fragments()]
             ]
