@@ -1,5 +1,6 @@
 """A snapshot belongs to the connection, and its own writes lie on top, as with a plain table."""
 
+import itertools
 import random
 import sqlite3
 
@@ -131,6 +132,43 @@ def test_a_key_that_moves_while_shards_are_read_is_never_missed(tmp_path, moves)
             [(count,)] = rows(db, "SELECT count(*) FROM t WHERE name = 'moving'")
         assert count == 1 or (count > 1 and moves > 2)
         assert len(listings) >= 4
+
+
+@pytest.mark.parametrize("turns", [24, 400])
+@pytest.mark.parametrize("verb", ["moves", "replaces"])
+def test_nor_is_it_hidden_by_a_new_row_under_its_old_key(tmp_path, verb, turns):
+    """Before each listing, every row leaves its key and another takes that."""
+    table = create_table(tmp_path / "t.lance", bucket_column="id", num_buckets=2)
+    writer = open_lance(table, sync="off")
+    insert_ids(writer, *range(1000))
+    keys = [
+        [id for (id,) in rows(writer, "SELECT id FROM t WHERE _shard_id = ?", shard)]
+        for (shard,) in rows(writer, "SELECT DISTINCT _shard_id FROM t")
+    ]
+    writer.execute("DELETE FROM t")
+    places = {name: keys[i].pop() for i, name in enumerate("ab")}
+    insert(writer, *((id, name, 0) for name, id in places.items()))
+    db, turn = open_lance(table, connect_probed()), itertools.count(1)
+
+    def write(request):
+        is_due = request.operation == "list" and request.key.endswith("wal")
+        if not is_due or (now := next(turn)) > turns:
+            return
+        for i, (name, old) in enumerate(places.items()):
+            if verb == "moves":
+                places[name] = keys[(i + now) % 2].pop()
+                writer.execute("UPDATE t SET id = ? WHERE id = ?", (places[name], old))
+            else:
+                writer.execute("DELETE FROM t WHERE id = ?", (old,))
+            insert(writer, (old, "other" if verb == "moves" else name, 0))
+
+    query = "SELECT DISTINCT name FROM t WHERE name != 'other' ORDER BY 1"
+    with store_requests(write):
+        if (verb, turns) == ("moves", 400):
+            with refused("trade keys"):
+                rows(db, query)
+        else:
+            assert rows(db, query) == [("a",), ("b",)]
 
 
 @pytest.mark.parametrize("inner", ["t", "lance_rows({})"])

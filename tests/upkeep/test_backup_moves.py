@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import random
 import shutil
 from contextlib import closing
 
@@ -10,6 +11,7 @@ from support.extension import rows
 from support.history import all_rows, backup, damage_found
 from support.oracle import lance_flush
 from support.probe import FAIL, connect_probed, once_before, store_requests
+from support.releases import RELEASES, in_release
 from support.storage.paths import copy_tree
 from support.upkeep import create, maintain, merged_rows
 from support.writing import flush, insert, open_lance, refused
@@ -134,7 +136,14 @@ def test_and_beside_flushes(scratch, keys, flush_every):
     assert all_rows(copy) == all_rows(source)
 
 
-def test_lance_replays_such_a_copy_and_a_copy_of_it_catches_up_too(scratch, keys):
+def flush_all_in_lance(table):
+    for shard in table.glob("_mem_wal/*"):
+        lance_flush(table, shard=shard.name)
+
+
+@pytest.mark.newest_lance
+@pytest.mark.parametrize("release", RELEASES)
+def test_lance_replays_such_a_copy_and_a_copy_of_it_catches_up_too(scratch, keys, release):
     source, copy, second = scratch / "source", scratch / "copy", scratch / "second"
     mover, spare = Mover(source, keys), iter(reversed(keys[0]))
 
@@ -157,8 +166,7 @@ def test_lance_replays_such_a_copy_and_a_copy_of_it_catches_up_too(scratch, keys
         ends = [path.read_bytes()[-16:] for path in copy.rglob("*.arrow")]
         sizes_were_equal |= any(end[:8] == end[8:] for end in ends)
     shutil.copytree(copy, flushed := scratch / "flushed")
-    for shard in flushed.glob("_mem_wal/*"):
-        lance_flush(flushed, shard=shard.name)
+    in_release(release, flush_all_in_lance, flushed)
     assert merged_rows(flushed) == all_rows(copy) and sizes_were_equal
     backup(source, copy)
     backup(copy, second)
@@ -203,3 +211,47 @@ def test_a_new_row_under_the_old_key_does_not_hide_the_one_that_moved(scratch, k
     with store_requests(Refiller(source, keys, 12)), closing(connect_probed()) as db:
         backup(source, copy, db=db)
     assert names(all_rows(copy)) == [*NAMES, "other"]
+
+
+class Shuffler:
+    """Writes at random among few keys, so that a key seldom stays free. It loses no name."""
+
+    def __init__(self, table, seed):
+        self.table, self.choose, self.steps = table, random.Random(seed), 0
+        self.db = open_lance(create(table, COLUMNS, buckets=3), sync="off")
+        self.places = {name: key for key, name in enumerate("abcdef")}
+        insert(self.db, *((key, name) for name, key in self.places.items()))
+
+    def change(self):
+        name = self.choose.choice(sorted(self.places))
+        self.places[name] = self.choose.choice(sorted(set(range(10)) - {*self.places.values()}))
+        move(self.db, name, self.places[name])
+
+    def __call__(self, request):
+        while self.steps and looks_at_shards(request) and self.choose.random() < 0.4:
+            self.steps -= 1
+            self.db.execute("BEGIN")
+            for _ in range(self.choose.choice([1, 1, 3])):
+                self.change()
+            self.db.execute("COMMIT")
+            if (luck := self.choose.random()) < 0.03:
+                flush(self.db)
+            elif luck < 0.04:
+                maintain(self.table)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("MOVE_SEEDS", "2"))))
+def test_neither_a_copy_nor_a_query_misses_a_row_among_random_moves(scratch, seed):
+    source, copy = scratch / "source", scratch / "copy"
+    shuffler = Shuffler(source, seed)
+    db = open_lance(source, connect_probed())
+    for _ in range(5):
+        with store_requests(shuffler):
+            shuffler.steps = 40
+            backup(source, copy, db=db)
+            shuffler.steps = 40
+            found = rows(db, "SELECT * FROM t")
+        assert names(found) == names(all_rows(copy)) == sorted(shuffler.places)
+        assert damage_found(copy) == []
+    backup(source, copy)
+    assert dict(map(reversed, all_rows(copy))) == shuffler.places and len(all_rows(copy)) == 6

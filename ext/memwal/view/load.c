@@ -4,6 +4,7 @@
 // Several busy shards may never hold still. The last round then takes what is new in them, but not
 // its tombstones. A key that moves is written before its old one's tombstone, and every tombstone
 // that counts was seen a round earlier than all the shards' rows, so no moved row is missed.
+// memwal/wal/late.h has the one case that takes another round.
 #include "memwal/view/view.h"
 
 enum {
@@ -28,7 +29,7 @@ typedef struct {
     ShardIndexes stale; // those that may have changed since they were read
 } Load;
 
-static bool load_shard(Load *load, size_t index, Error *error) {
+static bool load_shard(Load *load, size_t index, LateMoves *late, Error *error) {
     View *view = load->view;
     ShardRows *rows = &view->shards.items[index];
     ViewParts parts = view_parts(view->kind);
@@ -36,7 +37,11 @@ static bool load_shard(Load *load, size_t index, Error *error) {
     if (!cache)
         return false;
     load->wal_bytes -= rows->loaded && parts.wal ? cache->tail.rows.byte_count : 0;
-    if (!shard_rows_load(rows, cache, view->base, (ShardParts){parts.wal, parts.sstables}, error))
+    cache->tail.late = late;
+    bool ok =
+        shard_rows_load(rows, cache, view->base, (ShardParts){parts.wal, parts.sstables}, error);
+    cache->tail.late = NULL;
+    if (!ok)
         return false;
     load->wal_bytes += parts.wal ? cache->tail.rows.byte_count : 0;
     return load->wal_bytes <= LIMIT_UNFLUSHED_BYTES ||
@@ -77,13 +82,17 @@ static bool find_stale(Load *load, Error *error) {
 static bool load_again(Load *load, size_t index, bool is_last_round, bool *settled, Error *error) {
     ShardRows *rows = &load->view->shards.items[index];
     ShardRows before = *rows;
-    if (!load_shard(load, index, error))
+    LateMoves late = {0};
+    bool ok = load_shard(load, index, is_last_round ? &late : NULL, error);
+    bool is_retaken = late.is_retaken;
+    late_moves_free(&late);
+    if (!ok)
         return false;
     bool flushed = size_max(rows->next_generation, 1) != size_max(before.next_generation, 1);
     if (!flushed && rows->wal.count == before.wal.count)
         return true;
     load->last = index;
-    if (flushed || !is_last_round) {
+    if (flushed || is_retaken || !is_last_round) {
         *settled = false;
     } else {
         rows->wal.unsure_from = before.wal.count;
@@ -95,6 +104,8 @@ static bool load_again(Load *load, size_t index, bool is_last_round, bool *settl
 static bool settle(Load *load, Error *error) {
     for (int round = 1; round <= MOST_ROUNDS; round++) {
         bool settled = true;
+        for (size_t i = 0; i < load->view->shards.count; i++)
+            load->view->shards.items[i].wal.unsure_to = 0;
         if (!find_stale(load, error))
             return false;
         for (size_t i = 0; i < load->stale.count; i++)
@@ -104,7 +115,8 @@ static bool settle(Load *load, Error *error) {
         if (settled)
             return true;
     }
-    return fail_as(error, ERROR_CONFLICT, "%s: its shards are flushed faster than they can be read",
+    return fail_as(error, ERROR_CONFLICT,
+                   "%s: its shards are flushed, or trade keys, faster than they can be read",
                    load->view->base->snapshot->store->uri);
 }
 
@@ -113,7 +125,7 @@ bool view_load_shards(View *view, const ShardIndexes *shards, Error *error) {
     bool ok = true;
     view->is_partial = shards->count < view->shards.count;
     for (size_t i = 0; ok && i < shards->count; i++)
-        ok = load_shard(&load, load.last = shards->items[i], error);
+        ok = load_shard(&load, load.last = shards->items[i], NULL, error);
     // Flushes have no order among shards, and a table without sharding gains no second shard.
     bool may_gain = !view->is_partial && view->base->sharding.kind != SHARDING_UNSHARDED;
     if (ok && view_parts(view->kind).wal && shards->count + may_gain > 1)

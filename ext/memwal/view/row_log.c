@@ -1,6 +1,7 @@
 // Keeps a log's rows in one batch, and links the rows of each key in both directions.
 #include "memwal/view/row_log.h"
 
+#include "memwal/wal/memtable.h"
 #include "util/order.h"
 
 #define NO_ROW UINT32_MAX
@@ -182,7 +183,7 @@ bool log_prefix_extend(LogPrefix *prefix, bool *is_own, LogPrefix more, Error *e
 }
 
 static bool is_tombstone(const RowLog *log, size_t row) {
-    return bitmap_get(log->rows.columns[log->rows.schema->field_count - 1].values.data, row);
+    return bitmap_get(batch_tombstones(&log->rows), row);
 }
 
 static bool has_row(LogPrefix prefix, size_t row) {

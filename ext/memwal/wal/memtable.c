@@ -50,7 +50,7 @@ static bool next_batch(RowSource *base, SourceBatch *rows, Error *error) {
     if (source->next_batch == source->table->batches.count)
         return true;
     rows->batch = &batches[source->next_batch++];
-    rows->tombstones = rows->batch->columns[rows->batch->schema->field_count - 1].values.data;
+    rows->tombstones = batch_tombstones(rows->batch);
     source->next_row += rows->batch->row_count;
     return true;
 }

@@ -47,6 +47,11 @@ void memtable_reset(MemTable *table, uint64_t after);
 // On success the batch is the MemTable's, and the caller's copy is zeroed.
 MUST_USE bool memtable_adopt(MemTable *table, Batch *batch, Error *error);
 
+// The bitmap of a batch in the schema of WAL entries.
+static inline const uint8_t *batch_tombstones(const Batch *batch) {
+    return batch->columns[batch->schema->field_count - 1].values.data;
+}
+
 // About what a batch takes beside its rows: a struct and the smallest buffers for each field.
 static inline size_t memtable_batch_overhead(const Schema *schema) {
     return schema->message_count * 256;

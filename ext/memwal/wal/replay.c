@@ -109,8 +109,10 @@ static bool add_entry(const Replay *replay, const StoreRequest *read, MemTable *
         table->skipped_through = table->through;
         return true;
     }
+    size_t first = table->batches.count;
     bool readable = wal_entry_read_rows(bytes, read->info.modified, replay->base, replay->schema,
-                                        table, &entry, error);
+                                        table, &entry, error) &&
+                    (!replay->late || late_moves_note(replay->late, &entry, table, first, error));
     if (entry.is_tied_to_blobs && !replay->only_read)
         return fail(error, "the entry is tied to blob files (mem_wal_target_generation), so only "
                            "Lance can flush it");

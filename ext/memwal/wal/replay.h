@@ -2,7 +2,7 @@
 #pragma once
 
 #include "memwal/layout.h"
-#include "memwal/wal/entry.h"
+#include "memwal/wal/late.h"
 #include "table/manifest.h"
 
 typedef struct {
@@ -11,8 +11,9 @@ typedef struct {
     const Schema *schema;   // entries are fitted to it
     uint64_t highest_epoch; // an entry from a later writer is ERROR_FENCED
     uint64_t generation;    // the next one to be flushed
-    bool only_read; // the rows are never flushed, so an entry that is tied to blob files will do
-    Manifest *base; // whose schema that is; NULL will do where only the key is read
+    bool only_read;  // the rows are never flushed, so an entry that is tied to blob files will do
+    Manifest *base;  // whose schema that is; NULL will do where only the key is read
+    LateMoves *late; // is told of each entry, unless it is NULL
 } Replay;
 
 // Adds the entries up to position `last`. After a failure the MemTable is empty.

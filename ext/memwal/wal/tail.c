@@ -75,8 +75,8 @@ static bool read_once(WalTail *tail, Store *store, Shard shard, const Schema *sc
     if (tail->rows.after != cursor_of(tail) || tail->rows.through > tail->end)
         memtable_reset(&tail->rows, cursor_of(tail));
     *has_read = schema && tail->rows.through < tail->end;
-    Replay replay = {store,           shard,     schema, UINT64_MAX, generation_of(tail),
-                     tail->only_read, tail->base};
+    Replay replay = {store,           shard,      schema,    UINT64_MAX, generation_of(tail),
+                     tail->only_read, tail->base, tail->late};
     return !schema || wal_replay(&replay, tail->end, &tail->rows, error);
 }
 
@@ -99,13 +99,12 @@ static bool read_settled(WalTail *tail, Store *store, Shard shard, const Schema 
 }
 
 bool wal_tail_read(WalTail *tail, Store *store, Shard shard, const Schema *schema, Error *error) {
-    bool only_read = tail->only_read;
-    Manifest *base = tail->base;
     if (strcmp(tail->manifest.shard.directory.name, shard.directory.name) != 0 ||
-        !shard_id_equal(tail->manifest.shard.id, shard.id))
+        !shard_id_equal(tail->manifest.shard.id, shard.id)) {
+        WalTail fresh = {.only_read = tail->only_read, .base = tail->base, .late = tail->late};
         wal_tail_free(tail);
-    tail->only_read = only_read;
-    tail->base = base;
+        *tail = fresh;
+    }
     uint64_t cursor_at_gap = 0;
     for (bool first = true; !read_settled(tail, store, shard, schema, error); first = false) {
         // A gap may only mean that the entries were flushed and deleted as we read.

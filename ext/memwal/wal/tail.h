@@ -2,7 +2,7 @@
 #pragma once
 
 #include "memwal/shard/watch.h"
-#include "memwal/wal/memtable.h"
+#include "memwal/wal/late.h"
 #include "table/manifest.h"
 
 // A zeroed one is ready. Keep it between statements: it remembers what makes the next read cheap.
@@ -12,6 +12,7 @@ typedef struct {
     MemTable rows;          // the entries above the cursor; the owner may reset it or move it out
     bool only_read;         // set by an owner that never flushes them
     Manifest *base;         // as in Replay; set by the owner before each read
+    LateMoves *late;        // likewise
 
     Arena memory;
     size_t listed; // entries in the last listing of the WAL

@@ -3,30 +3,14 @@
 // takes it, until the next call brings the whole one.
 #include "upkeep/backup/parts.h"
 
-#include "columnar/key.h"
-#include "columnar/key_set.h"
-#include "memwal/wal/entry.h"
+#include "memwal/wal/late.h"
 #include "memwal/wal/schema.h"
 
 typedef struct {
     Snapshot *latest;
     WalSchema *schema;
-    KeySet vacated; // the keys that late moves have left in this shard
-    bool is_retaken; // one has a row again, which would hide the one that moved
-    Buffer key;
+    LateMoves moves; // in the shard at hand
 } Sifting;
-
-static bool sift_row(Sifting *sifting, const Batch *batch, size_t row, bool ends_move, Batch *kept,
-                     Error *error) {
-    Bytes key;
-    size_t number;
-    if (!key_of_row(batch, row, &sifting->key, &key, error))
-        return false;
-    if (bitmap_get(batch->columns[batch->schema->field_count - 1].values.data, row))
-        return !ends_move || key_set_add(&sifting->vacated, key, &number, error);
-    sifting->is_retaken |= key_set_contains(&sifting->vacated, key);
-    return batch_append_range(kept, batch, row, 1, error);
-}
 
 static uint64_t token_for(Bytes original) {
     return key_hash(0, original) >> 1 | UINT64_C(1) << 62;
@@ -62,12 +46,15 @@ static bool sift_entry(Sifting *sifting, EntryCopy *copy, Error *error) {
     WalEntry entry;
     bool ok = batch_init(&kept, stored, error) &&
               wal_entry_read_rows(buffer_bytes(&copy->content), copy->written,
-                                  &sifting->latest->manifest, stored, &rows, &entry, error);
-    for (size_t i = 0; ok && i < rows.batches.count; i++)
-        for (size_t row = 0; ok && row < rows.batches.items[i].row_count; row++)
-            ok = sift_row(sifting, &rows.batches.items[i], row, entry.ends_move, &kept, error);
-    ok = ok && (kept.row_count == entry.row_count ||
-                encode(sifting, &entry, &kept, copy, error));
+                                  &sifting->latest->manifest, stored, &rows, &entry, error) &&
+              late_moves_note(&sifting->moves, &entry, &rows, 0, error);
+    for (size_t i = 0; ok && i < rows.batches.count; i++) {
+        const Batch *batch = &rows.batches.items[i];
+        for (size_t row = 0; ok && row < batch->row_count; row++)
+            ok = bitmap_get(batch_tombstones(batch), row) ||
+                 batch_append_range(&kept, batch, row, 1, error);
+    }
+    ok = ok && (kept.row_count == entry.row_count || encode(sifting, &entry, &kept, copy, error));
     batch_free(&kept);
     memtable_reset(&rows, 0);
     return ok;
@@ -79,17 +66,15 @@ bool stand_ins_make(State *state, bool *are_enough, Error *error) {
     if (!wal_schema_create(state->latest->manifest.message, &sifting.schema, error))
         return !error_ends_query(error);
     bool ok = true;
-    for (size_t i = 0; ok && i < state->shards.count; i++) {
+    for (size_t i = 0; ok && *are_enough && i < state->shards.count; i++) {
         ShardCopy *shard = &state->shards.items[i];
-        key_set_clear(&sifting.vacated);
         for (size_t j = shard->entries.count - shard->late; ok && j < shard->entries.count; j++)
             ok = sift_entry(&sifting, &shard->entries.items[j], error) ||
                  error->kind == ERROR_UNSUPPORTED ||
                  fail_in_object(error, state->source, shard_key(shard->source.shard).text);
+        *are_enough = !sifting.moves.is_retaken;
+        late_moves_free(&sifting.moves);
     }
-    *are_enough = !sifting.is_retaken;
-    key_set_free(&sifting.vacated);
-    buffer_free(&sifting.key);
     wal_schema_free(sifting.schema);
     return ok;
 }
