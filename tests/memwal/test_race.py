@@ -61,9 +61,11 @@ def unexpected_errors(journals):
 
 
 def read_with_lance(uri, journal):
-    for table in [uri, *(path.parent for path in journal.parent.glob("backups/*/_versions"))]:
-        if table == uri or any(table.glob("_versions/*.manifest")):
-            lance.dataset(str(table)).validate()
+    last = {path.parents[1] for path in journal.parent.glob("backups/*/_versions/*.manifest")}
+    for table in [uri, *last, *journal.parent.glob("copies/*.lance")]:
+        dataset = lance.dataset(str(table))
+        dataset.validate()
+        assert dataset.to_table().num_rows == dataset.count_rows()
     read_base(lambda: lance.dataset(uri), Journal(journal))
 
 
@@ -90,6 +92,7 @@ def race(tmp_path, seed, emulator, commit_options):
         journals = read_journals(tmp_path)
         print(f"\nseed {seed}:", dict(sorted(tally(journals).items())))
         assert violations(journals)[:10] == []
+        assert len([*tmp_path.glob("copies/*.lance")]) >= tally(journals)["copier copied"]
         judge_the_end(table, tmp_path, commit_options)
         return journals
 

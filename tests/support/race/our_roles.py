@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import random
+import shutil
 import sqlite3
 import time
 from contextlib import contextmanager, suppress
@@ -199,6 +200,13 @@ def optimizer(context):
             context.journal.note("cleaned", **maintain(db, "lance_cleanup", context.uri, *options))
 
 
+def keep_for_lance(context, copy):
+    """A backup changes no file in place, so links keep this state until the race has ended."""
+    kept = context.directory / "copies" / str(next(context.values))
+    shutil.copytree(copy, kept.with_suffix(".part"), copy_function=os.link)
+    kept.with_suffix(".part").rename(kept.with_suffix(".lance"))
+
+
 @stalling
 def copier(context):
     """A backup is a read that begins with the call. One that was killed can still be read."""
@@ -209,16 +217,20 @@ def copier(context):
         if any(copy.glob("_versions/*.manifest")):
             keys = [key for (key,) in open_rows(copy).execute("SELECT id FROM t")]
             assert len(set(keys)) == len(keys)
+            if not any(copy.glob("_backup/done-*")):
+                keep_for_lance(context, copy)
         yield
         with context.journal.reading() as found:
             result = maintain(db, "lance_backup", context.uri, str(copy))
             found += open_rows(copy).execute("SELECT id, value FROM t")
+        keep_for_lance(context, copy)
         for doctor in ["lance_check", "lance_verify"]:
             query = f"SELECT message FROM {doctor}(?) WHERE severity = 'error'"
             assert (problems := db.execute(query, [str(copy)]).fetchall()) == [], problems
         context.journal.note("copied", files=result["files"])
         if movers := getattr(context, "movers", None):
             maintain(db, "lance_backup", movers, str(copy := copy.with_name(f"{copy.name}-movers")))
+            keep_for_lance(context, copy)
             found = {name for (name,) in open_rows(copy).execute("SELECT value FROM t")}
             assert found == set(range(MOVING_ROWS)), f"a moved row is missing: {found}"
             context.journal.note("copied movers")
