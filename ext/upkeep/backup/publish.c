@@ -187,7 +187,8 @@ static bool publish_shards(State *state, Error *error) {
     for (size_t i = 0; ok && i < state->shards.count; i++) {
         ShardCopy *shard = &state->shards.items[i];
         ok = shard_copy_publish(state, shard, shard->source.message, error) &&
-             mark_cursor(state, shard, is_read, error) && put_entries(state, shard, is_read, error) &&
+             mark_cursor(state, shard, is_read, error) &&
+             put_entries(state, shard, is_read, error) &&
              (!is_read || replace_stand_ins(state, shard, error));
     }
     return ok;

@@ -142,7 +142,8 @@ static bool commit_restore(Restoring *restoring, Error *error) {
     if (!commit_check(&shards->base->manifest, operation.no_catalog, error) ||
         !next_version_check(&shards->target->manifest, error) || !shard_restore_plan(shards, error))
         return false;
-    if (pins_add(pins_of(restoring), &shards->target->manifest, error) && shard_restore_secure(shards, error) &&
+    if (pins_add(pins_of(restoring), &shards->target->manifest, error) &&
+        shard_restore_secure(shards, error) &&
         commit(restoring->store, &operation, &restoring->committed, error))
         return true;
     if (error->kind == ERROR_CONFLICT)

@@ -82,10 +82,11 @@ static bool try_once(Tagging *tagging, Error *error) {
     Buffer text = {0};
     tagging->wanted.content = earlier->content;
     // While a tag that has moved is in doubt, nothing keeps the version that it named before.
-    bool ok = (!exists || version_check_stays(&tagging->manifest, tagging->may_be_damaged, error)) &&
-              ref_encode_tag(&tagging->wanted, tagging->manifest.file.info.size, &text, error) &&
-              refs_write_tag(store, earlier->key, buffer_bytes(&text), exists, error) &&
-              confirm(tagging, true, error);
+    bool ok =
+        (!exists || version_check_stays(&tagging->manifest, tagging->may_be_damaged, error)) &&
+        ref_encode_tag(&tagging->wanted, tagging->manifest.file.info.size, &text, error) &&
+        refs_write_tag(store, earlier->key, buffer_bytes(&text), exists, error) &&
+        confirm(tagging, true, error);
     buffer_free(&text);
     return ok;
 }
