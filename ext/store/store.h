@@ -189,7 +189,8 @@ void store_run(Store *store, StoreRequest *requests, size_t count);
 MUST_USE bool store_run_all(Store *store, StoreRequest *requests, size_t count, Error *error);
 // Gives a WRITE or a SYNC a head start, so that the disk works while the caller does. It may do
 // nothing. The request is still to be run, or else its head start abandoned. Several threads may
-// call this at once, and it checks no interrupt.
+// call this at once, and it checks no interrupt. A WRITE that has a head start may be given further
+// content and started again: the earlier bytes are then synced, and these follow them.
 MUST_USE bool store_start(Store *store, StoreRequest *request, Error *error);
 // What a WRITE has written stays.
 void store_abandon(HeadStart *head_start);

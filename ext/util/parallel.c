@@ -4,7 +4,6 @@
 #include "util/limits.h"
 #include "util/text.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -32,7 +31,7 @@ typedef struct {
     pthread_t helpers[MOST_THREADS];
 } Run;
 
-// The helpers of the whole process, less the callers that only wait for theirs. A child that is
+// The helpers of the whole process, less the threads that only wait for others. A child that is
 // forked during a call inherits a count that is a little off, which affects only its speed.
 static atomic_long busy_helpers;
 
@@ -118,6 +117,12 @@ static void join_helpers(Run *run) {
     atomic_fetch_sub(&busy_helpers, 1);
     for (size_t i = 0; i < run->started; i++)
         pthread_join(run->helpers[i], NULL);
+    atomic_fetch_add(&busy_helpers, 1);
+}
+
+void parallel_wait(pthread_cond_t *condition, pthread_mutex_t *lock) {
+    atomic_fetch_sub(&busy_helpers, 1);
+    pthread_cond_wait(condition, lock);
     atomic_fetch_add(&busy_helpers, 1);
 }
 

@@ -4,6 +4,7 @@
 
 #include "util/interrupt.h"
 
+#include <pthread.h>
 #include <stddef.h>
 
 typedef struct {
@@ -24,3 +25,6 @@ typedef struct {
 // process, nested ones included, share the limit of LANCE_SQLITE_THREADS. The error is that of the
 // failed task with the lowest index.
 MUST_USE bool parallel_run(const ParallelWork *work, Error *error);
+
+// As pthread_cond_wait, in a task. Meanwhile another call may start a thread in its place.
+void parallel_wait(pthread_cond_t *condition, pthread_mutex_t *lock);

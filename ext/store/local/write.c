@@ -240,6 +240,12 @@ static bool is_worth_threads(const Group *group) {
     return group->count > 1 && bytes >= LEAST_THREADED_BYTES;
 }
 
+// Deeper directories that are written to, as of an SSTable or an index, serve only once.
+static bool has_lasting_directory(const StoreRequest *request) {
+    return request->operation == STORE_CREATE ||
+           strchr(request->key, '/') == strrchr(request->key, '/');
+}
+
 static void run_group(Group *group) {
     Pending *end = group->pending + group->count;
     DirectorySet *durable = &group->store->durable_directories;
@@ -268,7 +274,7 @@ static void run_group(Group *group) {
             request->error = error;
         if (request->error.kind != ERROR_NONE)
             fail_in_object(&request->error, &group->store->base, request->key);
-        else if (request->operation == STORE_CREATE && must_be_durable(request))
+        else if (awaits_directory_sync(request) && has_lasting_directory(request))
             directories_note_durable(durable, request->key);
     }
     group->count = 0;
@@ -300,7 +306,13 @@ void local_run_writes(LocalStore *store, StoreRequest *requests, size_t count) {
 bool local_start_write(LocalStore *store, StoreRequest *request) {
     Group group = {.store = store};
     Pending pending = {request, .file = -1};
-    begin(&group, &pending);
+    if (request->head_start.close) {
+        pending.file = request->head_start.file;
+        request->head_start = (HeadStart){0};
+        sync_pending(&pending);
+    } else {
+        begin(&group, &pending);
+    }
     fill(&pending);
     if (request->error.kind != ERROR_NONE) {
         release(&group, &pending);

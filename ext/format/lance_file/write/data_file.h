@@ -43,10 +43,11 @@ typedef struct {
 typedef struct {
     VECTOR(ColumnSoFar) columns;
     uint64_t row_count;
+    uint64_t taken_bytes; // that the caller has taken out of `out` after a step
 } DataFileSteps;
 
-// Appends the pages of more rows to `out`, whose size is that of the file so far. There is at
-// least one step, and then the end.
+// Appends the pages of more rows to `out`, which has the file so far, but for `taken_bytes`. There
+// is at least one step, and then the end.
 MUST_USE bool data_file_step(DataFileSteps *steps, const DataFileContent *content, Rope *out,
                              Error *error);
 MUST_USE bool data_file_end(DataFileSteps *steps, const DataFileContent *content, Rope *out,

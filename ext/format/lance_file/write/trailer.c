@@ -48,11 +48,16 @@ static void describe_page(FilePage *source, Buffer *out) {
     message_encode(&column.base, out);
 }
 
-static void place_page(FilePage *page, Rope *out) {
-    rope_pad(out, BUFFER_ALIGNMENT);
+static uint64_t file_size(const DataFileSteps *steps, const Rope *out) {
+    return steps->taken_bytes + out->size;
+}
+
+// The padding follows the page, so that whatever is taken out after a step is aligned.
+static void place_page(const DataFileSteps *steps, FilePage *page, Rope *out) {
     for (size_t i = 0; i < page->writer.buffer_count; i++)
-        page->writer.buffer_offsets[i] += out->size;
+        page->writer.buffer_offsets[i] += file_size(steps, out);
     rope_join(out, &page->content);
+    rope_pad(out, BUFFER_ALIGNMENT);
 }
 
 static void encode_descriptor(const Schema *schema, uint64_t row_count, Buffer *out) {
@@ -69,23 +74,22 @@ static void encode_descriptor(const Schema *schema, uint64_t row_count, Buffer *
 }
 
 // Takes `content`, and notes its position and size in `table`.
-static void place(Buffer *content, Buffer *table, Rope *out) {
-    buffer_append_u64(table, out->size);
+static void place(const DataFileSteps *steps, Buffer *content, Buffer *table, Rope *out) {
+    buffer_append_u64(table, file_size(steps, out));
     buffer_append_u64(table, content->size);
     rope_adopt(out, content);
 }
 
-static uint32_t place_global_buffers(const DataFileContent *content, uint64_t row_count,
+static uint32_t place_global_buffers(const DataFileSteps *steps, const DataFileContent *content,
                                      Buffer *table, Rope *out) {
     Buffer buffer = {0};
-    encode_descriptor(content->schema, row_count, &buffer);
-    rope_pad(out, BUFFER_ALIGNMENT);
-    place(&buffer, table, out);
+    encode_descriptor(content->schema, steps->row_count, &buffer);
+    place(steps, &buffer, table, out);
     if (!content->extra_buffer.size)
         return 1;
     buffer_append(&buffer, content->extra_buffer.data, content->extra_buffer.size);
     rope_pad(out, BUFFER_ALIGNMENT);
-    place(&buffer, table, out);
+    place(steps, &buffer, table, out);
     return 2;
 }
 
@@ -103,7 +107,7 @@ bool trailer_add_pages(DataFileSteps *steps, FilePage *pages, size_t page_count,
                        Error *error) {
     for (size_t i = 0; i < page_count; i++) {
         FilePage *page = &pages[i];
-        place_page(page, out);
+        place_page(steps, page, out);
         ColumnSoFar *column = &steps->columns.items[page->column];
         column->length += page->length;
         if (page->is_whole) {
@@ -126,17 +130,18 @@ void data_file_steps_free(DataFileSteps *steps) {
         held_page_free(&steps->columns.items[i].held);
     }
     VECTOR_FREE(&steps->columns);
+    *steps = (DataFileSteps){0};
 }
 
 bool trailer_end(DataFileSteps *steps, const DataFileContent *content, Rope *out, Error *error) {
     Buffer global_table = {0}, column_table = {0}, footer = {0};
-    uint32_t global_count = place_global_buffers(content, steps->row_count, &global_table, out);
-    buffer_append_u64(&footer, out->size);
+    uint32_t global_count = place_global_buffers(steps, content, &global_table, out);
+    buffer_append_u64(&footer, file_size(steps, out));
     for (size_t i = 0; i < steps->columns.count; i++)
-        place(&steps->columns.items[i].metadata, &column_table, out);
-    buffer_append_u64(&footer, out->size);
+        place(steps, &steps->columns.items[i].metadata, &column_table, out);
+    buffer_append_u64(&footer, file_size(steps, out));
     rope_adopt(out, &column_table);
-    buffer_append_u64(&footer, out->size);
+    buffer_append_u64(&footer, file_size(steps, out));
     rope_adopt(out, &global_table);
     buffer_append_u32(&footer, global_count);
     buffer_append_u32(&footer, (uint32_t)steps->columns.count);
