@@ -1,6 +1,8 @@
 // Opens one version of a table, and counts who holds it.
 #include "table/snapshot.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static bool read_mem_wal(Snapshot *snapshot, Error *error) {
@@ -28,6 +30,12 @@ bool snapshot_open(Store *store, const char *at, TableAccess access, Snapshot **
     }
     snapshot_release(snapshot);
     return false;
+}
+
+bool snapshot_open_version(Store *store, uint64_t version, TableAccess access, Snapshot **snapshot, Error *error) {
+    char at[sizeof "18446744073709551615"];
+    snprintf(at, sizeof at, "%" PRIu64, version);
+    return snapshot_open(store, at, access, snapshot, error);
 }
 
 Snapshot *snapshot_retain(Snapshot *snapshot) {

@@ -18,23 +18,58 @@ static StoreRequest stat_directory(void) {
     return (StoreRequest){.operation = STORE_STAT, .key = VERSIONS_DIRECTORY, .directory = true};
 }
 
-bool table_watch_open(Store *store, TableWatch *watch, Snapshot **snapshot, Error *error) {
+static StoreInfo look_at_directory(Store *store) {
     StoreRequest directory = stat_directory();
-    *watch = (TableWatch){0};
     if (store->traits.has_directories)
         store_run(store, &directory, 1);
+    return directory.error.kind == ERROR_NONE ? directory.info : (StoreInfo){0};
+}
+
+static TableWatch watch_of(Version version, StoreInfo info, StoreInfo directory) {
+    Version next = {version.number + 1, version.old_naming};
+    return (TableWatch){version, version_key(NULL, version), version_key(NULL, next), info, directory};
+}
+
+bool table_watch_open(Store *store, TableWatch *watch, Snapshot **snapshot, Error *error) {
+    StoreInfo directory = look_at_directory(store);
+    *watch = (TableWatch){0};
     if (!snapshot_open(store, NULL, TABLE_READ, snapshot, error))
         return false;
     const Manifest *manifest = &(*snapshot)->manifest;
     Version version;
-    if (!version_name_parse(strrchr(manifest->key, '/') + 1, &version))
-        return true;
-    Version next = {version.number + 1, version.old_naming};
-    *watch = (TableWatch){version, version_key(NULL, version), version_key(NULL, next),
-                          manifest->file.info};
-    if (directory.error.kind == ERROR_NONE)
-        watch->directory = directory.info;
+    if (version_name_parse(strrchr(manifest->key, '/') + 1, &version))
+        *watch = watch_of(version, manifest->file.info, directory);
     return true;
+}
+
+// Without a directory's time, a look at the watch would cost as much as a listing.
+bool table_watch_latest(Store *store, TableWatch *watch, Error *error) {
+    StoreInfo directory = look_at_directory(store);
+    VersionList list = {0};
+    Error ignored;
+    bool ok = versions_list(store, NULL, VERSIONS_NEWEST, &list, error);
+    *watch = watch_of(versions_newest(&list), (StoreInfo){0}, directory);
+    watch->lacks_staged = !list.staged[0];
+    if (!ok || list.mixed_naming || !has_directory_time(watch) ||
+        !store_stat(store, watch->key.text, &watch->info, &ignored))
+        *watch = (TableWatch){watch->version};
+    versions_free(&list);
+    return ok;
+}
+
+bool table_watch_is_of(const TableWatch *watch, const Snapshot *snapshot) {
+    return strcmp(watch->key.text, snapshot->manifest.key) == 0 &&
+           store_info_equal(watch->info, snapshot->manifest.file.info);
+}
+
+bool table_watch_open_known(Store *store, const TableWatch *watch, Snapshot **snapshot) {
+    Error ignored;
+    if (snapshot_open_version(store, watch->version.number, TABLE_READ, snapshot, &ignored) &&
+        table_watch_is_of(watch, *snapshot))
+        return true;
+    snapshot_release(*snapshot);
+    *snapshot = NULL;
+    return false;
 }
 
 size_t table_watch_ask(const TableWatch *watch, StoreRequest *requests) {

@@ -232,6 +232,12 @@ static bool check_base(void *context, Snapshot *base, Error *error) {
 bool ordinary_commit(Session *session, Committed *committed, Error *error) {
     DraftCommit request = {.check = check_base, .context = session};
     *committed = (Committed){0};
-    return open_latest(session, &request.latest, error) &&
-           draft_commit(session->draft, request, committed, error);
+    if (!open_latest(session, &request.latest, error))
+        return false;
+    TableWatch watch = session->cache->watch; // a lost race replaces the cache
+    request.watch = &watch;
+    bool ok = draft_commit(session->draft, request, committed, error);
+    if (committed->is_new)
+        session->cache->watch = watch;
+    return ok;
 }

@@ -20,12 +20,14 @@ static bool take_snapshot(ViewCache **cache, Snapshot *snapshot, Error *error) {
 }
 
 bool view_cache_update(ViewCache **cache, Store *store, const char *at, Error *error) {
-    if (*cache && !at && table_watch_check(store, &(*cache)->watch))
+    TableWatch watch = *cache && !at ? (*cache)->watch : (TableWatch){0};
+    bool is_known = table_watch_check(store, &watch);
+    if (is_known && table_watch_is_of(&watch, (*cache)->base.snapshot))
         return true;
-    TableWatch watch = {0};
     Snapshot *snapshot = NULL;
     bool ok = (at ? snapshot_open(store, at, TABLE_READ, &snapshot, error)
-                  : table_watch_open(store, &watch, &snapshot, error)) &&
+                  : (is_known && table_watch_open_known(store, &watch, &snapshot)) ||
+                        table_watch_open(store, &watch, &snapshot, error)) &&
               take_snapshot(cache, snapshot, error);
     if (ok)
         (*cache)->watch = watch;

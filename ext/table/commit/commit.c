@@ -5,7 +5,6 @@
 #include "util/random.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <time.h>
 
 enum {
@@ -117,10 +116,8 @@ static bool make_ready(Attempts *attempts, Error *error) {
 // The very next version has had the least chance to undo the change.
 static bool look_for_change(const Attempts *attempts, uint64_t version, bool *found, Error *error) {
     const Operation *operation = attempts->operation;
-    char successor[sizeof "18446744073709551615"];
     Snapshot *later;
-    snprintf(successor, sizeof successor, "%" PRIu64, version + 1);
-    bool ok = (snapshot_open(attempts->store, successor, TABLE_EXPLAIN, &later, error) ||
+    bool ok = (snapshot_open_version(attempts->store, version + 1, TABLE_EXPLAIN, &later, error) ||
                (error->kind == ERROR_ABSENT &&
                 snapshot_open(attempts->store, NULL, TABLE_EXPLAIN, &later, error))) &&
               (operation->is_in ? operation->is_in(operation->context, later, found, error)
@@ -130,7 +127,7 @@ static bool look_for_change(const Attempts *attempts, uint64_t version, bool *fo
 }
 
 static bool put_version(Attempts *attempts, NextVersion *next, Error *error) {
-    PublishOutcome outcome = publish(attempts->store, next, error);
+    PublishOutcome outcome = publish(attempts->store, next, attempts->operation->watch, error);
     if (outcome == PUBLISH_NOT_MADE)
         return false;
     bool won = outcome == PUBLISH_WON;

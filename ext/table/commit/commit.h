@@ -15,6 +15,7 @@
 #pragma once
 
 #include "table/commit/next_version.h"
+#include "table/watch.h"
 
 typedef struct {
     void *context;
@@ -36,6 +37,7 @@ typedef struct {
     NewFiles *files;  // may be NULL; `commit` leaves it empty
     Snapshot *base;   // the version to start from, opened for writing; NULL for the latest
     Snapshot *origin; // without `prepare`: the version that the files were made for, if earlier
+    TableWatch *watch; // may be NULL; see publish.h
     bool makes_table; // the commit is version 1, and `apply` gets no base
     bool no_catalog;  // as for commit_check
     bool fits_new_columns; // `holds` is also asked where nullable columns were added

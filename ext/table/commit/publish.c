@@ -87,9 +87,10 @@ static bool fail_as_lost(const Commit *commit, Error *error) {
                    commit->store->uri, commit->version.number);
 }
 
-static bool check_not_overtaken(const Commit *commit, Error *error) {
-    Version latest;
-    return publish_find_latest(commit->store, true, &latest, error) &&
+static bool check_not_overtaken(const Commit *commit, const TableWatch *watch, Error *error) {
+    Version latest = watch->version;
+    return ((watch->lacks_staged && table_watch_check(commit->store, watch)) ||
+            publish_find_latest(commit->store, true, &latest, error)) &&
            ((latest.number == commit->follows && latest.old_naming == commit->version.old_naming) ||
             fail_as_lost(commit, error));
 }
@@ -125,31 +126,42 @@ static PublishOutcome put_manifest(const Commit *commit, Error *error) {
                                                             : PUBLISH_NOT_MADE;
 }
 
-// Lance keeps a hint only on a file system, and opens the right version without it.
-static void write_hint(const Commit *commit) {
-    if (!commit->store->traits.has_directories)
+// Lance keeps a hint only on a file system, and opens the right version without it. The old one
+// goes first, because ext4 sends a file to the disk at once when it is renamed over another.
+static void write_hint(Store *store, uint64_t version) {
+    if (!store->traits.has_directories)
         return;
     StoreRequest request = {.operation = STORE_REPLACE, .key = VERSION_HINT_KEY, .unsynced = true};
     Buffer hint = {0};
     Error ignored;
-    buffer_printf(&hint, "{\"version\":%" PRIu64 "}", commit->version.number);
-    (void)!put(commit->store, &request, &hint, &ignored);
+    store_run(store, &(StoreRequest){STORE_DELETE, VERSION_HINT_KEY}, 1);
+    buffer_printf(&hint, "{\"version\":%" PRIu64 "}", version);
+    (void)!put(store, &request, &hint, &ignored);
     buffer_free(&hint);
 }
 
-PublishOutcome publish(Store *store, NextVersion *next, Error *error) {
-    Commit commit = {store};
-    Version latest;
+// The hint comes before the listing, since it changes the directory that is then watched. If the
+// listing shows it to be behind, it is mended.
+static bool is_still_latest(const Commit *commit, TableWatch *watch) {
     Error ignored;
+    write_hint(commit->store, commit->version.number);
+    if (!table_watch_latest(commit->store, watch, &ignored))
+        return false;
+    if (watch->version.number > commit->version.number)
+        write_hint(commit->store, watch->version.number);
+    return watch->version.number == commit->version.number;
+}
+
+PublishOutcome publish(Store *store, NextVersion *next, TableWatch *watch, Error *error) {
+    Commit commit = {store};
+    TableWatch none = {0};
+    watch = watch ? watch : &none;
     PublishOutcome outcome = encode(&commit, next, error) && write_transaction(&commit, error) &&
-                                     check_not_overtaken(&commit, error)
+                                     check_not_overtaken(&commit, watch, error)
                                  ? put_manifest(&commit, error)
                                  : PUBLISH_NOT_MADE;
-    if (outcome == PUBLISH_WON && !(publish_find_latest(store, false, &latest, &ignored) &&
-                                    latest.number == commit.version.number))
+    if (outcome == PUBLISH_WON && !is_still_latest(&commit, watch))
         outcome = PUBLISH_UNPROVEN;
-    if (outcome == PUBLISH_WON)
-        write_hint(&commit);
     if (outcome == PUBLISH_NOT_MADE)
         new_files_remove(&commit.files, store);
     new_files_keep(&commit.files);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "table/commit/next_version.h"
+#include "table/watch.h"
 
 typedef enum {
     PUBLISH_NOT_MADE, // certainly; an error of the kind ERROR_TAKEN says that a race was lost
@@ -11,7 +12,8 @@ typedef enum {
 } PublishOutcome;
 
 // The first two outcomes set the error.
-MUST_USE PublishOutcome publish(Store *store, NextVersion *next, Error *error);
+MUST_USE // The watch may be NULL. What one commit leaves in it spares the next two listings of the versions.
+PublishOutcome publish(Store *store, NextVersion *next, TableWatch *watch, Error *error);
 
 // The number is 0 where there is no version.
 MUST_USE bool publish_find_latest(Store *store, bool refuse_staged, Version *latest, Error *error);

@@ -72,6 +72,7 @@ typedef struct {
     // Fails if the changes may not be made to `base`, as far as their own rows do not decide that.
     bool (*check)(void *context, Snapshot *base, Error *error);
     void *context;
+    TableWatch *watch; // as in Operation
 } DraftCommit;
 
 // Finds most conflicts that a commit on `latest` would, and writes nothing.
