@@ -31,10 +31,16 @@ static bool wait_for(Store *store, StoreLock kind, Patience patience, Error *err
                    store->uri);
 }
 
+static void release(Store *store) {
+    if (store->held != STORE_UNLOCKED)
+        store->unlock(store);
+    store->held = STORE_UNLOCKED;
+}
+
 bool store_lock(Store *store, StoreLock kind, Patience patience, Error *error) {
     if (!store->lock || store->held >= kind)
         return true;
-    store_unlock(store);
+    release(store);
     if (!store->lock(store, kind, error) &&
         (error->kind != ERROR_BUSY || !wait_for(store, kind, patience, error)))
         return false;
@@ -43,7 +49,11 @@ bool store_lock(Store *store, StoreLock kind, Patience patience, Error *error) {
 }
 
 void store_unlock(Store *store) {
-    if (store->held != STORE_UNLOCKED)
-        store->unlock(store);
-    store->held = STORE_UNLOCKED;
+    release(store);
+    store_stage(store, NULL);
+}
+
+void store_stage(Store *store, const StoreRequest *create) {
+    if (store->stage && (!create || store_key_is_safe(create->key)))
+        store->stage(store, create);
 }

@@ -160,6 +160,7 @@ struct Store {
     // that already hold an error were refused by store_run and are skipped.
     void (*run)(Store *store, StoreRequest *requests, size_t count);
     bool (*start)(Store *store, StoreRequest *request); // optional; see store_start
+    void (*stage)(Store *store, const StoreRequest *create); // optional; NULL drops what it has
     // Optional, like the next. It does not wait, and fails with ERROR_BUSY.
     bool (*lock)(Store *store, StoreLock kind, Error *error);
     void (*unlock)(Store *store);
@@ -206,6 +207,9 @@ typedef struct {
 // request, and an object store has none. A shared one is given up before an exclusive one is taken.
 MUST_USE bool store_lock(Store *store, StoreLock kind, Patience patience, Error *error);
 void store_unlock(Store *store);
+// Does the slow part of a CREATE ahead of the lock, so that others need not wait for it. It may do
+// nothing. Until store_unlock, it serves one CREATE with the same directory and content.
+void store_stage(Store *store, const StoreRequest *create);
 
 // Single requests. `data` and `listing` start zeroed or hold an earlier result, and the caller
 // frees them whatever the outcome.

@@ -103,6 +103,16 @@ Bytes rope_part(const Rope *rope, size_t index) {
     return index < rope->parts.count ? rope->parts.items[index] : buffer_bytes(&rope->tail);
 }
 
+bool rope_equals(const Rope *rope, Bytes bytes) {
+    bool same = rope->size == bytes.size;
+    for (size_t i = 0, at = 0; same && i < rope_part_count(rope); i++) {
+        Bytes part = rope_part(rope, i);
+        same = bytes_equal(part, (Bytes){bytes.data + at, part.size});
+        at += part.size;
+    }
+    return same;
+}
+
 void rope_flatten(const Rope *rope, Buffer *out) {
     buffer_reserve(out, rope->size);
     for (size_t i = 0; i < rope_part_count(rope); i++) {

@@ -30,6 +30,7 @@ MUST_USE bool rope_check(const Rope *rope, Error *error);
 
 size_t rope_part_count(const Rope *rope);
 Bytes rope_part(const Rope *rope, size_t index);
+bool rope_equals(const Rope *rope, Bytes bytes);
 void rope_flatten(const Rope *rope, Buffer *out);
 
 // A place in a rope. With only the rope set, it is the start.

@@ -47,6 +47,11 @@ static bool start(Store *base, StoreRequest *request) {
     return real->start(real, request);
 }
 
+static void stage(Store *base, const StoreRequest *create) {
+    Store *real = ((ProbedStore *)base)->real;
+    real->stage(real, create);
+}
+
 static bool lock(Store *base, StoreLock kind, Error *error) {
     Store *real = ((ProbedStore *)base)->real;
     return real->lock(real, kind, error);
@@ -84,6 +89,7 @@ bool __wrap_store_open(const char *uri, Interrupt interrupt, Store **store, Erro
     probed->base.unlock = unlock;
     probed->base.run = run;
     probed->base.start = real->start ? start : NULL;
+    probed->base.stage = real->stage ? stage : NULL;
     probed->base.close = close_store;
     *store = &probed->base;
     return true;

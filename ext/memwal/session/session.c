@@ -216,6 +216,7 @@ bool session_lock(Session *session, Error *error) {
 bool session_lock_for_commit(Session *session, Error *error) {
     bool must_be_alone =
         guards_exist(&session->guards) || session->draft || writer_has_company(session->writer);
+    writer_stage(session->writer);
     return !(must_be_alone || writer_has_pending_rows(session->writer)) ||
            store_lock(writer_store(session->writer),
                       must_be_alone ? STORE_LOCK_EXCLUSIVE : STORE_LOCK_SHARED, session->patience,

@@ -211,6 +211,13 @@ bool writer_has_company(const Writer *writer) {
     return false;
 }
 
+void writer_stage(Writer *writer) {
+    const OpenShards *touched = &writer->shards.touched;
+    if (writer->store->stage && writer->store->held == STORE_UNLOCKED && writer->pending.needs_sync &&
+        touched->count == 1 && writer_has_company(writer) && writer_has_pending_rows(writer))
+        shard_writer_stage(&touched->items[0]->writer, &touched->items[0]->pending);
+}
+
 bool writer_commit(Writer *writer, CommitCondition *condition, bool *wrote, Error *error) {
     uint64_t mark = writer_mark(writer);
     bool ok = !writer_has_pending_rows(writer) || commit_rows(writer, condition, wrote, error);

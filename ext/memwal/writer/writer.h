@@ -99,6 +99,8 @@ struct CommitCondition {
 
 // Whether other writers have lately been writing where the pending rows go.
 bool writer_has_company(const Writer *writer);
+// Among such writers, does as much of a commit to one shard as can be done before the store's lock.
+void writer_stage(Writer *writer);
 
 // Makes the pending rows durable, as one WAL entry for each shard. None is pending afterwards,
 // whatever the outcome. It sets `wrote` if any may have been written, and otherwise leaves it.

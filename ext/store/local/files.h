@@ -9,6 +9,18 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
+enum {
+    TEMPORARY_NAME_BYTES = 24
+};
+
+// A synced file under a temporary name; see store_stage.
+typedef struct {
+    char *key; // that it was meant for; NULL if there is none
+    char temporary[TEMPORARY_NAME_BYTES];
+    int file;
+    Buffer content;
+} StagedFile;
+
 typedef struct {
     Store base;
     Roots roots;
@@ -16,6 +28,7 @@ typedef struct {
     atomic_bool lost_a_directory;     // one of those had to be made again, so none can be trusted
     bool is_locked;
     int lock;
+    StagedFile staged;
 } LocalStore;
 
 // The file system path of a key, for the calls of guarded.h.
@@ -43,6 +56,7 @@ MUST_USE bool local_delete(LocalStore *store, StoreRequest *request);
 // Carries out each CREATE, WRITE, REPLACE and SYNC, and passes over the others.
 void local_run_writes(LocalStore *store, StoreRequest *requests, size_t count);
 bool local_start_write(LocalStore *store, StoreRequest *request);
+void local_stage(Store *store, const StoreRequest *create);
 // A quicker way for a batch that is all copies. False if it has left them to the usual one.
 MUST_USE bool local_run_in_bulk(LocalStore *store, StoreRequest *requests, size_t count);
 // Makes a file to write, and the directories above it. -1 and errno if it fails.

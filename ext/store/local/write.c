@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +23,8 @@ typedef struct {
     StoreRequest *request;
     int file;
     bool started;       // its bytes are written, and on their way to the disk
-    char temporary[24]; // the name beside the key that is written first; empty if there is none
+    bool synced;
+    char temporary[TEMPORARY_NAME_BYTES]; // the name beside the key that is written first; empty if there is none
 } Pending;
 
 typedef struct {
@@ -112,9 +114,33 @@ static bool must_be_durable(const StoreRequest *request) {
            (request->operation != STORE_CREATE && request->operation != STORE_REPLACE);
 }
 
+static void forget_staged(StagedFile *staged) {
+    free(staged->key);
+    buffer_free(&staged->content);
+    *staged = (StagedFile){0};
+}
+
+static void take_staged(StagedFile *staged, Pending *pending) {
+    *pending = (Pending){pending->request, staged->file, .started = true, .synced = true};
+    memcpy(pending->temporary, staged->temporary, sizeof staged->temporary);
+}
+
+// A vacuum may have removed the file meanwhile.
+static bool is_staged(const StagedFile *staged, const StoreRequest *request) {
+    struct stat status;
+    return request->operation == STORE_CREATE && staged->key && !request->origin &&
+           bytes_equal(key_parent(bytes_of_text(staged->key)), key_parent(bytes_of_text(request->key))) &&
+           rope_equals(request->content, buffer_bytes(&staged->content)) &&
+           fstat(staged->file, &status) == 0 && status.st_nlink == 1;
+}
+
 static bool begin(Group *group, Pending *pending) {
     StoreRequest *request = pending->request;
     Error *error = &request->error;
+    if (is_staged(&group->store->staged, request)) {
+        take_staged(&group->store->staged, pending);
+        forget_staged(&group->store->staged);
+    }
     if (pending->started)
         return true;
     if (request->makes_root && !make_root(group->store, error))
@@ -151,7 +177,7 @@ static void fill(const Pending *pending) {
 }
 
 static void sync_pending(const Pending *pending) {
-    if (awaits_sync(pending->request) && !content_sync(pending->file))
+    if (awaits_sync(pending->request) && !pending->synced && !content_sync(pending->file))
         local_fail(&pending->request->error, "sync");
 }
 
@@ -321,4 +347,31 @@ bool local_start_write(LocalStore *store, StoreRequest *request) {
     content_start_writeback(pending.file);
     request->head_start = (HeadStart){close, pending.file};
     return true;
+}
+
+// The CREATE itself reports whatever goes wrong.
+void local_stage(Store *base, const StoreRequest *create) {
+    Group group = {.store = (LocalStore *)base};
+    StagedFile *staged = &group.store->staged;
+    StoreRequest request = {STORE_CREATE, staged->key};
+    Pending pending = {&request};
+    if (staged->key) {
+        take_staged(staged, &pending);
+        release(&group, &pending);
+        forget_staged(staged);
+    }
+    if (!create)
+        return;
+    request = (StoreRequest){STORE_CREATE, create->key, .content = create->content};
+    pending = (Pending){&request, .file = -1};
+    begin(&group, &pending);
+    fill(&pending);
+    sync_pending(&pending);
+    *staged = (StagedFile){strdup(create->key), .file = pending.file};
+    memcpy(staged->temporary, pending.temporary, sizeof pending.temporary);
+    rope_flatten(create->content, &staged->content);
+    if (request.error.kind == ERROR_NONE && staged->key && !staged->content.failed)
+        return;
+    release(&group, &pending);
+    forget_staged(staged);
 }

@@ -14,6 +14,8 @@ enum {
 // Every token is odd and has nineteen digits, so that equal rows make entries of equal size.
 #define TOKEN_BITS (UINT64_C(1) << 62 | 1)
 
+#define MOST_STAGED_BYTES (256 * KIB) // such an entry is encoded twice
+
 typedef struct {
     ShardKey key;
     Rope content;
@@ -85,6 +87,41 @@ static bool may_be_behind(const Append *append) {
                        &info, &absent));
 }
 
+static bool draw_token(uint64_t *token, Error *error) {
+    bool ok = random_fill(token, sizeof *token, error);
+    *token = *token >> 1 | TOKEN_BITS;
+    return ok;
+}
+
+static bool encode_entry(const ShardWriter *writer, const Batch *batch, WalLabel *label,
+                         EncodedEntry *entry, StoreRequest *create, Error *error) {
+    label->epoch = writer->epoch;
+    label->base_version = snapshot_version(writer->rules->snapshot);
+    label->generation =
+        entry_tag_next(writer->beside_old_lance, size_max(writer->generation, writer->least_tag),
+                       &writer->memtable, writer->rules, batch->row_count);
+    entry->key = wal_entry_key(writer->shard, writer->last_position + 1);
+    *create = (StoreRequest){.operation = STORE_CREATE,
+                             .key = entry->key.text,
+                             .content = &entry->content,
+                             .unsynced = !label->is_synced};
+    return wal_entry_encode(batch, *label, &entry->content, error);
+}
+
+void shard_writer_stage(ShardWriter *writer, const Batch *batch) {
+    WalLabel label = {.is_synced = true};
+    EncodedEntry entry = {0};
+    StoreRequest create;
+    Error ignored;
+    if (writer->claim == CLAIM_HELD && batch_memory(batch) <= MOST_STAGED_BYTES &&
+        draw_token(&label.token, &ignored) &&
+        encode_entry(writer, batch, &label, &entry, &create, &ignored)) {
+        store_stage(writer->store, &create);
+        writer->staged_token = label.token;
+    }
+    rope_free(&entry.content);
+}
+
 // Never steps over an entry unread: it may be a successor's fence, a cut, touch the guard, or take
 // the room in a dictionary.
 static bool prepare_create(Append *append, bool is_behind, EncodedEntry *entry,
@@ -98,17 +135,7 @@ static bool prepare_create(Append *append, bool is_behind, EncodedEntry *entry,
         (label->is_synced &&
          (!sync_manifest(writer, error) || !sync_earlier_entries(writer, error))))
         return false;
-    label->epoch = writer->epoch;
-    label->base_version = snapshot_version(writer->rules->snapshot);
-    label->generation =
-        entry_tag_next(writer->beside_old_lance, size_max(writer->generation, writer->least_tag),
-                       &writer->memtable, writer->rules, append->batch->row_count);
-    entry->key = wal_entry_key(writer->shard, writer->last_position + 1);
-    *create = (StoreRequest){.operation = STORE_CREATE,
-                             .key = entry->key.text,
-                             .content = &entry->content,
-                             .unsynced = !label->is_synced};
-    return wal_entry_encode(append->batch, *label, &entry->content, error);
+    return encode_entry(writer, append->batch, label, entry, create, error);
 }
 
 // The store has seen another's object at the position. That proves nothing once a vacuum has
@@ -208,8 +235,9 @@ bool shard_writers_append(Append *appends, size_t count, bool sync, bool unlocks
               check_encodable(appends + width, count - width, error);
     for (size_t i = 0; ok && i < count; i++) {
         WalLabel *label = &appends[i].label;
-        ok = random_fill(&label->token, sizeof label->token, error);
-        label->token = label->token >> 1 | TOKEN_BITS;
+        label->token = appends[i].writer->staged_token;
+        appends[i].writer->staged_token = 0;
+        ok = label->token || draw_token(&label->token, error);
         label->is_synced = sync;
         appends[i].writer->wrote_ghost = false;
     }

@@ -47,6 +47,7 @@ typedef struct {
     uint64_t flushed_rows_end; // only cuts lie between this position and the cursor
     MemTable memtable;         // may trail the WAL
     EntryNote unconfirmed;     // our last entry, until it is known to lie above the cursor
+    uint64_t staged_token; // for the next entry; 0 unless its file was made ahead
     bool wrote_ghost; // it lay where a vacuum had freed a flushed position, so nobody replays it
 } ShardWriter;
 
@@ -130,6 +131,9 @@ typedef struct {
 // ERROR_CONFLICT if the MemTable has later rows that touch the guard, or if such rows may have been
 // flushed. Otherwise the guard has now read that far.
 MUST_USE bool shard_writer_check_unchanged(ShardWriter *writer, ShardGuard *guard, Error *error);
+
+// Writes and syncs the file that the batch's entry will probably have; see store_stage.
+void shard_writer_stage(ShardWriter *writer, const Batch *batch);
 
 // Writes to different shards of one store. It sets `wrote` if any entry may have been written.
 // A free position proves nothing once flushed entries have been deleted, so the rows count only if
