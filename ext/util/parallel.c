@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -121,8 +122,11 @@ static void join_helpers(Run *run) {
 }
 
 void parallel_wait(pthread_cond_t *condition, pthread_mutex_t *lock) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec++;
     atomic_fetch_sub(&busy_helpers, 1);
-    pthread_cond_wait(condition, lock);
+    pthread_cond_timedwait(condition, lock, &until);
     atomic_fetch_add(&busy_helpers, 1);
 }
 

@@ -26,5 +26,5 @@ typedef struct {
 // failed task with the lowest index.
 MUST_USE bool parallel_run(const ParallelWork *work, Error *error);
 
-// As pthread_cond_wait, in a task. Meanwhile another call may start a thread in its place.
+// As pthread_cond_wait, in a task, but for at most a second. Meanwhile another call may start a thread in its place.
 void parallel_wait(pthread_cond_t *condition, pthread_mutex_t *lock);

@@ -12,13 +12,14 @@ enum {
 };
 
 typedef struct {
-    // Makes an item in the slot, or else sets `is_over`. It runs on the calling thread.
+    // Makes an item in the slot, or else sets `is_over`.
     bool (*make)(void *context, size_t slot, bool *is_over, Error *error);
-    // Each takes an item from this slot of the stage before, and fills the same slot of its own, on
-    // any thread. Those that are not needed are NULL.
+    // Each takes an item from this slot of the stage before, and fills the same slot of its own.
+    // Those that are not needed are NULL.
     bool (*take[PIPELINE_MOST_STAGES - 1])(void *context, size_t slot, Error *error);
     void *context;
-    Interrupt interrupt; // checked before each item
+    Interrupt interrupt; // checked by the calling thread alone
+    size_t callers_stage; // 0 for `make`; the others run on any thread
 } Pipeline;
 
 // No thread starts before there is a first item. After a failure no further stage starts.

@@ -90,6 +90,7 @@ void shard_set_tidy(ShardSet *set) {
         batch_free(&shard->pending);
         shard->pending_bytes = 0;
         shard->is_touched = false;
+        shard->writer.staged_token = 0;
         // The commit of an entry that is still unconfirmed has failed, and must not fail the next.
         shard->writer.end_in_doubt |= shard->writer.unconfirmed.position != 0;
         shard->writer.unconfirmed = (EntryNote){0};

@@ -128,7 +128,9 @@ bool draft_hide(DraftState state, const SourceBatch *rows, Buffer *scratch, uint
 
 // ---- New rows
 
-static bool copy_rows(const Draft *draft, BatchRange rows, bool only_live, Batch *copy,
+typedef VECTOR(BatchRange) BatchRanges;
+
+static bool list_rows(const Draft *draft, BatchRange rows, bool only_live, BatchRanges *ranges,
                       Error *error) {
     const DeletedBits *deleted = only_live ? draft_deleted_in(draft, DRAFT_FRAGMENT) : NULL;
     uint64_t start = draft_tail_start(draft);
@@ -136,13 +138,12 @@ static bool copy_rows(const Draft *draft, BatchRange rows, bool only_live, Batch
     for (size_t first = rows.start, end; first < stop; first = end + 1) {
         for (end = first; end < stop && !deleted_bits_have(deleted, (uint32_t)(start + end));)
             end++;
-        if (end > first && !batch_append_range(copy, &draft->tail, first, end - first, error))
-            return false;
+        if (end > first && !VECTOR_APPEND(ranges, ((BatchRange){&draft->tail, first, end - first})))
+            return fail_no_memory(error);
     }
     return true;
 }
 
-// The writer gets a copy of the tail's rows, since they must outlast a failure and a commit.
 static DraftPart *write_part(Draft *draft, BatchRange rows, bool only_live, Error *error) {
     DraftPart *part = calloc(1, sizeof *part);
     if (!part) {
@@ -151,13 +152,14 @@ static DraftPart *write_part(Draft *draft, BatchRange rows, bool only_live, Erro
     }
     *part = (DraftPart){draft_tail_start(draft) + rows.start, rows.count, ++draft->parts_made};
     FragmentWriter *writer = &part->writer;
-    if (fragment_writer_start(writer, draft->base, draft->base->store, &part->file, 0, error) &&
-        copy_rows(draft, rows, only_live, &writer->filling, error) &&
-        fragment_writer_flush(writer, error) &&
-        (writer->fragments.count <= 1 || fail(error, "new rows do not fit their data file"))) {
-        batch_free(&writer->filling);
+    BatchRanges ranges = {0};
+    bool ok = fragment_writer_start(writer, draft->base, draft->base->store, &part->file, 0, error) &&
+        list_rows(draft, rows, only_live, &ranges, error) &&
+        (!ranges.count || fragment_writer_add_whole(writer, ranges.items, ranges.count, error));
+    VECTOR_FREE(&ranges);
+    batch_free(&writer->filling);
+    if (ok)
         return part;
-    }
     draft_part_free(part, draft->base->store);
     return NULL;
 }

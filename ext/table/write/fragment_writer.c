@@ -130,14 +130,25 @@ static void keep_lenders(Rope *file, size_t first_part, Column *columns, size_t 
     }
 }
 
-static bool check_nulls(const Batch *rows, Error *error) {
-    for (size_t i = 0; i < rows->schema->field_count; i++) {
-        const Field *field =
-            find_forbidden_null(&rows->schema->fields[i], &rows->columns[i], 0, rows->row_count);
+static bool check_nulls(BatchRange rows, Error *error) {
+    const Schema *schema = rows.batch->schema;
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const Field *field = find_forbidden_null(&schema->fields[i], &rows.batch->columns[i], rows.start, rows.start + rows.count);
         if (field)
             return fail_as(error, ERROR_NULL_REFUSED, "%s", field->name);
     }
     return true;
+}
+
+bool fragment_writer_add_whole(FragmentWriter *writer, const BatchRange *ranges, size_t count, Error *error) {
+    DataFileContent content = file_content(writer, ranges);
+    content.range_count = count;
+    for (size_t i = 0; i < count; i++)
+        if (!check_nulls(ranges[i], error))
+            return false;
+    return (data_file_step(&writer->steps, &content, &writer->file, error) ||
+            fail_within(error, "%s", writer->store->uri)) &&
+           end_file(writer, error) && fragment_writer_send(writer, &writer->pieces, error);
 }
 
 // Each file takes as many rows as its dictionaries can index.
@@ -159,7 +170,7 @@ bool fragment_writer_encode(FragmentWriter *writer, Batch *rows, Error *error) {
     BatchRange all = {rows, 0, rows->row_count};
     DataFileContent content = file_content(writer, &all);
     size_t first_part = writer->file.parts.count;
-    if (!check_nulls(rows, error))
+    if (!check_nulls(all, error))
         return false;
     if (data_file_needs_one_step(rows->schema))
         return write_whole_files(writer, rows, error);

@@ -46,6 +46,10 @@ MUST_USE bool fragment_writer_drain(FragmentWriter *writer, RowSource *source, E
 // fragment.
 MUST_USE bool fragment_writer_flush(FragmentWriter *writer, Error *error);
 
+// Makes one durable fragment of these rows, without a copy. They must fit a file: see
+// data_file_rows_that_fit.
+MUST_USE bool fragment_writer_add_whole(FragmentWriter *writer, const BatchRange *ranges, size_t count, Error *error);
+
 // For drain.c. The first leaves the rows empty, and its pieces in the writer.
 MUST_USE bool fragment_writer_encode(FragmentWriter *writer, Batch *rows, Error *error);
 MUST_USE bool fragment_writer_send(FragmentWriter *writer, FilePieces *pieces, Error *error);

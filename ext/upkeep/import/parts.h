@@ -5,14 +5,17 @@
 #include "upkeep/import/lines.h"
 #include "upkeep/import/record.h"
 
+// What two threads write at once is kept this far apart, or they would fight over a cache line.
+#define APART_BYTES 128
+
 typedef struct {
     Session *session;
     const Schema *table;
     bool replaces;
-    Lines lines;
     Value *values; // of the next row, as for changes_insert
     uint64_t rows;
     Arena memory;
+    _Alignas(APART_BYTES) Lines lines;
 } Import;
 
 // Inserts `values`, which come from that line.
