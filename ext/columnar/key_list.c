@@ -51,12 +51,15 @@ static bool encode(KeyList *list, const Batch *batch, size_t row, Bytes *key, Er
     return (list->is_loose ? key_fold_row : key_of_row)(batch, row, &list->scratch, key, error);
 }
 
-static bool copy_key(Batch *rows, const Batch *batch, size_t row, Error *error) {
-    for (size_t member = 0; member < rows->schema->key_count; member++)
-        if (!column_append_range(&rows->columns[key_position(rows->schema, member)],
-                                 key_column(batch->schema, batch, member), row, 1, error))
-            return false;
-    return true;
+bool key_rows_append(Batch *rows, const Batch *batch, size_t row, Error *error) {
+    bool ok = true;
+    for (size_t member = 0; ok && member < rows->schema->key_count; member++)
+        ok = column_append_range(&rows->columns[key_position(rows->schema, member)],
+                                 key_column(batch->schema, batch, member), row, 1, error);
+    if (!ok)
+        truncate_rows(rows, rows->row_count);
+    rows->row_count += ok;
+    return ok;
 }
 
 bool key_list_add(KeyList *list, const Batch *batch, size_t row, size_t *number, Error *error) {
@@ -66,11 +69,12 @@ bool key_list_add(KeyList *list, const Batch *batch, size_t row, size_t *number,
     *number = key_set_find(&list->set, key);
     if (*number != KEY_ABSENT)
         return true;
-    if (!copy_key(&list->rows, batch, row, error) || !key_set_add(&list->set, key, number, error)) {
-        truncate_rows(&list->rows, list->rows.row_count);
+    if (!key_rows_append(&list->rows, batch, row, error))
+        return false;
+    if (!key_set_add(&list->set, key, number, error)) {
+        truncate_rows(&list->rows, list->rows.row_count - 1);
         return false;
     }
-    list->rows.row_count++;
     uint64_t outline = outline_of(list, key_column(batch->schema, batch, 0), row);
     list->lowest = size_min(list->lowest, outline);
     list->highest = size_max(list->highest, outline);

@@ -46,3 +46,6 @@ MUST_USE bool key_list_add(KeyList *list, const Batch *batch, size_t row, size_t
 // that key's number. At the end of the batch the number is KEY_ABSENT.
 MUST_USE bool key_list_seek(KeyList *list, const Batch *batch, size_t *row, size_t *number,
                             Error *error);
+
+// Adds a row that has only its key columns, as the `rows` of a list do.
+MUST_USE bool key_rows_append(Batch *rows, const Batch *batch, size_t row, Error *error);

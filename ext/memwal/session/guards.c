@@ -17,14 +17,14 @@ struct Guard {
     ColumnAsKey as_key; // of that column
     bool scanned;
     KeyList keys[LEARNT_KINDS];
-    VECTOR(int64_t) absent; // keys that join their list only if they must be compared
-    bool wanted[];          // the columns that any of the reads had
+    Batch absent;  // keys that join their list only if they must be compared
+    bool wanted[]; // the columns that any of the reads had
 };
 
 static void guard_free(Guard *guard) {
     for (size_t i = 0; i < LEARNT_KINDS; i++)
         key_list_free(&guard->keys[i]);
-    VECTOR_FREE(&guard->absent);
+    batch_free(&guard->absent);
     snapshot_release(guard->snapshot);
     reading_hold(&guard->reading, NULL);
     reading_hold(&guard->twin, NULL);
@@ -98,35 +98,49 @@ static bool add_read(Guards *guards, Guard *guard, Comparison read, Error *error
     return true;
 }
 
+// NULL on failure.
+static Batch *find_absent(Guards *guards, Reading *reading, Error *error) {
+    Guard *guard = find_guard(guards, reading, (Comparison){LEARNT_ABSENCE, {VIEW_MERGED}});
+    if (!guard) {
+        fail_no_memory(error);
+        return NULL;
+    }
+    if (guard->absent.columns || batch_init(&guard->absent, &guard->snapshot->schema, error))
+        return &guard->absent;
+    batch_free(&guard->absent);
+    return NULL;
+}
+
 bool guards_add(Guards *guards, Reading *reading, Comparison read, Error *error) {
     if (guards->is_broken)
         return true;
+    if (read.learnt == LEARNT_ABSENCE && key_list_count(read.keys) == 1) {
+        Batch *absent = find_absent(guards, reading, error);
+        return absent && key_rows_append(absent, &read.keys->rows, 0, error);
+    }
     Guard *guard = find_guard(guards, reading, read);
     return guard ? add_read(guards, guard, read, error) : fail_no_memory(error);
 }
 
+// A narrower key takes the low bytes, which come first.
 bool guards_add_absent_integer(Guards *guards, Reading *reading, int64_t key, Error *error) {
     if (guards->is_broken)
         return true;
-    Guard *guard = find_guard(guards, reading, (Comparison){LEARNT_ABSENCE, {VIEW_MERGED}});
-    return (guard && VECTOR_APPEND(&guard->absent, key)) || fail_no_memory(error);
+    Batch *absent = find_absent(guards, reading, error);
+    if (!absent ||
+        !column_append_fixed(&absent->columns[key_position(absent->schema, 0)], &key, 1, error))
+        return false;
+    absent->row_count++;
+    return true;
 }
 
 static bool list_absent(Guards *guards, Guard *guard, Error *error) {
-    if (!guard->absent.count)
-        return true;
-    const Schema *schema = &guard->snapshot->schema;
-    KeyList keys = {.rows = {0}};
-    bool ok = batch_init(&keys.rows, schema, error);
-    // A narrower key takes the low bytes, which come first.
-    for (; ok && keys.rows.row_count < guard->absent.count; keys.rows.row_count++)
-        ok = column_append_fixed(&keys.rows.columns[key_position(schema, 0)],
-                                 &guard->absent.items[keys.rows.row_count], 1, error);
-    ok = ok && add_read(guards, guard, (Comparison){LEARNT_ABSENCE, .keys = &keys}, error);
-    key_list_free(&keys);
-    if (ok)
-        VECTOR_FREE(&guard->absent);
-    return ok;
+    KeyList keys = {.rows = guard->absent};
+    if (keys.rows.row_count &&
+        !add_read(guards, guard, (Comparison){LEARNT_ABSENCE, .keys = &keys}, error))
+        return false;
+    batch_free(&guard->absent);
+    return true;
 }
 
 bool guards_add_address(Guards *guards, Snapshot *snapshot) {
