@@ -1,7 +1,6 @@
 // Plans and reads the next batch of shard manifests.
 #include "memwal/shard/walk.h"
 
-#include "store/crew.h"
 #include "util/parallel.h"
 
 enum {
@@ -15,6 +14,7 @@ void shard_walk_free(ShardWalk *walk) {
     prefetch_free(&walk->listings);
     VECTOR_FREE(&walk->versions);
     VECTOR_FREE(&walk->reads);
+    crew_close_stores(&walk->crew);
     arena_free(&walk->memory);
     for (size_t i = 0; i < SHARD_WALK_LANES; i++)
         arena_free(&walk->lane_memory[i]);
@@ -25,6 +25,7 @@ bool shard_walk_start(ShardWalk *walk, Store *store, MemWalDirectory directory,
                       ShardSelection selection, Error *error) {
     shard_walk_free(walk);
     walk->store = store;
+    crew_stand_by(&walk->crew, store);
     walk->selection = selection;
     walk->selection.only = NULL; // the caller's, and needed no longer
     if (!selection.only)
@@ -87,14 +88,9 @@ static bool plan_batch(ShardWalk *walk, Error *error) {
     return ok;
 }
 
-typedef struct {
-    ShardWalk *walk;
-    Crew crew;
-} Lanes;
-
 static bool read_lane(void *context, size_t lane, Error *error) {
-    ShardWalk *walk = ((Lanes *)context)->walk;
-    Store *store = crew_reader(&((Lanes *)context)->crew, lane, error);
+    ShardWalk *walk = context;
+    Store *store = crew_reader(&walk->crew, lane, error);
     size_t first = lane * READS_IN_LANE;
     // One large block survives each reset, where small ones would be faulted in again.
     if (!walk->lane_memory[lane].newest)
@@ -108,15 +104,11 @@ static bool read_lane(void *context, size_t lane, Error *error) {
 }
 
 static bool read_in_lanes(ShardWalk *walk, Error *error) {
-    Lanes lanes = {walk};
     size_t count = walk->reads.count;
-    bool ok =
-        crew_start(&lanes.crew, walk->store, error) &&
-        parallel_run(&(ParallelWork){read_lane, &lanes, (count - 1) / READS_IN_LANE + 1,
-                                     count * BYTES_LIKE_READ, .interrupt = lanes.crew.interrupt},
-                     error);
-    crew_free(&lanes.crew);
-    return ok;
+    crew_follow_caller(&walk->crew);
+    return parallel_run(&(ParallelWork){read_lane, walk, (count - 1) / READS_IN_LANE + 1,
+                                        count * BYTES_LIKE_READ, .interrupt = walk->crew.interrupt},
+                        error);
 }
 
 static bool read_batch(ShardWalk *walk, Error *error) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "memwal/shard/manifest.h"
+#include "store/crew.h"
 #include "store/prefetch.h"
 
 typedef struct {
@@ -29,6 +30,7 @@ typedef struct {
     size_t next_version;
     VECTOR(ShardManifestRead) reads;
     size_t reads_done;
+    Crew crew; // of the lanes
     Arena memory, lane_memory[SHARD_WALK_LANES];
 } ShardWalk;
 

@@ -51,6 +51,13 @@ static const uint8_t *find(RangeCache *cache, const LanceFile *file, Extent rang
     return NULL;
 }
 
+static Buffer forget(RangeCache *cache, CachedRange *held) {
+    Buffer freed = held->data;
+    cache->held_bytes -= held->range.size;
+    *held = cache->held.items[--cache->held.count];
+    return freed;
+}
+
 // Returns the memory of the last range that had to go, if any did.
 static Buffer make_room(RangeCache *cache, size_t size) {
     Buffer freed = {0};
@@ -61,9 +68,7 @@ static Buffer make_room(RangeCache *cache, size_t size) {
             if (cache->held.items[i].last_use < oldest->last_use)
                 oldest = &cache->held.items[i];
         buffer_free(&freed);
-        freed = oldest->data;
-        cache->held_bytes -= oldest->range.size;
-        *oldest = cache->held.items[--cache->held.count];
+        freed = forget(cache, oldest);
     }
     return freed;
 }
@@ -79,13 +84,30 @@ static bool keep(RangeCache *cache, const LanceFile *file, StoreRequest *request
     return true;
 }
 
-static bool read_now(RangeCache *cache, const LanceFile *file, Extent range, Error *error) {
+// A scan does not come back, and the memory that it has just left is in the processor's cache.
+static Buffer take_passed(RangeCache *cache, const LanceFile *file, Extent buffer, Extent next) {
+    for (size_t i = 0; cache->read_ahead && i < cache->held.count; i++) {
+        CachedRange *held = &cache->held.items[i];
+        if (held->file == file && contains(buffer, held->range) &&
+            contains(held->range, (Extent){next.offset}) && held->range.offset < next.offset)
+            return forget(cache, held);
+    }
+    return (Buffer){0};
+}
+
+static bool read_now(RangeCache *cache, const LanceFile *file, Extent buffer, Extent range,
+                     Error *error) {
     StoreRequest request = file_request(file, range);
     if (cache->kept_for != file)
         range_cache_rest(cache);
     cache->kept_for = file;
     request.kept = &cache->kept;
-    request.data = make_room(cache, range.size);
+    request.data = take_passed(cache, file, buffer, range);
+    Buffer freed = make_room(cache, range.size);
+    if (request.data.data)
+        buffer_free(&freed);
+    else
+        request.data = freed;
     if (request.data.capacity < range.size || request.data.capacity / 2 > range.size)
         buffer_free(&request.data);
     store_run(file->store, &request, 1);
@@ -132,7 +154,7 @@ bool range_cache_view(RangeCache *cache, const LanceFile *file, Extent buffer, E
         cache->deferred = true;
         return fail(error, "a range has not been read yet");
     }
-    if (!read_now(cache, file, range, error))
+    if (!read_now(cache, file, buffer, range, error))
         return false;
     view->data = cache->held.items[cache->held.count - 1].data.data;
     return true;

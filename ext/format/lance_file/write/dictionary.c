@@ -12,7 +12,10 @@ enum {
     MOST_NUMBERS = 2048,
     MOST_VALUE_BYTES = MIB, // a reader loads the dictionary to get at any one row
     LEEWAY_FOR_SIZE = 16,   // how far a file that is to be small may pass the last two
-    MOST_PROBES = 64        // values that collide this often go without a dictionary
+    FIRST_SLOTS = 1024,
+    SAMPLE_SPACING = 32,
+    FEWEST_SLOTS_TO_SAMPLE = 32 * 1024,
+    MOST_PROBES = 64 // values that collide this often go without a dictionary
 };
 
 typedef struct {
@@ -75,10 +78,30 @@ static void write_block(const Page *page, const Distinct *distinct, Buffer *bloc
         buffer_append(block, distinct->values[i].data, distinct->values[i].size);
 }
 
-static bool index_values(const Page *page, Distinct *distinct, uint32_t *indices) {
-    for (size_t slot = 0; slot < page->slot_count; slot++)
-        if (!find_or_add(distinct, page_value(page, slot), &indices[slot]))
+// A dictionary has at most half as many values as there are slots. If those that are equal lie far
+// apart, one slot in 32, picked by chance, is all but certain to show some.
+static bool later_slots_repeat(const Page *page, Distinct *distinct) {
+    for (size_t first = FIRST_SLOTS; first + SAMPLE_SPACING <= page->slot_count;
+         first += SAMPLE_SPACING) {
+        size_t chance = key_hash(0, (Bytes){(const uint8_t *)&first, sizeof first}) >> 32;
+        size_t before = distinct->count;
+        uint32_t index;
+        if (!find_or_add(distinct, page_value(page, first + chance % SAMPLE_SPACING), &index))
             return false;
+        if (index < before)
+            return true;
+    }
+    return false;
+}
+
+static bool index_values(const Page *page, Distinct *distinct, uint32_t *indices) {
+    for (size_t slot = 0; slot < page->slot_count; slot++) {
+        bool seems_unique = slot == FIRST_SLOTS && distinct->count == slot &&
+                            page->slot_count >= FEWEST_SLOTS_TO_SAMPLE;
+        if ((seems_unique && !later_slots_repeat(page, distinct)) ||
+            !find_or_add(distinct, page_value(page, slot), &indices[slot]))
+            return false;
+    }
     return true;
 }
 

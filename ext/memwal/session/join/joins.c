@@ -7,7 +7,7 @@ enum {
     MOST_JOINS = 64,
     FEWEST_LOOK_UPS = 32,
     // So many rows can be held for the cost of a look-up.
-    ROWS_FOR_LOOK_UP = 1536, // which comes before a KeyFinder with a B-tree would make its map
+    ROWS_FOR_LOOK_UP = 2048, // which comes before a KeyFinder with a B-tree would make its map
     ROWS_FOR_REMOTE_LOOK_UP = 16384
 };
 

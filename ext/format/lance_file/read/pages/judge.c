@@ -59,12 +59,17 @@ static bool judge_indices(Judge *judge, const uint32_t *indices, size_t count,
 bool judge_append(Judge *judge, Decoding *decoding, Values *values, size_t first, size_t count,
                   const uint16_t *definition, size_t room, Column *out, size_t *done,
                   Error *error) {
-    size_t spent = decoding->spent;
+    size_t spent = decoding->spent, width = judge->values.field->type.width;
     bool ok;
     *done = count;
     if (values->kind == VALUES_INDEXED) {
         ok = (judge->verdicts.size || judge_items(judge, values->dictionary, error)) &&
              judge_indices(judge, values->indices.items + first, count, definition, error);
+    } else if (values->kind == VALUES_FIXED && values->fixed.data && width && !definition) {
+        Column in_place = {
+            judge->values.field, count,
+            .values = {(uint8_t *)values->fixed.data + first * width, count * width}};
+        ok = column_conditions_judge(judge->own, &in_place, &judge->passed, error);
     } else {
         column_truncate(&judge->values, 0);
         ok = values_append(decoding, values, first, count, definition, room, &judge->values, done,
