@@ -73,6 +73,7 @@ typedef enum {
     CODE_SSTABLE_ROWS_WRONG,
     CODE_KEY_IN_TWO_SHARDS,
     CODE_SSTABLE_ORPHAN,
+    CODE_BACKUP_UNFINISHED,
 } Code;
 
 const char *code_name(Code code);

@@ -17,6 +17,7 @@
 #define BRANCHES_DIRECTORY "_refs/branches/"
 #define BRANCH_ROOTS_DIRECTORY "tree/"
 #define REPAIR_DIRECTORY "_repair/"      // ours
+#define BACKUP_DIRECTORY "_backup/"      // likewise
 #define KEY_INDEX_DIRECTORY "_pk_index/" // only in an SSTable
 
 #define TABLE_SUFFIX ".lance"
@@ -28,6 +29,7 @@
 #define BITMAP_DELETION_SUFFIX ".bin"
 
 #define VERSION_HINT_KEY VERSIONS_DIRECTORY "latest_version_hint.json"
+#define BACKUP_DONE_PREFIX BACKUP_DIRECTORY "done-"
 #define BTREE_PAGES_NAME "page_data.lance"
 #define BTREE_LOOKUP_NAME "page_lookup.lance"
 #define KEY_INDEX_PAGES_KEY KEY_INDEX_DIRECTORY BTREE_PAGES_NAME

@@ -28,6 +28,7 @@ from support.shard_files import (
     wal_path,
 )
 from support.shard_files import manifest_path as shard_manifest_path
+from support.writing import insert_ids, open_lance
 
 DAMAGE = []
 
@@ -618,3 +619,11 @@ def flush_that_never_ended(table):
     directory = unlisted_sstable(table, 4)
     age(directory, 2 * DAY)
     return directory
+
+
+@provokes("backup_unfinished", "different times")
+def backup_that_was_killed(table):
+    create_table(removed(table), bucket_column="id", num_buckets=2)
+    insert_ids(open_lance(table), *range(10))
+    written(table / "_backup" / "source", b"elsewhere")
+    return "_backup"

@@ -12,11 +12,9 @@
 #include <stdio.h>
 #include <uuid/uuid.h>
 
-#define RECORDS "_backup/"
-#define SOURCE_KEY RECORDS "source"
-#define VERSION_PREFIX RECORDS "version-"
-#define TAG_PREFIX RECORDS "tag-"
-#define DONE_PREFIX RECORDS "done-"
+#define SOURCE_KEY BACKUP_DIRECTORY "source"
+#define VERSION_PREFIX BACKUP_DIRECTORY "version-"
+#define TAG_PREFIX BACKUP_DIRECTORY "tag-"
 
 void fingerprint_add(Fingerprint *set, const char *name, Bytes content) {
     uuid_t of_name, of_both;
@@ -58,11 +56,11 @@ static const char *last_part(const char *key) {
 static RecordKey done_key(const StoreListing *listing, Fingerprint both) {
     for (size_t i = 0; i < listing->count; i++) {
         const StoreEntry *entry = &listing->entries[i];
-        if (!text_starts_with(entry->name, RECORDS) && last_part(entry->name)[0] != '.')
+        if (!text_starts_with(entry->name, BACKUP_DIRECTORY) && last_part(entry->name)[0] != '.')
             fingerprint_add(&both, entry->name,
                             (Bytes){(const uint8_t *)&entry->info.size, sizeof entry->info.size});
     }
-    return record_key(DONE_PREFIX, both);
+    return record_key(BACKUP_DONE_PREFIX, both);
 }
 
 static bool list_all(Store *store, StoreListing *listing, Error *error) {
@@ -87,7 +85,7 @@ bool destination_look(Destination *to, Fingerprint source, bool *is_current, Err
     bool ok = lock(to->store, error) && list_all(to->store, &to->listing, error);
     for (size_t i = 0; ok && i < to->listing.count; i++) {
         StoreEntry *entry = &to->listing.entries[i];
-        to->was_finished |= text_starts_with(entry->name, DONE_PREFIX);
+        to->was_finished |= text_starts_with(entry->name, BACKUP_DONE_PREFIX);
         ok = destination_find(to, entry->name) ||
              name_map_add(&to->files, entry->name, &entry->info, error);
     }
@@ -113,7 +111,7 @@ static bool may_be_ours(const char *key) {
     static const char *const directories[] = {
         DATA_DIRECTORY,     DELETIONS_DIRECTORY,    INDICES_DIRECTORY,
         VERSIONS_DIRECTORY, TRANSACTIONS_DIRECTORY, BLOBS_DIRECTORY,
-        TAGS_DIRECTORY,     REUSE_DIRECTORY,        RECORDS};
+        TAGS_DIRECTORY,     REUSE_DIRECTORY,        BACKUP_DIRECTORY};
     char top[sizeof(MemWalDirectory)];
     MemWalDirectory parsed;
     for (size_t i = 0; i < COUNT_OF(directories); i++)
@@ -207,7 +205,7 @@ static bool reopen(Destination *to, Error *error) {
     bool ok = true, needs_sync = to->store->traits.needs_sync;
     for (size_t i = 0; ok && i < to->listing.count; i++) {
         const char *key = to->listing.entries[i].name;
-        if (text_starts_with(key, DONE_PREFIX) ||
+        if (text_starts_with(key, BACKUP_DONE_PREFIX) ||
             (may_be_ours(key) && text_starts_with(last_part(key), ".tmp")))
             ok = key_batch_add(&deletes, key, error);
         else if (needs_sync && !to->was_finished)
