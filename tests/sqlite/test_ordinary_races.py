@@ -1,17 +1,19 @@
 """Commits to a table without MemWAL beside Lance's and our own, and under failures of storage."""
 
 import datetime
+import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import lance
 import pytest
 from support.extension import connect, rows, scalar
+from support.manifests import manifest_path
 from support.oracle import SIMPLE, to_table
 from support.ordinary import KEYLESS, make_table, stored, unnamed_files, version
-from support.probe import FAIL, LOSE_REPLY, RUN, connect_probed, store_requests
+from support.probe import FAIL, LOSE_REPLY, RUN, connect_probed, once_before, store_requests
 from support.upkeep import overtaken
-from support.writing import open_lance, refused, simple_row
+from support.writing import insert_ids, open_lance, refused, simple_row
 
 
 def put(*tuples):
@@ -287,3 +289,52 @@ def test_increments_from_several_connections_all_count(place, emulator):
         list(pool.map(work, range(4)))
     assert stored(table) == [(0, "n0", 40), *map(simple_row, range(1, 10))]
     assert scalar(connect(), "SELECT count(*) FROM lance_verify(?)", table) == 0
+
+
+def test_a_commit_lists_the_versions_once(tmp_path):
+    db = open_lance(table := make_table(tmp_path, KEYLESS), connect_probed())
+    insert_ids(db, 10)
+    with store_requests() as requests:
+        for id in range(11, 16):
+            insert_ids(db, id)
+    assert sum(request.operation == "list" for request in requests) == 5
+    assert stored(table) == [simple_row(id) for id in range(16)]
+
+
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_the_last_commit_is_not_taken_for_the_latest_once_a_cleanup_frees_the_next(tmp_path, when):
+    db = open_lance(table := make_table(tmp_path), connect_probed())
+    insert_ids(db, 10)
+
+    def rival():
+        lance.dataset(table).tags.create("ours", 2)
+        for id in (11, 12):
+            lance.write_dataset(put(simple_row(id)), table, mode="append")
+        manifest_path(table, 3).unlink()
+
+    if when == "before":
+        rival()
+    writes_transaction = lambda r: when == "during" and r.key.startswith("_transactions/")  # noqa: E731
+    with store_requests(once_before(writes_transaction, rival)):
+        insert_ids(db, 13)
+    assert stored(table) == [simple_row(id) for id in range(14)]
+    assert [each["version"] for each in lance.dataset(table).versions()] == [1, 2, 4, 5]
+
+
+def test_a_hint_that_comes_late_is_mended(tmp_path):
+    db = open_lance(table := make_table(tmp_path), connect_probed())
+    rival = lambda: lance.write_dataset(put(simple_row(11)), table, mode="append")  # noqa: E731
+    with store_requests(once_before(lambda request: "hint" in request.key, rival)):
+        insert_ids(db, 10)
+    assert (table / "_versions" / "latest_version_hint.json").read_text() == '{"version":3}'
+
+
+def test_a_manifest_that_is_staged_between_two_commits_stops_the_second(tmp_path):
+    db = open_lance(table := make_table(tmp_path))
+    insert_ids(db, 10)
+    staged = manifest_path(table, 2)
+    staged.with_name(f"{staged.name}-staged").write_bytes(b"")
+    later = staged.parent.stat().st_mtime_ns + 10**9 + 1  # beyond the tick of a coarse clock
+    os.utime(staged.parent, ns=(later, later))
+    with refused("staged manifest"):
+        insert_ids(db, 11)

@@ -200,8 +200,8 @@ def test_a_win_that_others_build_on_at_once_is_counted(backlog):
     done = []
 
     def interpose(request):
-        done.append(request.operation)
-        if done[-2:] == ["create", "list"]:
+        done.extend({request.operation} & {"create", "list"})
+        if request.operation == "list" and done[-2:] == ["create", "list"]:
             lance.dataset(table).delete("id = 30")
 
     with store_requests(interpose):

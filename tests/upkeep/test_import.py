@@ -150,3 +150,17 @@ def test_both_ends_lie_inside_the_roots_and_both_powers_are_needed(tmp_path, env
             load(table, path)
     load(table, source)
     assert stored_rows(table, "id") == [(2,)]
+
+
+@pytest.mark.parametrize("threads", ["1", "4"])
+@pytest.mark.parametrize(("taken", "misshapen"), [(2000, 2001), (2001, 2000), (90_000, 50_000)])
+def test_the_first_bad_line_is_named_though_later_ones_are_split_ahead(
+    tmp_path, monkeypatch, threads, taken, misshapen
+):
+    monkeypatch.setenv("LANCE_SQLITE_THREADS", threads)
+    lines = ["id,name", *(f"{id},n{id}" for id in range(100_000))]
+    lines[taken - 1], lines[misshapen - 1] = "0,again", "1,2,3"
+    table = create(tmp_path / "t.lance", mem_wal="false")
+    with refused(f"line {min(taken, misshapen)}: "):
+        load(table, file_of(tmp_path / "rows.csv", "\n".join(lines)))
+    assert base_rows(table) == []
