@@ -50,3 +50,14 @@ def test_a_failure_in_any_piece_fails_the_merge_and_leaves_no_file(large, call, 
     with disk_calls(fail_once), refused("Input/output error"):
         optimize(table, db=connect_probed())
     assert len(sizes(table)) == 3 and unnamed_files(table) == []
+
+
+@pytest.mark.parametrize("index", [pa.int8(), pa.int32()], ids=["whole_files", "steps"])
+def test_vectors_that_wait_to_be_written_outlast_the_next_rows(tmp_path, monkeypatch, index):
+    monkeypatch.setenv("LANCE_SQLITE_THREADS", "1")  # then reading is always ahead of writing
+    floats = numpy.random.default_rng(1).random(1000 * ROWS, numpy.float32)
+    kinds = pa.DictionaryArray.from_arrays(pa.array([0] * ROWS, index), ["a"])
+    rows = pa.table({"kind": kinds, "v": pa.FixedSizeListArray.from_arrays(floats, 1000)})
+    lance.write_dataset(rows, tmp_path / "t.lance", max_rows_per_file=100)
+    assert optimize(tmp_path / "t.lance", max_bytes=32 << 20)["fragments_removed"] == ROWS // 100
+    assert lance.dataset(tmp_path / "t.lance").to_table()["v"] == rows["v"]

@@ -162,6 +162,13 @@ static bool write_whole_files(FragmentWriter *writer, Batch *rows, Error *error)
         if (!end_file(writer, error))
             return false;
     }
+    // These pieces are freed together, so it does not matter which one keeps what they share.
+    for (size_t i = 0; i < writer->pieces.count; i++) {
+        Rope *file = &writer->pieces.items[i].content;
+        keep_lenders(file, 0, rows->columns, rows->schema->field_count);
+        if (!rope_check(file, error))
+            return false;
+    }
     batch_truncate(rows, 0);
     return true;
 }
