@@ -87,27 +87,33 @@ static bool has_mem_wal(Store *store, bool *on, Error *error) {
 }
 
 // Where directories outlive their files, one may be all that is left of a dropped table.
-static bool find_reason_to_skip(Store *store, bool any_table, const char **reason, Error *error) {
-    bool on, holds_files;
+static bool is_left_over(Store *store, const Error *failure) {
+    bool holds_files;
     Error ignored;
-    if (has_mem_wal(store, &on, error)) {
-        *reason = on || any_table ? NULL : "MemWAL is not on";
-        return true;
-    }
-    *reason = "the directory holds no files";
-    return error->kind == ERROR_ABSENT && store_holds_files(store, "", &holds_files, &ignored) &&
+    return failure->kind == ERROR_ABSENT && store_holds_files(store, "", &holds_files, &ignored) &&
            !holds_files;
+}
+
+static bool run_or_skip(const Maintenance *function, const MaintenanceCall *call, JsonWriter *json,
+                        Error *error) {
+    JsonWriter before = *json;
+    size_t size = json->out->size;
+    bool applies = true;
+    bool ok = (function->any_table || has_mem_wal(call->store, &applies, error)) &&
+              (!applies || function->run(call, json, error));
+    if (ok ? applies : !is_left_over(call->store, error))
+        return ok;
+    *json = before;
+    json->out->size = size;
+    json_put_text(json, "skipped", ok ? "MemWAL is not on" : "the directory holds no files");
+    return true;
 }
 
 static bool run_in_directory(const Invocation *invocation, const char *uri, JsonWriter *json,
                              Error *error) {
     MaintenanceCall call = invocation->call;
-    const char *reason = NULL;
     bool ok = store_open(uri, invocation->call.store->interrupt, &call.store, error) &&
-              find_reason_to_skip(call.store, invocation->function->any_table, &reason, error) &&
-              (reason || invocation->function->run(&call, json, error));
-    if (ok && reason)
-        json_put_text(json, "skipped", reason);
+              run_or_skip(invocation->function, &call, json, error);
     store_close(call.store);
     return ok;
 }
