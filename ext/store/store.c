@@ -2,6 +2,7 @@
 #include "store/store.h"
 
 #include "store/read_ahead.h"
+#include "store/turns.h"
 #include "util/limits.h"
 #include "util/text.h"
 #include "util/vector.h"
@@ -69,7 +70,11 @@ void store_run(Store *store, StoreRequest *requests, size_t count) {
             fail(&request->error, "%s: '%s' names nothing that can be deleted", store->uri,
                  request->key);
     }
-    if (count && !(store->ahead && read_ahead_answer(store, requests, count)))
+    if (!count || (store->ahead && read_ahead_answer(store, requests, count)))
+        return;
+    if (store->turns)
+        turns_run(store->turns, requests, count);
+    else
         store->run(store, requests, count);
 }
 

@@ -58,6 +58,7 @@ typedef struct {
 
 typedef struct Store Store;
 typedef struct ReadAhead ReadAhead;
+typedef struct Turns Turns;
 
 typedef struct {
     Store *store;
@@ -92,6 +93,8 @@ typedef struct {
     bool from_end;
     uint64_t limit;
     KeptFile *kept; // or NULL
+
+    bool keeps_turn; // no other task of store/turns.h may run meanwhile
 
     bool directory; // STAT: of a directory and not a file, where the store has directories
 
@@ -159,7 +162,7 @@ struct Store {
     // Carries out every request, in any order or at once, and sets each one's outcome. Requests
     // that already hold an error were refused by store_run and are skipped.
     void (*run)(Store *store, StoreRequest *requests, size_t count);
-    bool (*start)(Store *store, StoreRequest *request); // optional; see store_start
+    bool (*start)(Store *store, StoreRequest *request);      // optional; see store_start
     void (*stage)(Store *store, const StoreRequest *create); // optional; NULL drops what it has
     // Optional, like the next. It does not wait, and fails with ERROR_BUSY.
     bool (*lock)(Store *store, StoreLock kind, Error *error);
@@ -171,6 +174,7 @@ struct Store {
     Interrupt interrupt;
     StoreLock held;
     ReadAhead *ahead; // see read_ahead.h
+    Turns *turns;     // see turns.h; set while a task has its turn
 };
 
 // Accepts a path, a file uri or the uri of a bucket, inside LANCE_SQLITE_ROOTS if that is set. It

@@ -47,12 +47,12 @@ static size_t core_count(void) {
 }
 
 // A value that is no number is passed over, since it can only affect speed.
-static size_t thread_limit(bool waits) {
+size_t parallel_thread_limit(size_t otherwise) {
     const char *text = getenv("LANCE_SQLITE_THREADS");
     uint64_t limit;
     if (text && text_to_u64(bytes_of_text(text), &limit))
         return size_min(size_max(limit, 1), MOST_THREADS);
-    return waits ? DEFAULT_MOST_THREADS : size_min(core_count(), DEFAULT_MOST_THREADS);
+    return otherwise;
 }
 
 static void record_failure(Run *run, size_t index, const Error *error) {
@@ -84,7 +84,7 @@ static void *help(void *run) {
 }
 
 // The host's signal handlers must not run on our threads, so those start with signals blocked.
-static bool start_helper(Run *run) {
+bool parallel_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
     pthread_attr_t attributes;
     if (pthread_attr_init(&attributes) != 0)
         return false;
@@ -94,10 +94,9 @@ static bool start_helper(Run *run) {
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    bool started = pthread_create(&run->helpers[run->started], &attributes, help, run) == 0;
+    bool started = pthread_create(thread, &attributes, run, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
-    run->started += started;
     return started;
 }
 
@@ -105,8 +104,10 @@ static bool start_helper(Run *run) {
 static void start_helpers(Run *run) {
     while (run->started < run->wanted && atomic_load(&run->next) + 1 < run->work->count) {
         bool allowed = atomic_fetch_add(&busy_helpers, 1) < run->most_busy;
-        if (allowed && start_helper(run))
+        if (allowed && parallel_start_thread(&run->helpers[run->started], help, run)) {
+            run->started++;
             continue;
+        }
         atomic_fetch_sub(&busy_helpers, 1);
         if (allowed)
             run->wanted = run->started;
@@ -138,7 +139,8 @@ bool parallel_run(const ParallelWork *work, Error *error) {
     size_t threads =
         work->waits ? work->count : size_min(work->count, work->bytes / BYTES_PER_THREAD);
     if (threads > 1) {
-        size_t limit = thread_limit(work->waits);
+        size_t limit = parallel_thread_limit(
+            work->waits ? DEFAULT_MOST_THREADS : size_min(core_count(), DEFAULT_MOST_THREADS));
         run.most_busy = (long)limit - 1;
         run.wanted = size_min(threads, limit) - 1;
     }

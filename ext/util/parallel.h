@@ -26,5 +26,10 @@ typedef struct {
 // failed task with the lowest index.
 MUST_USE bool parallel_run(const ParallelWork *work, Error *error);
 
-// As pthread_cond_wait, in a task, but for at most a second. Meanwhile another call may start a thread in its place.
+// As pthread_cond_wait, in a task, but for at most a second. Meanwhile another call may start a
+// thread in its place.
 void parallel_wait(pthread_cond_t *condition, pthread_mutex_t *lock);
+
+// For threads of another kind. The first is LANCE_SQLITE_THREADS, or else `otherwise`.
+size_t parallel_thread_limit(size_t otherwise);
+MUST_USE bool parallel_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -68,13 +68,13 @@ static bool check_sstable(SstableCheck *check, const char *directory, const Pb__
 }
 
 static bool forgive_if_compacted(VerifyContext *context, ShardId shard, const Pb__Sstable *entry,
-                                 Error *error) {
+                                 size_t earlier_problems, Error *error) {
     Manifest latest = {0};
     MemWalIndex index;
     bool ok = table_open(context->store, NULL, TABLE_EXPLAIN, &latest, error) &&
               mem_wal_index_read(&latest, &index, error);
     if (ok && sstable_is_compacted(entry, mem_wal_compacted_generation(&index, shard)))
-        context->findings.problems.count = 0;
+        context->findings.problems.count = earlier_problems;
     manifest_close(&latest);
     return ok || !error_ends_query(error);
 }
@@ -82,6 +82,7 @@ static bool forgive_if_compacted(VerifyContext *context, ShardId shard, const Pb
 bool verify_sstable(VerifyContext *context, const ShardManifest *manifest, const Pb__Sstable *entry,
                     Error *error) {
     SstableCheck check = {context};
+    size_t earlier_problems = context->findings.problems.count;
     const char *directory =
         sstable_directory_key(manifest->shard, entry->path, &check.memory, error);
     bool ok = directory
@@ -91,8 +92,9 @@ bool verify_sstable(VerifyContext *context, const ShardManifest *manifest, const
                                         error);
     sstable_close(&check.sstable);
     arena_free(&check.memory);
-    return ok && (!check.reading.lacks_a_file || context->is_of_past ||
-                  forgive_if_compacted(context, manifest->shard.id, entry, error));
+    return ok &&
+           (!check.reading.lacks_a_file || context->is_of_past ||
+            forgive_if_compacted(context, manifest->shard.id, entry, earlier_problems, error));
 }
 
 // An entry that seems to be missing may have been flushed and vacuumed.

@@ -4,6 +4,11 @@
 
 #include "doctor/verify/steps.h"
 #include "memwal/shard/backlog.h"
+#include "store/turns.h"
+
+enum {
+    SHARDS_AT_ONCE = 32
+};
 
 bool verify_report_error(VerifyContext *context, Code code, const char *path, Error *error) {
     bool is_beyond_us = error->kind == ERROR_OVER_LIMIT || error->kind == ERROR_UNSUPPORTED;
@@ -98,44 +103,71 @@ static bool step_index(Verification *verification, Error *error) {
            start_shards(verification, error);
 }
 
+// Shards that are verified side by side.
+typedef struct {
+    const VerifyContext *context;
+    const Shard *shards;
+    Findings findings[SHARDS_AT_ONCE];
+} ShardWave;
+
 // The WAL comes first, since it is the part that a flush and a vacuum take away soonest.
-static bool start_shard(Verification *verification, Shard shard, Error *error) {
-    VerifyContext *context = &verification->context;
-    ShardManifest *manifest = &verification->manifest;
-    arena_reset(&verification->memory);
-    if (!shard_manifest_read(context->store, shard, SHARD_MANIFEST_LATEST, &verification->memory,
-                             manifest, error)) {
-        manifest->message = NULL;
+static bool verify_shard(VerifyContext *context, Shard shard, Arena *arena, Error *error) {
+    ShardManifest manifest;
+    if (!shard_manifest_read(context->store, shard, SHARD_MANIFEST_LATEST, arena, &manifest,
+                             error)) {
         ShardKey key =
-            manifest->version ? shard_manifest_key(shard, manifest->version) : shard_key(shard);
+            manifest.version ? shard_manifest_key(shard, manifest.version) : shard_key(shard);
         return verify_report_error(context, CODE_SHARD_MANIFEST_UNREADABLE, key.text, error);
     }
-    if (!manifest->message)
-        return true;
-    verification->sstables_left = manifest->message->n_sstables;
-    return verify_wal(context, manifest, error);
+    const uint64_t *mark = mem_wal_compacted_generation(&context->base.mem_wal, shard.id);
+    bool ok = !manifest.message || verify_wal(context, &manifest, error);
+    for (size_t i = manifest.message ? manifest.message->n_sstables : 0; ok && i-- > 0;) {
+        const Pb__Sstable *entry = manifest.message->sstables[i];
+        ok = sstable_is_compacted(entry, mark) || verify_sstable(context, &manifest, entry, error);
+    }
+    return ok;
 }
 
-static bool step_shard(Verification *verification, Error *error) {
+// Each has findings of its own, since it may take some back.
+static bool verify_shard_of_wave(void *context, size_t index, Error *error) {
+    ShardWave *wave = context;
+    const VerifyContext *shared = wave->context;
+    VerifyContext own = {shared->store, shared->shows_values, shared->base,
+                         .findings.trusts_all = true};
+    Arena arena = {0};
+    findings_start_pass(&own.findings);
+    bool ok = verify_shard(&own, wave->shards[index], &arena, error);
+    wave->findings[index] = own.findings;
+    bases_free(&own.bases);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool step_shards(Verification *verification, Error *error) {
     VerifyContext *context = &verification->context;
-    const ShardManifest *manifest = &verification->manifest;
-    if (verification->sstables_left) {
-        const Pb__Sstable *entry = manifest->message->sstables[--verification->sstables_left];
-        return sstable_is_compacted(entry, mem_wal_compacted_generation(&context->base.mem_wal,
-                                                                        manifest->shard.id)) ||
-               verify_sstable(context, manifest, entry, error);
+    size_t count = size_min(verification->shards.count - verification->next_shard,
+                            size_min(context->store->traits.requests_at_once, SHARDS_AT_ONCE));
+    if (!count) {
+        verification->stage = VERIFY_DONE;
+        return verify_keys(context, &verification->shards, error);
     }
-    if (verification->next_shard < verification->shards.count)
-        return start_shard(verification, verification->shards.items[verification->next_shard++],
-                           error);
-    verification->stage = VERIFY_DONE;
-    return verify_keys(context, &verification->shards, error);
+    ShardWave wave = {context, verification->shards.items + verification->next_shard};
+    StoreTasks tasks = {verify_shard_of_wave, &wave, count, context->base.mem_wal.directory.name};
+    bool ok = store_run_tasks(context->store, &tasks, error);
+    verification->next_shard += count;
+    for (Findings *own = wave.findings; own < wave.findings + count; own++) {
+        for (size_t i = 0; ok && i < own->problems.count; i++)
+            ok = report_finding(error, &context->findings, own->problems.items[i].finding, "%s",
+                                own->problems.items[i].message);
+        findings_free(own);
+    }
+    return ok;
 }
 
 bool verification_next(Verification *verification, const Problem **problem, Error *error) {
     static bool (*const steps[])(Verification *, Error *) = {[VERIFY_FRAGMENTS] = step_fragment,
                                                              [VERIFY_INDEXES] = step_index,
-                                                             [VERIFY_SHARDS] = step_shard};
+                                                             [VERIFY_SHARDS] = step_shards};
     Problems *problems = &verification->context.findings.problems;
     while (verification->given == problems->count && verification->stage != VERIFY_DONE) {
         verification->given = problems->count = 0;

@@ -1,4 +1,4 @@
-// Decodes all that the latest version of main and its shards need, a fragment, an SSTable or a WAL
+// Decodes all that the latest version of main and its shards need, a fragment or a few shards
 // at a time, and gives each problem as soon as that step is done.
 #pragma once
 
@@ -21,9 +21,7 @@ typedef struct {
     size_t next_index;
     ShardList shards;
     size_t next_shard;
-    ShardManifest manifest; // of the shard at hand; without a `message` between shards
-    size_t sstables_left;
-    Arena memory; // of the fragment or the shard at hand
+    Arena memory; // of the fragment at hand
 } Verification;
 
 // `verification` starts zeroed and stays in place, and the caller frees it whatever the outcome.

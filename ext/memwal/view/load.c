@@ -1,11 +1,13 @@
-// Shards are read one after another, and may be written meanwhile. So the earlier ones are checked
-// afterwards: if none has changed, all were in that state while the last was read.
+// Shards are read at different times, and may be written meanwhile. So all but one that was read
+// after the others are checked afterwards: if none has changed, all were in that state at once.
 //
 // Several busy shards may never hold still. The last round then takes what is new in them, but not
 // its tombstones. A key that moves is written before its old one's tombstone, and every tombstone
 // that counts was seen a round earlier than all the shards' rows, so no moved row is missed.
 // memwal/wal/late.h has the one case that takes another round.
 #include "memwal/view/view.h"
+
+#include "store/turns.h"
 
 enum {
     ROUNDS_FOR_STILLNESS = 3,
@@ -24,8 +26,9 @@ bool view_list_shards(View *view, Error *error) {
 
 typedef struct {
     View *view;
+    const ShardIndexes *wanted;
     size_t wal_bytes;
-    size_t last;        // the shard whose rows were read last
+    size_t last;        // the shard that was read after all others, or SIZE_MAX
     ShardIndexes stale; // those that may have changed since they were read
 } Load;
 
@@ -120,12 +123,22 @@ static bool settle(Load *load, Error *error) {
                    load->view->base->snapshot->store->uri);
 }
 
+static bool load_wanted(void *context, size_t place, Error *error) {
+    Load *load = context;
+    size_t index = load->wanted->items[place];
+    load->last = load->view->base->snapshot->store->turns ? SIZE_MAX : index;
+    return load_shard(load, index, NULL, error);
+}
+
 bool view_load_shards(View *view, const ShardIndexes *shards, Error *error) {
-    Load load = {view};
+    Load load = {view, shards};
     bool ok = true;
     view->is_partial = shards->count < view->shards.count;
+    // A new cache may move the others, so all are made before any is in use.
     for (size_t i = 0; ok && i < shards->count; i++)
-        ok = load_shard(&load, load.last = shards->items[i], NULL, error);
+        ok = view_cache_shard(view->cache, view->shards.items[shards->items[i]].id, error) != NULL;
+    StoreTasks loads = {load_wanted, &load, shards->count, view->base->mem_wal.directory.name};
+    ok = ok && store_run_tasks(view->base->snapshot->store, &loads, error);
     // Flushes have no order among shards, and a table without sharding gains no second shard.
     bool may_gain = !view->is_partial && view->base->sharding.kind != SHARDING_UNSHARDED;
     if (ok && view_parts(view->kind).wal && shards->count + may_gain > 1)

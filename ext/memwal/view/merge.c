@@ -4,6 +4,7 @@
 #include "format/arrow/arrow.h"
 #include "memwal/view/base_scan.h"
 #include "memwal/view/precedence.h"
+#include "memwal/view/sstables_ahead.h"
 
 enum {
     MOST_KEPT_SOURCES = 128
@@ -12,10 +13,10 @@ enum {
 typedef struct {
     Part part;
     Entrance entrance;
-    LogPrefix log;       // PART_TRANSACTION, PART_WAL; it is held
-    LogPrefix later;     // as in LogReading; the next step holds it
-    size_t shard, place; // PART_SSTABLE: in the view, and among that shard's
-    bool is_draft;       // PART_BASE: the rows that a draft adds to it
+    LogPrefix log;   // PART_TRANSACTION, PART_WAL; it is held
+    LogPrefix later; // as in LogReading; the next step holds it
+    size_t place;    // PART_SSTABLE: among those of all steps
+    bool is_draft;   // PART_BASE: the rows that a draft adds to it
 } Step;
 
 // A source that look-ups come back to.
@@ -35,6 +36,8 @@ struct Merge {
     ShardIndexes shards;
     VECTOR(Step) steps;
     size_t next_step;
+    PendingSstables sstables; // of the steps; the view holds them
+    SstablesAhead ahead;
     Part part;
     RowSource *current;
     bool owns_current;
@@ -130,15 +133,18 @@ static bool list_steps(Merge *merge, Error *error) {
         !view_select(merge->view, merge->request.keys, &merge->shards, error))
         return false;
     for (size_t i = 0; i < merge->shards.count; i++) {
-        size_t index = merge->shards.items[i], first = merge->steps.count;
-        const ShardRows *shard = &merge->view->shards.items[index];
+        size_t first = merge->steps.count;
+        const ShardRows *shard = &merge->view->shards.items[merge->shards.items[i]];
         if (!shard->loaded)
             return fail(error, "shard %s was not read", shard_id_format(shard->id).text);
         if (parts.wal && !list_logs(merge, shard, error))
             return false;
         for (size_t place = 0; parts.sstables && place < shard->sstables.count; place++) {
-            Part part = {PART_SSTABLE, shard->id, shard->sstables.items[place]->generation};
-            if (!add_step(merge, (Step){part, .shard = index, .place = place}, first, error))
+            PendingSstable *sstable = shard->sstables.items[place];
+            Step step = {{PART_SSTABLE, shard->id, sstable->generation},
+                         .place = merge->sstables.count};
+            if (!(VECTOR_APPEND(&merge->sstables, sstable) || fail_no_memory(error)) ||
+                !add_step(merge, step, first, error))
                 return false;
         }
     }
@@ -159,7 +165,8 @@ static void drop_steps(Merge *merge) {
     leave_part(merge);
     for (size_t i = 0; i < merge->steps.count; i++)
         row_log_release(merge->steps.items[i].log.log);
-    merge->steps.count = merge->next_step = 0;
+    merge->steps.count = merge->next_step = merge->sstables.count = 0;
+    sstables_ahead_free(&merge->ahead);
 }
 
 static KeyList *keys_to_find(const Merge *merge) {
@@ -241,9 +248,10 @@ static bool open_step(Merge *merge, const Step *step, Error *error) {
         return open_stored(merge, NULL, column ? column->finder : base->finder, error);
     if (step->part.kind != PART_SSTABLE)
         return open_log(merge, step, error);
-    const PendingSstables *sstables = &merge->view->shards.items[step->shard].sstables;
-    PendingSstable *sstable = sstables->items[step->place];
-    return pending_sstables_open(sstables, step->place, base, keys_to_find(merge) != NULL, error) &&
+    PendingSstable *sstable = merge->sstables.items[step->place];
+    const KeyList *keys = keys_to_find(merge);
+    return pending_sstables_open(&merge->sstables, step->place, base, keys != NULL, error) &&
+           sstables_ahead_reach(&merge->ahead, &merge->sstables, step->place, keys, error) &&
            open_stored(merge, sstable, sstable->finder, error);
 }
 
@@ -361,6 +369,7 @@ void merge_free(Merge *merge) {
     take_draft(merge, NULL);
     VECTOR_FREE(&merge->kept);
     VECTOR_FREE(&merge->steps);
+    VECTOR_FREE(&merge->sstables);
     VECTOR_FREE(&merge->shards);
     VECTOR_FREE(&merge->ranges);
     precedence_free(&merge->precedence);

@@ -1,5 +1,6 @@
 // Takes the pending rows to the WAL: checks, claims, appends and checks again.
 #include "memwal/writer/state.h"
+#include "store/turns.h"
 
 enum {
     ATTEMPTS = 16
@@ -50,23 +51,28 @@ static bool list_targets(Commit *commit, Error *error) {
     return true;
 }
 
+static bool for_shards(Commit *commit, bool (*task)(void *, size_t, Error *), size_t count,
+                       Error *error) {
+    const Writer *writer = commit->writer;
+    return store_run_tasks(writer->store,
+                           &(StoreTasks){task, commit, count, writer->rules.index.directory.name},
+                           error);
+}
+
 // One entry checks its own guard as it takes its place. Of several, none may be written unless all
 // can be.
-static bool check_targets(Commit *commit, Error *error) {
+static bool check_target(void *context, size_t index, Error *error) {
+    const Commit *commit = context;
     CommitCondition *condition = commit->condition;
-    for (size_t i = 0; i < commit->shards.count; i++) {
-        OpenShard *shard = commit->shards.items[i];
-        ShardWriter *writer = &shard->writer;
-        shard->guard =
-            (ShardGuard){commit->targets.items[i].read_to, condition->is_touched_by, condition};
-        bool may_be_behind = writer->end_in_doubt || shard->guard.read_to > writer->last_position ||
-                             (writer->is_joined && commit->shards.count > 1);
-        if ((writer->claim == CLAIM_HELD &&
-             !(may_be_behind ? shard_writer_reach_end : shard_writer_catch_up)(writer, error)) ||
-            !shard_writer_check_unchanged(writer, &shard->guard, error))
-            return false;
-    }
-    return true;
+    OpenShard *shard = commit->shards.items[index];
+    ShardWriter *writer = &shard->writer;
+    shard->guard =
+        (ShardGuard){commit->targets.items[index].read_to, condition->is_touched_by, condition};
+    bool may_be_behind = writer->end_in_doubt || shard->guard.read_to > writer->last_position ||
+                         (writer->is_joined && commit->shards.count > 1);
+    return (writer->claim != CLAIM_HELD ||
+            (may_be_behind ? shard_writer_reach_end : shard_writer_catch_up)(writer, error)) &&
+           shard_writer_check_unchanged(writer, &shard->guard, error);
 }
 
 static bool check_condition(Commit *commit, Error *error) {
@@ -76,36 +82,34 @@ static bool check_condition(Commit *commit, Error *error) {
     commit->is_final =
         !condition->holds(condition, commit->writer->rules.snapshot, commit->targets.items,
                           commit->targets.count, commit->afresh, error);
-    return !commit->is_final && check_targets(commit, error);
+    return !commit->is_final && for_shards(commit, check_target, commit->shards.count, error);
 }
 
-// Every shard is inspected before any is claimed, so that a refusal evicts nobody. One that was
-// lost is ours again once another of our writers has claimed it.
+// A shard that was lost is ours again once another of our writers has claimed it.
+static bool inspect_shard(void *context, size_t index, Error *error) {
+    Commit *commit = context;
+    ShardWriter *shard = &commit->shards.items[commit->held_count + index]->writer;
+    WalTail *tail = &commit->tails.items[index];
+    if (!shard_writer_inspect(shard, tail, error))
+        return false;
+    if (shard->claim != CLAIM_LOST || manifest_is_shared(tail->manifest.message))
+        return shard_writer_check_claimable(shard, &tail->manifest, error);
+    commit->is_final = true;
+    return shard_writer_fail_fenced(shard, error);
+}
+
+// Every shard is inspected before any is claimed, so that a refusal evicts nobody.
 static bool inspect_unclaimed(Commit *commit, Error *error) {
-    for (size_t i = commit->held_count; i < commit->shards.count; i++) {
-        ShardWriter *shard = &commit->shards.items[i]->writer;
-        WalTail *tail = VECTOR_PUSH(&commit->tails);
-        if (!tail)
+    for (size_t i = commit->held_count; i < commit->shards.count; i++)
+        if (!VECTOR_PUSH(&commit->tails))
             return fail_no_memory(error);
-        if (!shard_writer_inspect(shard, tail, error))
-            return false;
-        commit->is_final =
-            shard->claim == CLAIM_LOST && !manifest_is_shared(tail->manifest.message);
-        if (commit->is_final)
-            return shard_writer_fail_fenced(shard, error);
-        if (!shard_writer_check_claimable(shard, &tail->manifest, error))
-            return false;
-    }
-    return true;
+    return for_shards(commit, inspect_shard, commit->tails.count, error);
 }
 
-static bool claim_inspected(Commit *commit, Error *error) {
-    for (size_t i = 0; i < commit->tails.count; i++) {
-        ShardWriter *shard = &commit->shards.items[commit->held_count + i]->writer;
-        if (!shard_writer_claim(shard, commit->tails.items[i].manifest, error))
-            return false;
-    }
-    return true;
+static bool claim_shard(void *context, size_t index, Error *error) {
+    const Commit *commit = context;
+    return shard_writer_claim(&commit->shards.items[commit->held_count + index]->writer,
+                              commit->tails.items[index].manifest, error);
 }
 
 // Whoever flushes our rows, Lance included, must do so above the compaction mark.
@@ -125,7 +129,7 @@ static bool prepare(Commit *commit, Error *error) {
         ((has_read || commit->afresh || writer_should_look_first(writer)) &&
          !writer_verify(writer, commit->shards.items, commit->held_count, error)) ||
         !inspect_unclaimed(commit, error) || !check_condition(commit, error) ||
-        !claim_inspected(commit, error) || !pass_marks(commit, error))
+        !for_shards(commit, claim_shard, commit->tails.count, error) || !pass_marks(commit, error))
         return false;
     return !has_read || commit->tails.count == 0 ||
            (writer_verify(writer, NULL, 0, error) && check_condition(commit, error));
@@ -138,8 +142,10 @@ static bool append_wave(Commit *commit, size_t *next, bool *wrote, Error *error)
     for (; *next < commit->entries.count && commit->entries.items[*next].wave == wave; ++*next) {
         WaveEntry *entry = &commit->entries.items[*next];
         OpenShard *shard = entry->shard;
-        Append append = {&shard->writer, entry->part.columns ? &entry->part : &shard->pending,
-                         commit->condition ? &shard->guard : NULL, {.ends_move = wave > 0}};
+        Append append = {&shard->writer,
+                         entry->part.columns ? &entry->part : &shard->pending,
+                         commit->condition ? &shard->guard : NULL,
+                         {.ends_move = wave > 0}};
         if (!VECTOR_APPEND(&commit->appends, append) || !VECTOR_APPEND(&commit->appended, shard))
             return fail_no_memory(error);
     }
@@ -213,8 +219,9 @@ bool writer_has_company(const Writer *writer) {
 
 void writer_stage(Writer *writer) {
     const OpenShards *touched = &writer->shards.touched;
-    if (writer->store->stage && writer->store->held == STORE_UNLOCKED && writer->pending.needs_sync &&
-        touched->count == 1 && writer_has_company(writer) && writer_has_pending_rows(writer))
+    if (writer->store->stage && writer->store->held == STORE_UNLOCKED &&
+        writer->pending.needs_sync && touched->count == 1 && writer_has_company(writer) &&
+        writer_has_pending_rows(writer))
         shard_writer_stage(&touched->items[0]->writer, &touched->items[0]->pending);
 }
 

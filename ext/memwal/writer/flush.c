@@ -11,7 +11,8 @@ enum {
 };
 
 // A writer that is still on an older version than an entry's would drop that entry's new columns.
-// The refresh may free the shards, so each attempt finds its own by the id.
+// The refresh may free the shards, so each attempt finds its own by the id, and a task among others
+// leaves it to the caller.
 bool writer_flush_shard(Writer *writer, ShardId id, FlushedSstable *flushed, Error *error) {
     for (int attempt = 1;; attempt++) {
         OpenShard *shard = shard_set_touch(&writer->shards, id, error);
@@ -21,7 +22,7 @@ bool writer_flush_shard(Writer *writer, ShardId id, FlushedSstable *flushed, Err
         bool ok =
             shard->writer.claim != CLAIM_HELD || shard_writer_flush(&shard->writer, flushed, error);
         shard_set_recount(&writer->shards, shard);
-        if (ok || error->kind != ERROR_SCHEMA_CHANGED)
+        if (ok || error->kind != ERROR_SCHEMA_CHANGED || writer->store->turns)
             return ok;
         if (attempt == REFRESHES)
             return fail(error, "%s", error->message);

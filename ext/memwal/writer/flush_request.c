@@ -1,20 +1,32 @@
 // Flushes the shards that the user asks for, and joins or takes over those that we do not hold.
 #include "memwal/writer/state.h"
+#include "store/turns.h"
+#include "util/order.h"
+
+typedef VECTOR(ShardId) ShardIds;
 
 typedef struct {
     Writer *writer;
     FlushedSstables *flushed;
     bool holds_none; // so the plain form has only others' rows to flush, or to tell of
+    Takeover takeover;
+    ShardId one;
+    ShardIds ids;
+    bool *is_over; // for each of those
+    size_t failed; // the first of them that has, or SIZE_MAX
+    Error *error;
 } Request;
 
 // Where writers share the shard each SSTable takes one generation, and they may go on writing.
 static bool flush_held(const Request *request, ShardId id, Error *error) {
     for (uint64_t end = 0;;) {
-        FlushedSstable *sstable = VECTOR_PUSH(request->flushed);
-        if (!sstable)
+        FlushedSstable sstable;
+        size_t place = request->flushed->count;
+        if (!VECTOR_PUSH(request->flushed))
             return fail_no_memory(error);
-        bool ok = writer_flush_shard(request->writer, id, sstable, error);
-        request->flushed->count -= !ok || sstable->generation == 0;
+        bool ok = writer_flush_shard(request->writer, id, &sstable, error);
+        if (ok)
+            request->flushed->items[place] = sstable;
         OpenShard *open = ok ? shard_set_touch(&request->writer->shards, id, error) : NULL;
         if (!open)
             return false;
@@ -69,8 +81,6 @@ static bool flush_or_enter(const Request *request, ShardId id, Takeover takeover
            (shard->writer.claim != CLAIM_HELD || flush_held(request, id, error));
 }
 
-typedef VECTOR(ShardId) ShardIds;
-
 static bool add_id(ShardIds *ids, ShardId id, Error *error) {
     return VECTOR_APPEND(ids, id) || fail_no_memory(error);
 }
@@ -95,31 +105,73 @@ static bool choose(Writer *writer, Takeover takeover, ShardId one, ShardIds *ids
     return ok;
 }
 
-static bool flush_chosen(const Request *request, const ShardIds *ids, Takeover takeover,
-                         ShardId one, Error *first_error) {
-    bool ok = true;
-    for (size_t i = 0; i < ids->count && (ok || !error_ends_query(first_error)); i++) {
-        ShardId id = ids->items[i];
-        if (i > 0 && shard_id_equal(id, ids->items[i - 1]))
-            continue;
-        bool passed_over = takeover == TAKE_ONE && !shard_id_equal(id, one);
-        Error error = {0};
-        bool is_done = flush_or_enter(request, id, passed_over ? TAKE_NONE : takeover, &error);
-        shard_set_tidy(&request->writer->shards);
-        if (!is_done && (ok || error_ends_query(&error)))
-            *first_error = error;
-        ok &= is_done;
+// One shard's failure does not keep the others from their turn, unless it ends the query.
+static bool flush_chosen(void *context, size_t index, Error *error) {
+    Request *request = context;
+    ShardSet *set = &request->writer->shards;
+    const ShardId *id = &request->ids.items[index];
+    if (request->is_over[index] || (index > 0 && shard_id_equal(*id, id[-1])))
+        return true;
+    bool passed_over = request->takeover == TAKE_ONE && !shard_id_equal(*id, request->one);
+    bool is_among_others = request->writer->store->turns != NULL;
+    error->kind = ERROR_NONE;
+    bool ok = flush_or_enter(request, *id, passed_over ? TAKE_NONE : request->takeover, error);
+    if (is_among_others)
+        shard_set_drop_unheld_rows(set, *id);
+    else
+        shard_set_tidy(set);
+    request->is_over[index] = ok || !is_among_others || error->kind != ERROR_SCHEMA_CHANGED;
+    if (!ok && request->is_over[index] && index < request->failed) {
+        request->failed = index;
+        *request->error = *error;
     }
-    return ok;
+    return ok || !error_ends_query(error);
+}
+
+// Those that need a newer version of the table go one at a time afterwards.
+static bool flush_all(Request *request, Error *error) {
+    Writer *writer = request->writer;
+    MemWalDirectory directory = writer->rules.index.directory;
+    Error ending;
+    bool ok = store_run_tasks(
+        writer->store, &(StoreTasks){flush_chosen, request, request->ids.count, directory.name},
+        &ending);
+    shard_set_tidy(&writer->shards);
+    for (size_t i = 0; ok && i < request->ids.count; i++)
+        ok = flush_chosen(request, i, &ending);
+    if (!ok)
+        *error = ending;
+    return ok && request->failed == SIZE_MAX;
+}
+
+static int compare_flushed(const void *a, const void *b) {
+    const FlushedSstable *left = a, *right = b;
+    int order = shard_id_compare(left->shard, right->shard);
+    return order ? order : order_by_u64(&left->generation, &right->generation);
+}
+
+static void sort_flushed(FlushedSstables *flushed) {
+    size_t kept = 0;
+    for (size_t i = 0; i < flushed->count; i++)
+        if (flushed->items[i].generation)
+            flushed->items[kept++] = flushed->items[i];
+    flushed->count = kept;
+    VECTOR_SORT(flushed, compare_flushed);
 }
 
 bool writer_flush(Writer *writer, Takeover takeover, ShardId one, FlushedSstables *flushed,
                   Error *error) {
-    ShardIds ids = {0};
+    Request request = {writer, flushed, .takeover = takeover, one, .failed = SIZE_MAX, error};
     pending_drop(writer);
-    bool ok = writer_verify(writer, NULL, 0, error) && choose(writer, takeover, one, &ids, error) &&
-              flush_chosen(&(Request){writer, flushed, writer->shards.all.count == 0}, &ids,
-                           takeover, one, error);
-    VECTOR_FREE(&ids);
+    if (!writer_verify(writer, NULL, 0, error))
+        return false;
+    request.holds_none = writer->shards.all.count == 0;
+    bool ok = choose(writer, takeover, one, &request.ids, error) &&
+              ((request.is_over = calloc(request.ids.count + 1, sizeof(bool))) ||
+               fail_no_memory(error)) &&
+              flush_all(&request, error);
+    sort_flushed(flushed);
+    free(request.is_over);
+    VECTOR_FREE(&request.ids);
     return ok;
 }

@@ -46,6 +46,13 @@ bool shard_set_holds(const ShardSet *set, ShardId id) {
     return found && set->all.items[place]->writer.claim == CLAIM_HELD;
 }
 
+void shard_set_drop_unheld_rows(ShardSet *set, ShardId id) {
+    bool found;
+    size_t place = place_of(set, id, &found);
+    if (found && set->all.items[place]->writer.claim != CLAIM_HELD)
+        memtable_reset(&set->all.items[place]->writer.memtable, 0);
+}
+
 // The writer that cuts, or that opens a later generation, goes on to flush. The others leave the
 // work to it, until the load is twice the limit and it seems to have died.
 static bool is_being_flushed(const ShardWriter *writer) {

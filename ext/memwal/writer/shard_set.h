@@ -42,6 +42,8 @@ bool shard_set_holds(const ShardSet *set, ShardId id);
 void shard_set_recount(ShardSet *set, OpenShard *shard);
 // Ends the current work: drops the pending rows, and the shards that are not claimed.
 void shard_set_tidy(ShardSet *set);
+// What of that frees the most memory, for one shard, while others are in use.
+void shard_set_drop_unheld_rows(ShardSet *set, ShardId id);
 
 // Both tidy, and free every MemTable.
 void shard_set_drop_memtables(ShardSet *set);

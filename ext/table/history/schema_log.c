@@ -221,8 +221,9 @@ bool schema_log_last_file_before(SchemaLog *log, Store *store, const char *direc
                                  Instant *last, Error *error) {
     if (log->listed && strcmp(log->listed, directory) == 0 && find_last_before(log, time, last))
         return true;
-    StoreRequest list = {STORE_LIST, directory, .details = true, .visit = note_time,
-                         .visit_context = log};
+    StoreRequest list = {STORE_LIST,           directory,
+                         .details = true,      .visit = note_time,
+                         .visit_context = log, .keeps_turn = true};
     log->listed_times.count = 0;
     bool ok = store_run_all(store, &list, 1, error);
     store_request_free(&list);

@@ -53,6 +53,14 @@ static bool add_fragment(ReadAhead *files, const Manifest *manifest, const Fragm
     return ok;
 }
 
+bool fragments_ahead_add_first(ReadAhead *files, Manifest *manifest, const Schema *schema,
+                               Error *error) {
+    Fragment fragment;
+    bool found;
+    return fragments_next(manifest, &(FragmentPosition){0}, &fragment, &found, error) &&
+           (!found || add_fragment(files, manifest, &fragment, schema, NULL, error));
+}
+
 static bool read_wave(FragmentsAhead *ahead, Manifest *manifest, uint64_t id, const Schema *schema,
                       const bool *wanted, Error *error) {
     ahead->width = ahead->width ? size_min(ahead->width * GROWTH, MOST_FRAGMENTS) : 1;

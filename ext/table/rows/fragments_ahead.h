@@ -18,6 +18,10 @@ typedef struct {
 MUST_USE bool fragments_ahead_reach(FragmentsAhead *ahead, Manifest *manifest, uint64_t id,
                                     const Schema *schema, const bool *wanted, Error *error);
 
+// Plans such reads for a small table that lies inside another, as an SSTable does.
+MUST_USE bool fragments_ahead_add_first(ReadAhead *files, Manifest *manifest, const Schema *schema,
+                                        Error *error);
+
 static inline void fragments_ahead_free(FragmentsAhead *ahead) {
     read_ahead_free(&ahead->files);
 }

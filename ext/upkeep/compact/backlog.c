@@ -7,6 +7,7 @@
 #include "memwal/sstable/hidden.h"
 #include "memwal/sstable/receipt.h"
 #include "memwal/sstable/sstable_rows.h"
+#include "store/turns.h"
 #include "table/fragments.h"
 #include "table/paths.h"
 
@@ -97,13 +98,23 @@ static bool check_none_hidden(Backlog *backlog, const HiddenSearch *search,
     return directory && receipt_write(store, directory, error);
 }
 
-static bool take_shard(Backlog *backlog, const ShardManifest *manifest, Snapshot *snapshot,
-                       const MemWalIndex *index, Inheritance *inheritance,
-                       const CompactRequest *request, Error *error) {
-    const uint64_t *mark = mem_wal_compacted_generation(index, manifest->shard.id);
-    HiddenSearch search = {inheritance, &snapshot->manifest, manifest, mark ? *mark : 0};
-    return add_shard(backlog, manifest, snapshot, index, request, error) &&
-           check_none_hidden(backlog, &search, request, error);
+typedef struct {
+    Backlog *backlog;
+    Snapshot *snapshot;
+    const MemWalIndex *index;
+    const CompactRequest *request;
+    ShardWalk walk;
+    Inheritance inheritance;
+} Loading;
+
+static bool take_shard(void *context, size_t item, Error *error) {
+    Loading *loading = context;
+    const ShardManifest *manifest = &loading->walk.batch[item];
+    HiddenSearch search = {&loading->inheritance, &loading->snapshot->manifest, manifest,
+                           mem_wal_mark(loading->index, manifest->shard.id)};
+    return add_shard(loading->backlog, manifest, loading->snapshot, loading->index,
+                     loading->request, error) &&
+           check_none_hidden(loading->backlog, &search, loading->request, error);
 }
 
 static int compare_shards(const void *left, const void *right) {
@@ -147,20 +158,20 @@ static bool find_if_disjoint(Backlog *backlog, Snapshot *snapshot, const ShardLi
 bool backlog_load(Backlog *backlog, Snapshot *snapshot, const MemWalIndex *index,
                   const CompactRequest *request, Error *error) {
     ShardList listed = {0};
-    ShardWalk walk = {0};
-    Inheritance inheritance = {0};
+    Loading loading = {backlog, snapshot, index, request};
+    ShardWalk *walk = &loading.walk;
     backlog_free(backlog);
     backlog->directory = index->directory;
     // Our commit would renew the index's entry, whose time shows which rows were cut off.
-    bool ok =
-        shard_list_whole(snapshot->store, snapshot_version(snapshot), index->directory,
-                         &(CutOffCheck){0}, &listed, error) &&
-        shard_walk_start(&walk, snapshot->store, index->directory, (ShardSelection){0}, error);
-    while (ok && (ok = shard_walk_next(&walk, error)) && walk.count)
-        for (size_t i = 0; ok && i < walk.count; i++)
-            ok = take_shard(backlog, &walk.batch[i], snapshot, index, &inheritance, request, error);
-    inheritance_free(&inheritance);
-    shard_walk_free(&walk);
+    bool ok = shard_list_whole(snapshot->store, snapshot_version(snapshot), index->directory,
+                               &(CutOffCheck){0}, &listed, error) &&
+              shard_walk_start(walk, snapshot->store, index->directory, (ShardSelection){0}, error);
+    while (ok && (ok = shard_walk_next(walk, error)) && walk->count)
+        ok = store_run_tasks(
+            snapshot->store,
+            &(StoreTasks){take_shard, &loading, walk->count, index->directory.name}, error);
+    inheritance_free(&loading.inheritance);
+    shard_walk_free(walk);
     VECTOR_SORT(&backlog->shards, compare_shards);
     // Whoever names a winner expects overlaps, whatever the sharding says.
     backlog->is_loaded = ok && check_exists(backlog, snapshot->store, request->only, error) &&
