@@ -4,7 +4,13 @@ import lance
 import pytest
 from support.extension import connect, rows, scalar
 from support.oracle import create_table
-from support.probe import FAIL, connect_probed, once_before, pretending_remote, store_requests
+from support.probe import (
+    FAIL,
+    connect_probed,
+    once_before,
+    pretending_remote,
+    store_requests,
+)
 from support.upkeep import base_rows, call, compact, problems
 from support.views import stored_rows
 from support.writing import flush, insert_ids, open_lance, open_unlocked, refused, simple_row
