@@ -262,6 +262,16 @@ def test_every_allocation_failure_in_a_commit_without_mem_wal(scratch, one_threa
     assert expected == ["40.0"] and {("1.5",)} <= after_failure <= {("1.5",), ("40.0",)}
 
 
+def test_every_allocation_failure_in_an_import(scratch, one_thread):
+    template = create(scratch / "template.lance", mem_wal="false")
+    lines = (f"{id},one of a few names: {id % 3}" for id in range(200))
+    (scratch / "rows.csv").write_text("\n".join(["id,name", *lines]))
+    work = "SELECT lance_import('t.lance', 'rows.csv')"
+    count = "SELECT count(DISTINCT row) FROM lance_rows('t.lance')"
+    expected, after_failure = walk(scratch, "", work, count, template)
+    assert expected == ["200"] and {("0",)} <= after_failure <= {("0",), ("200",)}
+
+
 def test_every_allocation_failure_in_an_index_build_and_in_advice(scratch, one_thread):
     template = scratch / "template.lance"
     lance.write_dataset(pa.table({"s": ["b", None, "a"]}), template, enable_stable_row_ids=True)

@@ -6,12 +6,14 @@ import sys
 from pathlib import Path
 
 import lance
+import numpy
 import pyarrow as pa
 import pytest
 from support.extension import BUILD, quote
 from support.flushing import newest_sstable
 from support.oracle import key_field
 from support.probe import connect_probed, probe
+from support.upkeep import create
 from support.writing import flush, open_lance
 
 HOST_BUILD = Path(os.environ.get("HOST_BUILD", BUILD))
@@ -93,3 +95,28 @@ def test_the_threads_of_a_compaction_end_with_it(tmp_path):
     step = f"{flushes} SELECT lance_compact({quote(table)}, 'max_bytes=8MiB');"
     run_forking(f"CREATE VIRTUAL TABLE t USING lance_memtable({quote(table)}); {step}", step)
     assert lance.dataset(table).count_rows() == 2 + 3 * ROWS
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the host reads /proc")
+@pytest.mark.parametrize("index", [pa.int8(), pa.int32()], ids=["whole_files", "pieces"])
+def test_the_threads_of_a_merge_end_with_it(tmp_path, index):
+    table, count = tmp_path / "t.lance", 6000
+    floats = numpy.random.default_rng(1).random(1000 * count, numpy.float32)
+    columns = {
+        "kind": pa.DictionaryArray.from_arrays(pa.array([0] * count, index), ["a"]),
+        "held": [f"one of a few names: {i % 50}" for i in range(count)],
+        "vector": pa.FixedSizeListArray.from_arrays(floats, 1000),
+    }
+    lance.write_dataset(pa.table(columns), table, max_rows_per_file=100)
+    run_forking(f"SELECT lance_optimize({quote(table)}, 'max_bytes=48MiB')")
+    merged, names = lance.dataset(table), ["held", "vector"]
+    assert merged.version == 2 and merged.to_table(names) == pa.table(columns).select(names)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the host reads /proc")
+def test_the_threads_of_an_import_end_with_it(tmp_path):
+    table, source = create(tmp_path / "t.lance", mem_wal="false"), tmp_path / "rows.csv"
+    names = [f"name {id}" for id in range(100_000)]
+    source.write_text("id,name\n" + "".join(f"{id},{name}\n" for id, name in enumerate(names)))
+    run_forking(f"SELECT lance_import({quote(table)}, {quote(source)})")
+    assert lance.dataset(table).to_table()["name"].to_pylist() == names

@@ -329,6 +329,18 @@ def test_a_hint_that_comes_late_is_mended(tmp_path):
     assert (table / "_versions" / "latest_version_hint.json").read_text() == '{"version":3}'
 
 
+def test_a_hint_that_no_listing_has_confirmed_is_removed(tmp_path):
+    db = open_lance(table := make_table(tmp_path), connect_probed())
+
+    def fail_the_last_listing(request):
+        return request.operation == "list" and any("hint" in each.key for each in seen) and FAIL
+
+    with store_requests(fail_the_last_listing) as seen, refused("may or may not"):
+        insert_ids(db, 10)
+    assert not (table / "_versions" / "latest_version_hint.json").exists()
+    assert stored(table) == [simple_row(id) for id in range(11)]
+
+
 def test_a_manifest_that_is_staged_between_two_commits_stops_the_second(tmp_path):
     db = open_lance(table := make_table(tmp_path))
     insert_ids(db, 10)

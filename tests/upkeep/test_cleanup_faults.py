@@ -13,7 +13,7 @@ from support.cleaning import PAST_IDS, cleanup, ids, ids_by_version, names, open
 from support.doctor import append, numbers
 from support.extension import connect, rows
 from support.power_cut import Disk, restore
-from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_requests
+from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, once_before, store_requests
 from support.upkeep import problems
 
 HINT = "_versions/latest_version_hint.json"
@@ -181,3 +181,14 @@ def test_a_rival_between_any_two_requests(workload, rival):
         else:
             assert all(ids_by_version(table).values())
         shutil.rmtree(table)
+
+
+def test_a_commit_may_be_between_its_old_hint_and_its_new_one(workload):
+    table = workload.copy()
+
+    def syncs_hint(request):
+        return request[:2] == ("sync", HINT) and (table / HINT).read_text() != '{"version":1}'
+
+    with store_requests(once_before(syncs_hint, (table / HINT).unlink)):
+        probed_cleanup(table)
+    assert not (table / HINT).exists() and workload.lasting(table) == workload.finished

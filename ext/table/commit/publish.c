@@ -126,6 +126,15 @@ static PublishOutcome put_manifest(const Commit *commit, Error *error) {
                                                             : PUBLISH_NOT_MADE;
 }
 
+// It works after an interrupt too.
+static void remove_hint(Store *store) {
+    Interrupt interrupt = store->interrupt;
+    store->interrupt = (Interrupt){0};
+    if (store->traits.has_directories)
+        store_run(store, &(StoreRequest){STORE_DELETE, VERSION_HINT_KEY}, 1);
+    store->interrupt = interrupt;
+}
+
 // Lance keeps a hint only on a file system, and opens the right version without it. The old one
 // goes first, because ext4 sends a file to the disk at once when it is renamed over another.
 static void write_hint(Store *store, uint64_t version) {
@@ -134,19 +143,22 @@ static void write_hint(Store *store, uint64_t version) {
     StoreRequest request = {.operation = STORE_REPLACE, .key = VERSION_HINT_KEY, .unsynced = true};
     Buffer hint = {0};
     Error ignored;
-    store_run(store, &(StoreRequest){STORE_DELETE, VERSION_HINT_KEY}, 1);
+    remove_hint(store);
     buffer_printf(&hint, "{\"version\":%" PRIu64 "}", version);
     (void)!put(store, &request, &hint, &ignored);
     buffer_free(&hint);
 }
 
 // The hint comes before the listing, since it changes the directory that is then watched. If the
-// listing shows it to be behind, it is mended.
+// listing shows it to be behind, it is mended, and without a listing it is taken back: from a hint
+// below a gap, Lance would make a removed version again.
 static bool is_still_latest(const Commit *commit, TableWatch *watch) {
     Error ignored;
     write_hint(commit->store, commit->version.number);
-    if (!table_watch_latest(commit->store, watch, &ignored))
+    if (!table_watch_latest(commit->store, watch, &ignored)) {
+        remove_hint(commit->store);
         return false;
+    }
     if (watch->version.number > commit->version.number)
         write_hint(commit->store, watch->version.number);
     return watch->version.number == commit->version.number;

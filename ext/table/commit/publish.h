@@ -11,9 +11,9 @@ typedef enum {
     PUBLISH_WON,
 } PublishOutcome;
 
-// The first two outcomes set the error.
-MUST_USE // The watch may be NULL. What one commit leaves in it spares the next two listings of the versions.
-PublishOutcome publish(Store *store, NextVersion *next, TableWatch *watch, Error *error);
+// The first two outcomes set the error. The watch may be NULL. What one commit leaves in it spares
+// the next two listings of the versions.
+MUST_USE PublishOutcome publish(Store *store, NextVersion *next, TableWatch *watch, Error *error);
 
 // The number is 0 where there is no version.
 MUST_USE bool publish_find_latest(Store *store, bool refuse_staged, Version *latest, Error *error);

@@ -69,8 +69,10 @@ static bool secure_hint(const CleanupPlan *plan, Error *error) {
     buffer_free(&text);
     if (hint->exists && !stands)
         return request(store, STORE_DELETE, VERSION_HINT_KEY, error) && sync_versions(store, error);
+    // A commit removes the hint before it writes its own.
     return !stands || !store->traits.needs_sync ||
-           request(store, STORE_SYNC, VERSION_HINT_KEY, error);
+           request(store, STORE_SYNC, VERSION_HINT_KEY, error) ||
+           (error->kind == ERROR_ABSENT && sync_versions(store, error));
 }
 
 // False where there is no room for it, which only delays the files of a run that is cut short.

@@ -170,7 +170,8 @@ static bool write_hint(Repair *repair, Error *error) {
     bool ok =
         buffer_check(&hint, error) &&
         store_put(repair->store, STORE_REPLACE, VERSION_HINT_KEY, buffer_bytes(&hint), error) &&
-        store_run_all(repair->store, &(StoreRequest){STORE_SYNC, VERSION_HINT_KEY}, 1, error);
+        (store_run_all(repair->store, &(StoreRequest){STORE_SYNC, VERSION_HINT_KEY}, 1, error) ||
+         error->kind == ERROR_ABSENT); // a commit removes the hint before it writes its own
     buffer_free(&hint);
     return ok;
 }
