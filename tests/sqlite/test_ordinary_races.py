@@ -291,6 +291,12 @@ def test_increments_from_several_connections_all_count(place, emulator):
     assert scalar(connect(), "SELECT count(*) FROM lance_verify(?)", table) == 0
 
 
+def pass_a_tick(table):
+    """A coarse clock would give a quick change of the versions the time of the one before."""
+    later = (table / "_versions").stat().st_mtime_ns + 10**9
+    os.utime(table / "_versions", ns=(later, later))
+
+
 def test_a_commit_lists_the_versions_once(tmp_path):
     db = open_lance(table := make_table(tmp_path, KEYLESS), connect_probed())
     insert_ids(db, 10)
@@ -311,6 +317,7 @@ def test_the_last_commit_is_not_taken_for_the_latest_once_a_cleanup_frees_the_ne
         for id in (11, 12):
             lance.write_dataset(put(simple_row(id)), table, mode="append")
         manifest_path(table, 3).unlink()
+        pass_a_tick(table)
 
     if when == "before":
         rival()
@@ -346,7 +353,6 @@ def test_a_manifest_that_is_staged_between_two_commits_stops_the_second(tmp_path
     insert_ids(db, 10)
     staged = manifest_path(table, 2)
     staged.with_name(f"{staged.name}-staged").write_bytes(b"")
-    later = staged.parent.stat().st_mtime_ns + 10**9 + 1  # beyond the tick of a coarse clock
-    os.utime(staged.parent, ns=(later, later))
+    pass_a_tick(table)
     with refused("staged manifest"):
         insert_ids(db, 11)
