@@ -32,7 +32,8 @@ bool snapshot_open(Store *store, const char *at, TableAccess access, Snapshot **
     return false;
 }
 
-bool snapshot_open_version(Store *store, uint64_t version, TableAccess access, Snapshot **snapshot, Error *error) {
+bool snapshot_open_version(Store *store, uint64_t version, TableAccess access, Snapshot **snapshot,
+                           Error *error) {
     char at[sizeof "18446744073709551615"];
     snprintf(at, sizeof at, "%" PRIu64, version);
     return snapshot_open(store, at, access, snapshot, error);

@@ -17,7 +17,8 @@ typedef struct {
 // As table_open. The caller holds the one reference; on failure `*snapshot` is NULL.
 MUST_USE bool snapshot_open(Store *store, const char *at, TableAccess access, Snapshot **snapshot,
                             Error *error);
-MUST_USE bool snapshot_open_version(Store *store, uint64_t version, TableAccess access, Snapshot **snapshot, Error *error);
+MUST_USE bool snapshot_open_version(Store *store, uint64_t version, TableAccess access,
+                                    Snapshot **snapshot, Error *error);
 Snapshot *snapshot_retain(Snapshot *snapshot);
 // Takes NULL too.
 void snapshot_release(Snapshot *snapshot);

@@ -27,7 +27,8 @@ static StoreInfo look_at_directory(Store *store) {
 
 static TableWatch watch_of(Version version, StoreInfo info, StoreInfo directory) {
     Version next = {version.number + 1, version.old_naming};
-    return (TableWatch){version, version_key(NULL, version), version_key(NULL, next), info, directory};
+    return (TableWatch){version, version_key(NULL, version), version_key(NULL, next), info,
+                        directory};
 }
 
 bool table_watch_open(Store *store, TableWatch *watch, Snapshot **snapshot, Error *error) {

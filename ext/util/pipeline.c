@@ -67,11 +67,13 @@ static bool work(void *context, size_t worker, Error *error) {
 }
 
 bool pipeline_run(const Pipeline *pipeline, Error *error) {
-    Flow flow = {pipeline, 1, pthread_self(), PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, {1}};
+    Flow flow = {pipeline, 1, pthread_self(), PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                 {1}};
     while (flow.stages < PIPELINE_MOST_STAGES && pipeline->take[flow.stages - 1])
         flow.stages++;
     bool ok = pipeline->make(pipeline->context, 0, &flow.is_over, error) &&
-              (flow.is_over || parallel_run(&(ParallelWork){work, &flow, flow.stages, .waits = true}, error));
+              (flow.is_over ||
+               parallel_run(&(ParallelWork){work, &flow, flow.stages, .waits = true}, error));
     pthread_cond_destroy(&flow.changed);
     pthread_mutex_destroy(&flow.lock);
     return ok;

@@ -18,7 +18,7 @@ typedef struct {
     // Those that are not needed are NULL.
     bool (*take[PIPELINE_MOST_STAGES - 1])(void *context, size_t slot, Error *error);
     void *context;
-    Interrupt interrupt; // checked by the calling thread alone
+    Interrupt interrupt;  // checked by the calling thread alone
     size_t callers_stage; // 0 for `make`; the others run on any thread
 } Pipeline;
 

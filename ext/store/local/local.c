@@ -60,7 +60,7 @@ bool local_store_open(const char *path, Store **opened, Error *error) {
         return fail_no_memory(error);
     store->base = (Store){.run = run,
                           .start = start,
-.stage = local_stage,
+                          .stage = local_stage,
                           .lock = local_lock,
                           .unlock = local_unlock,
                           .close = close_store,

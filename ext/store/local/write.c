@@ -22,9 +22,10 @@ enum {
 typedef struct {
     StoreRequest *request;
     int file;
-    bool started;       // its bytes are written, and on their way to the disk
+    bool started; // its bytes are written, and on their way to the disk
     bool synced;
-    char temporary[TEMPORARY_NAME_BYTES]; // the name beside the key that is written first; empty if there is none
+    char temporary[TEMPORARY_NAME_BYTES]; // the name beside the key that is written first; empty if
+                                          // there is none
 } Pending;
 
 typedef struct {
@@ -129,7 +130,8 @@ static void take_staged(StagedFile *staged, Pending *pending) {
 static bool is_staged(const StagedFile *staged, const StoreRequest *request) {
     struct stat status;
     return request->operation == STORE_CREATE && staged->key && !request->origin &&
-           bytes_equal(key_parent(bytes_of_text(staged->key)), key_parent(bytes_of_text(request->key))) &&
+           bytes_equal(key_parent(bytes_of_text(staged->key)),
+                       key_parent(bytes_of_text(request->key))) &&
            rope_equals(request->content, buffer_bytes(&staged->content)) &&
            fstat(staged->file, &status) == 0 && status.st_nlink == 1;
 }

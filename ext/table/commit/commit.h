@@ -34,12 +34,12 @@ typedef struct {
     // versions. This says whether such a one has the change. NULL: if it names one of `files`.
     bool (*is_in)(void *context, Snapshot *later, bool *found, Error *error);
 
-    NewFiles *files;  // may be NULL; `commit` leaves it empty
-    Snapshot *base;   // the version to start from, opened for writing; NULL for the latest
-    Snapshot *origin; // without `prepare`: the version that the files were made for, if earlier
+    NewFiles *files;   // may be NULL; `commit` leaves it empty
+    Snapshot *base;    // the version to start from, opened for writing; NULL for the latest
+    Snapshot *origin;  // without `prepare`: the version that the files were made for, if earlier
     TableWatch *watch; // may be NULL; see publish.h
-    bool makes_table; // the commit is version 1, and `apply` gets no base
-    bool no_catalog;  // as for commit_check
+    bool makes_table;  // the commit is version 1, and `apply` gets no base
+    bool no_catalog;   // as for commit_check
     bool fits_new_columns; // `holds` is also asked where nullable columns were added
 } Operation;
 

@@ -221,7 +221,7 @@ bool draft_commit(Draft *draft, DraftCommit request, Committed *committed, Error
                            .files = &job.data,
                            .base = request.latest,
                            .origin = draft->base,
- .watch = request.watch,
+                           .watch = request.watch,
                            .no_catalog = true,
                            .fits_new_columns = true};
     *committed = (Committed){0};

@@ -153,7 +153,8 @@ static DraftPart *write_part(Draft *draft, BatchRange rows, bool only_live, Erro
     *part = (DraftPart){draft_tail_start(draft) + rows.start, rows.count, ++draft->parts_made};
     FragmentWriter *writer = &part->writer;
     BatchRanges ranges = {0};
-    bool ok = fragment_writer_start(writer, draft->base, draft->base->store, &part->file, 0, error) &&
+    bool ok =
+        fragment_writer_start(writer, draft->base, draft->base->store, &part->file, 0, error) &&
         list_rows(draft, rows, only_live, &ranges, error) &&
         (!ranges.count || fragment_writer_add_whole(writer, ranges.items, ranges.count, error));
     VECTOR_FREE(&ranges);

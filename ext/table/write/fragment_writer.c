@@ -133,14 +133,16 @@ static void keep_lenders(Rope *file, size_t first_part, Column *columns, size_t 
 static bool check_nulls(BatchRange rows, Error *error) {
     const Schema *schema = rows.batch->schema;
     for (size_t i = 0; i < schema->field_count; i++) {
-        const Field *field = find_forbidden_null(&schema->fields[i], &rows.batch->columns[i], rows.start, rows.start + rows.count);
+        const Field *field = find_forbidden_null(&schema->fields[i], &rows.batch->columns[i],
+                                                 rows.start, rows.start + rows.count);
         if (field)
             return fail_as(error, ERROR_NULL_REFUSED, "%s", field->name);
     }
     return true;
 }
 
-bool fragment_writer_add_whole(FragmentWriter *writer, const BatchRange *ranges, size_t count, Error *error) {
+bool fragment_writer_add_whole(FragmentWriter *writer, const BatchRange *ranges, size_t count,
+                               Error *error) {
     DataFileContent content = file_content(writer, ranges);
     content.range_count = count;
     for (size_t i = 0; i < count; i++)

@@ -48,7 +48,8 @@ MUST_USE bool fragment_writer_flush(FragmentWriter *writer, Error *error);
 
 // Makes one durable fragment of these rows, without a copy. They must fit a file: see
 // data_file_rows_that_fit.
-MUST_USE bool fragment_writer_add_whole(FragmentWriter *writer, const BatchRange *ranges, size_t count, Error *error);
+MUST_USE bool fragment_writer_add_whole(FragmentWriter *writer, const BatchRange *ranges,
+                                        size_t count, Error *error);
 
 // For drain.c. The first leaves the rows empty, and its pieces in the writer.
 MUST_USE bool fragment_writer_encode(FragmentWriter *writer, Batch *rows, Error *error);

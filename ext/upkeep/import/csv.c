@@ -75,8 +75,9 @@ static bool add_row(const Rows *rows, Block *block, Error *error) {
         size_t column = rows->header.columns[i];
         if (column == UNNAMED && field.size)
             return fail(error, "field %zu has a value, but no name in the header", i + 1);
-        bool has_value = field.size || (column != UNNAMED && field.is_two_quotes &&
-                         !table->fields[column].nullable && !schema_is_key_column(table, column));
+        bool has_value =
+            field.size || (column != UNNAMED && field.is_two_quotes &&
+                           !table->fields[column].nullable && !schema_is_key_column(table, column));
         block->cells.items[block->cells.count++] =
             (Cell){block->text.size + field.start, has_value ? field.size : NULL_CELL};
     }
@@ -125,7 +126,8 @@ static bool split(void *context, size_t slot, bool *is_over, Error *error) {
     block->cells.count = block->lines.count = 0;
     for (size_t bytes = 0; !rows->has_failed && lines->line.size && bytes < BLOCK_BYTES;
          bytes += rows->record.text.size + (rows->record.count + 1) * sizeof(Cell))
-        rows->has_failed = !read_record(rows, &block->failure) || !add_record(rows, block, &block->failure);
+        rows->has_failed =
+            !read_record(rows, &block->failure) || !add_record(rows, block, &block->failure);
     if (!rows->has_failed)
         block->failure.kind = ERROR_NONE;
     return true;
@@ -141,7 +143,9 @@ static bool insert(void *context, size_t slot, Error *error) {
             if (column != UNNAMED && cell->size == NULL_CELL)
                 rows->import->values[column].kind = VALUE_NULL;
             else if (column != UNNAMED)
-                rows->import->values[column] = value_of_text(cell->size ? (Bytes){block->text.data + cell->start, cell->size} : bytes_of_text(""));
+                rows->import->values[column] =
+                    value_of_text(cell->size ? (Bytes){block->text.data + cell->start, cell->size}
+                                             : bytes_of_text(""));
         }
         if (!import_row(rows->import, block->lines.items[row], error))
             return false;
@@ -160,7 +164,8 @@ bool import_csv(Import *import, Error *error) {
     record_start(&rows.record, rows.header.delimiter);
     crew_stand_by(&crew, file);
     file->interrupt = crew.interrupt;
-    bool ok = pipeline_run(&(Pipeline){split, {insert}, &rows, crew.interrupt, .callers_stage = 1}, error);
+    bool ok = pipeline_run(&(Pipeline){split, {insert}, &rows, crew.interrupt, .callers_stage = 1},
+                           error);
     crew_free(&crew);
     record_free(&rows.record);
     for (Block *block = rows.blocks; block < rows.blocks + PIPELINE_SLOTS; block++) {

@@ -47,7 +47,7 @@ typedef struct {
     uint64_t flushed_rows_end; // only cuts lie between this position and the cursor
     MemTable memtable;         // may trail the WAL
     EntryNote unconfirmed;     // our last entry, until it is known to lie above the cursor
-    uint64_t staged_token; // for the next entry; 0 unless its file was made ahead
+    uint64_t staged_token;     // for the next entry; 0 unless its file was made ahead
     bool wrote_ghost; // it lay where a vacuum had freed a flushed position, so nobody replays it
 } ShardWriter;
 
