@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from support.probe import probe
 from support.storage.proxy import Reply, complaint, limit_attempts, lose_reply
-from support.storage.requests import done, failure, run
+from support.storage.requests import done, failure, question, run, run_batch
 from support.storage.server import BUCKET
 
 # No piece ends where a part does.
@@ -105,6 +105,13 @@ def test_an_interrupted_upload_is_aborted(emulator, proxy, place):
     assert "interrupted" in run(place, "write", "large", PIECE, repeats=REPEATS).message
     assert any(request.method == "DELETE" for request in proxy.requests)
     assert not unfinished(emulator, place)
+
+
+@pytest.mark.buckets("s3")
+def test_a_failed_upload_leaves_the_rest_of_its_batch_alone(proxy, place):
+    proxy.rule = lambda request: Reply(403) if "uploads" in request.query else None
+    batch = [question("write", "large", PIECE, repeats=REPEATS), question("write", "small", b"x")]
+    assert [outcome.kind for outcome in run_batch(place, batch)] == ["failed", "ok"]
 
 
 @pytest.mark.buckets("s3")

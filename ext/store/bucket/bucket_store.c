@@ -76,20 +76,20 @@ static bool delete_together(Bucket *bucket, WorkList *list, Error *error) {
 }
 
 // A CREATE stays one request, so that its condition and its token work as they were tested.
-static bool upload_large_files(Bucket *bucket, WorkList *list, Error *error) {
+static void upload_large_files(Bucket *bucket, WorkList *list) {
     for (size_t i = 0; i < list->count; i++) {
-        const StoreRequest *request = list->items[i].request;
+        StoreRequest *request = list->items[i].request;
         const StoreObject *origin = request->origin;
         if (request->operation != STORE_WRITE ||
             (!origin && (request->content->size <= LARGEST_WHOLE_UPLOAD ||
                          bucket->service->largest_upload == UINT64_MAX)))
             continue;
         Parts parts = {origin ? origin->size : request->content->size, request->content, {origin}};
-        if (!bucket->service->upload_in_parts(bucket, request->key, &parts, error))
-            return false;
+        Error error;
+        if (!bucket->service->upload_in_parts(bucket, request->key, &parts, &error))
+            request->error = error;
         list->items[i].done = true;
     }
-    return true;
 }
 
 static void run_the_rest(Bucket *bucket, WorkList *list) {
@@ -119,8 +119,10 @@ static void run_work(BucketStore *store, WorkList *list) {
     Error error;
     if (bucket_configure(&bucket, &error) && check_same_bucket(store, &bucket, &error) &&
         bucket_fetch_credentials(&bucket, &error) && check_fitness(&bucket, list, &error) &&
-        delete_together(&bucket, list, &error) && upload_large_files(&bucket, list, &error))
+        delete_together(&bucket, list, &error)) {
+        upload_large_files(&bucket, list);
         run_the_rest(&bucket, list);
+    }
     bucket_close(&bucket);
     for (size_t i = 0; i < list->count; i++) {
         StoreRequest *request = list->items[i].request;
