@@ -55,6 +55,8 @@ def test_what_is_left_of_a_dropped_table_is_in_nobodys_way(db, directories, plac
     _, *others = vacuum(place, recursive="true")["tables"]
     lingers = any("/t.lance/" in f"/{name}" for name in directories())
     assert others == [{"uri": str(table), "skipped": "the directory holds no files"}] * lingers
+    for function in ("lance_cleanup", "lance_optimize", "lance_maintain"):
+        assert call(function, place, "catalog=none", recursive="true")["tables"][1:] == others
     create(table)
     assert rows(db, "SELECT * FROM lance_shards(?)", table) == []
     assert flush(open_memtable(table), "all") == []
