@@ -7,6 +7,7 @@
 #include "util/vector.h"
 
 #define MOST_BYTES_READ (64 * MIB) // by the tasks under way, beyond which only the oldest goes on
+#define MOST_BYTES_UNFORESEEN (256 * MIB) // in one batch of several tasks
 
 enum {
     MOST_LANES = 16
@@ -19,7 +20,8 @@ typedef struct {
     StoreRequest *requests; // that it waits for
     size_t count;
     size_t task, bytes_read;
-    bool has_ended;
+    size_t bytes_wanted; // by its requests, once a first try has shown that
+    bool was_cut_short, has_ended;
 } Lane;
 
 struct Turns {
@@ -76,8 +78,16 @@ void turns_run(Turns *turns, StoreRequest *requests, size_t count) {
     lane->count = count;
     pass_turn(turns, NULL);
     await_turn(turns, lane);
+    if (!lane->was_cut_short) {
+        for (size_t i = 0; i < count; i++)
+            lane->bytes_read += requests[i].data.size;
+        return;
+    }
     for (size_t i = 0; i < count; i++)
-        lane->bytes_read += requests[i].data.size;
+        lane->bytes_wanted += size_min(requests[i].info.size, MOST_BYTES_UNFORESEEN);
+    lane->was_cut_short = false;
+    store_run(turns->store, requests, count);
+    lane->bytes_wanted = 0;
 }
 
 // Any other request may be filling something that the tasks share.
@@ -111,19 +121,43 @@ static void give_turn(Turns *turns, Lane *lane) {
     }
 }
 
+// A task behind a failed one is finished only while that takes little memory.
 static size_t choose_lanes(Turns *turns, Lane **chosen) {
     size_t count = 0, bytes = 0, oldest = 0;
     for (Lane *lane = turns->lanes; lane < turns->lanes + turns->lane_count; lane++) {
         if (lane->has_ended)
             continue;
         oldest = count && chosen[oldest]->task < lane->task ? oldest : count;
-        bytes += lane->bytes_read;
+        bytes += lane->bytes_read + lane->bytes_wanted;
         chosen[count++] = lane;
     }
     if (bytes <= MOST_BYTES_READ)
         return count;
     chosen[0] = chosen[oldest];
+    for (size_t i = 0; chosen[0]->task > turns->failed_index && i < chosen[0]->count; i++)
+        fail_as(&chosen[0]->requests[i].error, ERROR_INTERRUPTED, "interrupted");
     return 1;
+}
+
+// An object that is read whole may have any size. So it gets only a share of the batch's bytes at
+// first, and if it needs more, its lane asks again.
+static void add_to_batch(const Lane *lane, size_t share, StoreRequest *batch) {
+    bool may_ask_again = !lane->bytes_wanted;
+    for (size_t i = 0; i < lane->count; i++)
+        may_ask_again &= lane->requests[i].operation == STORE_READ;
+    memcpy(batch, lane->requests, lane->count * sizeof *batch);
+    for (size_t i = 0; may_ask_again && i < lane->count; i++)
+        batch[i].limit = size_min(batch[i].limit, share);
+}
+
+static void take_from_batch(Lane *lane, const StoreRequest *batch) {
+    for (size_t i = 0; i < lane->count; i++) {
+        uint64_t limit = lane->requests[i].limit;
+        lane->was_cut_short |= batch[i].error.kind == ERROR_OVER_LIMIT && batch[i].limit < limit &&
+                               batch[i].info.size > batch[i].limit;
+        lane->requests[i] = batch[i];
+        lane->requests[i].limit = limit;
+    }
 }
 
 // False if no lane waits. Without memory for a batch, one goes alone.
@@ -135,18 +169,18 @@ static bool run_waiting(Turns *turns) {
         total += chosen[i]->count;
     if (!total)
         return false;
-    StoreRequest *batch = malloc(total * sizeof *batch), *at = batch;
+    StoreRequest *batch = count > 1 ? malloc(total * sizeof *batch) : NULL, *at = batch;
     if (!batch) {
         store->run(store, chosen[0]->requests, chosen[0]->count);
         chosen[0]->count = 0;
         return true;
     }
     for (size_t i = 0; i < count; at += chosen[i++]->count)
-        memcpy(at, chosen[i]->requests, chosen[i]->count * sizeof *at);
+        add_to_batch(chosen[i], MOST_BYTES_UNFORESEEN / total, at);
     store->run(store, batch, total);
     at = batch;
     for (size_t i = 0; i < count; chosen[i++]->count = 0) {
-        memcpy(chosen[i]->requests, at, chosen[i]->count * sizeof *at);
+        take_from_batch(chosen[i], at);
         at += chosen[i]->count;
     }
     free(batch);

@@ -6,8 +6,9 @@
 #include "store/store.h"
 
 typedef struct {
-    // Called once for each index below `count`, in order. After a failure no further task starts.
-    // It must not call SQLite, and hears of an interrupt only through its requests.
+    // Called once for each index below `count`, in order. After a failure no further task starts,
+    // and later ones may be interrupted. It must not call SQLite, and hears of an interrupt only
+    // through its requests.
     bool (*task)(void *context, size_t index, Error *error);
     void *context;
     size_t count;

@@ -2,6 +2,8 @@
 #include "probe.h"
 #include "store/backends.h"
 
+#include <stdlib.h>
+
 static bool pretend_remote;
 
 PROBE void probe_pretend_remote(bool on);
@@ -17,7 +19,7 @@ bool __wrap_local_store_open(const char *path, Store **opened, Error *error);
 bool __wrap_local_store_open(const char *path, Store **opened, Error *error) {
     if (!__real_local_store_open(path, opened, error))
         return false;
-    if (pretend_remote) {
+    if (pretend_remote || getenv("PROBE_PRETEND_REMOTE")) {
         (*opened)->traits = OBJECT_STORE_TRAITS;
         (*opened)->lock = NULL;
     }

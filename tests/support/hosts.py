@@ -10,11 +10,14 @@ HOST_BUILD = Path(os.environ.get("HOST_BUILD", BUILD))
 STRIDE = int(os.environ.get("ALLOCATION_STRIDE", "1"))
 
 
-def run_host(name, directory, *arguments):
+def run_host(name, directory, *arguments, remote=False):
+    """With `remote`, directories pass for object stores."""
+    library = HOST_BUILD / ("probe/lance" if remote else "lance")
+    env = {"ASAN_OPTIONS": "detect_leaks=1", "LSAN_OPTIONS": "print_suppressions=0"}
     done = subprocess.run(
-        [HOST_BUILD / "host" / name, HOST_BUILD / "lance", *map(str, arguments)],
+        [HOST_BUILD / "host" / name, library, *map(str, arguments)],
         cwd=directory,
-        env=os.environ | {"ASAN_OPTIONS": "detect_leaks=1", "LSAN_OPTIONS": "print_suppressions=0"},
+        env=os.environ | env | ({"PROBE_PRETEND_REMOTE": "1"} if remote else {}),
         capture_output=True,
         text=True,
     )
@@ -22,10 +25,10 @@ def run_host(name, directory, *arguments):
     return [line.split() for line in done.stdout.splitlines()]
 
 
-def walk(directory, setup, statement, afterwards="", *template):
+def walk(directory, setup, statement, afterwards="", *template, remote=False):
     """The expected result of `afterwards`, and its results after each run that failed."""
     expected, *runs = run_host(
-        "allocation_walk", directory, setup, statement, afterwards, *template
+        "allocation_walk", directory, setup, statement, afterwards, *template, remote=remote
     )
     failed = [run for run in runs if run[0] != "0"]
     assert expected[0] == "0" and len(failed) * STRIDE > 10

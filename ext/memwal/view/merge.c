@@ -187,12 +187,19 @@ static bool open_log(Merge *merge, const Step *step, Error *error) {
     return row_log_source(reading, &merge->current, error);
 }
 
+// From the current step's SSTable on.
+static bool read_ahead(Merge *merge, Error *error) {
+    size_t place = merge->steps.items[merge->next_step - 1].place;
+    return sstables_ahead_reach(&merge->ahead, &merge->sstables, place, keys_to_find(merge), error);
+}
+
 // `sstable` is NULL for the base table.
 static bool open_files(Merge *merge, PendingSstable *sstable, Error *error) {
     Snapshot *snapshot = merge->view->base->snapshot;
     const bool *wanted = wanted_of_part(merge);
     merge->owns_current = true;
-    return sstable ? sstable_source(&sstable->files, wanted, &merge->current, error)
+    return sstable ? read_ahead(merge, error) &&
+                         sstable_source(&sstable->files, wanted, &merge->current, error)
                    : table_rows_open(&snapshot->manifest, merge->schema, wanted, &merge->current,
                                      error);
 }
@@ -250,8 +257,9 @@ static bool open_step(Merge *merge, const Step *step, Error *error) {
         return open_log(merge, step, error);
     PendingSstable *sstable = merge->sstables.items[step->place];
     const KeyList *keys = keys_to_find(merge);
+    // An index that is at hand may show that no file is needed.
     return pending_sstables_open(&merge->sstables, step->place, base, keys != NULL, error) &&
-           sstables_ahead_reach(&merge->ahead, &merge->sstables, step->place, keys, error) &&
+           (!keys || key_finder_index_memory(sstable->finder) || read_ahead(merge, error)) &&
            open_stored(merge, sstable, sstable->finder, error);
 }
 

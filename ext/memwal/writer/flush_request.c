@@ -21,13 +21,11 @@ typedef struct {
 static bool flush_held(const Request *request, ShardId id, Error *error) {
     for (uint64_t end = 0;;) {
         FlushedSstable sstable;
-        size_t place = request->flushed->count;
-        if (!VECTOR_PUSH(request->flushed))
+        if (!writer_flush_shard(request->writer, id, &sstable, error))
+            return false;
+        if (sstable.generation && !VECTOR_APPEND(request->flushed, sstable))
             return fail_no_memory(error);
-        bool ok = writer_flush_shard(request->writer, id, &sstable, error);
-        if (ok)
-            request->flushed->items[place] = sstable;
-        OpenShard *open = ok ? shard_set_touch(&request->writer->shards, id, error) : NULL;
+        OpenShard *open = shard_set_touch(&request->writer->shards, id, error);
         if (!open)
             return false;
         ShardWriter *shard = &open->writer;
@@ -150,15 +148,6 @@ static int compare_flushed(const void *a, const void *b) {
     return order ? order : order_by_u64(&left->generation, &right->generation);
 }
 
-static void sort_flushed(FlushedSstables *flushed) {
-    size_t kept = 0;
-    for (size_t i = 0; i < flushed->count; i++)
-        if (flushed->items[i].generation)
-            flushed->items[kept++] = flushed->items[i];
-    flushed->count = kept;
-    VECTOR_SORT(flushed, compare_flushed);
-}
-
 bool writer_flush(Writer *writer, Takeover takeover, ShardId one, FlushedSstables *flushed,
                   Error *error) {
     Request request = {writer, flushed, .takeover = takeover, one, .failed = SIZE_MAX, error};
@@ -170,7 +159,7 @@ bool writer_flush(Writer *writer, Takeover takeover, ShardId one, FlushedSstable
               ((request.is_over = calloc(request.ids.count + 1, sizeof(bool))) ||
                fail_no_memory(error)) &&
               flush_all(&request, error);
-    sort_flushed(flushed);
+    VECTOR_SORT(flushed, compare_flushed);
     free(request.is_over);
     VECTOR_FREE(&request.ids);
     return ok;

@@ -171,6 +171,7 @@ static HttpStep answer_read(Job *job, const Exchange *exchange) {
     Error *error = &request->error;
     uint64_t start;
     if (exchange->refused_size) {
+        request->info.size = exchange->refused_size;
         if (store_check_size(request, exchange->refused_size, error))
             fail(error, "the store sent more bytes than were asked for");
     } else if (!exchange_succeeded(exchange)) {
