@@ -48,9 +48,9 @@ def commits(work):
         check(table)
 
     def floor(timer):
-        """Publishes only the manifests, as if a commit had no data and no transaction file."""
-        manifests = [path.read_bytes() for path in written[-1].glob("_versions/*.manifest")]
-        publish_bare(work.scratch(), manifests, timer)
+        """Only makes the same files durable: the data, the transaction and the manifest of each."""
+        files = [path.read_bytes() for path in written[-1].glob("*/*") if path.suffix != ".json"]
+        publish_bare(work.scratch(), files, timer)
 
     return {"ours": ours, "pylance": pylance, "floor": floor}
 
