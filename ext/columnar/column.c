@@ -354,19 +354,21 @@ void batch_free(Batch *batch) {
     *batch = (Batch){0};
 }
 
-static void reserve_like(Column *columns, const Column *models, size_t count) {
+static void reserve_like(Column *columns, const Column *models, size_t count, size_t times) {
     for (size_t i = 0; i < count; i++) {
         const Column *model = &models[i];
         if (model->offsets.size)
-            buffer_reserve(&columns[i].offsets, model->offsets.size + model->offsets.size / 8);
+            buffer_reserve(&columns[i].offsets,
+                           times * (model->offsets.size + model->offsets.size / 8));
         if (model->values.size)
-            buffer_reserve(&columns[i].values, model->values.size + model->values.size / 8);
-        reserve_like(columns[i].children, model->children, child_count(model));
+            buffer_reserve(&columns[i].values,
+                           times * (model->values.size + model->values.size / 8));
+        reserve_like(columns[i].children, model->children, child_count(model), times);
     }
 }
 
-void batch_reserve_like(Batch *batch, const Batch *model) {
-    reserve_like(batch->columns, model->columns, column_count(batch));
+void batch_reserve_like(Batch *batch, const Batch *model, size_t times) {
+    reserve_like(batch->columns, model->columns, column_count(batch), times);
 }
 
 bool batch_append_range(Batch *batch, const Batch *source, size_t start, size_t count,

@@ -94,8 +94,9 @@ typedef struct {
 
 MUST_USE bool batch_init(Batch *batch, const Schema *schema, Error *error);
 void batch_free(Batch *batch);
-// Makes room for a little more than a batch of the same schema holds. An append reports a failure.
-void batch_reserve_like(Batch *batch, const Batch *model);
+// Makes room for a little more than so many times what a batch of the same schema holds. An append
+// reports a failure.
+void batch_reserve_like(Batch *batch, const Batch *model, size_t times);
 // Copies rows of a batch of the same schema. After a failure, truncate it or free it.
 MUST_USE bool batch_append_range(Batch *batch, const Batch *source, size_t start, size_t count,
                                  Error *error);

@@ -117,7 +117,7 @@ static bool begin_batch(Writer *writer, OpenShard *shard, Error *error) {
         return false;
     const Batch *last = count ? &memtable_batches(earlier)[count - 1] : NULL;
     if (last && batch_memory(last) <= MOST_RESERVED_BYTES)
-        batch_reserve_like(&shard->pending, last);
+        batch_reserve_like(&shard->pending, last, 1);
     shard->dropped_bytes = 0;
     writer->pending.batch_overhead += overhead_of_batch(&shard->pending);
     return true;

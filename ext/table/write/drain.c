@@ -3,10 +3,12 @@
 
 #include "util/pipeline.h"
 
+#define SAMPLE_BYTES (256 * KIB)
 #define LARGEST_STEP_BYTES (8 * MIB)
 
 typedef struct {
     Batch rows;
+    bool has_room;    // for all its rows, since growing by steps would copy them again
     size_t file_rows; // how many the unfinished file had when these were encoded
 } Step;
 
@@ -62,6 +64,10 @@ static bool fill(void *context, size_t slot, bool *is_over, Error *error) {
         drain->last_rows = step->rows.row_count;
         if (bytes >= most_bytes || drain->last_rows >= most_rows)
             return true;
+        if (!step->has_room && bytes >= SAMPLE_BYTES) {
+            batch_reserve_like(&step->rows, &step->rows, most_bytes / bytes);
+            step->has_room = true;
+        }
         if (!take_rows(drain, &step->rows, most_rows - drain->last_rows, most_bytes - bytes, error))
             return false;
     }
