@@ -4,8 +4,6 @@
 #include "table/manifest_write.h"
 #include "util/message.h"
 
-#include <stdio.h>
-
 static bool read_transaction(PastVersion *past, Error *error) {
     Manifest *manifest = &past->snapshot->manifest;
     StoredTransaction stored = {0};
@@ -26,10 +24,8 @@ static bool read_transaction(PastVersion *past, Error *error) {
 }
 
 bool past_version_open(RepairPlan *plan, uint64_t number, PastVersion *past, Error *error) {
-    char at[sizeof "18446744073709551615"];
-    snprintf(at, sizeof at, "%" PRIu64, number);
     *past = (PastVersion){0};
-    if (!snapshot_open(plan->store, at, TABLE_READ, &past->snapshot, error))
+    if (!snapshot_open_version(plan->store, number, TABLE_READ, &past->snapshot, error))
         return !error_ends_query(error);
     const Pb__WriterVersion *writer = past->snapshot->manifest.message->writer_version;
     past->is_ours = writer && strcmp(writer->library, OUR_LIBRARY_NAME) == 0;

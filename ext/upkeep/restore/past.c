@@ -7,7 +7,6 @@
 #include "table/table.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 bool shard_restore_find_last_user(ShardRestore *plan, Error *error) {
     Store *store = plan->base->store;
@@ -33,9 +32,7 @@ bool shard_restore_find_last_user(ShardRestore *plan, Error *error) {
     manifest_close(&manifest);
     version_reader_free(&reader);
     versions_free(&versions);
-    char at[sizeof "18446744073709551615"];
-    snprintf(at, sizeof at, "%" PRIu64, last);
-    return ok && snapshot_open(store, at, TABLE_WRITE, &plan->last_user, error);
+    return ok && snapshot_open_version(store, last, TABLE_WRITE, &plan->last_user, error);
 }
 
 // Both clocks must say so, since writers' clocks differ and a copy renews the times of files.
