@@ -5,6 +5,7 @@
 #include "memwal/view/base_scan.h"
 #include "memwal/view/precedence.h"
 #include "memwal/view/sstables_ahead.h"
+#include "util/order.h"
 
 enum {
     MOST_KEPT_SOURCES = 128
@@ -15,7 +16,6 @@ typedef struct {
     Entrance entrance;
     LogPrefix log;   // PART_TRANSACTION, PART_WAL; it is held
     LogPrefix later; // as in LogReading; the next step holds it
-    size_t place;    // PART_SSTABLE: among those of all steps
     bool is_draft;   // PART_BASE: the rows that a draft adds to it
 } Step;
 
@@ -141,8 +141,8 @@ static bool list_steps(Merge *merge, Error *error) {
             return false;
         for (size_t place = 0; parts.sstables && place < shard->sstables.count; place++) {
             PendingSstable *sstable = shard->sstables.items[place];
-            Step step = {{PART_SSTABLE, shard->id, sstable->generation},
-                         .place = merge->sstables.count};
+            Step step = {
+                {PART_SSTABLE, shard->id, sstable->generation, .place = merge->sstables.count}};
             if (!(VECTOR_APPEND(&merge->sstables, sstable) || fail_no_memory(error)) ||
                 !add_step(merge, step, first, error))
                 return false;
@@ -189,7 +189,7 @@ static bool open_log(Merge *merge, const Step *step, Error *error) {
 
 // From the current step's SSTable on.
 static bool read_ahead(Merge *merge, Error *error) {
-    size_t place = merge->steps.items[merge->next_step - 1].place;
+    size_t place = merge->part.place;
     return sstables_ahead_reach(&merge->ahead, &merge->sstables, place, keys_to_find(merge), error);
 }
 
@@ -220,6 +220,17 @@ static bool reopen_files(Merge *merge, PendingSstable *sstable, Error *error) {
     return true;
 }
 
+static bool list_chosen(Merge *merge, Error *error) {
+    const SstableRowList *chosen = merge->request.chosen_of_sstables;
+    size_t place = merge->part.place;
+    merge->ranges.count = 0;
+    for (size_t i = count_below_u64(chosen->items, chosen->count, sizeof(SstableRow), place);
+         i < chosen->count && chosen->items[i].place == place; i++)
+        if (!VECTOR_APPEND(&merge->ranges, ((RowRange){chosen->items[i].number, 1})))
+            return fail_no_memory(error);
+    return true;
+}
+
 static bool open_stored(Merge *merge, PendingSstable *sstable, KeyFinder *finder, Error *error) {
     RowRanges *ranges = &merge->ranges;
     const ScanRequest *scan = &merge->request.scan;
@@ -228,10 +239,12 @@ static bool open_stored(Merge *merge, PendingSstable *sstable, KeyFinder *finder
         return base_scan_open(&merge->view->cache->base, merge->schema, wanted_of_part(merge),
                               *scan, &merge->current, error);
     }
-    if (!keys_to_find(merge))
+    if (!keys_to_find(merge) && !(sstable && merge->request.chosen_of_sstables))
         return open_files(merge, sstable, error);
-    if (!key_finder_find(finder, keys_to_find(merge), sstable && merge->shape.kind == VIEW_PHYSICAL,
-                         ranges, error))
+    if (keys_to_find(merge)
+            ? !key_finder_find(finder, keys_to_find(merge),
+                               sstable && merge->shape.kind == VIEW_PHYSICAL, ranges, error)
+            : !list_chosen(merge, error))
         return false;
     return !ranges->count ||
            (reopen_files(merge, sstable, error) &&
@@ -255,10 +268,10 @@ static bool open_step(Merge *merge, const Step *step, Error *error) {
         return open_stored(merge, NULL, column ? column->finder : base->finder, error);
     if (step->part.kind != PART_SSTABLE)
         return open_log(merge, step, error);
-    PendingSstable *sstable = merge->sstables.items[step->place];
+    PendingSstable *sstable = merge->sstables.items[step->part.place];
     const KeyList *keys = keys_to_find(merge);
     // An index that is at hand may show that no file is needed.
-    return pending_sstables_open(&merge->sstables, step->place, base, keys != NULL, error) &&
+    return pending_sstables_open(&merge->sstables, step->part.place, base, keys != NULL, error) &&
            (!keys || key_finder_index_memory(sstable->finder) || read_ahead(merge, error)) &&
            open_stored(merge, sstable, sstable->finder, error);
 }
@@ -333,6 +346,14 @@ bool merge_start(Merge *merge, MergeRequest request, Error *error) {
         return true;
     drop_steps(merge);
     return false;
+}
+
+void merge_pass_shards(Merge *merge, Merge *earlier) {
+    Precedence fresh = merge->precedence;
+    merge->precedence = earlier->precedence;
+    earlier->precedence = fresh;
+    while (merge->steps.items[merge->next_step].part.kind != PART_BASE)
+        merge->next_step++;
 }
 
 static void close_merge(RowSource *source) {

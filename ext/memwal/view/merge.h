@@ -20,7 +20,14 @@ typedef struct {
     ShardId shard;        // not for the base table
     uint64_t generation;  // of the SSTable, or of the next one for unflushed rows
     uint64_t rows_before; // a transaction's rows follow those of the WAL
+    size_t place;         // of an SSTable, among those of the merge
 } Part;
+
+typedef struct {
+    uint64_t place, number; // as in Part and source_row_number
+} SstableRow;
+
+typedef VECTOR(SstableRow) SstableRowList;
 
 // What a merge gives, whatever it is asked for.
 typedef struct {
@@ -45,11 +52,18 @@ typedef struct {
     // Its conditions apply to every part, once newer rows have hidden older ones, and their columns
     // must be wanted. The rest applies to a scan of the base table. All must last like `keys`.
     ScanRequest scan;
+    // Without keys: NULL, or the only rows of SSTables to give, which ascend. Since the others then
+    // hide nothing, these and the base table's must be chosen from what the same merge has given.
+    const SstableRowList *chosen_of_sstables;
 } MergeRequest;
 
 // May be called again at any time. Files that look-ups have opened stay open for the next. Rows
 // that are laid over the view afterwards do not show until then.
 MUST_USE bool merge_start(Merge *merge, MergeRequest request, Error *error);
+
+// For a scan that has just started, of the same view as one that has come to the base table. It
+// starts there too, and takes from that one which keys the shards hide.
+void merge_pass_shards(Merge *merge, Merge *earlier);
 
 // Rows that are not part of the result are `hidden`. Closing this source frees the merge.
 RowSource *merge_source(Merge *merge);

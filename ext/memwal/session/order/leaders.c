@@ -1,6 +1,8 @@
 // Gathers candidates, and each time that it prunes them lets the scan pass fewer rows.
 #include "memwal/session/order/leaders.h"
 
+#include "util/order.h"
+
 enum {
     SPARE_CANDIDATES = 32,
     MOST_TIES = 256 // beyond those that are wanted
@@ -11,6 +13,7 @@ void leaders_free(Leaders *leaders) {
         order_place_free(&leaders->best.items[i].place);
     VECTOR_FREE(&leaders->best);
     VECTOR_FREE(&leaders->chosen);
+    VECTOR_FREE(&leaders->chosen_of_sstables);
     conditions_free(&leaders->conditions);
 }
 
@@ -25,7 +28,7 @@ static const Candidate *bound_of(const Leaders *leaders) {
 
 static Candidate candidate_at(const Leaders *leaders, const Batch *batch, size_t row) {
     return (Candidate){order_place_of(&batch->columns[leaders->term.column], row),
-                       leaders->term.descends, NO_ROW};
+                       leaders->term.descends};
 }
 
 static void set_bound(Leaders *leaders, const Schema *schema, bool takes_ties) {
@@ -53,7 +56,7 @@ static void prune(Leaders *leaders, const Schema *schema) {
 }
 
 // Values mostly rise through a table, so a descending order finds its leaders from the end.
-static bool take_batch(Leaders *leaders, const SourceBatch *rows, bool in_base, Error *error) {
+static bool take_batch(Leaders *leaders, const SourceBatch *rows, const Part *part, Error *error) {
     size_t count = rows->batch->row_count;
     for (size_t i = 0; i < count; i++) {
         size_t row = leaders->term.descends ? count - 1 - i : i;
@@ -63,8 +66,8 @@ static bool take_batch(Leaders *leaders, const SourceBatch *rows, bool in_base, 
         if (leaders->pruned &&
             compare_candidates(bound_of(leaders), &candidate) < leaders->lacks_ties)
             continue;
-        if (in_base)
-            candidate.address = source_row_number(rows, row);
+        candidate.kind = part->kind;
+        candidate.row = (SstableRow){part->place, source_row_number(rows, row)};
         if (!VECTOR_RESERVE(&leaders->best, 1) || !order_place_keep(&candidate.place))
             return fail_no_memory(error);
         leaders->best.items[leaders->best.count++] = candidate;
@@ -81,18 +84,27 @@ static bool make_first_pass(Leaders *leaders, Reading *reading, MergeShape shape
     SourceBatch rows;
     bool ok = merge && merge_start(merge, request, error);
     while (ok && (ok = row_source_next(merge_source(merge), &rows, error)) && rows.batch)
-        ok = take_batch(leaders, &rows, merge_part(merge)->kind == PART_BASE, error);
+        ok = take_batch(leaders, &rows, merge_part(merge), error);
     merge_free(merge);
     return ok;
+}
+
+static int compare_rows(const void *left, const void *right) {
+    const SstableRow *a = left, *b = right;
+    return a->place != b->place ? order_by_u64(a, b) : order_by_u64(&a->number, &b->number);
 }
 
 static bool choose_rows(Leaders *leaders, Error *error) {
     RowAddresses addresses = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < leaders->best.count; i++)
-        ok = leaders->best.items[i].address == NO_ROW ||
-             VECTOR_APPEND(&addresses, leaders->best.items[i].address) || fail_no_memory(error);
-    ok = ok && row_addresses_join(&addresses, &leaders->chosen, error);
+    for (size_t i = 0; ok && i < leaders->best.count; i++) {
+        const Candidate *each = &leaders->best.items[i];
+        ok = each->kind == PART_BASE ? VECTOR_APPEND(&addresses, each->row.number)
+                                     : each->kind != PART_SSTABLE ||
+                                           VECTOR_APPEND(&leaders->chosen_of_sstables, each->row);
+    }
+    VECTOR_SORT(&leaders->chosen_of_sstables, compare_rows);
+    ok = (ok || fail_no_memory(error)) && row_addresses_join(&addresses, &leaders->chosen, error);
     VECTOR_FREE(&addresses);
     return ok;
 }
@@ -117,6 +129,7 @@ bool leaders_find(Leaders *leaders, Reading *reading, MergeShape shape, MergeReq
             leaders->ties_left = leaders->wanted - leaders->before_left;
     }
     request->scan.chosen = leaders->lacks_ties ? NULL : &leaders->chosen;
+    request->chosen_of_sstables = leaders->lacks_ties ? NULL : &leaders->chosen_of_sstables;
     return leaders->lacks_ties || choose_rows(leaders, error);
 }
 

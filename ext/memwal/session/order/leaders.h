@@ -8,7 +8,8 @@
 typedef struct {
     OrderPlace place; // it owns its bytes
     bool descends;
-    uint64_t address; // NO_ROW outside the base table
+    PartKind kind;
+    SstableRow row; // in the base table, the number is its address
 } Candidate;
 
 // Set the first three members, and leave the rest zero. It must stay in place.
@@ -22,6 +23,7 @@ typedef struct {
     bool lacks_ties;        // some rows at the bound are not among them
     Conditions conditions;  // the request's, and last that of the bound
     RowRanges chosen;
+    SstableRowList chosen_of_sstables;
     size_t before_left, ties_left;
 } Leaders;
 

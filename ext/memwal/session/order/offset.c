@@ -14,14 +14,11 @@ static bool pass_over(MergeCursor *at, uint64_t *left, Error *error) {
     return ok;
 }
 
-// The rows of the shards are still read, for the keys that they hide.
-static bool start_in_base(MergeCursor *at, uint64_t address, Error *error) {
-    bool ok = merge_cursor_start(at, (MergeRequest){.scan.start = &address}, error);
-    while (ok && !merge_cursor_at_end(at) && merge_part(at->merge)->kind != PART_BASE) {
-        at->row = at->end;
-        ok = merge_cursor_find_row(at, error);
-    }
-    return ok;
+static bool start_in_base(MergeCursor *at, Merge *counter, uint64_t address, Error *error) {
+    if (!merge_start(at->merge, (MergeRequest){.scan.start = &address}, error))
+        return false;
+    merge_pass_shards(at->merge, counter);
+    return merge_cursor_find_row(at, error);
 }
 
 bool offset_start(Reading *reading, ViewKind kind, MergeCursor *at, uint64_t *count, Error *error) {
@@ -34,7 +31,7 @@ bool offset_start(Reading *reading, ViewKind kind, MergeCursor *at, uint64_t *co
         uint64_t address = source_row_number(&counter.rows, counter.row);
         left = *count;
         ok = merge_part(counter.merge)->kind == PART_BASE && address >> 32 != DRAFT_FRAGMENT
-                 ? start_in_base(at, address, error)
+                 ? start_in_base(at, counter.merge, address, error)
                  : pass_over(at, &left, error);
     }
     merge_free(counter.merge);
