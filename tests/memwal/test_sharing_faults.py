@@ -9,7 +9,7 @@ import lance
 import pyarrow as pa
 import pytest
 from support.extension import rows
-from support.oracle import UNSHARDED, lance_ids
+from support.oracle import UNSHARDED, lance_flush, lance_ids
 from support.probe import (
     FAIL,
     connect_probed,
@@ -20,6 +20,7 @@ from support.probe import (
     store_requests,
 )
 from support.shard_files import commit_change, hint_path, wal_path
+from support.views import stored_rows
 from support.writing import (
     flush,
     insert,
@@ -27,6 +28,7 @@ from support.writing import (
     open_lance,
     open_unlocked,
     refused,
+    simple_row,
     unflushed_ids,
 )
 
@@ -150,3 +152,12 @@ def test_a_synced_commit_makes_the_cursor_that_it_rests_on_durable(table):
         insert_ids(careful, 2)
         insert_ids(careful, 3)
     assert synced.count(True) == 1
+
+
+def test_a_claim_that_is_lost_while_entries_are_read_adds_no_rows_to_the_wal(table):
+    lance_flush(table, [simple_row(0)])
+    db = open_unlocked(table)
+    claim = lambda: commit_change(table, UNSHARDED, writer_epoch=9)  # noqa: E731
+    with store_requests(once_before(reads_entry, claim)), refused("wrote no rows.*fenced"):
+        insert_ids(db, 1)
+    assert stored_rows(table, "id") == [(0,)]
