@@ -1,7 +1,10 @@
 #include "allocator.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the allocators underneath have these names
@@ -24,8 +27,9 @@ void *REAL(malloc)(size_t), *REAL(calloc)(size_t, size_t), *REAL(realloc)(void *
 #define EARLY __attribute__((no_sanitize("address", "undefined")))
 #define REPLACES __attribute__((visibility("default"))) EARLY
 
-static size_t countdown;
-static bool failed;
+static atomic_size_t countdown;
+static atomic_bool failed;
+static _Thread_local bool is_spared;
 
 void allocator_fail_at(size_t number) {
     countdown = number;
@@ -37,10 +41,14 @@ bool allocator_has_failed(void) {
 }
 
 EARLY static bool fails(void) {
-    if (countdown == 0 || --countdown > 0)
+    size_t left = is_spared ? 0 : countdown;
+    while (left && !atomic_compare_exchange_weak(&countdown, &left, left - 1))
+        continue;
+    if (left != 1)
         return false;
     errno = ENOMEM;
-    return failed = true;
+    failed = true;
+    return true;
 }
 
 #ifdef __SANITIZE_ADDRESS__
@@ -48,10 +56,21 @@ size_t allocator_in_use(void) {
     return __sanitizer_get_current_allocated_bytes();
 }
 
+// The sanitizer asks this of each new thread, and ends the process if it fails.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+REPLACES int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes) {
+    int (*real)(pthread_t, pthread_attr_t *);
+    is_spared = true;
+    *(void **)&real = dlsym(RTLD_NEXT, "pthread_getattr_np");
+    int code = real(thread, attributes);
+    is_spared = false;
+    return code;
+}
+
 #define COUNTED(pointer) (pointer)
 #define UNCOUNT(pointer)
 #else
-static size_t in_use;
+static atomic_size_t in_use;
 
 void __libc_free(void *); // NOLINT(bugprone-reserved-identifier)
 

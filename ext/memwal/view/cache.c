@@ -21,7 +21,7 @@ static bool take_snapshot(ViewCache **cache, Snapshot *snapshot, Error *error) {
 
 bool view_cache_update(ViewCache **cache, Store *store, const char *at, Error *error) {
     TableWatch watch = *cache && !at ? (*cache)->watch : (TableWatch){0};
-    bool is_known = table_watch_check(store, &watch);
+    bool is_known = *cache && table_watch_check(store, &watch);
     if (is_known && table_watch_is_of(&watch, (*cache)->base.snapshot))
         return true;
     Snapshot *snapshot = NULL;
