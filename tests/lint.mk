@@ -1,4 +1,5 @@
-# `make lint`: clang-format, clang-tidy, ruff, mypy and shellcheck. `make format` mends layout.
+# `make lint`: clang-format, clang-tidy, ruff, mypy, shellcheck, and a search of the manual for
+# the marks of a merge conflict. `make format` mends layout.
 
 C_FILES = $(shell find ext tests packaging -name '*.[ch]' -not -path '*/node_modules/*')
 SHELL_FILES = $(shell grep -rlE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci tests packaging)
@@ -11,6 +12,7 @@ lint: $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(C_FILES))) $(VENV)/installed
 	$(VENV)/bin/ruff format --check .
 	$(if $(SHIPPED_PYTHON),$(VENV)/bin/mypy --strict --cache-dir build/mypy $(SHIPPED_PYTHON))
 	shellcheck $(SHELL_FILES)
+	@! grep -nE '^(<{7}|>{7}) ' *.md docs/*.md
 
 build/tidy/%.ok: %.c .clang-tidy $(PROTO_HEADERS) $(filter %.h,$(C_FILES))
 	@mkdir -p $(@D)
