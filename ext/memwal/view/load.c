@@ -7,10 +7,10 @@
 // memwal/wal/late.h has the one case that takes another round.
 #include "memwal/view/view.h"
 
+#include "memwal/wal/late.h"
 #include "store/turns.h"
 
 enum {
-    ROUNDS_FOR_STILLNESS = 3,
     MOST_ROUNDS = 64
 };
 
@@ -118,9 +118,7 @@ static bool settle(Load *load, Error *error) {
         if (settled)
             return true;
     }
-    return fail_as(error, ERROR_CONFLICT,
-                   "%s: its shards are flushed, or trade keys, faster than they can be read",
-                   load->view->base->snapshot->store->uri);
+    return fail_as_restless(load->view->base->snapshot->store, error);
 }
 
 static bool load_wanted(void *context, size_t place, Error *error) {

@@ -34,3 +34,9 @@ void late_moves_free(LateMoves *late) {
     buffer_free(&late->key);
     *late = (LateMoves){0};
 }
+
+bool fail_as_restless(const Store *store, Error *error) {
+    return fail_as(error, ERROR_CONFLICT,
+                   "%s: its shards are flushed, or trade keys, faster than they can be read",
+                   store->uri);
+}

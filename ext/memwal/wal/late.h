@@ -5,6 +5,11 @@
 
 #include "columnar/key_set.h"
 #include "memwal/wal/entry.h"
+#include "store/store.h"
+
+enum {
+    ROUNDS_FOR_STILLNESS = 3 // after which a reader takes what is new as late
+};
 
 // Follows the late entries of one shard. A zeroed one is ready.
 typedef struct {
@@ -17,3 +22,6 @@ typedef struct {
 MUST_USE bool late_moves_note(LateMoves *late, const WalEntry *entry, const MemTable *rows,
                               size_t first, Error *error);
 void late_moves_free(LateMoves *late);
+
+// For a reader that has run out of rounds. It returns false.
+bool fail_as_restless(const Store *store, Error *error);

@@ -6,10 +6,10 @@
 #include "memwal/wal/end.h"
 #include "memwal/wal/entry.h"
 #include "memwal/wal/fetch.h"
+#include "memwal/wal/late.h"
 #include "memwal/wal/tail.h"
 
 enum {
-    ROUNDS_FOR_STILLNESS = 3,
     MOST_ROUNDS = 200
 };
 
@@ -204,7 +204,5 @@ bool tails_read(State *state, Error *error) {
         if (is_done)
             return true;
     }
-    return fail_as(error, ERROR_CONFLICT,
-                   "%s: its shards are flushed, or trade keys, faster than they can be read",
-                   state->source->uri);
+    return fail_as_restless(state->source, error);
 }
