@@ -23,7 +23,7 @@
 
 typedef enum {
     CENSUS_WHOLE,
-    CENSUS_LATEST, // only main's latest version and its MemWAL directories
+    CENSUS_LATEST, // only main's latest version, its MemWAL directories and a backup's records
 } CensusScope;
 
 // Why the census may not know of every reference.

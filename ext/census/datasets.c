@@ -12,6 +12,10 @@ static bool leads_to_branches_or_shards(const char *name) {
     return directory_is_named(BRANCH_ROOTS_DIRECTORY, name) || leads_to_shards(name);
 }
 
+static bool leads_to_backup_or_shards(const char *name) {
+    return directory_is_named(BACKUP_DIRECTORY, name) || leads_to_shards(name);
+}
+
 static bool leads_to_shard(const char *name) {
     ShardId id;
     return shard_directory_name_parse(name, &id);
@@ -141,7 +145,7 @@ static bool list_names(Census *census, const Node *directory, Error *error) {
 static bool list_mem_wal_and_versions(Census *census, Nodes *directories, Error *error) {
     const Dataset *main = census->datasets.items;
     return list_names(census, main->root, error) && list_names(census, main->versions, error) &&
-           follow_links(census, main->root, leads_to_shards, directories, error) &&
+           follow_links(census, main->root, leads_to_backup_or_shards, directories, error) &&
            follow_links_to_shards(census, directories, error);
 }
 

@@ -84,7 +84,7 @@ static const struct {
     [CODE_SSTABLE_ROWS_WRONG] = {"sstable_rows_wrong", AN_ERROR, CERTAIN},
     [CODE_KEY_IN_TWO_SHARDS] = {"key_in_two_shards", AN_ERROR, CERTAIN},
     [CODE_SSTABLE_ORPHAN] = {"sstable_orphan", A_WARNING, MAY_BE_A_RACE},
-    [CODE_BACKUP_UNFINISHED] = {"backup_unfinished", A_WARNING, CERTAIN},
+    [CODE_BACKUP_UNFINISHED] = {"backup_unfinished", AN_ERROR, CERTAIN},
 };
 
 const char *code_name(Code code) {

@@ -40,6 +40,9 @@ static char *advice_for(const Error *error, const char *table) {
     case ERROR_HIDDEN_ROWS:
         return sqlite3_mprintf("lance_repair brings them back. To see them first, give lance_rows "
                                "each sstable_uri of lance_sstables");
+    case ERROR_BACKUP_UNFINISHED:
+        return sqlite3_mprintf("Let lance_backup finish, or go back to the backup before with "
+                               "lance_repair");
     default:
         return NULL;
     }

@@ -17,7 +17,8 @@ static int64_t micros_now(void) {
 }
 
 static bool wait_for(Store *store, StoreLock kind, Patience patience, Error *error) {
-    int64_t start = micros_now(), most = (int64_t)patience.milliseconds(patience.context) * 1000;
+    int64_t start = micros_now();
+    int64_t most = patience.milliseconds ? 1000LL * patience.milliseconds(patience.context) : 0;
     for (int64_t waited = 0; waited < most; waited = micros_now() - start) {
         long pause = waited < SHORT_WAIT_MICROS ? SHORT_PAUSE_MICROS : LONG_PAUSE_MICROS;
         nanosleep(&(struct timespec){.tv_nsec = pause * 1000}, NULL);

@@ -8,6 +8,7 @@
 #include "util/vector.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 // A read from a disk stays in the processor's cache.
@@ -58,10 +59,27 @@ static bool is_deletion(StoreOperation operation) {
     return operation == STORE_DELETE || operation == STORE_DELETE_DIRECTORY;
 }
 
+// A first page may have nothing but hidden names.
+static void apply_veil(const Store *store, StoreRequest *request) {
+    request->first_page_only = false;
+    if ((request->operation == STORE_READ || request->operation == STORE_STAT) &&
+        store->veil->hides(store->veil, request->key))
+        fail_as(&request->error, ERROR_ABSENT, "%s/%s: no such file", store->uri, request->key);
+}
+
+static bool is_veiled(const StoreRequest *list, const char *name) {
+    char key[2 * LIMIT_PATH_BYTES];
+    bool has_slash = !list->key[0] || text_ends_with(list->key, "/");
+    snprintf(key, sizeof key, "%s%s%s", list->key, has_slash ? "" : "/", name);
+    return list->veil->hides(list->veil, key);
+}
+
 void store_run(Store *store, StoreRequest *requests, size_t count) {
     for (size_t i = 0; i < count; i++) {
         StoreRequest *request = &requests[i];
         clear_outcome(request);
+        if ((request->veil = store->veil))
+            apply_veil(store, request);
         if (!store_key_is_safe(request->key))
             fail(&request->error, "%s: the name '%s' does not stay inside the table", store->uri,
                  request->key);
@@ -147,6 +165,8 @@ void store_listing_free(StoreListing *listing) {
 }
 
 bool store_listing_add(StoreRequest *request, const StoreEntry *entry, Error *error) {
+    if (request->veil && is_veiled(request, entry->name))
+        return true;
     if (request->visit)
         return request->visit(request->visit_context, entry, error);
     StoreListing *listing = &request->listing;

@@ -60,6 +60,11 @@ typedef struct Store Store;
 typedef struct ReadAhead ReadAhead;
 typedef struct Turns Turns;
 
+// Hides files from READ, STAT and LIST. It is the first member of what it needs.
+typedef struct Veil {
+    bool (*hides)(const struct Veil *veil, const char *key);
+} Veil;
+
 typedef struct {
     Store *store;
     const char *key;
@@ -125,6 +130,8 @@ typedef struct {
 
     HeadStart head_start; // WRITE, SYNC; running the request uses it up
 
+    const Veil *veil; // store_run copies the store's
+
     Error error;       // kind ERROR_NONE on success; the message names the object
     bool maybe_done;   // a failed CREATE may have published the object all the same
     bool was_in_doubt; // ERROR_TAKEN rests only on whose object lay there after the upload
@@ -175,6 +182,7 @@ struct Store {
     StoreLock held;
     ReadAhead *ahead; // see read_ahead.h
     Turns *turns;     // see turns.h; set while a task has its turn
+    const Veil *veil; // or NULL
 };
 
 // Accepts a path, a file uri or the uri of a bucket, inside LANCE_SQLITE_ROOTS if that is set. It
@@ -201,7 +209,7 @@ MUST_USE bool store_start(Store *store, StoreRequest *request, Error *error);
 void store_abandon(HeadStart *head_start);
 void store_request_free(StoreRequest *request);
 
-// How long to wait for a lock. It is asked only if there is a wait.
+// How long to wait for a lock. It is asked only if there is a wait. Zeroed, it is none.
 typedef struct {
     int (*milliseconds)(void *context);
     void *context;

@@ -29,7 +29,6 @@
 #define BITMAP_DELETION_SUFFIX ".bin"
 
 #define VERSION_HINT_KEY VERSIONS_DIRECTORY "latest_version_hint.json"
-#define BACKUP_DONE_PREFIX BACKUP_DIRECTORY "done-"
 #define BTREE_PAGES_NAME "page_data.lance"
 #define BTREE_LOOKUP_NAME "page_lookup.lance"
 #define KEY_INDEX_PAGES_KEY KEY_INDEX_DIRECTORY BTREE_PAGES_NAME

@@ -37,6 +37,7 @@ typedef enum {
     ERROR_TRANSACTION_FULL,
     ERROR_CONFLICT,    // what a transaction read has changed
     ERROR_HIDDEN_ROWS, // of SSTables that pass for compacted and are not
+    ERROR_BACKUP_UNFINISHED,
 } ErrorKind;
 
 typedef struct {

@@ -623,7 +623,4 @@ def flush_that_never_ended(table):
 
 @provokes("backup_unfinished", "different times")
 def backup_that_was_killed(table):
-    create_table(removed(table), bucket_column="id", num_buckets=2)
-    insert_ids(open_lance(table), *range(10))
-    written(table / "_backup" / "source", b"elsewhere")
-    return "_backup"
+    return written(table / "_backup" / "version-earlier", b"")

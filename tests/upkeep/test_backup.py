@@ -374,11 +374,12 @@ def test_a_large_file_goes_both_ways_in_pieces(emulator, proxy, place, source, c
 
 
 @pytest.mark.buckets("azure", "gcs")
-def test_from_one_kind_of_bucket_to_another(start_emulator, env, place, source):
-    minio = start_emulator("s3")
-    env.update(minio.settings(minio.endpoint))
+@pytest.mark.parametrize("other", ["s3", "azure", "gcs"])
+def test_from_one_kind_of_bucket_to_another(start_emulator, env, place, source, other):
+    server = start_emulator(other)
+    env.update(server.settings(server.endpoint))
     expected = with_everything(source)
     backup(source, first := place / "a")
-    backup(first, second := minio.path(uuid.uuid4().hex))
+    backup(first, second := server.path(uuid.uuid4().hex))
     backup(second, third := place / "b")
     assert all_rows(third) == expected and damage_found(third) == []

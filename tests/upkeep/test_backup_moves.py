@@ -13,10 +13,10 @@ from support.oracle import lance_flush
 from support.probe import FAIL, connect_probed, once_before, store_requests
 from support.releases import RELEASES, in_release
 from support.storage.paths import copy_tree
+from support.trading import COLUMNS, keys_by_bucket, move
 from support.upkeep import create, maintain, merged_rows
 from support.writing import flush, insert, open_lance, refused
 
-COLUMNS = "id SMALLINT PRIMARY KEY, name TEXT"
 NAMES = ["a", "b"]
 
 
@@ -27,15 +27,7 @@ def one_thread(env):
 
 @pytest.fixture
 def keys(tmp_path):
-    """Those of each of two buckets."""
-    with closing(open_lance(create(tmp_path / "keys", COLUMNS, buckets=2))) as db:
-        insert(db, *((id, "") for id in range(1000)))
-        found = rows(db, "SELECT _shard_id, id FROM t ORDER BY 1, 2")
-    return [[id for _, id in each] for _, each in itertools.groupby(found, lambda row: row[0])]
-
-
-def move(db, name, key):
-    assert db.execute("UPDATE t SET id = ? WHERE name = ?", (key, name)).rowcount == 1
+    return keys_by_bucket(tmp_path / "keys", 2)
 
 
 def names(found):

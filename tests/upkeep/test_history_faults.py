@@ -15,6 +15,8 @@ from support.history import all_rows, backup, damage_found, disable, restore, ta
 from support.power_cut import Disk
 from support.power_cut import restore as bring_back
 from support.probe import FAIL, LOSE_REPLY, connect_probed, disk_calls, store_requests
+from support.repairing import repair
+from support.trading import keys_by_bucket, removes_record, stop_before, trade, with_two_shards
 from support.upkeep import (
     SIMPLE_COLUMNS,
     alter,
@@ -120,7 +122,43 @@ class BackupOfRestore(FirstBackup):
         restore(self.source, 1)
 
 
-@pytest.fixture(params=[Tag, Restore, Disable, FirstBackup, LaterBackup, BackupOfRestore])
+class BackupOfTrade:
+    """Its rows have traded keys between shards."""
+
+    def prepare(self, table):
+        table.parent.mkdir()
+        keys = keys_by_bucket(table.parents[1] / "keys", 3)
+        self.source = with_two_shards(table.parents[1] / "source", keys)
+        backup(self.source, table)
+        self.before = all_rows(table)
+        trade(self.source, keys)
+        compact(self.source)
+
+    def run(self, table, db=None):
+        backup(self.source, table, db=db)
+
+    def check(self, table, finished):
+        assert all_rows(table) in [all_rows(self.source), *([] if finished else [self.before])]
+        assert not finished or damage_found(table) == []
+
+
+class RepairOfStoppedBackup(BackupOfTrade):
+    def prepare(self, table):
+        super().prepare(table)
+        stop_before(self.source, table, removes_record)
+
+    def run(self, table, db=None):
+        repair(table, accept_loss="true", db=db)
+
+    def check(self, table, finished):
+        assert all_rows(table) == self.before
+        assert not finished or damage_found(table) == []
+
+
+BACKUPS = [FirstBackup, LaterBackup, BackupOfRestore, BackupOfTrade, RepairOfStoppedBackup]
+
+
+@pytest.fixture(params=[Tag, Restore, Disable, *BACKUPS])
 def work(request, env):
     env["LANCE_SQLITE_THREADS"] = "1"
     return request.param()

@@ -21,8 +21,10 @@ typedef struct {
     bool is_backup;
 } Generations;
 
+// False for NULL.
 static inline bool shard_is_untouched_backup(const Pb__ShardManifest *manifest) {
-    return manifest->has_backed_up_epoch && manifest->backed_up_epoch == manifest->writer_epoch;
+    return manifest && manifest->has_backed_up_epoch &&
+           manifest->backed_up_epoch == manifest->writer_epoch;
 }
 
 Generations generations_of(const Pb__ShardManifest *manifest);

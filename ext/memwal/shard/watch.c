@@ -1,6 +1,8 @@
 // Follows a shard's manifests onward from one that is known.
 #include "memwal/shard/watch.h"
 
+#include "memwal/backup/earlier.h"
+
 enum {
     ASK_SUCCESSOR, // first, so that a manifest is never pruned unnoticed between the two
     ASK_OWN,
@@ -49,6 +51,11 @@ static void look_at(Store *store, ShardLook *looks, size_t count, StoreRequest *
 bool shard_looks_run(Store *store, const ShardLooks *looks, Error *error) {
     if (!looks->count)
         return true;
+    bool has_backup = false;
+    for (size_t i = 0; i < looks->count; i++)
+        has_backup |= looks->items[i].is_backup;
+    if (has_backup && !backup_check_finished(store, error))
+        return false;
     size_t most = size_min(looks->count, LOOKS_AT_ONCE) * REQUESTS_FOR_LOOK;
     StoreRequest *requests = malloc(most * sizeof *requests);
     ShardKey *keys = malloc(most * sizeof *keys);

@@ -31,12 +31,14 @@ typedef struct {
     ShardWatch watch;
     uint64_t wal_end;
     size_t item;    // the caller's
+    bool is_backup; // no writer has claimed it since a backup
     bool has_moved; // the answer; true also where a request failed
 } ShardLook;
 
 typedef VECTOR(ShardLook) ShardLooks;
 
-// Asks about many shards in one round of requests.
+// Asks about many shards in one round of requests. Those of a backup fit together only between its
+// calls, so for them it first does backup_check_finished, and each that was read needs a look.
 MUST_USE bool shard_looks_run(Store *store, const ShardLooks *looks, Error *error);
 
 typedef enum {

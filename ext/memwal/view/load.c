@@ -7,6 +7,7 @@
 // memwal/wal/late.h has the one case that takes another round.
 #include "memwal/view/view.h"
 
+#include "memwal/backup/earlier.h"
 #include "memwal/wal/late.h"
 #include "store/turns.h"
 
@@ -58,7 +59,8 @@ static bool add_look(View *view, size_t index, ShardLooks *looks, Error *error) 
     if (!cache)
         return false;
     Shard shard = {view->base->mem_wal.directory, rows->id};
-    ShardLook look = {shard, shard_watch_of(&cache->tail.manifest), rows->wal_end, index};
+    ShardLook look = {shard, shard_watch_of(&cache->tail.manifest), rows->wal_end, index,
+                      rows->is_backup};
     return VECTOR_APPEND(looks, look) || fail_no_memory(error);
 }
 
@@ -68,8 +70,11 @@ static bool find_stale(Load *load, Error *error) {
     ShardLooks looks = {0};
     bool ok = true;
     load->stale.count = 0;
-    for (size_t i = 0; ok && i < known; i++)
-        ok = !view->shards.items[i].loaded || i == load->last || add_look(view, i, &looks, error);
+    for (size_t i = 0; ok && i < known; i++) {
+        const ShardRows *rows = &view->shards.items[i];
+        ok = !rows->loaded || (i == load->last && !rows->is_backup) ||
+             add_look(view, i, &looks, error);
+    }
     ok = ok && shard_looks_run(view->base->snapshot->store, &looks, error);
     for (size_t i = 0; ok && i < looks.count; i++)
         ok = !looks.items[i].has_moved || VECTOR_APPEND(&load->stale, looks.items[i].item) ||
@@ -95,7 +100,8 @@ static bool load_again(Load *load, size_t index, bool is_last_round, bool *settl
     if (!flushed && rows->wal.count == before.wal.count)
         return true;
     load->last = index;
-    if (flushed || is_retaken || !is_last_round) {
+    // A backup writes shard after shard, and not rows before their tombstones.
+    if (flushed || is_retaken || rows->is_backup || !is_last_round) {
         *settled = false;
     } else {
         rows->wal.unsure_from = before.wal.count;
@@ -128,6 +134,13 @@ static bool load_wanted(void *context, size_t place, Error *error) {
     return load_shard(load, index, NULL, error);
 }
 
+static bool has_backup(const View *view) {
+    for (size_t i = 0; i < view->shards.count; i++)
+        if (view->shards.items[i].is_backup)
+            return true;
+    return false;
+}
+
 bool view_load_shards(View *view, const ShardIndexes *shards, Error *error) {
     Load load = {view, shards};
     bool ok = true;
@@ -141,6 +154,8 @@ bool view_load_shards(View *view, const ShardIndexes *shards, Error *error) {
     bool may_gain = !view->is_partial && view->base->sharding.kind != SHARDING_UNSHARDED;
     if (ok && view_parts(view->kind).wal && shards->count + may_gain > 1)
         ok = settle(&load, error);
+    else if (ok && has_backup(view))
+        ok = backup_check_finished(view->base->snapshot->store, error);
     VECTOR_FREE(&load.stale);
     return ok;
 }

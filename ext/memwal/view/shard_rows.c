@@ -268,6 +268,7 @@ bool shard_rows_load(ShardRows *rows, ShardCache *cache, const BaseTable *base, 
                                               error);
     if (ok && manifest->message) {
         rows->next_generation = manifest->message->current_generation;
+        rows->is_backup = shard_is_untouched_backup(manifest->message);
         ok = ((!parts.sstables || load_sstables(rows, cache, base, manifest, &memory, error)) &&
               (!parts.wal || hide_overtaken_wal(rows, &cache->tail, base, error))) ||
              fail_in_object(error, store, shard_manifest_key(shard, manifest->version).text);

@@ -3,6 +3,7 @@
 // shard still lists all that the older base lacks.
 #include "memwal/view/view.h"
 
+#include "memwal/backup/earlier.h"
 #include "util/order.h"
 
 bool view_add_shard(View *view, ShardId id, size_t *index, Error *error) {
@@ -108,16 +109,25 @@ static bool open_at(View *view, ViewKind kind, const KeyList *keys, ViewCache *c
     return ok;
 }
 
-bool view_open(View *view, Store *store, const char *at, ViewKind kind, const KeyList *keys,
-               ViewCache **cache, Error *error) {
-    *view = (View){kind};
-    if (!view_cache_update(cache, store, at, error))
+typedef struct {
+    View *view;
+    Store *store;
+    const char *at;
+    ViewKind kind;
+    const KeyList *keys;
+    ViewCache **cache;
+} Opening;
+
+static bool open_without_gap(const Opening *opening, Error *error) {
+    View *view = opening->view;
+    ViewCache **cache = opening->cache;
+    if (!view_cache_update(cache, opening->store, opening->at, error))
         return false;
-    while (!open_at(view, kind, keys, *cache, error)) {
+    while (!open_at(view, opening->kind, opening->keys, *cache, error)) {
         if (error->kind != ERROR_ABSENT)
             return false;
         Error gap = *error;
-        if (!view_cache_update(cache, store, at, error))
+        if (!view_cache_update(cache, opening->store, opening->at, error))
             return false;
         if (*cache == view->cache) {
             *error = gap;
@@ -126,6 +136,29 @@ bool view_open(View *view, Store *store, const char *at, ViewKind kind, const Ke
         view_close(view);
     }
     return true;
+}
+
+// What a cache knows of the newest files is wrong under a veil, and the other way round.
+static bool open_afresh(void *context, Error *error) {
+    const Opening *opening = context;
+    ViewCache **cache = opening->cache;
+    view_close(opening->view);
+    if (!opening->store->veil)
+        return open_without_gap(opening, error);
+    view_cache_release(*cache);
+    *cache = NULL;
+    bool ok = open_without_gap(opening, error);
+    if (*cache)
+        (*cache)->watch = (TableWatch){0};
+    return ok;
+}
+
+bool view_open(View *view, Store *store, const char *at, ViewKind kind, const KeyList *keys,
+               ViewCache **cache, Error *error) {
+    Opening opening = {view, store, at, kind, keys, cache};
+    *view = (View){kind};
+    return kind == VIEW_BASE ? open_without_gap(&opening, error)
+                             : read_between_backups(store, open_afresh, &opening, error);
 }
 
 void view_close(View *view) {

@@ -32,7 +32,7 @@ static bool read_manifest(WalTail *tail, Store *store, Shard shard, bool *contin
         return true;
     uint64_t cursor = cursor_of(tail), generation = generation_of(tail);
     // A backup may replace entries of its copy, and then publishes a manifest.
-    bool is_backup = tail->manifest.message && shard_is_untouched_backup(tail->manifest.message);
+    bool is_backup = shard_is_untouched_backup(tail->manifest.message);
     Lineage lineage;
     arena_reset(&tail->memory);
     if (!shard_watch_latest(store, shard, watch, &tail->memory, &tail->manifest, &lineage, error))

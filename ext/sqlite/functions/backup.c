@@ -32,5 +32,6 @@ const Maintenance lance_backup = {
     .power = POWER_COMMIT,
     .operand = "destination",
     MAINTENANCE_OPTIONS(options),
+    .beside_backup = true,
     .run = run,
 };

@@ -85,6 +85,7 @@ const Maintenance lance_create = {
     .power = POWER_COMMIT,
     .operand = "columns",
     MAINTENANCE_OPTIONS(create_options),
+    .beside_backup = true,
     .run = create,
 };
 

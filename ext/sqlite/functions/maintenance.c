@@ -1,6 +1,7 @@
 // Runs a maintenance function for one table, or for each table of a directory.
 #include "sqlite/functions/maintenance.h"
 
+#include "memwal/backup/earlier.h"
 #include "sqlite/host.h"
 #include "store/store.h"
 #include "store/uri.h"
@@ -94,13 +95,19 @@ static bool is_left_over(Store *store, const Error *failure) {
            !holds_files;
 }
 
+static bool run_for_table(const Maintenance *function, const MaintenanceCall *call,
+                          JsonWriter *json, Error *error) {
+    return (function->beside_backup || backup_check_finished(call->store, error)) &&
+           function->run(call, json, error);
+}
+
 static bool run_or_skip(const Maintenance *function, const MaintenanceCall *call, JsonWriter *json,
                         Error *error) {
     JsonWriter before = *json;
     size_t size = json->out->size;
     bool applies = true;
     bool ok = (function->any_table || has_mem_wal(call->store, &applies, error)) &&
-              (!applies || function->run(call, json, error));
+              (!applies || run_for_table(function, call, json, error));
     if (ok ? applies : !is_left_over(call->store, error))
         return ok;
     *json = before;
@@ -162,8 +169,9 @@ static bool run_for_directory(Invocation *invocation, JsonWriter *json, Error *e
 static bool run(Invocation *invocation, Buffer *result, Error *error) {
     JsonWriter json = {result};
     json_begin_object(&json, NULL);
-    if (!(invocation->recursive ? run_for_directory(invocation, &json, error)
-                                : invocation->function->run(&invocation->call, &json, error)))
+    if (!(invocation->recursive
+              ? run_for_directory(invocation, &json, error)
+              : run_for_table(invocation->function, &invocation->call, &json, error)))
         return false;
     json_end_object(&json);
     return buffer_check(result, error);

@@ -30,7 +30,8 @@ typedef struct {
     size_t option_count;
     // It also takes `recursive=true`, and then runs for each table with MemWAL on under the uri.
     bool takes_directory;
-    bool any_table; // and for those without MemWAL too
+    bool any_table;     // and for those without MemWAL too
+    bool beside_backup; // it may run in a copy while a backup to there is unfinished
     // Puts the members of the result into an open object. Those of a failed call are dropped.
     bool (*run)(const MaintenanceCall *call, JsonWriter *result, Error *error);
 } Maintenance;

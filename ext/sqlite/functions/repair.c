@@ -57,5 +57,6 @@ const Maintenance lance_repair = {
     .name = "lance_repair",
     .power = POWER_COMMIT,
     MAINTENANCE_OPTIONS(options),
+    .beside_backup = true,
     .run = run,
 };

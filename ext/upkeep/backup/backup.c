@@ -12,7 +12,7 @@ enum {
 
 typedef struct {
     Fingerprint files;
-    bool has_unseen_files; // behind a link
+    bool says_too_little; // files lie behind a link, or are of an unfinished backup
     BackupResult *result;
 } Survey;
 
@@ -23,7 +23,7 @@ static bool note_file(void *context, const StoreEntry *entry, Error *error) {
                              entry->info.modified.nanos};
     Version version;
     fingerprint_add(&survey->files, entry->name, (Bytes){(const uint8_t *)facts, sizeof facts});
-    survey->has_unseen_files |= entry->is_directory;
+    survey->says_too_little |= entry->is_directory || same_text(entry->name, EARLIER_BACKUP_KEY);
     if (text_starts_with(entry->name, VERSIONS_DIRECTORY) &&
         version_name_parse(entry->name + strlen(VERSIONS_DIRECTORY), &version))
         survey->result->version = size_max(survey->result->version, version.number);
@@ -70,14 +70,16 @@ static bool copy_tagged(State *state, Error *error) {
 }
 
 // The tags come first, so that none names a version later than the latest.
-static bool gather(State *state, bool *is_claimed, Error *error) {
-    if (!refs_list(state->source, REF_TAG, &state->tags, error) ||
+static bool gather(State *state, Error *error) {
+    Destination *to = state->to;
+    if (!backup_check_finished(state->source, error) ||
+        !refs_list(state->source, REF_TAG, &state->tags, error) ||
         !snapshot_open(state->source, NULL, TABLE_READ, &state->latest, error) ||
         !snapshot_check_mem_wal(state->latest, error) ||
         !mem_wal_index_read(&state->latest->manifest, &state->mem_wal, error))
         return false;
-    *is_claimed = *is_claimed || destination_claim(state->to, state->latest, error);
-    return *is_claimed && version_copy(state, &state->latest->manifest, error) &&
+    to->is_claimed = to->is_claimed || destination_claim(to, state->latest, error);
+    return to->is_claimed && version_copy(state, &state->latest->manifest, error) &&
            copy_tagged(state, error) && (!state->mem_wal.details || shards_copy(state, error));
 }
 
@@ -102,11 +104,12 @@ static void state_free(State *state) {
 }
 
 // What is missing twice in a row, under the same version, was not taken by upkeep.
-static bool gather_until_whole(State *state, Error *error) {
+static bool gather_until_whole(void *context, Error *error) {
+    State *state = context;
     Error before = {0};
     uint64_t version_before = 0;
-    bool is_claimed = false;
-    for (int tries = 1; !gather(state, &is_claimed, error); tries++) {
+    state_free(state);
+    for (int tries = 1; !gather(state, error); tries++) {
         uint64_t version = state->latest ? snapshot_version(state->latest) : 0;
         if (error->kind != ERROR_ABSENT ||
             (version == version_before && strcmp(error->message, before.message) == 0))
@@ -132,8 +135,9 @@ bool table_back_up(Store *source, Store *destination, bool may_delete, BackupRes
                     destination->uri);
     bool ok = survey_source(source, &survey, error) &&
               destination_look(&to, survey.files, &is_current, error);
-    if (ok && (!is_current || survey.has_unseen_files)) {
-        ok = gather_until_whole(&state, error) && state_publish(&state, error) &&
+    if (ok && (!is_current || survey.says_too_little)) {
+        ok = read_between_backups(source, gather_until_whole, &state, error) &&
+             state_publish(&state, error) &&
              destination_finish(&to, &state.latest->manifest, survey.files, error);
         result->version = ok ? snapshot_version(state.latest) : 0;
     }

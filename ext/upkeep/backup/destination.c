@@ -1,52 +1,10 @@
-// What a destination holds, and its records under `_backup/`. `source` has the source's location.
-// The others are empty, and their names hold a fingerprint: `version-` of a manifest that a backup
-// has published, `tag-` of such a tag's name, and `done-` of both sides as they were when a call
-// came to its end.
+// What a destination holds, and the keeping of its records.
 #include "upkeep/backup/parts.h"
 
-#include "table/paths.h"
 #include "upkeep/vacuum/key_batch.h"
 #include "util/text.h"
 
-#include <inttypes.h>
 #include <stdio.h>
-#include <uuid/uuid.h>
-
-#define SOURCE_KEY BACKUP_DIRECTORY "source"
-#define VERSION_PREFIX BACKUP_DIRECTORY "version-"
-#define TAG_PREFIX BACKUP_DIRECTORY "tag-"
-
-void fingerprint_add(Fingerprint *set, const char *name, Bytes content) {
-    uuid_t of_name, of_both;
-    uuid_generate_sha1(of_name, (uuid_t){0}, name, strlen(name));
-    uuid_generate_sha1(of_both, of_name, content.size ? (const char *)content.data : "",
-                       content.size);
-    for (size_t i = 0; i < sizeof set->bytes; i++)
-        set->bytes[i] ^= of_both[i];
-}
-
-typedef struct {
-    char text[64];
-} RecordKey;
-
-static RecordKey record_key(const char *prefix, Fingerprint fingerprint) {
-    RecordKey key;
-    char digits[37];
-    uuid_unparse_lower(fingerprint.bytes, digits);
-    snprintf(key.text, sizeof key.text, "%s%s", prefix, digits);
-    return key;
-}
-
-static RecordKey stamp_of(const Manifest *version) {
-    const Pb__Manifest *message = version->message;
-    const Pb__Timestamp *time = message->timestamp;
-    const int64_t facts[] = {(int64_t)message->version, time ? time->seconds : 0,
-                             time ? time->nanos : 0};
-    Fingerprint stamp = {0};
-    fingerprint_add(&stamp, message->transaction_file,
-                    (Bytes){(const uint8_t *)facts, sizeof facts});
-    return record_key(VERSION_PREFIX, stamp);
-}
 
 static const char *last_part(const char *key) {
     return strrchr(key, '/') ? strrchr(key, '/') + 1 : key;
@@ -60,7 +18,7 @@ static RecordKey done_key(const StoreListing *listing, Fingerprint both) {
             fingerprint_add(&both, entry->name,
                             (Bytes){(const uint8_t *)&entry->info.size, sizeof entry->info.size});
     }
-    return record_key(BACKUP_DONE_PREFIX, both);
+    return backup_record_key(BACKUP_DONE_PREFIX, both);
 }
 
 static bool list_all(Store *store, StoreListing *listing, Error *error) {
@@ -71,14 +29,9 @@ static bool list_all(Store *store, StoreListing *listing, Error *error) {
     return ok;
 }
 
-static int no_patience(void *context) {
-    (void)context;
-    return 0;
-}
-
 static bool lock(Store *store, Error *error) {
     store_unlock(store);
-    return store_lock(store, STORE_LOCK_EXCLUSIVE, (Patience){no_patience}, error);
+    return store_lock(store, STORE_LOCK_EXCLUSIVE, (Patience){0}, error);
 }
 
 bool destination_look(Destination *to, Fingerprint source, bool *is_current, Error *error) {
@@ -129,7 +82,7 @@ static bool is_litter(const char *key) {
 }
 
 static bool check_holds_no_other(const Destination *to, Error *error) {
-    bool is_backup = destination_find(to, SOURCE_KEY);
+    bool is_backup = destination_find(to, BACKUP_SOURCE_KEY);
     for (size_t i = 0; i < to->listing.count; i++) {
         const StoreEntry *entry = &to->listing.entries[i];
         if (entry->is_link || !(is_litter(entry->name) || (is_backup && may_be_ours(entry->name))))
@@ -144,7 +97,8 @@ static bool check_holds_no_other(const Destination *to, Error *error) {
 static bool record_source(Destination *to, const Store *source, Error *error) {
     Rope content = {0};
     rope_borrow(&content, bytes_of_text(source->location));
-    StoreRequest create = {STORE_CREATE, SOURCE_KEY, .content = &content, .makes_root = true};
+    StoreRequest create = {STORE_CREATE, BACKUP_SOURCE_KEY, .content = &content,
+                           .makes_root = true};
     bool ok = rope_check(&content, error) && store_run_all(to->store, &create, 1, error) &&
               lock(to->store, error);
     rope_free(&content);
@@ -153,7 +107,7 @@ static bool record_source(Destination *to, const Store *source, Error *error) {
 
 static bool check_source(const Destination *to, const Store *source, Error *error) {
     Buffer recorded = {0};
-    bool ok = store_read(to->store, SOURCE_KEY, LIMIT_SMALL_FILE_BYTES, &recorded, error);
+    bool ok = store_read(to->store, BACKUP_SOURCE_KEY, LIMIT_SMALL_FILE_BYTES, &recorded, error);
     const char *location = buffer_text(&recorded);
     ok = ok && (location || fail_no_memory(error)) &&
          (strcmp(location, source->location) == 0 ||
@@ -165,7 +119,7 @@ static bool check_source(const Destination *to, const Store *source, Error *erro
 static bool check_same_in(Destination *to, Store *store, const Manifest *version, Error *error) {
     Manifest same = {0};
     bool ok = manifest_open(store, version->key, &same, error)
-                  ? strcmp(stamp_of(&same).text, stamp_of(version).text) == 0 ||
+                  ? strcmp(backup_stamp_of(&same).text, backup_stamp_of(version).text) == 0 ||
                         destination_fail_as_unrelated(to, error)
                   : error->kind == ERROR_ABSENT;
     manifest_close(&same);
@@ -180,7 +134,7 @@ bool destination_check_same(Destination *to, const Manifest *version, Error *err
 static bool check_descent(Destination *to, Snapshot *latest, Error *error) {
     const Manifest *held = &to->latest->manifest;
     Version ours, theirs;
-    if (!destination_find(to, stamp_of(held).text))
+    if (!destination_find(to, backup_stamp_of(held).text))
         return destination_fail_as_changed(to, error);
     if (!version_name_parse(last_part(held->key), &ours) ||
         !version_name_parse(last_part(latest->manifest.key), &theirs) ||
@@ -221,14 +175,14 @@ bool destination_claim(Destination *to, Snapshot *latest, Error *error) {
     snapshot_release(to->latest);
     to->latest = NULL;
     return check_holds_no_other(to, error) &&
-           (destination_find(to, SOURCE_KEY)
+           (destination_find(to, BACKUP_SOURCE_KEY)
                 ? check_source(to, latest->store, error) && open_latest(to, latest, error)
                 : record_source(to, latest->store, error)) &&
            reopen(to, error);
 }
 
 bool destination_stamp(Destination *to, const Manifest *version, Error *error) {
-    RecordKey key = stamp_of(version);
+    RecordKey key = backup_stamp_of(version);
     return destination_find(to, key.text) ||
            store_put(to->store, STORE_CREATE, key.text, (Bytes){0}, error);
 }
@@ -236,7 +190,7 @@ bool destination_stamp(Destination *to, const Manifest *version, Error *error) {
 static RecordKey tag_record(const char *key) {
     Fingerprint name = {0};
     fingerprint_add(&name, key, (Bytes){0});
-    return record_key(TAG_PREFIX, name);
+    return backup_record_key(BACKUP_TAG_PREFIX, name);
 }
 
 bool destination_has_published_tag(const Destination *to, const char *key) {
@@ -255,11 +209,11 @@ bool destination_finish(Destination *to, const Manifest *version, Fingerprint so
                         Error *error) {
     StoreListing now = {0};
     KeyBatch deletes = {to->store, STORE_DELETE};
-    RecordKey stamp = stamp_of(version);
+    RecordKey stamp = backup_stamp_of(version);
     bool ok = list_all(to->store, &now, error);
     for (size_t i = 0; ok && i < now.count; i++) {
         const char *key = now.entries[i].name;
-        if (text_starts_with(key, VERSION_PREFIX) && strcmp(key, stamp.text) != 0)
+        if (text_starts_with(key, BACKUP_VERSION_PREFIX) && strcmp(key, stamp.text) != 0)
             ok = key_batch_add(&deletes, key, error);
     }
     ok = ok && key_batch_run(&deletes, error) &&

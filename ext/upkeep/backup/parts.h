@@ -1,6 +1,7 @@
 // What the files of this folder share.
 #pragma once
 
+#include "memwal/backup/earlier.h"
 #include "memwal/mem_wal_index.h"
 #include "memwal/shard/manifest.h"
 #include "store/copy.h"
@@ -10,13 +11,6 @@
 
 // ---- destination.c
 
-// Stands for a set of names and contents, in any order. Zeroed, it is the empty set.
-typedef struct {
-    uint8_t bytes[16];
-} Fingerprint;
-
-void fingerprint_add(Fingerprint *set, const char *name, Bytes content);
-
 typedef struct {
     Store *store;
     BackupResult *result;
@@ -24,8 +18,10 @@ typedef struct {
     StoreListing listing; // from before this call wrote anything
     NameMap files;        // the StoreInfo of each, also of those that were copied since
     bool was_finished;    // the call before came to its end, so all of it is durable
-    Snapshot *latest;     // NULL until a backup has been published here
-    MemWalIndex mem_wal;  // of that version
+    bool is_claimed;
+    bool keeps_earlier;  // it has the record of memwal/backup/earlier.h
+    Snapshot *latest;    // NULL until a backup has been published here
+    MemWalIndex mem_wal; // of that version
     Arena memory;
 } Destination;
 
@@ -136,6 +132,10 @@ MUST_USE bool shards_copy(State *state, Error *error);
 // history.c: copies the versions without which a reader would mistake the columns of pending rows.
 MUST_USE bool history_copy(State *state, Error *error);
 
+// keep.c: where several shards could trade keys, keeps the earlier backup in view from before the
+// first write that counts until after the last.
+MUST_USE bool earlier_keep(State *state, Error *error);
+MUST_USE bool earlier_release(Destination *to, Error *error);
 // bridge.c: prepares a shard of the destination for the new version's mark.
 MUST_USE bool bridge_shard(State *state, ShardCopy *shard, Error *error);
 // publish.c

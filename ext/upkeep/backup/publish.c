@@ -187,20 +187,20 @@ static bool publish_shards(State *state, Error *error) {
     for (size_t i = 0; ok && i < state->shards.count; i++) {
         ShardCopy *shard = &state->shards.items[i];
         ok = shard_copy_publish(state, shard, shard->source.message, error) &&
-             mark_cursor(state, shard, is_read, error) &&
-             put_entries(state, shard, is_read, error) &&
-             (!is_read || replace_stand_ins(state, shard, error));
+             mark_cursor(state, shard, is_read, error) && put_entries(state, shard, is_read, error);
     }
     return ok;
 }
 
-// After a restore in the source, the lower mark needs SSTables that the list does not have yet.
+// After a restore in the source, the lower mark needs SSTables that the list does not have yet. And
+// a reader of the new version learns of the earlier backup only from a shard's manifest.
 static bool prepare_shards(State *state, Error *error) {
     bool ok = true;
     for (size_t i = 0; ok && i < state->shards.count; i++) {
         ShardCopy *shard = &state->shards.items[i];
         ShardId id = shard->source.shard.id;
-        if (mem_wal_mark(&state->mem_wal, id) < mem_wal_mark(&state->to->mem_wal, id))
+        if (mem_wal_mark(&state->mem_wal, id) < mem_wal_mark(&state->to->mem_wal, id) ||
+            (state->to->keeps_earlier && !shard->held.message))
             ok = shard_copy_publish(state, shard, shard->source.message, error);
         else if (shard->held.message)
             ok = bridge_shard(state, shard, error);
@@ -275,10 +275,15 @@ bool state_publish(State *state, Error *error) {
     if (!check_tags_are_free(state, error) ||
         (state->to->mem_wal.details && !read_held_shards(state, error)))
         return false;
-    bool ok = state_continues_mem_wal(state)
-                  ? prepare_shards(state, error) && publish_versions(state, error) &&
-                        publish_shards(state, error)
-                  : state_prune(state, true, error) && publish_shards(state, error) &&
-                        publish_versions(state, error);
+    bool continues = state_continues_mem_wal(state);
+    bool ok = earlier_keep(state, error) &&
+              (continues ? prepare_shards(state, error) && publish_versions(state, error) &&
+                               publish_shards(state, error)
+                         : state_prune(state, true, error) && publish_shards(state, error) &&
+                               publish_versions(state, error)) &&
+              earlier_release(state->to, error);
+    // A stand-in's tombstones need the rows of all shards, and the earlier backup lacks them.
+    for (size_t i = 0; ok && continues && i < state->shards.count; i++)
+        ok = replace_stand_ins(state, &state->shards.items[i], error);
     return ok && state_prune(state, false, error) && publish_tags(state, error);
 }

@@ -2,6 +2,7 @@
 // never do, the entries that the last round finds are late, and count without their tombstones.
 #include "upkeep/backup/parts.h"
 
+#include "memwal/shard/backlog.h"
 #include "memwal/shard/cut_off.h"
 #include "memwal/wal/end.h"
 #include "memwal/wal/entry.h"
@@ -17,7 +18,8 @@ typedef struct {
     State *state;
     ShardId last; // the shard in which news was found last
     bool has_news;
-    bool has_flush; // of rows that no round had seen, whose tombstones cannot be left out
+    bool has_flush;  // of rows that no round had seen, whose tombstones cannot be left out
+    bool has_backup; // news in a shard that a backup writes, in whatever order
 } Round;
 
 static uint64_t cursor_of(const ShardCopy *shard) {
@@ -95,7 +97,9 @@ static bool read_shard(Round *round, Shard id, ShardCopy *shard, Error *error) {
         return false;
     shard->late = size_min(end_of(shard) - seen, shard->entries.count);
     round->has_flush |= cursor_of(shard) > seen;
-    if (end_of(shard) > seen) {
+    bool is_backup = shard_is_untouched_backup(shard->source.message);
+    round->has_backup |= is_backup;
+    if (is_backup || end_of(shard) > seen) {
         round->has_news = true;
         round->last = id.id;
     }
@@ -110,9 +114,10 @@ static bool read_known_shards(Round *round, Error *error) {
         ShardCopy *shard = &state->shards.items[i];
         for (; shard->late; shard->late--)
             buffer_free(&shard->entries.items[shard->entries.count - shard->late].stand_in);
-        ShardLook look = {shard->source.shard, shard_watch_of(&shard->source), end_of(shard), i};
-        ok = shard_id_equal(look.shard.id, round->last) || VECTOR_APPEND(&looks, look) ||
-             fail_no_memory(error);
+        ShardLook look = {shard->source.shard, shard_watch_of(&shard->source), end_of(shard), i,
+                          shard_is_untouched_backup(shard->source.message)};
+        ok = (shard_id_equal(look.shard.id, round->last) && !look.is_backup) ||
+             VECTOR_APPEND(&looks, look) || fail_no_memory(error);
     }
     ok = ok && shard_looks_run(state->source, &looks, error);
     for (size_t i = 0; ok && i < looks.count; i++)
@@ -188,12 +193,12 @@ bool tails_read(State *state, Error *error) {
     Round round = {state};
     CutOffCheck cut_off = {0};
     for (int number = 0; number <= MOST_ROUNDS; number++) {
-        round.has_news = round.has_flush = false;
+        round.has_news = round.has_flush = round.has_backup = false;
         if (!read_known_shards(&round, error) || !read_new_shards(&round, &cut_off, error))
             return false;
         bool has_tombstones = state->latest->schema.key_count > 0, is_done = true;
-        if (round.has_news &&
-            (number < ROUNDS_FOR_STILLNESS || (round.has_flush && has_tombstones)))
+        if (round.has_news && (number < ROUNDS_FOR_STILLNESS || round.has_backup ||
+                               (round.has_flush && has_tombstones)))
             continue;
         for (size_t i = 0; i < state->shards.count; i++)
             if (!check_entries(state, &state->shards.items[i], error))

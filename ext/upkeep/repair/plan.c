@@ -30,6 +30,7 @@ static void witness_run(Store *store, StoreRequest *requests, size_t count) {
 
 void plan_free(RepairPlan *plan) {
     shards_free(plan);
+    earlier_backup_free(&plan->earlier);
     VECTOR_FREE(&plan->steps);
     VECTOR_FREE(&plan->set_aside);
     VECTOR_FREE(&plan->fragments);
@@ -169,7 +170,8 @@ static bool find_keys_in_two_shards(RepairPlan *plan, Error *error) {
 
 static bool plan_parts(RepairPlan *plan, Error *error) {
     bool goes_on = true;
-    return open_head(plan, error) && manifests_plan(plan, &goes_on, error) &&
+    return open_head(plan, error) && backup_plan(plan, &goes_on, error) &&
+           (!goes_on || manifests_plan(plan, &goes_on, error)) &&
            (!goes_on || (fragments_plan(plan, error) &&
                          base_table_init(&plan->verify.base, plan->target, error) &&
                          indexes_plan(plan, error) && shards_plan(plan, error) &&

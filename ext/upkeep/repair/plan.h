@@ -3,6 +3,7 @@
 
 #include "doctor/survey.h"
 #include "doctor/verify/steps.h"
+#include "memwal/backup/earlier.h"
 #include "table/commit/next_version.h"
 #include "upkeep/phrase.h"
 #include "upkeep/repair/repair.h"
@@ -83,6 +84,8 @@ typedef struct {
     const char *no_commits; // why we can make no version, or NULL
     LostCommits lost;
     bool restores, writes_hint;
+    EarlierBackup earlier; // to go back to, if it `undoes_backup`
+    bool undoes_backup;
     Nodes set_aside;
     VECTOR(FragmentRepair) fragments; // by id
     VECTOR(IndexRepair) indexes;
@@ -157,6 +160,13 @@ typedef struct {
 MUST_USE bool past_version_open(RepairPlan *plan, uint64_t number, PastVersion *past, Error *error);
 
 // ---- The parts, in their order
+
+// Clears `*goes_on` if a backup is unfinished, since all else waits for the next round.
+MUST_USE bool backup_plan(RepairPlan *plan, bool *goes_on, Error *error);
+MUST_USE bool backup_keep_out(Repair *repair, Error *error);
+// These come before and after manifests_repair, which takes back the backup's versions.
+MUST_USE bool backup_undo_shards(Repair *repair, Error *error);
+MUST_USE bool backup_undo_end(Repair *repair, Error *error);
 
 MUST_USE bool lost_commits_find(RepairPlan *plan, LostCommits *lost, Error *error);
 // Keeps the plan's lost compaction only if its rows are nowhere else, and its files are whole.

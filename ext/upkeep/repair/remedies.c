@@ -82,6 +82,7 @@ static const char *const sentences[] = {
         "have it made again",
     [CODE_KEY_IN_TWO_SHARDS] =
         "only you can say which shard's row is to win: call lance_compact with prefer=",
+    [CODE_BACKUP_UNFINISHED] = "the table's latest version must be readable first",
 };
 
 const char *code_why_not_repaired(Code code) {

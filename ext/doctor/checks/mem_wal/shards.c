@@ -1,9 +1,8 @@
 // Checks the files of each shard against its latest manifest.
 #include "doctor/checks/checks.h"
 
+#include "memwal/backup/records.h"
 #include "memwal/sstable/hidden.h"
-#include "table/paths.h"
-#include "util/text.h"
 
 // What makes a writer refuse to claim the shard.
 static bool check_writable(Findings *findings, const Node *file, const Pb__ShardManifest *manifest,
@@ -60,21 +59,13 @@ static bool check_shard(Findings *findings, const Census *census, const CensusSh
            check_hidden(findings, shard, inheritance, error);
 }
 
-// One shard, like the base table, goes from one whole state to the next.
-static bool check_backup(Findings *findings, const Census *census, Error *error) {
-    const Node *records = file_tree_find(&census->tree, census->tree.root, BACKUP_DIRECTORY);
-    const Node *record = first_child(records);
-    while (record && !text_starts_with(record->path, BACKUP_DONE_PREFIX))
-        record = record->next_sibling;
-    return !records || record || census->shards.count < 2 ||
-           report(error, findings, CODE_BACKUP_UNFINISHED, records->path,
-                  "the last backup to this place has not finished, so its shards may be of "
-                  "different times");
-}
-
 bool check_shards(Findings *findings, const Census *census, Error *error) {
+    if (file_tree_find(&census->tree, census->tree.root, EARLIER_BACKUP_KEY))
+        return report(error, findings, CODE_BACKUP_UNFINISHED, EARLIER_BACKUP_KEY,
+                      "a backup to this place was stopped or is running, so its shards may be of "
+                      "different times. Queries read the backup before, and Lance does not");
     Inheritance inheritance = {0};
-    bool ok = check_backup(findings, census, error);
+    bool ok = true;
     for (size_t i = 0; ok && i < census->shards.count; i++)
         ok = check_shard(findings, census, &census->shards.items[i], &inheritance, error);
     inheritance_free(&inheritance);

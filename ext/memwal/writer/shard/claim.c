@@ -2,6 +2,9 @@
 // the previous writer and replays the WAL.
 #include "memwal/writer/shard/shard_writer.h"
 
+#include "memwal/backup/earlier.h"
+#include "memwal/shard/backlog.h"
+
 enum {
     CLAIM_ATTEMPTS = 64
 };
@@ -16,6 +19,10 @@ uint64_t shard_writer_first_generation(const ShardWriter *writer) {
 bool shard_writer_inspect(ShardWriter *writer, WalTail *tail, Error *error) {
     tail->base = &writer->rules->snapshot->manifest;
     if (!wal_tail_read(tail, writer->store, writer->shard, &writer->rules->schema->stored, error))
+        return false;
+    const Pb__ShardManifest *found = tail->manifest.message;
+    if ((!found || shard_is_untouched_backup(found)) &&
+        !backup_check_finished(writer->store, error))
         return false;
     memtable_reset(&writer->memtable, 0);
     writer->memtable = tail->rows;

@@ -1,6 +1,7 @@
 // Finds a table's columns in storage, or in its shadow table where that would need the network.
 #include "sqlite/rows/module/define.h"
 
+#include "memwal/backup/earlier.h"
 #include "memwal/mem_wal_index.h"
 #include "sqlite/options.h"
 #include "sqlite/powers.h"
@@ -97,15 +98,34 @@ static bool take_columns(LanceTable *table, Bytes columns, Error *error) {
     return true;
 }
 
+typedef struct {
+    Store *store;
+    const LanceTable *table;
+    Snapshot **snapshot;
+} Opening;
+
+// The columns are those of the version that a query will read.
+static bool open_for_reading(void *context, Error *error) {
+    const Opening *opening = context;
+    Snapshot **snapshot = opening->snapshot;
+    snapshot_release(*snapshot);
+    *snapshot = NULL;
+    return snapshot_open(opening->store, opening->table->at, TABLE_READ, snapshot, error) &&
+           (!(*snapshot)->mem_wal || opening->table->kind == VIEW_BASE ||
+            backup_check_finished(opening->store, error));
+}
+
 // A lance_memtable is there to be written, so its writer may as well read the version.
 static bool open_snapshot(LanceTable *table, Snapshot **snapshot, Error *error) {
     Writer *writer = row_table_writer(&table->table, error);
     MemWalIndex index;
-    if (!writer || !is_memtable(table))
-        return writer &&
-               snapshot_open(writer_store(writer), table->at, TABLE_READ, snapshot, error);
-    return writer_open_snapshot(writer, snapshot, error) &&
-           mem_wal_require(*snapshot, &index, error);
+    if (!writer)
+        return false;
+    Opening opening = {writer_store(writer), table, snapshot};
+    return is_memtable(table)
+               ? writer_open_snapshot(writer, snapshot, error) &&
+                     mem_wal_require(*snapshot, &index, error)
+               : read_between_backups(opening.store, open_for_reading, &opening, error);
 }
 
 static bool read_columns(LanceTable *table, Buffer *columns, Error *error) {

@@ -1,0 +1,102 @@
+"""Tables whose rows trade keys between shards, and backups of them that are stopped."""
+
+import itertools
+import sqlite3
+from contextlib import closing
+
+from support.extension import connect, rows
+from support.history import backup
+from support.probe import FAIL, connect_probed, store_requests
+from support.upkeep import create
+from support.writing import flush, insert, open_lance, refused
+
+COLUMNS = "id SMALLINT PRIMARY KEY, name TEXT"
+RECORD = "_backup/version-earlier"
+WRITES = ("create", "write", "replace", "delete")
+
+
+def keys_by_bucket(place, buckets):
+    with closing(open_lance(create(place, COLUMNS, buckets=buckets))) as db:
+        insert(db, *((id, "") for id in range(1000)))
+        found = rows(db, "SELECT _shard_id, id FROM t ORDER BY 1, 2")
+    return [[id for _, id in each] for _, each in itertools.groupby(found, lambda row: row[0])]
+
+
+def move(db, name, key):
+    assert db.execute("UPDATE t SET id = ? WHERE name = ?", (key, name)).rowcount == 1
+
+
+def with_two_shards(table, keys):
+    """Of three buckets. Each has a flushed and an unflushed row."""
+    with closing(open_lance(create(table, COLUMNS, buckets=3))) as db:
+        insert(db, (keys[0][0], "a"), (keys[1][0], "b"))
+        flush(db)
+        insert(db, (keys[0][1], "c"), (keys[1][1], "d"))
+    return table
+
+
+def trade(table, keys):
+    """Two rows swap their keys, which no order of single writes could copy, and two move on."""
+    with closing(open_lance(table)) as db:
+        for name, key in [("a", keys[0][2]), ("b", keys[0][0]), ("a", keys[1][0])]:
+            move(db, name, key)
+        move(db, "c", keys[2][0])
+        flush(db)
+        move(db, "d", keys[0][3])
+
+
+def counts(request):
+    """Whether it is a write that a reader could notice."""
+    return request.operation in WRITES and "_gen_" not in request.key
+
+
+def stopped_backup(source, copy, after):
+    """It makes that many writes that count. Returns whether it had more to make."""
+    made = itertools.count()
+    has_died = False
+
+    def die(request):
+        nonlocal has_died
+        has_died = has_died or (counts(request) and next(made) == after)
+        return FAIL if has_died else None
+
+    with store_requests(die), closing(connect_probed()) as db:
+        try:
+            backup(source, copy, db=db)
+        except sqlite3.OperationalError as error:
+            assert "injected fault" in str(error)
+    return has_died
+
+
+def stop_before(source, copy, matches):
+    """The backup dies at the first request that matches."""
+    seen = []
+
+    def die(request):
+        seen.append(matches(request))
+        return FAIL if any(seen) else None
+
+    with store_requests(die), refused("injected fault"), closing(connect_probed()) as db:
+        backup(source, copy, db=db)
+
+
+def removes_record(request):
+    return request.operation == "delete" and request.key == RECORD
+
+
+def midway():
+    """For stop_before: the version and the first shard are published."""
+    shards = set()
+
+    def matches(request):
+        if request.operation == "create" and "/wal/" in request.key:
+            shards.add(request.key.partition("/wal/")[0])
+        return len(shards) > 1
+
+    return matches
+
+
+def named_rows(table):
+    with closing(connect()) as db:
+        query = "SELECT row ->> 'id', row ->> 'name' FROM lance_rows(?)"
+        return sorted(rows(db, query, table))
