@@ -5,6 +5,7 @@ import os
 import shutil
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 
 import lance
 import pytest
@@ -16,6 +17,7 @@ from support.releases import RELEASES, in_release
 from support.repairing import advice, repair, repair_as_advised
 from support.storage.paths import copy_tree
 from support.trading import (
+    COLUMNS,
     RECORD,
     keys_by_bucket,
     midway,
@@ -27,7 +29,7 @@ from support.trading import (
     trade,
     with_two_shards,
 )
-from support.upkeep import alter, call, compact, enable, maintain, merged_rows
+from support.upkeep import alter, call, compact, create, enable, maintain, merged_rows
 from support.writing import flush, insert, open_lance, open_memtable, refused
 
 WALKS_ALL = "WALK_STRIDE" in os.environ
@@ -386,3 +388,18 @@ def test_a_reader_of_the_copy_meets_a_running_backup(scratch, source, template, 
         outcomes.add(found == after)
         shutil.rmtree(copy)
     assert outcomes == {True, False}
+
+
+def test_a_backup_that_ends_just_before_a_query_asks_for_its_record(scratch):
+    keys = keys_by_bucket(scratch / "keys", 2)
+    with closing(open_lance(source := create(scratch / "source", COLUMNS, buckets=2))) as db:
+        insert(db, *((each[0], str(i)) for i, each in enumerate(keys)))
+        backup(source, template := scratch / "template")
+        move(db, "0", keys[-1][1])
+    for writes in itertools.count():
+        copy = copy_tree(template, scratch / str(writes))
+        if not stopped_backup(source, copy, writes):
+            break
+        finish = once_before(lambda request: request.key == RECORD, partial(backup, source, copy))
+        with store_requests(finish):
+            assert query(copy, connect_probed(), writes) == all_rows(source)

@@ -23,6 +23,7 @@ from support.doctor import append, numbers, only, stray
 from support.extension import connect, reference_table_names, rows
 from support.probe import FAIL, connect_probed, store_requests
 from support.storage.paths import ObjectPath
+from support.trading import RECORD
 from support.upkeep import call, problems
 from support.vacuuming import DAY, HOUR, let_time_pass
 
@@ -348,7 +349,7 @@ def test_the_keys_of_auto_cleanup_are_not_acted_on(past):
 def test_with_nothing_old_it_reads_no_manifest(past):
     with store_requests() as seen:
         call("lance_cleanup", past, db=connect_probed())
-    assert {request.operation for request in seen} == {"list"}
+    assert [request.key for request in seen if request.operation != "list"] == [RECORD]
 
 
 def test_it_needs_the_power_to_delete(past, monkeypatch):

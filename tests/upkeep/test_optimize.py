@@ -220,11 +220,11 @@ def test_with_mem_wal_the_marks_and_the_pending_rows_stay(path):
     assert base_rows(path) == before[0]
 
 
-def test_nothing_to_do_takes_one_listing_and_one_read(path):
+def test_nothing_to_do_takes_one_look_one_listing_and_one_read(path):
     with_sizes(path, 100, 1)
     with store_requests() as requests:
         optimize(path, db=connect_probed())
-    assert [request.operation for request in requests] == ["list", "read"]
+    assert [request.operation for request in requests] == ["stat", "list", "read"]
 
 
 def with_blobs(path):

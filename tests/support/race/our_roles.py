@@ -207,6 +207,11 @@ def keep_for_lance(context, copy):
     kept.with_suffix(".part").rename(kept.with_suffix(".lance"))
 
 
+def check_no_mover_is_missing(copy):
+    found = {name for (name,) in open_rows(copy).execute("SELECT value FROM t")}
+    assert found == set(range(MOVING_ROWS)), f"a moved row is missing: {found}"
+
+
 @stalling
 def copier(context):
     """A backup is a read that begins with the call. One that was killed can still be read."""
@@ -229,8 +234,12 @@ def copier(context):
             assert (problems := db.execute(query, [str(copy)]).fetchall()) == [], problems
         context.journal.note("copied", files=result["files"])
         if movers := getattr(context, "movers", None):
-            maintain(db, "lance_backup", movers, str(copy := copy.with_name(f"{copy.name}-movers")))
+            copy = copy.with_name(f"{copy.name}-movers")
+            if any(copy.glob("_versions/*.manifest")):
+                check_no_mover_is_missing(copy)
+            if any(copy.glob("_backup/version-earlier")):
+                context.journal.note("read a stopped copy")
+            maintain(db, "lance_backup", movers, str(copy))
             keep_for_lance(context, copy)
-            found = {name for (name,) in open_rows(copy).execute("SELECT value FROM t")}
-            assert found == set(range(MOVING_ROWS)), f"a moved row is missing: {found}"
+            check_no_mover_is_missing(copy)
             context.journal.note("copied movers")
