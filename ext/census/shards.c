@@ -1,9 +1,7 @@
 // Finds the shards in each MemWAL directory, and reads the latest manifest of those in use.
 #include "census/steps.h"
 
-#include "memwal/backup/records.h"
 #include "memwal/shard/manifest.h"
-#include "util/text.h"
 
 bool is_mem_wal_directory(const Node *node, MemWalDirectory *parsed) {
     DirectoryName name;
@@ -33,18 +31,6 @@ static const Node *wal_of(const Census *census, const Node *shard) {
     return file_tree_find(&census->tree, shard, SHARD_WAL_DIRECTORY "/");
 }
 
-// A backup copies a new shard's SSTables long before it gives the shard a manifest. Their rows are
-// newer than the table's, so they are not those of a shard that has lost something.
-static bool is_left_by_backup(const Census *census, const CensusShard *shard) {
-    const FileTree *tree = &census->tree;
-    const Node *records = file_tree_find(tree, tree->root, BACKUP_DIRECTORY);
-    const Node *done = first_child(records);
-    while (done && !text_starts_with(done->path, BACKUP_DONE_PREFIX))
-        done = done->next_sibling;
-    return records && !done && !shard->wal.count &&
-           !file_tree_find(tree, shard->directory, SHARD_MANIFEST_DIRECTORY "/" SHARD_HINT_NAME);
-}
-
 static bool add_shard(Census *census, const Dataset *dataset, Node *directory, ShardId id,
                       Error *error) {
     const uint64_t *mark = mem_wal_compacted_generation(&dataset->mem_wal, id);
@@ -56,15 +42,9 @@ static bool add_shard(Census *census, const Dataset *dataset, Node *directory, S
         numbered_children(file_tree_find(&census->tree, directory, SHARD_MANIFEST_DIRECTORY "/"),
                           shard_manifest_name_parse, &shard->manifests, error) &&
         numbered_children(wal_of(census, directory), wal_entry_name_parse, &shard->wal, error);
-    if (!ok || shard->manifests.count)
-        return ok;
-    directory->reason = "its shard has no manifest";
-    if (is_left_by_backup(census, shard)) {
-        VECTOR_FREE(&shard->manifests);
-        VECTOR_FREE(&shard->wal);
-        census->shards.count--;
-    }
-    return true;
+    if (!shard->manifests.count)
+        directory->reason = "its shard has no manifest";
+    return ok;
 }
 
 bool shards_find(Census *census, const Dataset *dataset, Error *error) {

@@ -180,6 +180,8 @@ def test_a_call_that_dies_as_it_catches_up_is_finished_by_the_next(scratch, keys
 
         with store_requests(die), refused("injected fault"), closing(connect_probed()) as db:
             backup(source, copy, db=db)
+        found = all_rows(copy)
+        assert names(found) == NAMES and {*found} <= {*all_rows(template), *all_rows(source)}
         backup(source, copy)
         assert all_rows(copy) == all_rows(source)
 

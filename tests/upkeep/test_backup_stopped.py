@@ -3,22 +3,25 @@
 import itertools
 import os
 import shutil
-from contextlib import closing
+import sqlite3
+from contextlib import closing, suppress
 from datetime import timedelta
 from functools import partial
 
 import lance
+import pyarrow as pa
 import pytest
 from support.extension import rows
 from support.history import all_rows, backup, damage_found, disable, restore
 from support.oracle import lance_flush, lance_writer
-from support.probe import connect_probed, once_before, store_requests
+from support.probe import FAIL, connect_probed, creates, once_before, store_requests
 from support.releases import RELEASES, in_release
 from support.repairing import advice, repair, repair_as_advised
 from support.storage.paths import copy_tree
 from support.trading import (
     COLUMNS,
     RECORD,
+    WRITES,
     keys_by_bucket,
     midway,
     move,
@@ -148,10 +151,14 @@ def test_calls_that_are_stopped_one_after_another_keep_the_last_whole_one(place,
     assert all_rows(copy) == all_rows(second) == before and damage_found(copy) == []
 
 
+def without_shards(table):
+    disable(table)
+    shutil.rmtree(table / "_mem_wal")
+    enable(table, buckets=3)
+
+
 def test_a_copy_that_had_no_shard_yet(scratch, source, keys):
-    disable(source)
-    shutil.rmtree(source / "_mem_wal")
-    enable(source, buckets=3)
+    without_shards(source)
     backup(source, template := scratch / "template")
     before = all_rows(template)
     with closing(open_lance(source)) as db:
@@ -403,3 +410,126 @@ def test_a_backup_that_ends_just_before_a_query_asks_for_its_record(scratch):
         finish = once_before(lambda request: request.key == RECORD, partial(backup, source, copy))
         with store_requests(finish):
             assert query(copy, connect_probed(), writes) == all_rows(source)
+
+
+@pytest.fixture(params=["had_shards", "had_none"])
+def half_compacted(request, scratch, source, keys):
+    """A stopped copy whose new base table lacks a row that has moved to a new shard."""
+    if request.param == "had_none":
+        without_shards(source)
+    backup(source, copy := scratch / "copy")
+    before = all_rows(copy)
+    with closing(open_lance(source)) as db:
+        insert(db, (keys[0][9], "new"))
+        move(db, "a", keys[2][0])
+        flush(db)
+    compact(source, shard=min(source.glob("_mem_wal/*")).name)
+    stop_before(source, copy, removes_record)
+    return copy, before
+
+
+def test_a_repair_may_be_killed_too(scratch, source, half_compacted):
+    stopped, before = half_compacted
+    wanted = {row[0] for row in before + all_rows(source)}
+    for writes in itertools.count(0, 1 if WALKS_ALL else 4):
+        copy, made, dead = copy_tree(stopped, scratch / str(writes)), itertools.count(), []
+
+        def die(request, made=made, writes=writes, dead=dead):
+            if request.operation in WRITES and next(made) == writes:
+                dead.append(request)
+            return FAIL if dead else None
+
+        with store_requests(die), suppress(sqlite3.OperationalError):
+            repair(copy, accept_loss="true", db=connect_probed())
+        assert all_rows(copy) == look_up(open_lance(copy), wanted) == before, writes
+        repair(copy, accept_loss="true")
+        assert all_rows(copy) == before and damage_found(copy) == []
+        if not dead:
+            break
+
+
+def test_a_query_meets_the_repair(scratch, half_compacted):
+    stopped, before = half_compacted
+    for target in itertools.count():
+        copy, numbers = copy_tree(stopped, scratch / str(target)), itertools.count()
+
+        def is_due(request, numbers=numbers, target=target):
+            return request.starts_batch and next(numbers) == target
+
+        with store_requests(once_before(is_due, partial(repair, copy, accept_loss="true"))):
+            assert query(copy, connect_probed(), target) == before, target
+        if next(numbers) <= target:
+            break
+
+
+def test_a_request_that_fails_is_no_reason_to_give_up_the_earlier_backup(stopped):
+    copy, before = stopped
+    for target in itertools.count():
+        numbers = itertools.count()
+        with store_requests(lambda _, n=numbers, t=target: FAIL if next(n) == t else None):
+            try:
+                assert query(copy, connect_probed(), target) == before
+            except sqlite3.OperationalError as error:
+                assert "injected fault" in str(error) and "delete" not in str(error)
+        if next(numbers) <= target:
+            break
+
+
+def creates_shard_manifest(request):
+    return creates("manifest")(request) and "_gen_" not in request.key
+
+
+def test_a_look_up_in_a_shard_that_a_second_stopped_call_began(source, template, keys):
+    base = lance.dataset(str(source))
+    base.insert(pa.Table.from_pylist([{"id": keys[2][5], "name": "new"}], base.schema))
+    stop_before(source, template, removes_record)
+    trade(source, keys)
+    stop_before(source, template, creates_shard_manifest)
+    assert look_up(open_lance(template), [keys[2][5]]) == []
+
+
+def lose_newest_manifests_and_repair(table):
+    expected = all_rows(table)
+    for shard in table.glob("_mem_wal/*"):
+        newest = max(shard.glob("manifest/*.binpb"), key=lambda path: path.stem[::-1])
+        newest.write_bytes(b"")
+    repair(table)
+    assert all_rows(table) == expected
+
+
+@pytest.mark.parametrize("operation", ["create", "delete"])
+def test_no_later_repair_takes_the_sstables_of_a_stopped_call_for_lost_flushes(
+    source, template, keys, operation
+):
+    """Each has as many rows as the copy's own WAL."""
+    with closing(open_lance(source)) as db:
+        insert(db, (keys[0][5], "theirs"), (keys[2][5], "theirs"))
+        flush(db)
+    stop_before(source, template, lambda request: request[:2] == (operation, RECORD))
+    assert [code for code, _ in damage_found(template)] == ["backup_unfinished"]
+    repair_as_advised(template)
+    with closing(open_lance(template)) as db:
+        insert(db, (keys[0][6], "mine"), (keys[2][6], "mine"))
+    lose_newest_manifests_and_repair(template)
+
+
+def test_nor_where_the_copy_needed_no_repair_to_be_used(source, template, keys):
+    with closing(open_lance(source)) as db:
+        insert(db, (keys[0][5], "theirs"))
+        flush(db)
+    stop_before(source, template, lambda request: request[:2] == ("create", RECORD))
+    assert damage_found(template) == []
+    with closing(open_lance(template)) as db:
+        insert(db, (keys[0][6], "mine"), (keys[1][6], "mine"))
+    lose_newest_manifests_and_repair(template)
+
+
+def test_a_repaired_copy_that_loses_a_shards_manifests_is_judged_as_any_table(stopped):
+    copy, _ = stopped
+    repair_as_advised(copy)
+    shard = min(copy.glob("_mem_wal/*"))
+    shutil.rmtree(shard / "manifest")
+    shutil.rmtree(shard / "wal")
+    assert [code for code, _ in damage_found(copy)] == ["shard_manifest_missing"]
+    with refused("SSTables, but no manifest"):
+        disable(copy)

@@ -126,7 +126,7 @@ void earlier_backup_free(EarlierBackup *earlier) {
 // ---- Whether it still holds
 
 static bool fail_as_written(Error *error) {
-    return fail(error, "another program has written there since");
+    return fail_as(error, ERROR_CONFLICT, "another program has written there since");
 }
 
 // A repair that was killed has restored the earlier version.
@@ -197,7 +197,7 @@ bool earlier_backup_check(EarlierBackup *earlier, Store *store, Error *error) {
                check_ends_exist(record, store, index.directory, error) &&
                snapshot_open_version(store, record->version, TABLE_READ, &earlier->version, error));
     snapshot_release(latest);
-    return ok || (!error_ends_query(error) &&
+    return ok || ((error->kind == ERROR_CONFLICT || error->kind == ERROR_ABSENT) &&
                   fail(error,
                        "%s: a backup to this place was stopped, and the one before cannot take its "
                        "place: %s. To take the table as it is, which may lack rows, delete %s",

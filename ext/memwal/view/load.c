@@ -134,11 +134,19 @@ static bool load_wanted(void *context, size_t place, Error *error) {
     return load_shard(load, index, NULL, error);
 }
 
-static bool has_backup(const View *view) {
+// A mark without any shard may be that of a backup whose shards a repair has just set aside.
+static bool may_be_backup(const View *view) {
     for (size_t i = 0; i < view->shards.count; i++)
         if (view->shards.items[i].is_backup)
             return true;
-    return false;
+    return !view->shards.count && view->base->mem_wal.mark_count;
+}
+
+// A repair sets the version of a stopped backup aside before it removes the record.
+static bool check_base_stands(const View *view, Error *error) {
+    const Snapshot *base = view->base->snapshot;
+    StoreInfo info;
+    return store_stat(base->store, base->manifest.key, &info, error);
 }
 
 bool view_load_shards(View *view, const ShardIndexes *shards, Error *error) {
@@ -154,8 +162,8 @@ bool view_load_shards(View *view, const ShardIndexes *shards, Error *error) {
     bool may_gain = !view->is_partial && view->base->sharding.kind != SHARDING_UNSHARDED;
     if (ok && view_parts(view->kind).wal && shards->count + may_gain > 1)
         ok = settle(&load, error);
-    else if (ok && has_backup(view))
+    else if (ok && may_be_backup(view))
         ok = backup_check_finished(view->base->snapshot->store, error);
     VECTOR_FREE(&load.stale);
-    return ok;
+    return ok && (!may_be_backup(view) || check_base_stands(view, error));
 }

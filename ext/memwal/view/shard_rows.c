@@ -266,9 +266,9 @@ bool shard_rows_load(ShardRows *rows, ShardCache *cache, const BaseTable *base, 
     bool ok = parts.wal ? load_wal(rows, cache, base, shard, error)
                         : shard_manifest_read(store, shard, SHARD_MANIFEST_LATEST, &memory, &alone,
                                               error);
+    rows->is_backup = ok && (!manifest->message || shard_is_untouched_backup(manifest->message));
     if (ok && manifest->message) {
         rows->next_generation = manifest->message->current_generation;
-        rows->is_backup = shard_is_untouched_backup(manifest->message);
         ok = ((!parts.sstables || load_sstables(rows, cache, base, manifest, &memory, error)) &&
               (!parts.wal || hide_overtaken_wal(rows, &cache->tail, base, error))) ||
              fail_in_object(error, store, shard_manifest_key(shard, manifest->version).text);

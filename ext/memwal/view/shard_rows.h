@@ -27,7 +27,7 @@ MUST_USE bool pending_sstables_open(const PendingSstables *sstables, size_t plac
 typedef struct {
     ShardId id;
     bool loaded;
-    bool is_backup; // no writer has claimed it since a backup
+    bool is_backup; // no writer has claimed it, so it may be a backup's
     uint64_t next_generation;
     PendingSstables sstables; // newest first
     LogPrefix wal;

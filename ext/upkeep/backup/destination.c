@@ -165,7 +165,9 @@ static bool reopen(Destination *to, Error *error) {
         else if (needs_sync && !to->was_finished)
             ok = key_batch_add(&syncs, key, error);
     }
-    ok = ok && key_batch_run(&deletes, error) && key_batch_run(&syncs, error);
+    ok = ok && key_batch_run(&deletes, error) &&
+         (!to->was_finished || key_batch_add(&syncs, BACKUP_DIRECTORY, error)) &&
+         key_batch_run(&syncs, error);
     key_batch_free(&deletes);
     key_batch_free(&syncs);
     return ok;

@@ -2,11 +2,12 @@
 // The record goes last, so they read the same however far this comes.
 #include "upkeep/repair/plan.h"
 
+#include "memwal/shard/backlog.h"
 #include "memwal/shard/publish.h"
 #include "upkeep/vacuum/key_batch.h"
 
 static bool is_hidden(const RepairPlan *plan, const Node *file) {
-    return plan->earlier.veil.hides(&plan->earlier.veil, file->key);
+    return plan->earlier.record && plan->earlier.veil.hides(&plan->earlier.veil, file->key);
 }
 
 // The numbers of its versions must not be used again, so they make way for a Restore.
@@ -26,9 +27,15 @@ static bool plan_versions(RepairPlan *plan, Error *error) {
 }
 
 bool backup_plan(RepairPlan *plan, bool *goes_on, Error *error) {
-    if (!plan_find(plan, CODE_BACKUP_UNFINISHED, EARLIER_BACKUP_KEY))
+    const Problems *problems = &plan->findings.problems;
+    for (size_t i = 0; i < problems->count; i++) {
+        const Finding *finding = &problems->items[i].finding;
+        *goes_on &= finding->code != CODE_BACKUP_UNFINISHED;
+        if (finding->code == CODE_BACKUP_UNFINISHED && !plan_cover(plan, finding->path, error))
+            return false;
+    }
+    if (*goes_on)
         return true;
-    *goes_on = false;
     EarlierBackup *earlier = &plan->earlier;
     RepairStep step = {CODE_BACKUP_UNFINISHED,
                        "A backup to this place has not finished, and is best run again. Otherwise "
@@ -43,8 +50,7 @@ bool backup_plan(RepairPlan *plan, bool *goes_on, Error *error) {
         snapshot_version(earlier->version) != snapshot_version(plan->head))
         step.obstacle = plan->no_commits;
     plan->undoes_backup = !step.obstacle;
-    return (step.obstacle || plan_versions(plan, error)) &&
-           plan_add(plan, step, EARLIER_BACKUP_KEY, error);
+    return (step.obstacle || plan_versions(plan, error)) && plan_add(plan, step, NULL, error);
 }
 
 // The highest go first, so that a kill leaves no gap.
@@ -56,44 +62,82 @@ static bool set_aside_hidden(Repair *repair, const NumberedNodes *files, KeyBatc
     return !files->count || key_batch_add(syncs, files->items->node->parent->key, error);
 }
 
+static bool set_aside_directory(Repair *repair, const char *key, Error *error) {
+    return directory_copy(repair, key, NULL, error) && directory_remove(repair, key, error);
+}
+
+// A later repair could take them for flushes of this table.
+static bool set_aside_sstables(Repair *repair, const CensusShard *shard, uint64_t from,
+                               Error *error) {
+    for (const Node *child = first_child(shard->directory); child; child = child->next_sibling) {
+        DirectoryName name;
+        uint64_t generation;
+        if (!node_directory_name(child, &name) ||
+            !sstable_directory_name_parse(name.text, &generation) || generation < from)
+            continue;
+        const char *key =
+            sstable_directory_key(shard->shard, name.text, &repair->plan->memory, error);
+        if (!key || !set_aside_directory(repair, key, error))
+            return false;
+    }
+    return true;
+}
+
 static bool undo_shard(Repair *repair, const CensusShard *shard, KeyBatch *syncs, Error *error) {
-    const Pb__EarlierShard *kept = earlier_backup_shard(&repair->plan->earlier, shard->shard.id);
-    return (kept ? shard_hint_write(repair->store, shard->shard, kept->manifest, false, error)
-                 : aside_move(repair, shard_hint_key(shard->shard).text, error)) &&
-           set_aside_hidden(repair, &shard->wal, syncs, error) &&
-           set_aside_hidden(repair, &shard->manifests, syncs, error);
+    RepairPlan *plan = repair->plan;
+    const Pb__EarlierShard *kept =
+        plan->earlier.record ? earlier_backup_shard(&plan->earlier, shard->shard.id) : NULL;
+    if (plan->earlier.record ? !kept : census_shard_is_half_copied(&plan->census, shard))
+        return set_aside_directory(repair, shard_key(shard->shard).text, error) &&
+               key_batch_add(syncs, shard->shard.directory.name, error);
+    ShardManifest manifest = {.message = (Pb__ShardManifest *)shard->latest};
+    if (kept && !(shard_manifest_read(repair->store, shard->shard, kept->manifest, &plan->memory,
+                                      &manifest, error) &&
+                  shard_hint_write(repair->store, shard->shard, kept->manifest, false, error) &&
+                  set_aside_hidden(repair, &shard->wal, syncs, error) &&
+                  set_aside_hidden(repair, &shard->manifests, syncs, error)))
+        return false;
+    return !shard_is_untouched_backup(manifest.message) ||
+           (set_aside_sstables(repair, shard, manifest.message->current_generation, error) &&
+            key_batch_add(syncs, shard->directory->key, error));
+}
+
+static bool has_no_new_file(const Census *before, const Census *now) {
+    for (size_t i = 0; i < now->tree.nodes.count; i++) {
+        const Node *node = now->tree.nodes.items[i];
+        if (node->present && !node->is_directory &&
+            !file_tree_find(&before->tree, before->tree.root, node->path))
+            return false;
+    }
+    return true;
 }
 
 // On a disk, a backup holds the lock for as long as it runs.
 bool backup_keep_out(Repair *repair, Error *error) {
-    StoreInfo info;
-    if (!repair->plan->undoes_backup)
+    RepairPlan *plan = repair->plan;
+    if (!plan->undoes_backup)
         return true;
-    if (!store_lock(repair->store, STORE_LOCK_EXCLUSIVE, (Patience){0}, error))
-        return false;
-    bool is_there = store_stat(repair->store, EARLIER_BACKUP_KEY, &info, error);
-    return (is_there || error->kind == ERROR_ABSENT) &&
-           ((is_there && store_info_equal(info, repair->plan->earlier.info)) ||
-            fail_as(error, ERROR_CONFLICT, "the backup has finished"));
-}
-
-bool backup_undo_shards(Repair *repair, Error *error) {
-    const RepairPlan *plan = repair->plan;
-    if (!plan->undoes_backup || !plan->earlier.record)
-        return true;
-    KeyBatch syncs = {repair->store, STORE_SYNC};
-    bool ok = true;
-    for (size_t i = 0; ok && i < plan->census.shards.count; i++)
-        ok = plan->census.shards.items[i].dataset->branch ||
-             undo_shard(repair, &plan->census.shards.items[i], &syncs, error);
-    ok = ok && key_batch_run(&syncs, error);
-    key_batch_free(&syncs);
+    Census now = {0};
+    bool ok = store_lock(repair->store, STORE_LOCK_EXCLUSIVE, (Patience){0}, error) &&
+              census_list(&now, repair->store, CENSUS_WHOLE, error) &&
+              (has_no_new_file(&plan->census, &now) ||
+               fail_as(error, ERROR_CONFLICT, "a backup has gone on"));
+    census_free(&now);
     return ok;
 }
 
-bool backup_undo_end(Repair *repair, Error *error) {
-    return !repair->plan->undoes_backup ||
-           (store_run_all(repair->store, &(StoreRequest){STORE_SYNC, VERSIONS_DIRECTORY}, 1,
-                          error) &&
-            earlier_backup_remove(repair->store, error));
+// It comes after the Restore, since queries learn of the record only from a shard.
+bool backup_undo(Repair *repair, Error *error) {
+    const RepairPlan *plan = repair->plan;
+    if (!plan->undoes_backup)
+        return true;
+    KeyBatch syncs = {repair->store, STORE_SYNC};
+    bool ok = key_batch_add(&syncs, VERSIONS_DIRECTORY, error);
+    for (size_t i = 0; ok && i < plan->census.shards.count; i++)
+        ok = plan->census.shards.items[i].dataset->branch ||
+             undo_shard(repair, &plan->census.shards.items[i], &syncs, error);
+    ok = ok && key_batch_run(&syncs, error) && earlier_backup_remove(repair->store, error) &&
+         aside_move(repair, BACKUP_SOURCE_KEY, error);
+    key_batch_free(&syncs);
+    return ok;
 }

@@ -164,9 +164,8 @@ MUST_USE bool past_version_open(RepairPlan *plan, uint64_t number, PastVersion *
 // Clears `*goes_on` if a backup is unfinished, since all else waits for the next round.
 MUST_USE bool backup_plan(RepairPlan *plan, bool *goes_on, Error *error);
 MUST_USE bool backup_keep_out(Repair *repair, Error *error);
-// These come before and after manifests_repair, which takes back the backup's versions.
-MUST_USE bool backup_undo_shards(Repair *repair, Error *error);
-MUST_USE bool backup_undo_end(Repair *repair, Error *error);
+// After manifests_repair, which takes back the backup's versions.
+MUST_USE bool backup_undo(Repair *repair, Error *error);
 
 MUST_USE bool lost_commits_find(RepairPlan *plan, LostCommits *lost, Error *error);
 // Keeps the plan's lost compaction only if its rows are nowhere else, and its files are whole.

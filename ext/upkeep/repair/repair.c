@@ -111,10 +111,9 @@ static bool carry_out(Repair *repair, Error *error) {
     bool has_pins = plan_has_pins(repair->plan);
     if (commit_check_catalog(repair->store, repair->options.no_catalog, error) &&
         backup_keep_out(repair, error) && repair_pin(repair, &has_pins, error) &&
-        backup_undo_shards(repair, error) && manifests_repair(repair, error) &&
-        backup_undo_end(repair, error) && fragments_repair(repair, error) &&
-        (!has_pins || repair_unpin(repair, error)) && indexes_repair(repair, error) &&
-        shards_repair(repair, error))
+        manifests_repair(repair, error) && backup_undo(repair, error) &&
+        fragments_repair(repair, error) && (!has_pins || repair_unpin(repair, error)) &&
+        indexes_repair(repair, error) && shards_repair(repair, error))
         return true;
     // The other writer may have mended the table, so the plan is never tried again unasked.
     return (error->kind == ERROR_CONFLICT || error->kind == ERROR_TAKEN) &&

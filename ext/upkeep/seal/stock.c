@@ -25,10 +25,30 @@ static bool count_rows(Store *store, ShardStock *shard, Error *error) {
     return ok;
 }
 
+// A shard that is being made has its manifest before it has an SSTable.
+static bool check_no_sstable(Store *store, Shard shard, Error *error) {
+    StoreListing listing = {0};
+    Arena memory = {0};
+    ShardManifest manifest = {0};
+    uint64_t generation;
+    bool ok = store_list(store, shard_key(shard).text, &listing, error), has_sstable = false;
+    for (size_t i = 0; ok && i < listing.count; i++)
+        has_sstable |= sstable_directory_name_parse(listing.entries[i].name, &generation);
+    ok = ok &&
+         (!has_sstable ||
+          (shard_manifest_read(store, shard, SHARD_MANIFEST_LATEST, &memory, &manifest, error) &&
+           (manifest.message || fail(error, "%s/%s: the shard has SSTables, but no manifest",
+                                     store->uri, shard_key(shard).text))));
+    arena_free(&memory);
+    store_listing_free(&listing);
+    return ok;
+}
+
 static bool add_shard(Stock *stock, Store *store, const WalTail *tail, Error *error) {
     if (!tail->manifest.message)
-        return !tail->end || fail(error, "%s/%s: the shard has WAL entries, but no manifest",
-                                  store->uri, shard_key(tail->manifest.shard).text);
+        return tail->end ? fail(error, "%s/%s: the shard has WAL entries, but no manifest",
+                                store->uri, shard_key(tail->manifest.shard).text)
+                         : check_no_sstable(store, tail->manifest.shard, error);
     ShardStock shard = {tail->manifest, tail->end};
     Buffer bytes = {0};
     message_encode(&tail->manifest.message->base, &bytes);

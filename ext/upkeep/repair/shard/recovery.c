@@ -138,6 +138,8 @@ static bool take_generation(Recovery *recovery, Error *error) {
     if (!find_sstable(recovery, generation, &entry, error))
         return false;
     pass_vacuumed(recovery);
+    if (!is_compacted && recovery->is_aligned && census_is_unfinished_copy(&shard->plan->census))
+        return true;
     if (!entry || !recovery->is_aligned || !pass_rows(shard, entry->physical_rows)) {
         // The SSTable of a flush that failed may lack later entries that name it.
         bool holds_named = entry && rows_that_name(shard, generation) <= entry->physical_rows;
