@@ -99,6 +99,8 @@ static void state_free(State *state) {
     refs_free(&state->tags);
     snapshot_release(state->latest);
     bases_free(&state->bases);
+    retention_free(&state->retention);
+    inheritance_free(&state->inheritance);
     arena_free(&state->memory);
     *state = (State){state->source, state->to};
 }

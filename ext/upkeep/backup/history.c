@@ -30,7 +30,8 @@ static bool read_entries(const BaseTable *base, const ShardCopy *shard, bool *ha
     return true;
 }
 
-static bool open_sstables(State *state, const ShardManifest *shard, Error *error) {
+static bool open_sstables(State *state, ShardCopy *copy, Error *error) {
+    const ShardManifest *shard = &copy->source;
     uint64_t mark = mem_wal_mark(&state->mem_wal, shard->shard.id);
     bool ok = true;
     for (size_t i = 0; ok && i < shard->message->n_sstables; i++) {
@@ -94,8 +95,8 @@ bool history_copy(State *state, Error *error) {
     BaseTable base = {0};
     bool has_rows_of_lance = false, ok = base_table_init(&base, state->latest, error);
     for (size_t i = 0; ok && i < state->shards.count; i++)
-        ok = read_entries(&base, &state->shards.items[i], &has_rows_of_lance, error) &&
-             open_sstables(state, &state->shards.items[i].source, error);
+        ok = read_entries(&base, &state->shards.items[i], &has_rows_of_lance, error);
+    ok = ok && for_each_shard(state, state->source, open_sstables, error);
     base_table_free(&base);
     const SchemaLog *log = state->latest->manifest.schema_log;
     return ok && (!log || copy_consulted(state, log, has_rows_of_lance, error));

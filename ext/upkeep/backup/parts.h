@@ -4,10 +4,12 @@
 #include "memwal/backup/earlier.h"
 #include "memwal/mem_wal_index.h"
 #include "memwal/shard/manifest.h"
+#include "memwal/sstable/hidden.h"
 #include "store/copy.h"
 #include "table/bases.h"
 #include "table/refs.h"
 #include "upkeep/backup/backup.h"
+#include "upkeep/vacuum/retention.h"
 
 // ---- destination.c
 
@@ -107,6 +109,8 @@ typedef struct {
     VECTOR(ShardCopy) shards;
     uint64_t entry_bytes;
     Bases bases;
+    Retention retention;
+    Inheritance inheritance;
     Arena memory;
 } State;
 
@@ -115,6 +119,10 @@ static inline bool state_continues_mem_wal(const State *state) {
     return held->details && state->mem_wal.details &&
            strcmp(held->directory.name, state->mem_wal.directory.name) == 0;
 }
+
+// Calls `task` for each shard, side by side where that saves time in `store`. See store/turns.h.
+MUST_USE bool for_each_shard(State *state, Store *store,
+                             bool (*task)(State *, ShardCopy *, Error *), Error *error);
 
 // versions.c: copies the files of a version, and keeps its manifest for publishing.
 MUST_USE bool version_copy(State *state, Manifest *manifest, Error *error);

@@ -6,6 +6,7 @@
 #include "memwal/shard/publish.h"
 #include "memwal/wal/entry.h"
 #include "memwal/wal/fetch.h"
+#include "store/turns.h"
 #include "util/message.h"
 
 enum {
@@ -91,28 +92,37 @@ static bool check_shard_continues(State *state, ShardCopy *shard, Error *error) 
     return check_entries_agree(state, shard, error);
 }
 
+typedef struct {
+    State *state;
+    ShardList shards;
+} HeldShards;
+
+static bool read_held_shard(void *context, size_t index, Error *error) {
+    const HeldShards *held = context;
+    State *state = held->state;
+    Shard id = held->shards.items[index];
+    ShardCopy only_here = {0},
+              *shard = VECTOR_SEARCH(&state->shards, &id.id, shard_copy_compare_id);
+    shard = shard ? shard : &only_here;
+    if (!shard_manifest_read(state->to->store, id, SHARD_MANIFEST_LATEST, &state->memory,
+                             &shard->held, error))
+        return false;
+    // A MemWAL that the source no longer has is only checked for the rows of other writers.
+    return !shard->held.message ||
+           (!state_continues_mem_wal(state) && shard_is_untouched_backup(shard->held.message)) ||
+           check_shard_continues(state, shard, error);
+}
+
 static bool read_held_shards(State *state, Error *error) {
-    Store *store = state->to->store;
-    ShardList shards = {0};
-    bool ok = shard_list(store, state->to->mem_wal.directory, &shards, error);
-    for (size_t i = 0; ok && i < shards.count; i++) {
-        ShardCopy only_here = {0}, *shard = &only_here;
-        for (size_t j = 0; j < state->shards.count; j++)
-            if (shard_id_equal(state->shards.items[j].source.shard.id, shards.items[i].id))
-                shard = &state->shards.items[j];
-        ok = shard_manifest_read(store, shards.items[i], SHARD_MANIFEST_LATEST, &state->memory,
-                                 &shard->held, error);
-        if (!ok || !shard->held.message)
-            continue;
-        // A MemWAL that the source no longer has is only checked for the rows of other writers.
-        bool is_ours = shard_is_untouched_backup(shard->held.message);
-        ok = (!state_continues_mem_wal(state) && is_ours) ||
-             check_shard_continues(state, shard, error);
-    }
+    const Destination *to = state->to;
+    HeldShards held = {state};
+    bool ok = shard_list(to->store, to->mem_wal.directory, &held.shards, error);
+    StoreTasks reads = {read_held_shard, &held, held.shards.count, to->mem_wal.directory.name};
+    ok = ok && store_run_tasks(to->store, &reads, error);
     for (size_t i = 0; i < state->shards.count; i++)
         if (!state_continues_mem_wal(state) || !state->shards.items[i].held.message)
             state->shards.items[i].held = (ShardManifest){state->shards.items[i].source.shard};
-    VECTOR_FREE(&shards);
+    VECTOR_FREE(&held.shards);
     return ok;
 }
 
@@ -182,30 +192,20 @@ static bool replace_stand_ins(State *state, ShardCopy *shard, Error *error) {
 }
 
 // Entries above the new cursor would lie behind a gap until the manifest has it.
-static bool publish_shards(State *state, Error *error) {
-    bool ok = true, is_read = state_continues_mem_wal(state);
-    for (size_t i = 0; ok && i < state->shards.count; i++) {
-        ShardCopy *shard = &state->shards.items[i];
-        ok = shard_copy_publish(state, shard, shard->source.message, error) &&
-             mark_cursor(state, shard, is_read, error) && put_entries(state, shard, is_read, error);
-    }
-    return ok;
+static bool publish_shard(State *state, ShardCopy *shard, Error *error) {
+    bool is_read = state_continues_mem_wal(state);
+    return shard_copy_publish(state, shard, shard->source.message, error) &&
+           mark_cursor(state, shard, is_read, error) && put_entries(state, shard, is_read, error);
 }
 
 // After a restore in the source, the lower mark needs SSTables that the list does not have yet. And
 // a reader of the new version learns of the earlier backup only from a shard's manifest.
-static bool prepare_shards(State *state, Error *error) {
-    bool ok = true;
-    for (size_t i = 0; ok && i < state->shards.count; i++) {
-        ShardCopy *shard = &state->shards.items[i];
-        ShardId id = shard->source.shard.id;
-        if (mem_wal_mark(&state->mem_wal, id) < mem_wal_mark(&state->to->mem_wal, id) ||
-            (state->to->keeps_earlier && !shard->held.message))
-            ok = shard_copy_publish(state, shard, shard->source.message, error);
-        else if (shard->held.message)
-            ok = bridge_shard(state, shard, error);
-    }
-    return ok;
+static bool prepare_shard(State *state, ShardCopy *shard, Error *error) {
+    ShardId id = shard->source.shard.id;
+    if (mem_wal_mark(&state->mem_wal, id) < mem_wal_mark(&state->to->mem_wal, id) ||
+        (state->to->keeps_earlier && !shard->held.message))
+        return shard_copy_publish(state, shard, shard->source.message, error);
+    return !shard->held.message || bridge_shard(state, shard, error);
 }
 
 // The latest is first, so that no other is ever taken for it. There is no hint to go stale.
@@ -275,15 +275,18 @@ bool state_publish(State *state, Error *error) {
     if (!check_tags_are_free(state, error) ||
         (state->to->mem_wal.details && !read_held_shards(state, error)))
         return false;
-    bool continues = state_continues_mem_wal(state);
-    bool ok = earlier_keep(state, error) &&
-              (continues ? prepare_shards(state, error) && publish_versions(state, error) &&
-                               publish_shards(state, error)
-                         : state_prune(state, true, error) && publish_shards(state, error) &&
-                               publish_versions(state, error)) &&
-              earlier_release(state->to, error);
-    // A stand-in's tombstones need the rows of all shards, and the earlier backup lacks them.
-    for (size_t i = 0; ok && continues && i < state->shards.count; i++)
-        ok = replace_stand_ins(state, &state->shards.items[i], error);
+    Store *store = state->to->store;
+    if (!earlier_keep(state, error))
+        return false;
+    // A stand-in's tombstones need the rows of all shards, which the earlier backup lacks.
+    bool ok = state_continues_mem_wal(state)
+                  ? for_each_shard(state, store, prepare_shard, error) &&
+                        publish_versions(state, error) &&
+                        for_each_shard(state, store, publish_shard, error) &&
+                        earlier_release(state->to, error) &&
+                        for_each_shard(state, store, replace_stand_ins, error)
+                  : state_prune(state, true, error) &&
+                        for_each_shard(state, store, publish_shard, error) &&
+                        publish_versions(state, error) && earlier_release(state->to, error);
     return ok && state_prune(state, false, error) && publish_tags(state, error);
 }

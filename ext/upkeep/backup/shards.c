@@ -3,14 +3,30 @@
 #include "upkeep/backup/parts.h"
 
 #include "memwal/shard/backlog.h"
-#include "memwal/sstable/hidden.h"
-#include "upkeep/vacuum/retention.h"
+#include "store/turns.h"
 
 #include <inttypes.h>
 
+typedef struct {
+    State *state;
+    bool (*task)(State *, ShardCopy *, Error *);
+} ShardTasks;
+
+static bool run_task(void *context, size_t index, Error *error) {
+    const ShardTasks *tasks = context;
+    return tasks->task(tasks->state, &tasks->state->shards.items[index], error);
+}
+
+bool for_each_shard(State *state, Store *store, bool (*task)(State *, ShardCopy *, Error *),
+                    Error *error) {
+    StoreTasks tasks = {run_task, &(ShardTasks){state, task}, state->shards.count,
+                        state->mem_wal.directory.name};
+    return store_run_tasks(store, &tasks, error);
+}
+
 // Compacted SSTables stay out, unless a tag or a vector index needs them or a mark may hide them.
-static bool trim_list(State *state, ShardManifest *shard, const Retention *retention,
-                      Inheritance *inheritance, Error *error) {
+static bool trim_list(State *state, ShardCopy *copy, Error *error) {
+    ShardManifest *shard = &copy->source;
     Pb__ShardManifest *message = shard->message;
     uint64_t mark = mem_wal_mark(&state->mem_wal, shard->shard.id);
     GenerationGap gap = generation_gap_above(generations_of(message).gap, mark);
@@ -20,10 +36,12 @@ static bool trim_list(State *state, ShardManifest *shard, const Retention *reten
                        "%s/%s: generation %" PRIu64 " is neither listed nor compacted",
                        state->source->uri, shard_key(shard->shard).text, gap.first);
     if (!sstables_check_none_hidden(
-            &(HiddenSearch){inheritance, &state->latest->manifest, shard, mark}, &unproved, error))
+            &(HiddenSearch){&state->inheritance, &state->latest->manifest, shard, mark}, &unproved,
+            error))
         return false;
-    while (!unproved && message->n_sstables && message->sstables[0]->generation <= mark &&
-           !retention_reason(retention, shard->shard.id, message->sstables[0]->generation)) {
+    while (
+        !unproved && message->n_sstables && message->sstables[0]->generation <= mark &&
+        !retention_reason(&state->retention, shard->shard.id, message->sstables[0]->generation)) {
         message->sstables++;
         message->n_sstables--;
     }
@@ -31,7 +49,10 @@ static bool trim_list(State *state, ShardManifest *shard, const Retention *reten
 }
 
 // A vacuum takes an SSTable off the list before it deletes any of its files.
-static bool check_still_listed(State *state, const ShardManifest *shard, Error *error) {
+static bool check_still_listed(State *state, ShardCopy *copy, Error *error) {
+    const ShardManifest *shard = &copy->source;
+    if (!shard->message->n_sstables)
+        return true;
     Arena memory = {0};
     ShardManifest now;
     const char *oldest = shard->message->sstables[0]->path;
@@ -45,35 +66,28 @@ static bool check_still_listed(State *state, const ShardManifest *shard, Error *
                                        state->source->uri, shard_key(shard->shard).text, oldest));
 }
 
-static bool copy_sstables(State *state, const ShardManifest *shard, Error *error) {
-    FileSet files = {state->to};
+static bool want_sstables(State *state, const ShardManifest *shard, FileSet *files, Error *error) {
     bool ok = true;
     for (size_t i = 0; ok && i < shard->message->n_sstables; i++) {
         const char *key = sstable_directory_key(shard->shard, shard->message->sstables[i]->path,
-                                                &files.memory, error);
+                                                &files->memory, error);
         ok = key != NULL;
-        key = ok ? arena_printf(&files.memory, "%s/", key) : NULL;
-        ok = ok && files_want_directory(&files, (StoreCopy){{state->source, key}, key}, error);
+        key = ok ? arena_printf(&files->memory, "%s/", key) : NULL;
+        ok = ok && files_want_directory(files, (StoreCopy){{state->source, key}, key}, error);
     }
-    ok = ok && (!shard->message->n_sstables ||
-                (files_list_directories(&files, error) && check_still_listed(state, shard, error) &&
-                 files_copy(&files, error)));
-    files_free(&files);
     return ok;
 }
 
 bool shards_copy(State *state, Error *error) {
-    Retention retention = {0};
-    Inheritance inheritance = {0};
-    bool ok =
-        retention_load(&retention, state->latest, &state->mem_wal, (Grace){instant_now()}, error) &&
-        tails_read(state, error);
-    for (size_t i = 0; ok && i < state->shards.count; i++) {
-        ShardManifest *shard = &state->shards.items[i].source;
-        ok = trim_list(state, shard, &retention, &inheritance, error) &&
-             copy_sstables(state, shard, error);
-    }
-    inheritance_free(&inheritance);
-    retention_free(&retention);
+    FileSet files = {state->to};
+    bool ok = retention_load(&state->retention, state->latest, &state->mem_wal,
+                             (Grace){instant_now()}, error) &&
+              tails_read(state, error) && for_each_shard(state, state->source, trim_list, error);
+    for (size_t i = 0; ok && i < state->shards.count; i++)
+        ok = want_sstables(state, &state->shards.items[i].source, &files, error);
+    ok = ok && files_list_directories(&files, error) &&
+         for_each_shard(state, state->source, check_still_listed, error) &&
+         files_copy(&files, error);
+    files_free(&files);
     return ok && history_copy(state, error);
 }

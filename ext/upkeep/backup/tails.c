@@ -9,6 +9,7 @@
 #include "memwal/wal/fetch.h"
 #include "memwal/wal/late.h"
 #include "memwal/wal/tail.h"
+#include "store/turns.h"
 
 enum {
     MOST_ROUNDS = 200
@@ -16,7 +17,9 @@ enum {
 
 typedef struct {
     State *state;
-    ShardId last; // the shard in which news was found last
+    VECTOR(size_t) due; // the shards to read next
+    ShardId last;       // the shard in which news was found last
+    bool has_last;      // and after all others were read
     bool has_news;
     bool has_flush;  // of rows that no round had seen, whose tombstones cannot be left out
     bool has_backup; // news in a shard that a backup writes, in whatever order
@@ -77,21 +80,21 @@ static bool fetch_entries(State *state, ShardCopy *shard, uint64_t end, Error *e
     return ok;
 }
 
-// `shard` is NULL for one that no round has found yet.
-static bool read_shard(Round *round, Shard id, ShardCopy *shard, Error *error) {
+// A directory that turns out to be no shard yet is left without a manifest.
+static bool read_shard(void *context, size_t index, Error *error) {
+    Round *round = context;
     State *state = round->state;
+    ShardCopy *shard = &state->shards.items[round->due.items[index]];
+    Shard id = shard->source.shard;
     WalTail tail = {0};
     bool ok = wal_tail_read(&tail, state->source, id, NULL, error);
-    bool exists = shard || tail.manifest.message;
-    uint64_t end = tail.end, seen = shard ? end_of(shard) : 0;
+    bool exists = shard->source.message || tail.manifest.message;
+    uint64_t end = tail.end, seen = end_of(shard);
     wal_tail_free(&tail);
     if (!ok || !exists)
         return ok && (!end || fail_as(error, ERROR_ABSENT,
                                       "%s/%s: the shard has WAL entries, but no manifest",
                                       state->source->uri, shard_key(id).text));
-    if (!shard && !(shard = VECTOR_PUSH(&state->shards)))
-        return fail_no_memory(error);
-    shard->source.shard = id;
     if (!follow_manifest(state, shard, error) || !fetch_entries(state, shard, end, error) ||
         !follow_manifest(state, shard, error))
         return false;
@@ -101,9 +104,18 @@ static bool read_shard(Round *round, Shard id, ShardCopy *shard, Error *error) {
     round->has_backup |= is_backup;
     if (is_backup || end_of(shard) > seen) {
         round->has_news = true;
+        round->has_last = !is_backup && (!state->source->turns || round->due.count == 1);
         round->last = id.id;
     }
     return true;
+}
+
+static bool read_due(Round *round, Error *error) {
+    State *state = round->state;
+    StoreTasks reads = {read_shard, round, round->due.count, state->mem_wal.directory.name};
+    bool ok = store_run_tasks(state->source, &reads, error);
+    round->due.count = 0;
+    return ok;
 }
 
 static bool read_known_shards(Round *round, Error *error) {
@@ -116,16 +128,15 @@ static bool read_known_shards(Round *round, Error *error) {
             buffer_free(&shard->entries.items[shard->entries.count - shard->late].stand_in);
         ShardLook look = {shard->source.shard, shard_watch_of(&shard->source), end_of(shard), i,
                           shard_is_untouched_backup(shard->source.message)};
-        ok = (shard_id_equal(look.shard.id, round->last) && !look.is_backup) ||
+        ok = (round->has_last && shard_id_equal(look.shard.id, round->last)) ||
              VECTOR_APPEND(&looks, look) || fail_no_memory(error);
     }
     ok = ok && shard_looks_run(state->source, &looks, error);
     for (size_t i = 0; ok && i < looks.count; i++)
-        ok = !looks.items[i].has_moved ||
-             read_shard(round, looks.items[i].shard, &state->shards.items[looks.items[i].item],
-                        error);
+        ok = !looks.items[i].has_moved || VECTOR_APPEND(&round->due, looks.items[i].item) ||
+             fail_no_memory(error);
     VECTOR_FREE(&looks);
-    return ok;
+    return ok && read_due(round, error);
 }
 
 static int compare_shards(const void *a, const void *b) {
@@ -137,15 +148,23 @@ static bool read_new_shards(Round *round, CutOffCheck *cut_off, Error *error) {
     ShardList listed = {0};
     bool ok = shard_list_whole(state->source, snapshot_version(state->latest),
                                state->mem_wal.directory, cut_off, &listed, error);
-    size_t count = 0;
+    size_t count = 0, kept = state->shards.count;
     for (size_t i = 0; ok && i < listed.count; i++)
         if (!VECTOR_SEARCH(&state->shards, &listed.items[i].id, shard_copy_compare_id))
             listed.items[count++] = listed.items[i];
     for (size_t i = 0; ok && i < count; i++)
-        ok = read_shard(round, listed.items[i], NULL, error);
-    VECTOR_SORT(&state->shards, compare_shards);
+        ok = (VECTOR_APPEND(&round->due, state->shards.count) &&
+              VECTOR_APPEND(&state->shards, ((ShardCopy){.source.shard = listed.items[i]}))) ||
+             fail_no_memory(error);
     VECTOR_FREE(&listed);
-    return ok;
+    if (!ok || !read_due(round, error))
+        return false;
+    for (size_t i = kept; i < state->shards.count; i++)
+        if (state->shards.items[i].source.message)
+            state->shards.items[kept++] = state->shards.items[i];
+    state->shards.count = kept;
+    VECTOR_SORT(&state->shards, compare_shards);
+    return true;
 }
 
 static bool check_entries(const State *state, const ShardCopy *shard, Error *error) {
@@ -189,25 +208,32 @@ static bool check_version_fits(State *state, Error *error) {
                                   state->source->uri));
 }
 
-bool tails_read(State *state, Error *error) {
-    Round round = {state};
+static bool run_rounds(Round *round, Error *error) {
+    State *state = round->state;
     CutOffCheck cut_off = {0};
     for (int number = 0; number <= MOST_ROUNDS; number++) {
-        round.has_news = round.has_flush = round.has_backup = false;
-        if (!read_known_shards(&round, error) || !read_new_shards(&round, &cut_off, error))
+        round->has_news = round->has_flush = round->has_backup = false;
+        if (!read_known_shards(round, error) || !read_new_shards(round, &cut_off, error))
             return false;
         bool has_tombstones = state->latest->schema.key_count > 0, is_done = true;
-        if (round.has_news && (number < ROUNDS_FOR_STILLNESS || round.has_backup ||
-                               (round.has_flush && has_tombstones)))
+        if (round->has_news && (number < ROUNDS_FOR_STILLNESS || round->has_backup ||
+                                (round->has_flush && has_tombstones)))
             continue;
         for (size_t i = 0; i < state->shards.count; i++)
             if (!check_entries(state, &state->shards.items[i], error))
                 return false;
         if (!check_version_fits(state, error) ||
-            (round.has_news && has_tombstones && !stand_ins_make(state, &is_done, error)))
+            (round->has_news && has_tombstones && !stand_ins_make(state, &is_done, error)))
             return false;
         if (is_done)
             return true;
     }
     return fail_as_restless(state->source, error);
+}
+
+bool tails_read(State *state, Error *error) {
+    Round round = {state};
+    bool ok = run_rounds(&round, error);
+    VECTOR_FREE(&round.due);
+    return ok;
 }
