@@ -9,7 +9,7 @@ import lance
 import pytest
 from support.extension import connect, rows, scalar
 from support.hosts import walk
-from support.oracle import create_table
+from support.oracle import create_table, lance_flush
 from support.probe import (
     FAIL,
     connect_probed,
@@ -64,6 +64,43 @@ def test_six_times_the_shards_take_few_more_round_trips(tmp_path, sql):
         return sum(request.starts_batch for request in requests)
 
     assert round_trips(12) < 1.5 * round_trips(2)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT lance_backup(?1, ?1 || '.new')",
+        "SELECT lance_backup(?1, ?1 || '.copy')",
+        "SELECT * FROM lance_verify(?1)",
+        "SELECT lance_repair(?1, 'catalog=none')",
+        "SELECT lance_disable_mem_wal(?1, 'catalog=none')",
+    ],
+)
+def test_and_not_twice_as_many_to_undo_check_or_back_up(tmp_path, sql):
+    def round_trips(shards):
+        table = sharded(tmp_path / f"{shards}.lance", shards)
+        call("lance_backup", table, f"{table}.copy")
+        insert_ids(open_lance(table), *range(COUNT, 2 * COUNT))
+        with pretending_remote(), store_requests() as requests:
+            rows(connect_probed(), sql, table)
+        return sum(request.starts_batch for request in requests)
+
+    assert round_trips(12) < 2 * round_trips(2)
+
+
+def test_a_repair_plans_and_a_key_in_two_shards_is_found_as_on_a_disk(table):
+    first, second = sorted(table.glob("*_mem_wal/*"))[1:3]
+    [(key,)] = rows(open_lance(table), "SELECT max(id) FROM t WHERE _shard_id = ?", first.name)
+    lance_flush(table, [simple_row(key)], shard=second.name)
+    for path in sorted(table.glob("*_mem_wal/*/*_gen_3/data/*"))[::3]:
+        path.unlink()
+    sql = "SELECT reason FROM lance_advice(?) WHERE action = 'repair'"
+    with pretending_remote():
+        found = rows(connect_probed(), sql, table)
+        codes = rows(connect_probed(), "SELECT code FROM lance_verify(?)", table)
+    assert [reason[:8] for (reason,) in found[:3]] == ["In shard"] * 3
+    assert found[:3] == rows(connect(), sql, table)[:3]
+    assert codes.count(("key_in_two_shards",)) == 1
 
 
 @pytest.mark.parametrize("threads", ["1", "3", "16"])

@@ -4,13 +4,13 @@ import itertools
 import os
 import random
 import shutil
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 from support.extension import rows
 from support.history import all_rows, backup, damage_found
 from support.oracle import lance_flush
-from support.probe import FAIL, connect_probed, once_before, store_requests
+from support.probe import FAIL, connect_probed, once_before, pretending_remote, store_requests
 from support.releases import RELEASES, in_release
 from support.storage.paths import copy_tree
 from support.trading import COLUMNS, keys_by_bucket, move
@@ -234,8 +234,15 @@ class Shuffler:
                 maintain(self.table)
 
 
+@pytest.fixture(params=["in_order", "side_by_side"])
+def either_way(request, env):
+    env["LANCE_SQLITE_THREADS"] = "1" if request.param == "in_order" else "4"
+    with nullcontext() if request.param == "in_order" else pretending_remote():
+        yield
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MOVE_SEEDS", "2"))))
-def test_neither_a_copy_nor_a_query_misses_a_row_among_random_moves(scratch, seed):
+def test_neither_a_copy_nor_a_query_misses_a_row_among_random_moves(scratch, seed, either_way):
     source, copy = scratch / "source", scratch / "copy"
     shuffler = Shuffler(source, seed)
     db = open_lance(source, connect_probed())

@@ -14,7 +14,14 @@ import pytest
 from support.extension import rows
 from support.history import all_rows, backup, damage_found, disable, restore
 from support.oracle import lance_flush, lance_writer
-from support.probe import FAIL, connect_probed, creates, once_before, store_requests
+from support.probe import (
+    FAIL,
+    connect_probed,
+    creates,
+    once_before,
+    pretending_remote,
+    store_requests,
+)
 from support.releases import RELEASES, in_release
 from support.repairing import advice, repair, repair_as_advised
 from support.storage.paths import copy_tree
@@ -135,6 +142,24 @@ def test_wherever_it_stops_the_copy_is_the_earlier_one_or_the_new(
     assert outcomes == sorted(outcomes) and not outcomes[0] and outcomes[-1]
 
 
+def assert_always_whole(source, template, before):
+    after = all_rows(source)
+    for writes in itertools.count():
+        copy = copy_tree(template, template.with_name(str(writes)))
+        if not stopped_backup(source, copy, writes):
+            break
+        assert all_rows(copy) in (before, after), writes
+    assert all_rows(copy) == after != before
+
+
+def test_so_too_where_the_shards_are_copied_side_by_side(scratch, source, template, keys, env):
+    env["LANCE_SQLITE_THREADS"] = "4"
+    before = all_rows(template)
+    trade_and_compact(source, keys)
+    with pretending_remote():
+        assert_always_whole(source, template, before)
+
+
 @pytest.mark.any_storage
 def test_calls_that_are_stopped_one_after_another_keep_the_last_whole_one(place, source, keys):
     backup(source, copy := place / "copy")
@@ -166,13 +191,7 @@ def test_a_copy_that_had_no_shard_yet(scratch, source, keys):
         flush(db)
         move(db, "b", keys[0][2])
     compact(source, shard=min(path.name for path in source.glob("_mem_wal/*")))
-    for writes in itertools.count():
-        was_stopped = stopped_backup(
-            source, copy := copy_tree(template, scratch / str(writes)), writes
-        )
-        assert all_rows(copy) in (before, all_rows(source)), writes
-        if not was_stopped:
-            break
+    assert_always_whole(source, template, before)
 
 
 def test_after_a_restore_of_the_source(scratch, source, keys):
@@ -183,13 +202,7 @@ def test_after_a_restore_of_the_source(scratch, source, keys):
     restore(source, 1)
     with closing(open_lance(source)) as db:
         move(db, "a", keys[2][2])
-    for writes in itertools.count():
-        was_stopped = stopped_backup(
-            source, copy := copy_tree(template, scratch / str(writes)), writes
-        )
-        assert all_rows(copy) in (before, all_rows(source)), writes
-        if not was_stopped:
-            break
+    assert_always_whole(source, template, before)
 
 
 @pytest.fixture
@@ -335,13 +348,7 @@ def test_a_record_ends_with_its_mem_wal(stopped, source, keys):
     enable(source, buckets=3)
     with closing(open_lance(source)) as db:
         move(db, "a", keys[0][9])
-    for writes in itertools.count():
-        was_stopped = stopped_backup(
-            source, each := copy_tree(copy, copy.with_name(str(writes))), writes
-        )
-        assert all_rows(each) in (plain, all_rows(source)), writes
-        if not was_stopped:
-            break
+    assert_always_whole(source, copy, plain)
 
 
 def query(copy, db, turn):

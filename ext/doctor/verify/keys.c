@@ -5,6 +5,7 @@
 #include "memwal/sstable/sstable_rows.h"
 #include "memwal/wal/entry.h"
 #include "memwal/wal/fetch.h"
+#include "store/turns.h"
 #include "table/rows/repeated_keys.h"
 
 #define KEY_BYTES_AT_ONCE (64 * MIB)
@@ -14,7 +15,7 @@ typedef struct {
     const ShardList *shards;
     bool *wanted;      // the key columns
     bool *is_reported; // for each shard
-    KeyVisitor visitor;
+    KeySearch *search;
     Buffer key; // that is repeated, in words
 } Comparison;
 
@@ -35,71 +36,89 @@ static bool report_key(KeySearch *search, const KeyedRow *row, const KeySighting
                : fail_no_memory(error);
 }
 
-static bool add_sstable(Comparison *comparison, const char *directory, Error *error) {
+// Other shards may have had their turn since the last batch. The last one is read after them all.
+static bool add_batch(Comparison *comparison, const Shard *shard, const SourceBatch *rows,
+                      Error *error) {
+    const ShardList *shards = comparison->shards;
+    bool is_last = shard == &shards->items[shards->count - 1];
+    comparison->search->holder = shard;
+    return interrupt_check(comparison->context->store->interrupt, error) &&
+           batch_scan_keys(rows, key_search_visitor(comparison->search, is_last), error);
+}
+
+static bool add_sstable(Comparison *comparison, const Shard *shard, const char *directory,
+                        Error *error) {
     VerifyContext *context = comparison->context;
     RowSource *source = NULL;
+    SourceBatch rows;
     bool ok = sstable_rows_open(context->store, directory, &context->base.snapshot->schema,
-                                comparison->wanted, &source, error) &&
-              source_scan_keys(source, comparison->visitor, context->store->interrupt, error);
+                                comparison->wanted, &source, error);
+    while (ok && (ok = row_source_next(source, &rows, error)) && rows.batch)
+        ok = add_batch(comparison, shard, &rows, error);
     row_source_close(source);
     return ok;
 }
 
-static bool add_entry(Comparison *comparison, Bytes bytes, Error *error) {
+static bool add_entry(Comparison *comparison, const Shard *shard, Bytes bytes, Error *error) {
     const BaseTable *base = &comparison->context->base;
     MemTable rows = {0};
     WalEntry entry;
     bool ok = wal_entry_read_rows(bytes, instant_now(), &base->snapshot->manifest,
                                   &base->wal_schema->stored, &rows, &entry, error);
     for (size_t i = 0; ok && i < memtable_batch_count(&rows); i++)
-        ok = batch_scan_keys(&(SourceBatch){&memtable_batches(&rows)[i]}, comparison->visitor,
-                             error);
+        ok = add_batch(comparison, shard, &(SourceBatch){&memtable_batches(&rows)[i]}, error);
     memtable_reset(&rows, 0);
     return ok;
 }
 
-static bool add_wal(Comparison *comparison, const ShardManifest *manifest, Error *error) {
+static bool add_wal(Comparison *comparison, const Shard *shard, const ShardManifest *manifest,
+                    Error *error) {
     EntryReader reader = {0};
     const StoreRequest *read;
     uint64_t position;
     bool ok = entry_reader_start(&reader, comparison->context->store, manifest, error);
     while (ok && (ok = entry_reader_next(&reader, &position, &read, error)) && read)
         ok = read->error.kind != ERROR_NONE ||
-             add_entry(comparison, buffer_bytes(&read->data), error) || !error_ends_query(error);
+             add_entry(comparison, shard, buffer_bytes(&read->data), error) ||
+             !error_ends_query(error);
     entry_reader_free(&reader);
     return ok;
 }
 
-static bool add_shard(Comparison *comparison, Shard shard, Arena *arena, Error *error) {
+static bool add_shard(Comparison *comparison, const Shard *shard, Arena *arena, Error *error) {
     const MemWalIndex *marks = &comparison->context->base.mem_wal;
     ShardManifest manifest;
-    if (!shard_manifest_read(comparison->context->store, shard, SHARD_MANIFEST_LATEST, arena,
+    if (!shard_manifest_read(comparison->context->store, *shard, SHARD_MANIFEST_LATEST, arena,
                              &manifest, error))
         return false;
     for (size_t i = 0; manifest.message && i < manifest.message->n_sstables; i++) {
         const Pb__Sstable *entry = manifest.message->sstables[i];
-        if (sstable_is_compacted(entry, mem_wal_compacted_generation(marks, shard.id)))
+        if (sstable_is_compacted(entry, mem_wal_compacted_generation(marks, shard->id)))
             continue;
-        const char *directory = sstable_directory_key(shard, entry->path, arena, error);
-        if ((!directory || !add_sstable(comparison, directory, error)) && error_ends_query(error))
+        const char *directory = sstable_directory_key(*shard, entry->path, arena, error);
+        if ((!directory || !add_sstable(comparison, shard, directory, error)) &&
+            error_ends_query(error))
             return false;
     }
-    return !manifest.message || add_wal(comparison, &manifest, error);
+    return !manifest.message || add_wal(comparison, shard, &manifest, error);
+}
+
+static bool add_what_can_be_read(void *context, size_t index, Error *error) {
+    Comparison *comparison = context;
+    Arena arena = {0};
+    bool ok = add_shard(comparison, &comparison->shards->items[index], &arena, error);
+    arena_free(&arena);
+    return ok || !error_ends_query(error);
 }
 
 static bool add_shards(KeySearch *search, Error *error) {
     Comparison *comparison = search->context;
-    const ShardList *shards = comparison->shards;
-    Arena arena = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < shards->count; i++) {
-        arena_reset(&arena);
-        search->holder = &shards->items[i];
-        comparison->visitor = key_search_visitor(search, i + 1 == shards->count);
-        ok = add_shard(comparison, shards->items[i], &arena, error) || !error_ends_query(error);
-    }
-    arena_free(&arena);
-    return ok;
+    VerifyContext *context = comparison->context;
+    StoreTasks others = {add_what_can_be_read, comparison, comparison->shards->count - 1,
+                         context->base.mem_wal.directory.name};
+    comparison->search = search;
+    return store_run_tasks(context->store, &others, error) &&
+           add_what_can_be_read(comparison, others.count, error);
 }
 
 bool verify_keys(VerifyContext *context, const ShardList *shards, Error *error) {

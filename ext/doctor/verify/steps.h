@@ -46,3 +46,7 @@ MUST_USE bool verify_wal(VerifyContext *context, const ShardManifest *manifest, 
 // several rows of the base table have, and the second for one that is in two shards.
 MUST_USE bool verify_base_keys(VerifyContext *context, Error *error);
 MUST_USE bool verify_keys(VerifyContext *context, const ShardList *shards, Error *error);
+
+// For a shard that is verified side by side with others, and may take findings back. It borrows the
+// base table. The caller frees its findings and its bases.
+VerifyContext verify_context_beside(const VerifyContext *shared);

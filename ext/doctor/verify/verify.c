@@ -15,6 +15,13 @@ bool verify_report_error(VerifyContext *context, Code code, const char *path, Er
     return report_error(&context->findings, is_beyond_us ? CODE_NOT_VERIFIED : code, path, error);
 }
 
+VerifyContext verify_context_beside(const VerifyContext *shared) {
+    VerifyContext own = {shared->store, shared->shows_values, shared->base,
+                         .findings.trusts_all = true, .is_of_past = shared->is_of_past};
+    findings_start_pass(&own.findings);
+    return own;
+}
+
 bool verification_start(Verification *verification, Store *store, const Error *open_error,
                         bool shows_values, Error *error) {
     VerifyContext *context = &verification->context;
@@ -128,14 +135,10 @@ static bool verify_shard(VerifyContext *context, Shard shard, Arena *arena, Erro
     return ok;
 }
 
-// Each has findings of its own, since it may take some back.
 static bool verify_shard_of_wave(void *context, size_t index, Error *error) {
     ShardWave *wave = context;
-    const VerifyContext *shared = wave->context;
-    VerifyContext own = {shared->store, shared->shows_values, shared->base,
-                         .findings.trusts_all = true};
+    VerifyContext own = verify_context_beside(wave->context);
     Arena arena = {0};
-    findings_start_pass(&own.findings);
     bool ok = verify_shard(&own, wave->shards[index], &arena, error);
     wave->findings[index] = own.findings;
     bases_free(&own.bases);

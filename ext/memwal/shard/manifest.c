@@ -1,6 +1,7 @@
 // Lists shards and their numbered files, and reads manifests in batches.
 #include "memwal/shard/manifest.h"
 
+#include "store/turns.h"
 #include "util/limits.h"
 #include "util/message.h"
 
@@ -41,6 +42,27 @@ bool shard_list(Store *store, MemWalDirectory directory, ShardList *shards, Erro
               shards_in(&listing, directory, shards, error);
     store_listing_free(&listing);
     return ok;
+}
+
+typedef struct {
+    const ShardList *shards;
+    bool (*task)(void *context, Shard shard, Error *error);
+    void *context;
+} ShardTasks;
+
+static bool run_task(void *context, size_t index, Error *error) {
+    const ShardTasks *tasks = context;
+    return tasks->task(tasks->context, tasks->shards->items[index], error);
+}
+
+bool shards_run_tasks(Store *store, const ShardList *shards,
+                      bool (*task)(void *context, Shard shard, Error *error), void *context,
+                      Error *error) {
+    return !shards->count ||
+           store_run_tasks(store,
+                           &(StoreTasks){run_task, &(ShardTasks){shards, task, context},
+                                         shards->count, shards->items->directory.name},
+                           error);
 }
 
 typedef bool NameParser(const char *name, uint64_t *number);

@@ -24,6 +24,11 @@ MUST_USE bool shard_list(Store *store, MemWalDirectory directory, ShardList *sha
 MUST_USE bool shards_in(const StoreListing *listing, MemWalDirectory directory, ShardList *shards,
                         Error *error);
 
+// Calls `task` for each, side by side as store/turns.h has it.
+MUST_USE bool shards_run_tasks(Store *store, const ShardList *shards,
+                               bool (*task)(void *context, Shard shard, Error *error),
+                               void *context, Error *error);
+
 // A manifest or a WAL entry.
 typedef struct {
     uint64_t number; // its version or position

@@ -41,7 +41,8 @@ bool batch_scan_keys(const SourceBatch *rows, KeyVisitor visitor, Error *error) 
     return ok;
 }
 
-bool source_scan_keys(RowSource *source, KeyVisitor visitor, Interrupt interrupt, Error *error) {
+static bool source_scan_keys(RowSource *source, KeyVisitor visitor, Interrupt interrupt,
+                             Error *error) {
     for (SourceBatch rows;;) {
         if (!interrupt_check(interrupt, error) || !row_source_next(source, &rows, error))
             return false;

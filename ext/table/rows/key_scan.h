@@ -26,10 +26,6 @@ bool *key_columns_wanted(const Schema *schema);
 // Visits each row that is not hidden and has a key, tombstones included.
 MUST_USE bool batch_scan_keys(const SourceBatch *rows, KeyVisitor visitor, Error *error);
 
-// The same for all the batches of a source.
-MUST_USE bool source_scan_keys(RowSource *source, KeyVisitor visitor, Interrupt interrupt,
-                               Error *error);
-
 // The same for the live rows of a fragment. `physical_rows` may be NULL.
 MUST_USE bool fragment_scan_keys(const Manifest *manifest, const Pb__Fragment *fragment,
                                  const Schema *schema, KeyVisitor visitor, uint64_t *physical_rows,

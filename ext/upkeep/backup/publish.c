@@ -6,7 +6,6 @@
 #include "memwal/shard/publish.h"
 #include "memwal/wal/entry.h"
 #include "memwal/wal/fetch.h"
-#include "store/turns.h"
 #include "util/message.h"
 
 enum {
@@ -92,15 +91,8 @@ static bool check_shard_continues(State *state, ShardCopy *shard, Error *error) 
     return check_entries_agree(state, shard, error);
 }
 
-typedef struct {
-    State *state;
-    ShardList shards;
-} HeldShards;
-
-static bool read_held_shard(void *context, size_t index, Error *error) {
-    const HeldShards *held = context;
-    State *state = held->state;
-    Shard id = held->shards.items[index];
+static bool read_held_shard(void *context, Shard id, Error *error) {
+    State *state = context;
     ShardCopy only_here = {0},
               *shard = VECTOR_SEARCH(&state->shards, &id.id, shard_copy_compare_id);
     shard = shard ? shard : &only_here;
@@ -115,14 +107,13 @@ static bool read_held_shard(void *context, size_t index, Error *error) {
 
 static bool read_held_shards(State *state, Error *error) {
     const Destination *to = state->to;
-    HeldShards held = {state};
-    bool ok = shard_list(to->store, to->mem_wal.directory, &held.shards, error);
-    StoreTasks reads = {read_held_shard, &held, held.shards.count, to->mem_wal.directory.name};
-    ok = ok && store_run_tasks(to->store, &reads, error);
+    ShardList shards = {0};
+    bool ok = shard_list(to->store, to->mem_wal.directory, &shards, error) &&
+              shards_run_tasks(to->store, &shards, read_held_shard, state, error);
     for (size_t i = 0; i < state->shards.count; i++)
         if (!state_continues_mem_wal(state) || !state->shards.items[i].held.message)
             state->shards.items[i].held = (ShardManifest){state->shards.items[i].source.shard};
-    VECTOR_FREE(&held.shards);
+    VECTOR_FREE(&shards);
     return ok;
 }
 

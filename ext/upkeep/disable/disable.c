@@ -19,7 +19,8 @@ typedef struct {
 } Disabling;
 
 // Other runs may flush beside this one, and each SSTable then takes one generation.
-static bool flush_sealed(const WriteRules *rules, Shard shard, Error *error) {
+static bool flush_sealed(void *context, Shard shard, Error *error) {
+    const WriteRules *rules = context;
     ShardWriter writer = {rules->snapshot->store, rules, shard, .may_be_sealed = true};
     WalTail tail = {0};
     FlushedSstable flushed;
@@ -43,9 +44,12 @@ static bool flush_all(Store *store, MemWalDirectory directory, bool flushes, Err
     bool ok = stock_take(&stock, store, directory, error) &&
               (!stock.unflushed_rows || (snapshot_open(store, NULL, TABLE_WRITE, &latest, error) &&
                                          write_rules_read(latest, &rules, error)));
-    for (size_t i = 0; ok && flushes && rules.snapshot && i < stock.shards.count; i++)
+    ShardList due = {0};
+    for (size_t i = 0; ok && flushes && i < stock.shards.count; i++)
         ok = !stock.shards.items[i].unflushed_rows ||
-             flush_sealed(&rules, stock.shards.items[i].manifest.shard, error);
+             VECTOR_APPEND(&due, stock.shards.items[i].manifest.shard) || fail_no_memory(error);
+    ok = ok && shards_run_tasks(store, &due, flush_sealed, &rules, error);
+    VECTOR_FREE(&due);
     write_rules_free(&rules);
     snapshot_release(latest);
     stock_free(&stock);

@@ -51,17 +51,24 @@ static bool put_fence(Store *store, const WalTail *tail, Error *error) {
     return ok;
 }
 
+typedef struct {
+    Store *store;
+    const MemWalIndex *index;
+    uint32_t spec_id;
+} Sealing;
+
 // A run that was killed may have left the seal without its fence. The first epoch has no
 // predecessor to fence.
-static bool seal(Store *store, Shard shard, const MemWalIndex *index, uint32_t spec_id,
-                 Error *error) {
+static bool seal(void *context, Shard shard, Error *error) {
+    const Sealing *sealing = context;
+    Store *store = sealing->store;
     WalTail tail = {0};
     bool ok;
     for (int attempt = 1; (ok = wal_tail_read(&tail, store, shard, NULL, error)); attempt++) {
         if (tail.manifest.message && shard_is_sealed_by_us(tail.manifest.message))
             break;
         ok = attempt < MANIFEST_ATTEMPTS
-                 ? publish_seal(store, &tail.manifest, index, spec_id, error) ||
+                 ? publish_seal(store, &tail.manifest, sealing->index, sealing->spec_id, error) ||
                        error->kind == ERROR_TAKEN
                  : fail(error, "%s/%s: other writers keep changing the shard; try again",
                         store->uri, shard_key(shard).text);
@@ -97,10 +104,9 @@ bool shards_seal(Store *store, const MemWalIndex *index, Error *error) {
     bool ok = (sharding_parse(index->details, &sharding, error) || !error_ends_query(error)) &&
               shard_list(store, index->directory, &shards, error) &&
               add_unborn(&shards, index->directory, &sharding, error);
-    for (size_t i = 0; ok && i < shards.count; i++) {
-        store_progress(store, "sealed %zu of %zu shards", i, shards.count);
-        ok = seal(store, shards.items[i], index, sharding.spec_id, error);
-    }
+    store_progress(store, "sealing %zu shards", shards.count);
+    ok = ok &&
+         shards_run_tasks(store, &shards, seal, &(Sealing){store, index, sharding.spec_id}, error);
     VECTOR_FREE(&shards);
     return ok;
 }

@@ -64,15 +64,31 @@ static bool add_shard(Stock *stock, Store *store, const WalTail *tail, Error *er
     return VECTOR_APPEND(&stock->shards, shard) || fail_no_memory(error);
 }
 
+typedef struct {
+    Stock *stock;
+    Store *store;
+} Taking;
+
+static bool take_shard(void *context, Shard shard, Error *error) {
+    const Taking *taking = context;
+    WalTail tail = {0};
+    bool ok = wal_tail_read(&tail, taking->store, shard, NULL, error) &&
+              add_shard(taking->stock, taking->store, &tail, error);
+    wal_tail_free(&tail);
+    return ok;
+}
+
+static int compare_shards(const void *a, const void *b) {
+    return shard_id_compare(((const ShardStock *)a)->manifest.shard.id,
+                            ((const ShardStock *)b)->manifest.shard.id);
+}
+
 bool stock_take(Stock *stock, Store *store, MemWalDirectory directory, Error *error) {
     ShardList shards = {0};
-    WalTail tail = {0};
     stock_free(stock);
-    bool ok = shard_list(store, directory, &shards, error);
-    for (size_t i = 0; ok && i < shards.count; i++)
-        ok = wal_tail_read(&tail, store, shards.items[i], NULL, error) &&
-             add_shard(stock, store, &tail, error);
-    wal_tail_free(&tail);
+    bool ok = shard_list(store, directory, &shards, error) &&
+              shards_run_tasks(store, &shards, take_shard, &(Taking){stock, store}, error);
+    VECTOR_SORT(&stock->shards, compare_shards);
     VECTOR_FREE(&shards);
     return ok;
 }

@@ -51,10 +51,12 @@ bool sstable_examine(ShardRepair *shard, const Pb__Sstable *entry, SstableState 
     *state = directory ? SSTABLE_SOUND : SSTABLE_IN_DOUBT;
     if (!directory)
         return !error_ends_query(error);
-    findings_start_pass(&plan->verify.findings);
-    bool ok = verify_sstable(&plan->verify, &listing, entry, error);
-    const Problems *problems = &plan->verify.findings.problems;
+    VerifyContext own = verify_context_beside(&plan->verify);
+    bool ok = verify_sstable(&own, &listing, entry, error);
+    const Problems *problems = &own.findings.problems;
     for (size_t i = 0; ok && i < problems->count; i++)
         ok = judge_finding(shard, directory, &problems->items[i].finding, state, error);
+    findings_free(&own.findings);
+    bases_free(&own.bases);
     return ok && (*state != SSTABLE_SOUND || examine_indexes(plan, directory, state, error));
 }

@@ -2,6 +2,7 @@
 #include "upkeep/repair/shard/shard.h"
 
 #include "memwal/shard/backlog.h"
+#include "store/turns.h"
 
 static void shard_free(ShardRepair *shard) {
     write_rules_free(&shard->rules);
@@ -116,6 +117,18 @@ static bool add_steps(RepairPlan *plan, const ShardRepair *shard, Error *error) 
     return true;
 }
 
+// One that needs nothing is emptied at once, so that few are in memory.
+static bool plan_shard_of_main(void *context, size_t index, Error *error) {
+    RepairPlan *plan = context;
+    ShardRepair *shard = plan->shards.items[index];
+    bool ok = plan_shard(plan, shard->files, shard, error);
+    if (ok && !shard->steps.count) {
+        shard_free(shard);
+        *shard = (ShardRepair){0};
+    }
+    return ok;
+}
+
 bool shards_plan(RepairPlan *plan, Error *error) {
     for (size_t i = 0; i < plan->census.shards.count; i++) {
         const CensusShard *files = &plan->census.shards.items[i];
@@ -124,11 +137,20 @@ bool shards_plan(RepairPlan *plan, Error *error) {
         ShardRepair *shard = ARENA_ARRAY(&plan->memory, ShardRepair, 1);
         if (!shard || !VECTOR_APPEND(&plan->shards, shard))
             return fail_no_memory(error);
-        if (!plan_shard(plan, files, shard, error) || !add_steps(plan, shard, error))
-            return false;
-        if (!shard->steps.count)
-            shard_free(plan->shards.items[--plan->shards.count]);
+        *shard = (ShardRepair){plan, files};
     }
+    StoreTasks tasks = {plan_shard_of_main, plan, plan->shards.count,
+                        plan->verify.base.mem_wal.directory.name};
+    if (!store_run_tasks(plan->store, &tasks, error))
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < plan->shards.count; i++)
+        if (plan->shards.items[i]->steps.count)
+            plan->shards.items[kept++] = plan->shards.items[i];
+    plan->shards.count = kept;
+    for (size_t i = 0; i < kept; i++)
+        if (!add_steps(plan, plan->shards.items[i], error))
+            return false;
     return true;
 }
 
