@@ -148,8 +148,6 @@ bool directory_may_hold_rows(const Node *directory);
 // Whether the table is a copy whose last backup has not finished. An SSTable that it does not list
 // may then have rows of the source that are newer than its own.
 bool census_is_unfinished_copy(const Census *census);
-// A shard of such a copy that has its SSTables and nothing else.
-bool census_shard_is_half_copied(const Census *census, const CensusShard *shard);
 
 static inline bool is_older_than(const Census *census, StoreInfo info, int64_t seconds) {
     return info.modified.seconds < census->start.seconds - seconds;

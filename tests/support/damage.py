@@ -28,7 +28,6 @@ from support.shard_files import (
     wal_path,
 )
 from support.shard_files import manifest_path as shard_manifest_path
-from support.writing import insert_ids, open_lance
 
 DAMAGE = []
 

@@ -1,13 +1,14 @@
 """Tables whose rows trade keys between shards, and backups of them that are stopped."""
 
 import itertools
+import shutil
 import sqlite3
 from contextlib import closing
 
 from support.extension import connect, rows
-from support.history import backup
+from support.history import backup, disable
 from support.probe import FAIL, connect_probed, store_requests
-from support.upkeep import create
+from support.upkeep import create, enable, maintain
 from support.writing import flush, insert, open_lance, refused
 
 COLUMNS = "id SMALLINT PRIMARY KEY, name TEXT"
@@ -100,3 +101,31 @@ def named_rows(table):
     with closing(connect()) as db:
         query = "SELECT row ->> 'id', row ->> 'name' FROM lance_rows(?)"
         return sorted(rows(db, query, table))
+
+
+def trade_and_compact(source, keys):
+    trade(source, keys)
+    maintain(source)
+    with closing(open_lance(source)) as db:
+        move(db, "b", keys[2][1])
+        move(db, "c", keys[1][2])
+
+
+def look_up(db, wanted):
+    """Each key by itself, so that only its shard is read."""
+    found = (rows(db, "SELECT id, name FROM t WHERE id = ?", key) for key in sorted(wanted))
+    return [*itertools.chain(*found)]
+
+
+def without_shards(table):
+    disable(table)
+    shutil.rmtree(table / "_mem_wal")
+    enable(table, buckets=3)
+
+
+def files_of(table):
+    return {path: path.read_bytes() for path in table.rglob("*") if path.is_file()}
+
+
+def query(copy, db, turn):
+    return sorted(rows(db, "SELECT row ->> 'id', row ->> 'name' FROM lance_rows(?)", copy))

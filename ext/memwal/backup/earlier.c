@@ -59,8 +59,9 @@ static bool take_prefix(const char **path, const char *prefix) {
 static bool hides(const Veil *veil, const char *key) {
     const EarlierBackup *earlier = (const EarlierBackup *)veil;
     const Pb__EarlierBackup *record = earlier->record;
-    if (!record || same_text(key, EARLIER_BACKUP_KEY))
-        return same_text(key, EARLIER_BACKUP_KEY);
+    bool is_record = strcmp(key, EARLIER_BACKUP_KEY) == 0;
+    if (!record || is_record)
+        return is_record;
     Version version;
     if (take_prefix(&key, VERSIONS_DIRECTORY))
         return version_name_parse(key, &version) && version.number > record->version;

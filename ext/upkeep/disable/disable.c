@@ -41,9 +41,12 @@ static bool flush_all(Store *store, MemWalDirectory directory, bool flushes, Err
     Stock stock = {0};
     Snapshot *latest = NULL;
     WriteRules rules = {0};
-    bool ok = stock_take(&stock, store, directory, error) &&
-              (!stock.unflushed_rows || (snapshot_open(store, NULL, TABLE_WRITE, &latest, error) &&
-                                         write_rules_read(latest, &rules, error)));
+    bool ok =
+        stock_take(&stock, store, directory, error) &&
+        (!stock.unlisted.text[0] || fail(error, "%s/%s: the shard has SSTables, but no manifest",
+                                         store->uri, stock.unlisted.text)) &&
+        (!stock.unflushed_rows || (snapshot_open(store, NULL, TABLE_WRITE, &latest, error) &&
+                                   write_rules_read(latest, &rules, error)));
     ShardList due = {0};
     for (size_t i = 0; ok && flushes && i < stock.shards.count; i++)
         ok = !stock.shards.items[i].unflushed_rows ||

@@ -2,9 +2,9 @@
 // The record goes last, so they read the same however far this comes.
 #include "upkeep/repair/plan.h"
 
-#include "memwal/shard/backlog.h"
 #include "memwal/shard/publish.h"
 #include "upkeep/vacuum/key_batch.h"
+#include "util/text.h"
 
 static bool is_hidden(const RepairPlan *plan, const Node *file) {
     return plan->earlier.record && plan->earlier.veil.hides(&plan->earlier.veil, file->key);
@@ -26,16 +26,20 @@ static bool plan_versions(RepairPlan *plan, Error *error) {
     return base_table_init(&plan->verify.base, plan->target, error);
 }
 
-bool backup_plan(RepairPlan *plan, bool *goes_on, Error *error) {
-    const Problems *problems = &plan->findings.problems;
-    for (size_t i = 0; i < problems->count; i++) {
-        const Finding *finding = &problems->items[i].finding;
-        *goes_on &= finding->code != CODE_BACKUP_UNFINISHED;
-        if (finding->code == CODE_BACKUP_UNFINISHED && !plan_cover(plan, finding->path, error))
-            return false;
+static bool is_any_tag_hidden(const RepairPlan *plan) {
+    for (size_t i = 0; i < plan->census.tags.count; i++) {
+        const Ref *tag = &plan->census.tags.items[i];
+        if (!tag->branch && tag->version > plan->earlier.record->version &&
+            !text_starts_with(tag->name, RESTORE_TAG_PREFIX))
+            return true;
     }
-    if (*goes_on)
+    return false;
+}
+
+bool backup_plan(RepairPlan *plan, bool *goes_on, Error *error) {
+    if (!plan_find(plan, CODE_BACKUP_UNFINISHED, EARLIER_BACKUP_KEY))
         return true;
+    *goes_on = false;
     EarlierBackup *earlier = &plan->earlier;
     RepairStep step = {CODE_BACKUP_UNFINISHED,
                        "A backup to this place has not finished, and is best run again. Otherwise "
@@ -48,9 +52,13 @@ bool backup_plan(RepairPlan *plan, bool *goes_on, Error *error) {
         return false;
     if (!step.obstacle && earlier->version &&
         snapshot_version(earlier->version) != snapshot_version(plan->head))
-        step.obstacle = plan->no_commits;
+        step.obstacle =
+            is_any_tag_hidden(plan)
+                ? "Lance has tagged a version of that call, so remove the tag with Lance first"
+                : plan->no_commits;
     plan->undoes_backup = !step.obstacle;
-    return (step.obstacle || plan_versions(plan, error)) && plan_add(plan, step, NULL, error);
+    return (step.obstacle || plan_versions(plan, error)) &&
+           plan_add(plan, step, EARLIER_BACKUP_KEY, error);
 }
 
 // The highest go first, so that a kill leaves no gap.
@@ -85,21 +93,19 @@ static bool set_aside_sstables(Repair *repair, const CensusShard *shard, uint64_
 
 static bool undo_shard(Repair *repair, const CensusShard *shard, KeyBatch *syncs, Error *error) {
     RepairPlan *plan = repair->plan;
-    const Pb__EarlierShard *kept =
-        plan->earlier.record ? earlier_backup_shard(&plan->earlier, shard->shard.id) : NULL;
-    if (plan->earlier.record ? !kept : census_shard_is_half_copied(&plan->census, shard))
+    const Pb__EarlierShard *kept = earlier_backup_shard(&plan->earlier, shard->shard.id);
+    if (!kept)
         return set_aside_directory(repair, shard_key(shard->shard).text, error) &&
                key_batch_add(syncs, shard->shard.directory.name, error);
-    ShardManifest manifest = {.message = (Pb__ShardManifest *)shard->latest};
-    if (kept && !(shard_manifest_read(repair->store, shard->shard, kept->manifest, &plan->memory,
-                                      &manifest, error) &&
-                  shard_hint_write(repair->store, shard->shard, kept->manifest, false, error) &&
-                  set_aside_hidden(repair, &shard->wal, syncs, error) &&
-                  set_aside_hidden(repair, &shard->manifests, syncs, error)))
-        return false;
-    return !shard_is_untouched_backup(manifest.message) ||
-           (set_aside_sstables(repair, shard, manifest.message->current_generation, error) &&
-            key_batch_add(syncs, shard->directory->key, error));
+    ShardManifest manifest;
+    return shard_manifest_read(repair->store, shard->shard, kept->manifest, &plan->memory,
+                               &manifest, error) &&
+           (manifest.message || fail_as(error, ERROR_CONFLICT, "a shard has changed")) &&
+           shard_hint_write(repair->store, shard->shard, kept->manifest, false, error) &&
+           set_aside_hidden(repair, &shard->wal, syncs, error) &&
+           set_aside_hidden(repair, &shard->manifests, syncs, error) &&
+           set_aside_sstables(repair, shard, manifest.message->current_generation, error) &&
+           key_batch_add(syncs, shard->directory->key, error);
 }
 
 static bool has_no_new_file(const Census *before, const Census *now) {
@@ -112,7 +118,7 @@ static bool has_no_new_file(const Census *before, const Census *now) {
     return true;
 }
 
-// On a disk, a backup holds the lock for as long as it runs.
+// On a disk, a backup holds the lock for as long as it runs. Elsewhere it shows by its files.
 bool backup_keep_out(Repair *repair, Error *error) {
     RepairPlan *plan = repair->plan;
     if (!plan->undoes_backup)
@@ -120,7 +126,8 @@ bool backup_keep_out(Repair *repair, Error *error) {
     Census now = {0};
     bool ok = store_lock(repair->store, STORE_LOCK_EXCLUSIVE, (Patience){0}, error) &&
               census_list(&now, repair->store, CENSUS_WHOLE, error) &&
-              (has_no_new_file(&plan->census, &now) ||
+              ((file_tree_find(&now.tree, now.tree.root, EARLIER_BACKUP_KEY) &&
+                has_no_new_file(&plan->census, &now)) ||
                fail_as(error, ERROR_CONFLICT, "a backup has gone on"));
     census_free(&now);
     return ok;
@@ -131,6 +138,8 @@ bool backup_undo(Repair *repair, Error *error) {
     const RepairPlan *plan = repair->plan;
     if (!plan->undoes_backup)
         return true;
+    if (!plan->earlier.record)
+        return earlier_backup_remove(repair->store, error);
     KeyBatch syncs = {repair->store, STORE_SYNC};
     bool ok = key_batch_add(&syncs, VERSIONS_DIRECTORY, error);
     for (size_t i = 0; ok && i < plan->census.shards.count; i++)

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     VECTOR(ShardStock) shards;
     uint64_t unflushed_rows;
+    ShardKey unlisted; // a directory with SSTables and no manifest, or empty
     Arena memory;
 } Stock;
 

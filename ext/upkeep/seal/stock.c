@@ -6,6 +6,8 @@
 #include "memwal/wal/tail.h"
 #include "util/message.h"
 
+#include <stdio.h>
+
 // An entry that has gone was flushed meanwhile, and so it still counts as a row.
 static bool count_rows(Store *store, ShardStock *shard, Error *error) {
     uint64_t cursor = shard->manifest.message->replay_after;
@@ -25,22 +27,28 @@ static bool count_rows(Store *store, ShardStock *shard, Error *error) {
     return ok;
 }
 
-// A shard that is being made has its manifest before it has an SSTable.
-static bool check_no_sstable(Store *store, Shard shard, Error *error) {
-    StoreListing listing = {0};
-    Arena memory = {0};
-    ShardManifest manifest = {0};
+static bool note_sstable_file(void *found, const StoreEntry *entry, Error *error) {
+    (void)error;
+    ShardKey name;
     uint64_t generation;
-    bool ok = store_list(store, shard_key(shard).text, &listing, error), has_sstable = false;
-    for (size_t i = 0; ok && i < listing.count; i++)
-        has_sstable |= sstable_directory_name_parse(listing.entries[i].name, &generation);
-    ok = ok &&
-         (!has_sstable ||
-          (shard_manifest_read(store, shard, SHARD_MANIFEST_LATEST, &memory, &manifest, error) &&
-           (manifest.message || fail(error, "%s/%s: the shard has SSTables, but no manifest",
-                                     store->uri, shard_key(shard).text))));
-    arena_free(&memory);
-    store_listing_free(&listing);
+    snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(entry->name, "/"), entry->name);
+    *(bool *)found |= sstable_directory_name_parse(name.text, &generation);
+    return true;
+}
+
+// A shard that is being made has its manifest before it has an SSTable.
+static bool look_for_sstables(Stock *stock, Store *store, Shard shard, Error *error) {
+    bool found = false;
+    ShardKey key = shard_key(shard);
+    StoreRequest list = {STORE_LIST, key.text, .recursive = true, .visit = note_sstable_file,
+                         .visit_context = &found};
+    ShardManifest manifest = {0};
+    bool ok = store_run_all(store, &list, 1, error) &&
+              (!found || shard_manifest_read(store, shard, SHARD_MANIFEST_LATEST, &stock->memory,
+                                             &manifest, error));
+    store_request_free(&list);
+    if (ok && found && !manifest.message)
+        stock->unlisted = key;
     return ok;
 }
 
@@ -48,7 +56,7 @@ static bool add_shard(Stock *stock, Store *store, const WalTail *tail, Error *er
     if (!tail->manifest.message)
         return tail->end ? fail(error, "%s/%s: the shard has WAL entries, but no manifest",
                                 store->uri, shard_key(tail->manifest.shard).text)
-                         : check_no_sstable(store, tail->manifest.shard, error);
+                         : look_for_sstables(stock, store, tail->manifest.shard, error);
     ShardStock shard = {tail->manifest, tail->end};
     Buffer bytes = {0};
     message_encode(&tail->manifest.message->base, &bytes);

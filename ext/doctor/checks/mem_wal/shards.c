@@ -45,10 +45,6 @@ static bool check_hidden(Findings *findings, const CensusShard *shard, Inheritan
 static bool check_shard(Findings *findings, const Census *census, const CensusShard *shard,
                         Inheritance *inheritance, Error *error) {
     NumberedNode file = highest_numbered(&shard->manifests);
-    if (census_shard_is_half_copied(census, shard))
-        return report(error, findings, CODE_BACKUP_UNFINISHED, shard->directory->path,
-                      "the shard has SSTables but no manifest, and the last backup to this place "
-                      "has not finished. Queries pass over them");
     if (!file.node)
         return !directory_may_hold_rows(shard->directory) ||
                report(error, findings, CODE_SHARD_MANIFEST_MISSING, shard->directory->path,

@@ -15,8 +15,9 @@ typedef struct {
     ShardRepair *shard;
     NumberedNodes directories; // of SSTables that the state does not know, by generation
     VECTOR(Pb__Sstable *) listed;
-    bool is_aligned; // the entries after the cursor begin the next generation
-    bool may_repeat; // some of them may be in an SSTable as well
+    bool is_aligned;  // the entries after the cursor begin the next generation
+    bool may_repeat;  // some of them may be in an SSTable as well
+    bool trusts_none; // of those directories, since a stopped backup may have brought them
     size_t adopted;
     const char *obstacle;
 } Recovery;
@@ -88,7 +89,7 @@ static bool find_sstable(Recovery *recovery, uint64_t generation, Pb__Sstable **
     const ShardManifest listing = {shard->shard, .message = &shard->state};
     size_t whole = 0;
     *found = NULL;
-    for (size_t i = 0; i < recovery->directories.count; i++) {
+    for (size_t i = 0; !recovery->trusts_none && i < recovery->directories.count; i++) {
         DirectoryName name;
         if (recovery->directories.items[i].number != generation ||
             !node_directory_name(recovery->directories.items[i].node, &name))
@@ -138,16 +139,18 @@ static bool take_generation(Recovery *recovery, Error *error) {
     if (!find_sstable(recovery, generation, &entry, error))
         return false;
     pass_vacuumed(recovery);
-    if (!is_compacted && recovery->is_aligned && census_is_unfinished_copy(&shard->plan->census))
-        return true;
     if (!entry || !recovery->is_aligned || !pass_rows(shard, entry->physical_rows)) {
         // The SSTable of a flush that failed may lack later entries that name it.
         bool holds_named = entry && rows_that_name(shard, generation) <= entry->physical_rows;
         if (!is_compacted && (recovery->is_aligned || (entry && !holds_named)))
             return true;
         if (!is_compacted && !entry) {
-            recovery->obstacle = "WAL entries are gone, and the SSTables that should have their "
-                                 "rows are damaged too or cannot be told apart";
+            recovery->obstacle =
+                recovery->trusts_none
+                    ? "its SSTables may be those of a backup that was stopped here: if they are "
+                      "the table's own, delete " BACKUP_DIRECTORY
+                    : "WAL entries are gone, and the SSTables that should have their "
+                      "rows are damaged too or cannot be told apart";
             return true;
         }
         if (!entry && next != generation)
@@ -235,6 +238,12 @@ static bool add_step(Recovery *recovery, Code code, const Pb__ShardManifest *kno
         step.gives_up = step.lost_rows.unknown = true;
         price = "; WAL entries that are gone are taken to be in its SSTables";
     }
+    if (recovery->trusts_none && place == shard->log.entries.count &&
+        next_directory(recovery, shard->state.current_generation)) {
+        step.gives_up = step.lost_rows.unknown = true;
+        price = "; the other SSTables stay out, since a backup that was stopped here may have "
+                "brought them";
+    }
     if (repeats && !step.obstacle && !shard->plan->head->schema.key_count)
         step.obstacle = "nothing shows which WAL entries are flushed, and without a key their rows "
                         "could come twice";
@@ -317,7 +326,8 @@ bool recovery_plan(ShardRepair *shard, Error *error) {
                                                             "manifest %" PRIu64,
                                                             state->version)},
                               error);
-    Recovery recovery = {shard, .is_aligned = true};
+    Recovery recovery = {shard, .is_aligned = true,
+                         .trusts_none = census_is_unfinished_copy(&shard->plan->census)};
     shard->state.current_generation = size_max(state->current_generation, 1);
     const Pb__ShardManifest known = *state;
     bool ok = (shard->files->manifests.count || skip_hinted_versions(shard, error)) &&

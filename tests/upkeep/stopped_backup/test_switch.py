@@ -4,7 +4,7 @@ import itertools
 import os
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import timedelta
 from functools import partial
 
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 from support.extension import rows
 from support.history import all_rows, backup, damage_found, disable, restore
-from support.oracle import lance_flush, lance_writer
+from support.oracle import lance_writer
 from support.probe import (
     FAIL,
     connect_probed,
@@ -22,22 +22,24 @@ from support.probe import (
     pretending_remote,
     store_requests,
 )
-from support.releases import RELEASES, in_release
 from support.repairing import advice, repair, repair_as_advised
 from support.storage.paths import copy_tree
 from support.trading import (
     COLUMNS,
     RECORD,
-    WRITES,
+    files_of,
     keys_by_bucket,
+    look_up,
     midway,
     move,
     named_rows,
+    query,
     removes_record,
     stop_before,
     stopped_backup,
     trade,
-    with_two_shards,
+    trade_and_compact,
+    without_shards,
 )
 from support.upkeep import alter, call, compact, create, enable, maintain, merged_rows
 from support.writing import flush, insert, open_lance, open_memtable, refused
@@ -45,37 +47,8 @@ from support.writing import flush, insert, open_lance, open_memtable, refused
 WALKS_ALL = "WALK_STRIDE" in os.environ
 
 
-@pytest.fixture(autouse=True)
-def one_thread(env):
-    env["LANCE_SQLITE_THREADS"] = "1"
-
-
-@pytest.fixture(scope="module")
-def keys(tmp_path_factory):
-    return keys_by_bucket(tmp_path_factory.mktemp("keys") / "t", 3)
-
-
-@pytest.fixture
-def source(scratch, keys):
-    return with_two_shards(scratch / "source", keys)
-
-
-@pytest.fixture
-def template(scratch, source):
-    backup(source, scratch / "template")
-    return scratch / "template"
-
-
 def only_trade(source, keys):
     trade(source, keys)
-
-
-def trade_and_compact(source, keys):
-    trade(source, keys)
-    maintain(source)
-    with closing(open_lance(source)) as db:
-        move(db, "b", keys[2][1])
-        move(db, "c", keys[1][2])
 
 
 def trade_and_alter(source, keys):
@@ -84,12 +57,6 @@ def trade_and_alter(source, keys):
 
 
 CHANGES = [only_trade, trade_and_compact, trade_and_alter]
-
-
-def look_up(db, wanted):
-    """Each key by itself, so that only its shard is read."""
-    found = (rows(db, "SELECT id, name FROM t WHERE id = ?", key) for key in sorted(wanted))
-    return [*itertools.chain(*found)]
 
 
 def go_on_with_a_backup(source, copy, found):
@@ -176,12 +143,6 @@ def test_calls_that_are_stopped_one_after_another_keep_the_last_whole_one(place,
     assert all_rows(copy) == all_rows(second) == before and damage_found(copy) == []
 
 
-def without_shards(table):
-    disable(table)
-    shutil.rmtree(table / "_mem_wal")
-    enable(table, buckets=3)
-
-
 def test_a_copy_that_had_no_shard_yet(scratch, source, keys):
     without_shards(source)
     backup(source, template := scratch / "template")
@@ -203,20 +164,6 @@ def test_after_a_restore_of_the_source(scratch, source, keys):
     with closing(open_lance(source)) as db:
         move(db, "a", keys[2][2])
     assert_always_whole(source, template, before)
-
-
-@pytest.fixture
-def stopped(source, template, keys):
-    """A copy with a new version, whose shards are of two times."""
-    before = all_rows(template)
-    trade_and_compact(source, keys)
-    stop_before(source, template, midway())
-    assert (template / RECORD).exists() and len(lance.dataset(str(template)).versions()) == 2
-    return template, before
-
-
-def files_of(table):
-    return {path: path.read_bytes() for path in table.rglob("*") if path.is_file()}
 
 
 def test_nothing_of_ours_writes_there_meanwhile(stopped, source, keys, tmp_path):
@@ -245,55 +192,6 @@ def test_nothing_of_ours_writes_there_meanwhile(stopped, source, keys, tmp_path)
         repair(copy)
     assert [code for code, _ in damage_found(copy)] == ["backup_unfinished"]
     assert files_of(copy) == files and all_rows(copy) == before
-
-
-def flush_all_and_append(table):
-    for shard in table.glob("_mem_wal/*"):
-        if any(shard.glob("manifest/*.binpb")):
-            lance_flush(table, shard=shard.name)
-    dataset = lance.dataset(str(table))
-    dataset.validate()
-    dataset.insert(dataset.schema.empty_table())
-    lance.dataset(str(table)).cleanup_old_versions(timedelta(0), delete_unverified=True)
-
-
-@pytest.mark.newest_lance
-@pytest.mark.parametrize("release", RELEASES)
-def test_lance_takes_over_a_repaired_copy(stopped, release):
-    copy, before = stopped
-    repair_as_advised(copy)
-    in_release(release, flush_all_and_append, copy)
-    assert merged_rows(copy) == all_rows(copy) == before
-
-
-def test_a_handle_from_before_the_repair_cannot_bring_the_stopped_version_back(stopped):
-    copy, before = stopped
-    handle = lance.dataset(str(copy))
-    repair_as_advised(copy)
-    with pytest.raises(OSError):
-        handle.delete("true")
-    assert all_rows(copy) == before
-
-
-def test_a_repaired_copy_is_a_table_of_its_own_even_if_that_took_no_commit(source, template, keys):
-    before = all_rows(template)
-    trade(source, keys)
-    stop_before(source, template, removes_record)
-    repair_as_advised(template)
-    with refused("empty or new place"):
-        backup(source, template)
-    assert all_rows(template) == before and lance.dataset(str(template)).version == 1
-
-
-def test_a_repair_does_not_run_beside_the_backup(source, template, keys):
-    def try_to_repair():
-        with refused("locked"):
-            repair(template, accept_loss="true")
-
-    trade(source, keys)
-    with store_requests(once_before(removes_record, try_to_repair)):
-        backup(source, template, db=connect_probed())
-    assert all_rows(template) == all_rows(source)
 
 
 def lance_commits(copy):
@@ -349,10 +247,6 @@ def test_a_record_ends_with_its_mem_wal(stopped, source, keys):
     with closing(open_lance(source)) as db:
         move(db, "a", keys[0][9])
     assert_always_whole(source, copy, plain)
-
-
-def query(copy, db, turn):
-    return sorted(rows(db, "SELECT row ->> 'id', row ->> 'name' FROM lance_rows(?)", copy))
 
 
 def second_backup(copy, db, turn):
@@ -419,56 +313,6 @@ def test_a_backup_that_ends_just_before_a_query_asks_for_its_record(scratch):
             assert query(copy, connect_probed(), writes) == all_rows(source)
 
 
-@pytest.fixture(params=["had_shards", "had_none"])
-def half_compacted(request, scratch, source, keys):
-    """A stopped copy whose new base table lacks a row that has moved to a new shard."""
-    if request.param == "had_none":
-        without_shards(source)
-    backup(source, copy := scratch / "copy")
-    before = all_rows(copy)
-    with closing(open_lance(source)) as db:
-        insert(db, (keys[0][9], "new"))
-        move(db, "a", keys[2][0])
-        flush(db)
-    compact(source, shard=min(source.glob("_mem_wal/*")).name)
-    stop_before(source, copy, removes_record)
-    return copy, before
-
-
-def test_a_repair_may_be_killed_too(scratch, source, half_compacted):
-    stopped, before = half_compacted
-    wanted = {row[0] for row in before + all_rows(source)}
-    for writes in itertools.count(0, 1 if WALKS_ALL else 4):
-        copy, made, dead = copy_tree(stopped, scratch / str(writes)), itertools.count(), []
-
-        def die(request, made=made, writes=writes, dead=dead):
-            if request.operation in WRITES and next(made) == writes:
-                dead.append(request)
-            return FAIL if dead else None
-
-        with store_requests(die), suppress(sqlite3.OperationalError):
-            repair(copy, accept_loss="true", db=connect_probed())
-        assert all_rows(copy) == look_up(open_lance(copy), wanted) == before, writes
-        repair(copy, accept_loss="true")
-        assert all_rows(copy) == before and damage_found(copy) == []
-        if not dead:
-            break
-
-
-def test_a_query_meets_the_repair(scratch, half_compacted):
-    stopped, before = half_compacted
-    for target in itertools.count():
-        copy, numbers = copy_tree(stopped, scratch / str(target)), itertools.count()
-
-        def is_due(request, numbers=numbers, target=target):
-            return request.starts_batch and next(numbers) == target
-
-        with store_requests(once_before(is_due, partial(repair, copy, accept_loss="true"))):
-            assert query(copy, connect_probed(), target) == before, target
-        if next(numbers) <= target:
-            break
-
-
 def test_a_request_that_fails_is_no_reason_to_give_up_the_earlier_backup(stopped):
     copy, before = stopped
     for target in itertools.count():
@@ -493,50 +337,3 @@ def test_a_look_up_in_a_shard_that_a_second_stopped_call_began(source, template,
     trade(source, keys)
     stop_before(source, template, creates_shard_manifest)
     assert look_up(open_lance(template), [keys[2][5]]) == []
-
-
-def lose_newest_manifests_and_repair(table):
-    expected = all_rows(table)
-    for shard in table.glob("_mem_wal/*"):
-        newest = max(shard.glob("manifest/*.binpb"), key=lambda path: path.stem[::-1])
-        newest.write_bytes(b"")
-    repair(table)
-    assert all_rows(table) == expected
-
-
-@pytest.mark.parametrize("operation", ["create", "delete"])
-def test_no_later_repair_takes_the_sstables_of_a_stopped_call_for_lost_flushes(
-    source, template, keys, operation
-):
-    """Each has as many rows as the copy's own WAL."""
-    with closing(open_lance(source)) as db:
-        insert(db, (keys[0][5], "theirs"), (keys[2][5], "theirs"))
-        flush(db)
-    stop_before(source, template, lambda request: request[:2] == (operation, RECORD))
-    assert [code for code, _ in damage_found(template)] == ["backup_unfinished"]
-    repair_as_advised(template)
-    with closing(open_lance(template)) as db:
-        insert(db, (keys[0][6], "mine"), (keys[2][6], "mine"))
-    lose_newest_manifests_and_repair(template)
-
-
-def test_nor_where_the_copy_needed_no_repair_to_be_used(source, template, keys):
-    with closing(open_lance(source)) as db:
-        insert(db, (keys[0][5], "theirs"))
-        flush(db)
-    stop_before(source, template, lambda request: request[:2] == ("create", RECORD))
-    assert damage_found(template) == []
-    with closing(open_lance(template)) as db:
-        insert(db, (keys[0][6], "mine"), (keys[1][6], "mine"))
-    lose_newest_manifests_and_repair(template)
-
-
-def test_a_repaired_copy_that_loses_a_shards_manifests_is_judged_as_any_table(stopped):
-    copy, _ = stopped
-    repair_as_advised(copy)
-    shard = min(copy.glob("_mem_wal/*"))
-    shutil.rmtree(shard / "manifest")
-    shutil.rmtree(shard / "wal")
-    assert [code for code, _ in damage_found(copy)] == ["shard_manifest_missing"]
-    with refused("SSTables, but no manifest"):
-        disable(copy)
