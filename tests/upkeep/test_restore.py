@@ -22,6 +22,7 @@ from support.upkeep import (
     call,
     compact,
     create,
+    enable,
     flushed,
     marks,
     merged_rows,
@@ -314,3 +315,13 @@ def test_a_vacuum_that_planned_earlier_yields_to_a_restore_that_has_yet_to_commi
         call("lance_vacuum", table, older_than="0s", db=connect_probed())
     assert vacuum(table)["sstables"] == 0 and listed_generations(table) == [1]
     assert restore(table, 2).items() >= fates(1, 1) and tags(table) == {}
+
+
+def test_going_back_before_mem_wal_refuses_to_leave_sstables_without_a_manifest(tmp_path):
+    table = create(tmp_path / "t.lance", mem_wal="false")
+    enable(table)
+    flushed(table, new_row(1))
+    for part in [*table.glob("_mem_wal/*/manifest"), *table.glob("_mem_wal/*/wal")]:
+        shutil.rmtree(part)
+    with refused("SSTables but no manifest.*accept_loss"):
+        restore(table, 1)

@@ -207,8 +207,7 @@ bool earlier_backup_check(EarlierBackup *earlier, Store *store, Error *error) {
 
 // ---- Reading
 
-// Once the record has gone, the backup replaces and deletes files.
-static bool has_gone(const EarlierBackup *earlier, Store *store, bool *gone, Error *error) {
+bool earlier_backup_has_gone(const EarlierBackup *earlier, Store *store, bool *gone, Error *error) {
     StoreInfo info;
     Error failure;
     bool is_there = store_stat(store, EARLIER_BACKUP_KEY, &info, &failure);
@@ -232,7 +231,7 @@ bool read_between_backups(Store *store, bool (*read)(void *context, Error *error
             ok = read(context, error);
             store->veil = NULL;
         }
-        bool is_known = exists ? has_gone(&earlier, store, &gone, error) : ok;
+        bool is_known = exists ? earlier_backup_has_gone(&earlier, store, &gone, error) : ok;
         earlier_backup_free(&earlier);
         if (!exists && first.kind != ERROR_BACKUP_UNFINISHED) {
             *error = first;

@@ -32,6 +32,9 @@ typedef struct {
 MUST_USE bool earlier_backup_read(EarlierBackup *earlier, Store *store, Error *error);
 // Refuses a table whose veil would hide another writer's work, or that lacks a part of that backup.
 MUST_USE bool earlier_backup_check(EarlierBackup *earlier, Store *store, Error *error);
+// Once the record has gone or is another, files may be replaced and deleted.
+MUST_USE bool earlier_backup_has_gone(const EarlierBackup *earlier, Store *store, bool *gone,
+                                      Error *error);
 // NULL for a shard that has come since.
 const Pb__EarlierShard *earlier_backup_shard(const EarlierBackup *earlier, ShardId id);
 void earlier_backup_free(EarlierBackup *earlier);

@@ -61,17 +61,26 @@ bool backup_plan(RepairPlan *plan, bool *goes_on, Error *error) {
            plan_add(plan, step, EARLIER_BACKUP_KEY, error);
 }
 
+// A bucket has no lock. If another repair has ended, writers may be using the same names again.
+static bool check_record_stands(const Repair *repair, Error *error) {
+    bool gone;
+    return earlier_backup_has_gone(&repair->plan->earlier, repair->store, &gone, error) &&
+           (!gone || fail_as(error, ERROR_CONFLICT, "the record has gone"));
+}
+
+static bool set_aside_file(Repair *repair, const char *key, Error *error) {
+    return check_record_stands(repair, error) && aside_copy(repair, key, error) &&
+           check_record_stands(repair, error) &&
+           store_run_all(repair->store, &(StoreRequest){STORE_DELETE, key}, 1, error);
+}
+
 // The highest go first, so that a kill leaves no gap.
 static bool set_aside_hidden(Repair *repair, const NumberedNodes *files, KeyBatch *syncs,
                              Error *error) {
     for (size_t i = files->count; i-- > 0 && is_hidden(repair->plan, files->items[i].node);)
-        if (!aside_move(repair, files->items[i].node->key, error))
+        if (!set_aside_file(repair, files->items[i].node->key, error))
             return false;
     return !files->count || key_batch_add(syncs, files->items->node->parent->key, error);
-}
-
-static bool set_aside_directory(Repair *repair, const char *key, Error *error) {
-    return directory_copy(repair, key, NULL, error) && directory_remove(repair, key, error);
 }
 
 // A later repair could take them for flushes of this table.
@@ -85,27 +94,38 @@ static bool set_aside_sstables(Repair *repair, const CensusShard *shard, uint64_
             continue;
         const char *key =
             sstable_directory_key(shard->shard, name.text, &repair->plan->memory, error);
-        if (!key || !set_aside_directory(repair, key, error))
+        if (!key || !directory_copy(repair, key, NULL, error) ||
+            !directory_remove(repair, key, error))
             return false;
     }
     return true;
 }
 
+static bool step_hint_back(Repair *repair, Shard shard, const Pb__EarlierShard *kept,
+                           Error *error) {
+    return kept ? check_record_stands(repair, error) &&
+                      shard_hint_write(repair->store, shard, kept->manifest, false, error)
+                : set_aside_file(repair, shard_hint_key(shard).text, error);
+}
+
 static bool undo_shard(Repair *repair, const CensusShard *shard, KeyBatch *syncs, Error *error) {
     RepairPlan *plan = repair->plan;
     const Pb__EarlierShard *kept = earlier_backup_shard(&plan->earlier, shard->shard.id);
-    if (!kept)
-        return set_aside_directory(repair, shard_key(shard->shard).text, error) &&
-               key_batch_add(syncs, shard->shard.directory.name, error);
-    ShardManifest manifest;
-    return shard_manifest_read(repair->store, shard->shard, kept->manifest, &plan->memory,
-                               &manifest, error) &&
-           (manifest.message || fail_as(error, ERROR_CONFLICT, "a shard has changed")) &&
-           shard_hint_write(repair->store, shard->shard, kept->manifest, false, error) &&
+    ShardManifest manifest = {0};
+    if (kept && !(shard_manifest_read(repair->store, shard->shard, kept->manifest, &plan->memory,
+                                      &manifest, error) &&
+                  (manifest.message || fail_as(error, ERROR_CONFLICT, "a shard has changed"))))
+        return false;
+    ShardKey key = shard_key(shard->shard);
+    const char *directory = key.text;
+    uint64_t first_new = manifest.message ? manifest.message->current_generation : 0;
+    return step_hint_back(repair, shard->shard, kept, error) &&
            set_aside_hidden(repair, &shard->wal, syncs, error) &&
            set_aside_hidden(repair, &shard->manifests, syncs, error) &&
-           set_aside_sstables(repair, shard, manifest.message->current_generation, error) &&
-           key_batch_add(syncs, shard->directory->key, error);
+           set_aside_sstables(repair, shard, first_new, error) &&
+           key_batch_add(syncs, shard->directory->key, error) &&
+           (kept || (store_delete_directories(repair->store, &directory, 1, error) &&
+                     key_batch_add(syncs, shard->shard.directory.name, error)));
 }
 
 static bool has_no_new_file(const Census *before, const Census *now) {

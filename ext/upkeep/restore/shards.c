@@ -133,9 +133,16 @@ static bool judge(const ShardRestore *plan, Error *error) {
     const RowFates *rows = &plan->rows;
     if (rows->pending_rows && !check_rows_fit(plan, error))
         return false;
-    if (plan->accept_loss || (!rows->lost_rows && !rows->lost_generations && !plan->lacks_shards))
+    const char *unlisted = plan->left.unlisted.text;
+    if (plan->accept_loss ||
+        (!rows->lost_rows && !rows->lost_generations && !plan->lacks_shards && !*unlisted))
         return true;
-    if (rows->lost_rows)
+    if (*unlisted)
+        fail(error,
+             "does not have this MemWAL, and %s has SSTables but no manifest, so their rows would "
+             "be lost",
+             unlisted);
+    else if (rows->lost_rows)
         fail(error, "does not have this MemWAL, so its %" PRIu64 " pending rows would be lost",
              rows->lost_rows);
     else if (plan->lacks_shards)

@@ -15,13 +15,16 @@ from support.oracle import lance_flush
 from support.probe import (
     FAIL,
     connect_probed,
+    creates,
     once_before,
+    pretending_remote,
     store_requests,
 )
 from support.releases import RELEASES, in_release
 from support.repairing import repair, repair_as_advised
 from support.storage.paths import copy_tree
 from support.trading import (
+    COLUMNS,
     RECORD,
     WRITES,
     files_of,
@@ -33,8 +36,8 @@ from support.trading import (
     trade,
     without_shards,
 )
-from support.upkeep import compact, merged_rows
-from support.writing import flush, insert, open_lance, refused
+from support.upkeep import compact, create, merged_rows
+from support.writing import flush, insert, open_lance, open_unlocked, refused
 
 WALKS_ALL = "WALK_STRIDE" in os.environ
 
@@ -220,3 +223,38 @@ def test_the_empty_directories_of_a_shard_do_not_keep_mem_wal_on(source):
         path.unlink()
     disable(source)
     assert all_rows(source) == before
+
+
+def test_a_repair_that_another_overtakes_in_a_bucket_takes_no_later_row(source, template, keys):
+    with closing(open_lance(source)) as db:
+        insert(db, (keys[2][5], "theirs"))
+    stop_before(source, template, removes_record)
+    options = {"accept_loss": "true", "catalog": "none"}
+
+    def overtake():
+        repair(template, **options, db=connect_probed())
+        insert(open_lance(template), (keys[2][6], "mine"))
+
+    stall = once_before(lambda request: request.operation in WRITES, overtake)
+    with pretending_remote(), store_requests(stall), refused("repair it again"):
+        repair(template, **options, db=connect_probed())
+    assert (keys[2][6], "mine") in all_rows(template) and damage_found(template) == []
+
+
+def test_rows_that_may_be_replayed_over_their_compaction_are_announced(scratch):
+    """After a flush that failed, an entry names a later generation than the one that takes it."""
+    source, copy = create(scratch / "source", COLUMNS), scratch / "copy"
+    with closing(open_unlocked(source)) as one, closing(open_unlocked(source)) as two:
+        for id, db in enumerate([one, two, one]):
+            insert(db, (id, "first"))
+        with store_requests(lambda r: FAIL if "_gen_" in r.key else None), refused("injected"):
+            flush(one)
+        insert(two, (7, "deleted"))
+        backup(source, copy)
+        insert(two, (8, "theirs"))
+        stop_before(source, copy, creates("wal"))
+    flush(open_lance(copy), "all")
+    compact(copy)
+    lance.dataset(str(copy)).delete("id = 7")
+    with refused("may be replayed"):
+        lose_newest_manifests_and_repair(copy)

@@ -147,8 +147,8 @@ static bool take_generation(Recovery *recovery, Error *error) {
         if (!is_compacted && !entry) {
             recovery->obstacle =
                 recovery->trusts_none
-                    ? "its SSTables may be those of a backup that was stopped here: if they are "
-                      "the table's own, delete " BACKUP_DIRECTORY
+                    ? "its SSTables may be those of a backup that was stopped here, and the WAL "
+                      "cannot take their place"
                     : "WAL entries are gone, and the SSTables that should have their "
                       "rows are damaged too or cannot be told apart";
             return true;
@@ -228,7 +228,8 @@ static bool add_step(Recovery *recovery, Code code, const Pb__ShardManifest *kno
     size_t place = next_entry(shard);
     bool repeats = recovery->may_repeat && place < shard->log.entries.count;
     RepairStep step = {code, .obstacle = recovery->obstacle};
-    step.gives_up = repeats && !shard->log.entries.items[place].generation &&
+    step.gives_up = repeats &&
+                    (recovery->trusts_none || !shard->log.entries.items[place].generation) &&
                     known->current_generation <= shard->mark;
     const char *price =
         step.gives_up
