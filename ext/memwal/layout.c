@@ -64,6 +64,13 @@ bool shard_id_from_message(const Pb__Uuid *message, ShardId *id) {
     return true;
 }
 
+Pb__Uuid shard_id_to_message(const ShardId *id) {
+    Pb__Uuid message = PB__UUID__INIT;
+    message.has_uuid = true;
+    message.uuid = (ProtobufCBinaryData){sizeof id->bytes, (uint8_t *)id->bytes};
+    return message;
+}
+
 bool mem_wal_directory_has_id(const MemWalDirectory *directory) {
     return strcmp(directory->name, DIRECTORY_SUFFIX) != 0;
 }

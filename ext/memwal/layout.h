@@ -50,6 +50,8 @@ ShardIdText shard_id_format(ShardId id);
 MUST_USE bool shard_id_parse(Bytes text, ShardId *id);
 // False for NULL, and for any length but 16 bytes.
 MUST_USE bool shard_id_from_message(const Pb__Uuid *message, ShardId *id);
+// The message borrows the id.
+Pb__Uuid shard_id_to_message(const ShardId *id);
 
 MUST_USE bool mem_wal_directory(const Pb__MemWalDetails *details, MemWalDirectory *directory,
                                 Error *error);

@@ -8,9 +8,6 @@
 #include "util/message.h"
 #include "util/text.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 enum {
     MOST_TRIES = 16
 };
@@ -95,15 +92,8 @@ static const Pb__EarlierBackup *decode(Bytes bytes, Arena *arena, Error *error) 
     return is_sound ? record : NULL;
 }
 
-static bool open_latest(Store *store, Snapshot **latest, MemWalIndex *index, Error *error) {
-    return snapshot_open(store, NULL, TABLE_READ, latest, error) &&
-           mem_wal_index_read(&(*latest)->manifest, index, error);
-}
-
 bool earlier_backup_read(EarlierBackup *earlier, Store *store, Error *error) {
     StoreRequest read = {STORE_READ, EARLIER_BACKUP_KEY, .limit = LIMIT_MESSAGE_BYTES};
-    Snapshot *latest = NULL;
-    MemWalIndex index;
     bool ok = store_run_all(store, &read, 1, error);
     *earlier = (EarlierBackup){{hides}, ok, read.info};
     if (ok && !(earlier->record = decode(buffer_bytes(&read.data), &earlier->memory, error)))
@@ -111,14 +101,16 @@ bool earlier_backup_read(EarlierBackup *earlier, Store *store, Error *error) {
     store_request_free(&read);
     if (!earlier->exists)
         return error->kind == ERROR_ABSENT;
-    ok = ok && open_latest(store, &latest, &index, error);
-    if (ok && !(index.details && same_text(index.directory.name, earlier->record->directory)))
+    MemWalIndex *index = &earlier->mem_wal;
+    ok = ok && snapshot_open(store, NULL, TABLE_READ, &earlier->latest, error) &&
+         mem_wal_index_read(&earlier->latest->manifest, index, error);
+    if (ok && !(index->details && same_text(index->directory.name, earlier->record->directory)))
         earlier->record = NULL;
-    snapshot_release(latest);
     return ok;
 }
 
 void earlier_backup_free(EarlierBackup *earlier) {
+    snapshot_release(earlier->latest);
     snapshot_release(earlier->version);
     arena_free(&earlier->memory);
     *earlier = (EarlierBackup){0};
@@ -135,15 +127,10 @@ static bool check_latest(const Pb__EarlierBackup *record, Snapshot *latest, Erro
     StoreInfo info;
     if (store_stat(latest->store, backup_stamp_of(&latest->manifest).text, &info, error))
         return true;
-    uint64_t operation;
-    if (error->kind != ERROR_ABSENT || !manifest_operation(&latest->manifest, &operation, error))
-        return false;
-    if (operation != OPERATION_RESTORE)
-        return fail_as_written(error);
-    SchemaLog *log = schema_log_of(&latest->manifest, error);
-    LoggedSchema logged;
-    return log && schema_log_get(log, latest->store, snapshot_version(latest), &logged, error) &&
-           (logged.parent == record->version || fail_as_written(error));
+    bool is_restored;
+    return error->kind == ERROR_ABSENT &&
+           schema_log_base_restores(&latest->manifest, record->version, &is_restored, error) &&
+           (is_restored || fail_as_written(error));
 }
 
 static bool check_shards_untouched(Store *store, MemWalDirectory directory, Error *error) {
@@ -190,14 +177,12 @@ static bool check_ends_exist(const Pb__EarlierBackup *record, Store *store,
 
 bool earlier_backup_check(EarlierBackup *earlier, Store *store, Error *error) {
     const Pb__EarlierBackup *record = earlier->record;
-    Snapshot *latest = NULL;
-    MemWalIndex index;
+    MemWalDirectory directory = earlier->mem_wal.directory;
     bool ok = !record ||
-              (open_latest(store, &latest, &index, error) && check_latest(record, latest, error) &&
-               check_shards_untouched(store, index.directory, error) &&
-               check_ends_exist(record, store, index.directory, error) &&
+              (check_latest(record, earlier->latest, error) &&
+               check_shards_untouched(store, directory, error) &&
+               check_ends_exist(record, store, directory, error) &&
                snapshot_open_version(store, record->version, TABLE_READ, &earlier->version, error));
-    snapshot_release(latest);
     return ok || ((error->kind == ERROR_CONFLICT || error->kind == ERROR_ABSENT) &&
                   fail(error,
                        "%s: a backup to this place was stopped, and the one before cannot take its "

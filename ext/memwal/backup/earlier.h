@@ -23,6 +23,8 @@ typedef struct {
     bool exists;
     StoreInfo info;
     const Pb__EarlierBackup *record; // NULL if it is damaged, or of no more use
+    Snapshot *latest;                // of the table, without the veil
+    MemWalIndex mem_wal;             // of that version
     Snapshot *version;               // the one that the record names
     Arena memory;
 } EarlierBackup;

@@ -145,6 +145,20 @@ bool schema_log_get(SchemaLog *log, Store *store, uint64_t version, LoggedSchema
     return true;
 }
 
+bool schema_log_base_restores(Manifest *base, uint64_t version, bool *does, Error *error) {
+    uint64_t operation = 0;
+    *does = false;
+    if (!manifest_operation(base, &operation, error))
+        return false;
+    if (operation != OPERATION_RESTORE)
+        return true;
+    SchemaLog *log = schema_log_of(base, error);
+    LoggedSchema logged;
+    bool ok = log && schema_log_get(log, base->file.store, base->message->version, &logged, error);
+    *does = ok && logged.parent == version;
+    return ok;
+}
+
 static bool add_anchor(SchemaLog *log, const Pb__DataFile *file, Error *error) {
     size_t count = log->anchors.count;
     Anchor anchor = {.highest_id = -1};

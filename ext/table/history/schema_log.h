@@ -47,6 +47,9 @@ void schema_log_free(SchemaLog *log); // takes NULL too
 MUST_USE bool schema_log_get(SchemaLog *log, Store *store, uint64_t version, LoggedSchema *schema,
                              Error *error);
 
+// Whether the base's commit was a restore of that version.
+MUST_USE bool schema_log_base_restores(Manifest *base, uint64_t version, bool *does, Error *error);
+
 // Whether a data file has kept that id from being given out again ever since that time.
 MUST_USE bool schema_log_is_anchored(SchemaLog *log, Store *store, int32_t id, Instant since,
                                      bool *anchored, Error *error);

@@ -8,9 +8,7 @@ static Pb__EarlierShard *describe_shard(State *state, ShardManifest *held) {
     Pb__Uuid *id = ARENA_ARRAY(&state->memory, Pb__Uuid, 1);
     if (!shard || !id)
         return NULL;
-    *id = (Pb__Uuid)PB__UUID__INIT;
-    id->has_uuid = true;
-    id->uuid = (ProtobufCBinaryData){sizeof held->shard.id.bytes, held->shard.id.bytes};
+    *id = shard_id_to_message(&held->shard.id);
     *shard = (Pb__EarlierShard)PB__EARLIER_SHARD__INIT;
     shard->id = id;
     shard->has_manifest = shard->has_cursor = shard->has_wal_end = true;

@@ -99,10 +99,9 @@ static bool raise_marks(const PassPlan *plan, NextVersion *next, Error *error) {
         return fail_no_memory(error);
     for (size_t i = 0; i < plan->marks.count; i++) {
         Messages *each = &messages[i];
-        *each = (Messages){PB__SHARD_GENERATION__INIT, PB__UUID__INIT,
-                           plan->marks.items[i].shard->shard.id};
-        each->uuid.has_uuid = each->mark.has_generation = true;
-        each->uuid.uuid = (ProtobufCBinaryData){sizeof each->id.bytes, each->id.bytes};
+        *each = (Messages){PB__SHARD_GENERATION__INIT, .id = plan->marks.items[i].shard->shard.id};
+        each->uuid = shard_id_to_message(&each->id);
+        each->mark.has_generation = true;
         each->mark.shard_id = &each->uuid;
         each->mark.generation = plan->marks.items[i].to;
         marks[i] = &each->mark;

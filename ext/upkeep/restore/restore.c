@@ -49,18 +49,9 @@ static bool open_versions(Restoring *restoring, Error *error) {
 
 // So a call that is repeated makes no second version.
 static bool is_restored(const ShardRestore *versions, bool *is, Error *error) {
-    Snapshot *base = versions->base;
-    uint64_t target = snapshot_version(versions->target), operation = 0;
-    *is = snapshot_version(base) == target;
-    if (*is || !manifest_operation(&base->manifest, &operation, error))
-        return *is;
-    if (operation != OPERATION_RESTORE)
-        return true;
-    SchemaLog *log = schema_log_of(&base->manifest, error);
-    LoggedSchema logged;
-    bool ok = log && schema_log_get(log, base->store, snapshot_version(base), &logged, error);
-    *is = ok && logged.parent == target;
-    return ok;
+    uint64_t target = snapshot_version(versions->target);
+    *is = snapshot_version(versions->base) == target;
+    return *is || schema_log_base_restores(&versions->base->manifest, target, is, error);
 }
 
 static bool apply(void *context, NextVersion *next, Error *error) {

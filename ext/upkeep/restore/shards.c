@@ -248,10 +248,9 @@ static bool raise_marks(const ShardRestore *plan, Pb__MemWalDetails *details, Ar
     }
     for (size_t i = 0; i < raised; i++) {
         CompactionMark *mark = &plan->raised.items[i];
-        ids[i] = (Pb__Uuid)PB__UUID__INIT;
+        ids[i] = shard_id_to_message(&mark->shard);
         marks[i] = (Pb__ShardGeneration)PB__SHARD_GENERATION__INIT;
-        ids[i].has_uuid = marks[i].has_generation = true;
-        ids[i].uuid = (ProtobufCBinaryData){sizeof mark->shard.bytes, mark->shard.bytes};
+        marks[i].has_generation = true;
         marks[i].shard_id = &ids[i];
         marks[i].generation = mark->generation;
         if (mark->generation)

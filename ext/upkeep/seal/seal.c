@@ -14,13 +14,12 @@ enum {
 static bool publish_seal(Store *store, const ShardManifest *latest, const MemWalIndex *index,
                          uint32_t spec_id, Error *error) {
     ShardId shard = latest->shard.id;
-    Pb__Uuid id = PB__UUID__INIT;
+    Pb__Uuid id = shard_id_to_message(&shard);
     Pb__ShardManifest next = PB__SHARD_MANIFEST__INIT;
     if (latest->message) {
         next = *latest->message;
     } else {
-        id.has_uuid = next.has_current_generation = true;
-        id.uuid = (ProtobufCBinaryData){sizeof shard.bytes, shard.bytes};
+        next.has_current_generation = true;
         next.shard_id = &id;
         next.current_generation = size_min(mem_wal_mark(index, shard), INT64_MAX) + 1;
         next.has_shard_spec_id = spec_id != 0;

@@ -37,13 +37,11 @@ bool shard_writer_inspect(ShardWriter *writer, WalTail *tail, Error *error) {
 }
 
 static bool publish_claim(ShardWriter *writer, const ShardManifest *latest, Error *error) {
-    Pb__Uuid id = PB__UUID__INIT;
+    Pb__Uuid id = shard_id_to_message(&writer->shard.id);
     Pb__ShardManifest next = PB__SHARD_MANIFEST__INIT;
     if (latest->message) {
         next = *latest->message;
     } else {
-        id.has_uuid = true;
-        id.uuid = (ProtobufCBinaryData){sizeof writer->shard.id.bytes, writer->shard.id.bytes};
         next.shard_id = &id;
         next.has_current_generation = true;
         next.current_generation = shard_writer_first_generation(writer);

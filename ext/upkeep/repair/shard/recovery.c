@@ -260,9 +260,7 @@ static bool start_from_nothing(ShardRepair *shard, Error *error) {
     Pb__Uuid *id = ARENA_ARRAY(&shard->plan->memory, Pb__Uuid, 1);
     if (!id)
         return fail_no_memory(error);
-    *id = (Pb__Uuid)PB__UUID__INIT;
-    id->has_uuid = true;
-    id->uuid = (ProtobufCBinaryData){sizeof shard->shard.id.bytes, shard->shard.id.bytes};
+    *id = shard_id_to_message(&shard->shard.id);
     shard->state = (Pb__ShardManifest)PB__SHARD_MANIFEST__INIT;
     shard->state.shard_id = id;
     shard->state.shard_spec_id = shard->rules.sharding.spec_id;
