@@ -1,9 +1,10 @@
 """Tables whose rows trade keys between shards, and backups of them that are stopped."""
 
 import itertools
+import os
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from support.extension import connect, rows
 from support.history import backup, disable
@@ -13,6 +14,7 @@ from support.writing import flush, insert, open_lance, refused
 
 COLUMNS = "id SMALLINT PRIMARY KEY, name TEXT"
 RECORD = "_backup/version-earlier"
+WALKS_ALL = "WALK_STRIDE" in os.environ
 WRITES = ("create", "write", "replace", "delete")
 
 
@@ -51,33 +53,39 @@ def counts(request):
     return request.operation in WRITES and "_gen_" not in request.key
 
 
-def stopped_backup(source, copy, after):
-    """It makes that many writes that count. Returns whether it had more to make."""
-    made = itertools.count()
-    has_died = False
+@contextmanager
+def dying_at(matches):
+    """All requests fail from the first that matches. Yields a list, which gets that one."""
+    fatal = []
 
     def die(request):
-        nonlocal has_died
-        has_died = has_died or (counts(request) and next(made) == after)
-        return FAIL if has_died else None
+        if not fatal and matches(request):
+            fatal.append(request)
+        return FAIL if fatal else None
 
-    with store_requests(die), closing(connect_probed()) as db:
+    with store_requests(die):
+        yield fatal
+
+
+def after_so_many(count, matches):
+    """Matches one request, once `count` others have."""
+    numbers = itertools.count()
+    return lambda request: matches(request) and next(numbers) == count
+
+
+def stopped_backup(source, copy, after):
+    """It makes that many writes that count. Returns whether it had more to make."""
+    with dying_at(after_so_many(after, counts)) as fatal, closing(connect_probed()) as db:
         try:
             backup(source, copy, db=db)
         except sqlite3.OperationalError as error:
             assert "injected fault" in str(error)
-    return has_died
+    return bool(fatal)
 
 
 def stop_before(source, copy, matches):
     """The backup dies at the first request that matches."""
-    seen = []
-
-    def die(request):
-        seen.append(matches(request))
-        return FAIL if any(seen) else None
-
-    with store_requests(die), refused("injected fault"), closing(connect_probed()) as db:
+    with dying_at(matches), refused("injected fault"), closing(connect_probed()) as db:
         backup(source, copy, db=db)
 
 
@@ -97,10 +105,12 @@ def midway():
     return matches
 
 
-def named_rows(table):
-    with closing(connect()) as db:
-        query = "SELECT row ->> 'id', row ->> 'name' FROM lance_rows(?)"
-        return sorted(rows(db, query, table))
+def named_rows(table, db=None):
+    """From a new connection unless one is given."""
+    if db is None:
+        with closing(connect()) as new:
+            return named_rows(table, new)
+    return sorted(rows(db, "SELECT row ->> 'id', row ->> 'name' FROM lance_rows(?)", table))
 
 
 def trade_and_compact(source, keys):
@@ -121,11 +131,3 @@ def without_shards(table):
     disable(table)
     shutil.rmtree(table / "_mem_wal")
     enable(table, buckets=3)
-
-
-def files_of(table):
-    return {path: path.read_bytes() for path in table.rglob("*") if path.is_file()}
-
-
-def query(copy, db, turn):
-    return sorted(rows(db, "SELECT row ->> 'id', row ->> 'name' FROM lance_rows(?)", copy))

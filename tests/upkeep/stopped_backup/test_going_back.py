@@ -1,7 +1,6 @@
 """lance_repair takes a copy back from a backup that was stopped."""
 
 import itertools
-import os
 import shutil
 import sqlite3
 from contextlib import closing, suppress
@@ -26,11 +25,13 @@ from support.storage.paths import copy_tree
 from support.trading import (
     COLUMNS,
     RECORD,
+    WALKS_ALL,
     WRITES,
-    files_of,
+    after_so_many,
+    dying_at,
     look_up,
     move,
-    query,
+    named_rows,
     removes_record,
     stop_before,
     trade,
@@ -38,8 +39,6 @@ from support.trading import (
 )
 from support.upkeep import compact, create, merged_rows
 from support.writing import flush, insert, open_lance, open_unlocked, refused
-
-WALKS_ALL = "WALK_STRIDE" in os.environ
 
 
 def flush_all_and_append(table):
@@ -111,14 +110,9 @@ def test_a_repair_may_be_killed_too(scratch, source, half_compacted):
     stopped, before = half_compacted
     wanted = {row[0] for row in before + all_rows(source)}
     for writes in itertools.count(0, 1 if WALKS_ALL else 4):
-        copy, made, dead = copy_tree(stopped, scratch / str(writes)), itertools.count(), []
-
-        def die(request, made=made, writes=writes, dead=dead):
-            if request.operation in WRITES and next(made) == writes:
-                dead.append(request)
-            return FAIL if dead else None
-
-        with store_requests(die), suppress(sqlite3.OperationalError):
+        copy = copy_tree(stopped, scratch / str(writes))
+        is_fatal = after_so_many(writes, lambda request: request.operation in WRITES)
+        with dying_at(is_fatal) as dead, suppress(sqlite3.OperationalError):
             repair(copy, accept_loss="true", db=connect_probed())
         assert all_rows(copy) == look_up(open_lance(copy), wanted) == before, writes
         repair(copy, accept_loss="true")
@@ -136,7 +130,7 @@ def test_a_query_meets_the_repair(scratch, half_compacted):
             return request.starts_batch and next(numbers) == target
 
         with store_requests(once_before(is_due, partial(repair, copy, accept_loss="true"))):
-            assert query(copy, connect_probed(), target) == before, target
+            assert named_rows(copy, connect_probed()) == before, target
         if next(numbers) <= target:
             break
 
@@ -219,8 +213,9 @@ def test_the_empty_directories_of_a_shard_do_not_keep_mem_wal_on(source):
         flush(db, "all")
     compact(source)
     before = all_rows(source)
-    for path in files_of(min(source.glob("_mem_wal/*"))):
-        path.unlink()
+    for path in [*min(source.glob("_mem_wal/*")).rglob("*")]:
+        if path.is_file():
+            path.unlink()
     disable(source)
     assert all_rows(source) == before
 

@@ -1,7 +1,6 @@
 """All shards of a copy change at once, wherever a backup is stopped."""
 
 import itertools
-import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -27,13 +26,12 @@ from support.storage.paths import copy_tree
 from support.trading import (
     COLUMNS,
     RECORD,
-    files_of,
+    WALKS_ALL,
     keys_by_bucket,
     look_up,
     midway,
     move,
     named_rows,
-    query,
     removes_record,
     stop_before,
     stopped_backup,
@@ -42,13 +40,7 @@ from support.trading import (
     without_shards,
 )
 from support.upkeep import alter, call, compact, create, enable, maintain, merged_rows
-from support.writing import flush, insert, open_lance, open_memtable, refused
-
-WALKS_ALL = "WALK_STRIDE" in os.environ
-
-
-def only_trade(source, keys):
-    trade(source, keys)
+from support.writing import flush, insert, open_lance, open_memtable, refused, snapshot
 
 
 def trade_and_alter(source, keys):
@@ -56,7 +48,7 @@ def trade_and_alter(source, keys):
     alter(source, "ADD COLUMN more TEXT")
 
 
-CHANGES = [only_trade, trade_and_compact, trade_and_alter]
+CHANGES = [trade, trade_and_compact, trade_and_alter]
 
 
 def go_on_with_a_backup(source, copy, found):
@@ -168,7 +160,7 @@ def test_after_a_restore_of_the_source(scratch, source, keys):
 
 def test_nothing_of_ours_writes_there_meanwhile(stopped, source, keys, tmp_path):
     copy, before = stopped
-    files = files_of(copy)
+    files = snapshot(copy)
     (tmp_path / "rows.csv").write_text("id,name\n1,x\n")
     calls = [
         *([f"lance_{name}"] for name in ["compact", "optimize", "vacuum", "cleanup", "maintain"]),
@@ -191,7 +183,7 @@ def test_nothing_of_ours_writes_there_meanwhile(stopped, source, keys, tmp_path)
     with refused("accept_loss"):
         repair(copy)
     assert [code for code, _ in damage_found(copy)] == ["backup_unfinished"]
-    assert files_of(copy) == files and all_rows(copy) == before
+    assert snapshot(copy) == files and all_rows(copy) == before
 
 
 def lance_commits(copy):
@@ -249,13 +241,13 @@ def test_a_record_ends_with_its_mem_wal(stopped, source, keys):
     assert_always_whole(source, copy, plain)
 
 
-def second_backup(copy, db, turn):
-    backup(copy, second := copy.with_name(f"second-{turn}"), db=db)
+def second_backup(copy, db):
+    backup(copy, second := copy.with_name(f"second-{copy.name}"), db=db)
     return all_rows(second)
 
 
-@pytest.mark.parametrize("read", [query, second_backup])
-@pytest.mark.parametrize("change", [only_trade, trade_and_compact])
+@pytest.mark.parametrize("read", [named_rows, second_backup])
+@pytest.mark.parametrize("change", [trade, trade_and_compact])
 def test_a_reader_of_the_copy_meets_a_running_backup(scratch, source, template, keys, change, read):
     """One request of the reader finds the backup halfway, and a later one finds it finished."""
     before = all_rows(template)
@@ -279,7 +271,7 @@ def test_a_reader_of_the_copy_meets_a_running_backup(scratch, source, template, 
         return request.starts_batch and is_of_state and "_gen_" not in request.key
 
     with store_requests() as plain:
-        read(halfway, connect_probed(), "plain")
+        read(halfway, connect_probed())
     looks = sum(map(is_look, plain))
     pairs = [(first, first + later) for first in range(looks) for later in range(1, looks - first)]
     for turn, moments in enumerate(pairs[:: 3 if WALKS_ALL else len(pairs) // 23]):
@@ -291,7 +283,7 @@ def test_a_reader_of_the_copy_meets_a_running_backup(scratch, source, template, 
                 become(copy, state)
 
         with store_requests(advance), closing(connect_probed()) as db:
-            found = read(copy, db, turn)
+            found = read(copy, db)
         assert found in (before, after), moments
         outcomes.add(found == after)
         shutil.rmtree(copy)
@@ -310,7 +302,7 @@ def test_a_backup_that_ends_just_before_a_query_asks_for_its_record(scratch):
             break
         finish = once_before(lambda request: request.key == RECORD, partial(backup, source, copy))
         with store_requests(finish):
-            assert query(copy, connect_probed(), writes) == all_rows(source)
+            assert named_rows(copy, connect_probed()) == all_rows(source)
 
 
 def test_a_request_that_fails_is_no_reason_to_give_up_the_earlier_backup(stopped):
@@ -319,7 +311,7 @@ def test_a_request_that_fails_is_no_reason_to_give_up_the_earlier_backup(stopped
         numbers = itertools.count()
         with store_requests(lambda _, n=numbers, t=target: FAIL if next(n) == t else None):
             try:
-                assert query(copy, connect_probed(), target) == before
+                assert named_rows(copy, connect_probed()) == before
             except sqlite3.OperationalError as error:
                 assert "injected fault" in str(error) and "delete" not in str(error)
         if next(numbers) <= target:
